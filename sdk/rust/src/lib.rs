@@ -1,0 +1,3 @@
+//! Client for Fencepost, a lease service with fencing tokens.
+
+pub mod wire;

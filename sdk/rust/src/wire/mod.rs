@@ -1,0 +1,18 @@
+//! The JSON bodies of the HTTP API. The server writes its replies from these same types.
+//!
+//! Later releases add fields and enum values, so replies are `#[non_exhaustive]` and requests are
+//! best built with `..Default::default()`.
+
+mod keys;
+mod leases;
+mod refusal;
+mod requests;
+mod resources;
+mod values;
+
+pub use keys::*;
+pub use leases::*;
+pub use refusal::*;
+pub use requests::*;
+pub use resources::*;
+pub use values::*;

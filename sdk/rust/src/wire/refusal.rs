@@ -1,0 +1,81 @@
+//! The body of every reply that is not a 2xx.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{EndReason, FencingToken, Holder, JsonText, Outcome, Status, Timestamp};
+
+/// Why a call was refused. Which optional fields appear depends on `status`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Refusal {
+    pub status: Status,
+    /// The cause, and what to do.
+    pub message: String,
+    /// `INVALID_REQUEST`: the field at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+    /// Also sent as `Retry-After`. With `DENIED`, 0 means that the caller holds a place in the queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<u64>,
+    /// `DENIED`: the first 10 holders.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holders: Option<Vec<Holder>>,
+    /// `DENIED` after waiting: the caller's place, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_position: Option<u32>,
+    /// `DENIED` batch: the resources that are busy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy: Option<Vec<String>>,
+    /// `CAPACITY_CONFLICT`: the capacity in force.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<u32>,
+    /// `EXPIRED`: the lease that this `request_id` was granted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease_id: Option<Uuid>,
+    /// `EXPIRED`, `STALE`: how the lease ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<EndReason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<bool>,
+    /// `COMPLETED`: who completed the work, and with what result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Completion>,
+}
+
+impl Refusal {
+    /// A refusal with no optional field.
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self {
+            status,
+            message: message.into(),
+            field: None,
+            resource: None,
+            retry_after_seconds: None,
+            holders: None,
+            queue_position: None,
+            busy: None,
+            capacity: None,
+            lease_id: None,
+            reason: None,
+            replayed: None,
+            receipt: None,
+        }
+    }
+}
+
+/// A terminal receipt: the work that a resource names has been done.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Completion {
+    /// `completed`.
+    pub outcome: Outcome,
+    pub result: Option<JsonText>,
+    pub agent_id: Option<String>,
+    pub fencing_token: FencingToken,
+    pub completed_at: Timestamp,
+}

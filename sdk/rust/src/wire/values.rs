@@ -1,0 +1,188 @@
+//! Values that appear in many bodies.
+
+use std::fmt;
+
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+use time::format_description::well_known::Rfc3339;
+use time::{OffsetDateTime, UtcOffset};
+
+/// A fencing token: above every earlier token of its resource, and below 2^53.
+/// It travels as a decimal string. Compare tokens as integers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", schema(value_type = String, pattern = "^[0-9]{1,16}$"))]
+pub struct FencingToken(pub i64);
+
+impl fmt::Display for FencingToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Serialize for FencingToken {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for FencingToken {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let digits = String::deserialize(deserializer)?;
+        digits.parse().map(Self).map_err(D::Error::custom)
+    }
+}
+
+/// A moment on the database's clock, as RFC 3339 in UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+pub struct Timestamp(pub OffsetDateTime);
+
+/// Fixed width, so that timestamps also sort as text.
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let utc = self.0.checked_to_offset(UtcOffset::UTC).ok_or(fmt::Error)?;
+        let (hour, minute, second, micros) = utc.to_hms_micro();
+        let date = utc.date();
+        write!(f, "{date}T{hour:02}:{minute:02}:{second:02}.{micros:06}Z")
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let moment = OffsetDateTime::parse(&text, &Rfc3339).map_err(D::Error::custom)?;
+        Ok(Self(moment))
+    }
+}
+
+/// Any JSON value. It is kept as text, so that no number loses digits on the way.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", schema(value_type = Value))]
+pub struct JsonText(Box<RawValue>);
+
+impl JsonText {
+    /// Serializes a value.
+    pub fn of(value: &impl Serialize) -> serde_json::Result<Self> {
+        serde_json::value::to_raw_value(value).map(Self)
+    }
+
+    /// Checks that `text` is JSON, and keeps it as it is.
+    pub fn from_text(text: impl Into<String>) -> serde_json::Result<Self> {
+        RawValue::from_string(text.into()).map(Self)
+    }
+
+    /// Deserializes the value.
+    pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(self.as_str())
+    }
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        self.0.get()
+    }
+}
+
+/// Declares an enum that travels as one of a few words.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$extra:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$extra])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            /// The word on the wire.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    };
+}
+
+words! {
+    /// What happened: the `status` of a reply.
+    Status {
+        Granted = "GRANTED",
+        Renewed = "RENEWED",
+        Released = "RELEASED",
+        NotActive = "NOT_ACTIVE",
+        Saved = "SAVED",
+        Current = "CURRENT",
+        Revoked = "REVOKED",
+        Cleared = "CLEARED",
+        Active = "ACTIVE",
+        Expired = "EXPIRED",
+        Available = "AVAILABLE",
+        Busy = "BUSY",
+        Denied = "DENIED",
+        CapacityConflict = "CAPACITY_CONFLICT",
+        RequestIdConflict = "REQUEST_ID_CONFLICT",
+        Completed = "COMPLETED",
+        Stale = "STALE",
+        InvalidRequest = "INVALID_REQUEST",
+        Unauthorized = "UNAUTHORIZED",
+        Forbidden = "FORBIDDEN",
+        NotFound = "NOT_FOUND",
+        MethodNotAllowed = "METHOD_NOT_ALLOWED",
+        RequestTimeout = "REQUEST_TIMEOUT",
+        TooLarge = "TOO_LARGE",
+        RateLimited = "RATE_LIMITED",
+        QuotaExceeded = "QUOTA_EXCEEDED",
+        Unavailable = "UNAVAILABLE",
+    }
+}
+
+words! {
+    /// Whether a resource has one holder, or up to its capacity.
+    Mode {
+        Exclusive = "exclusive",
+        Semaphore = "semaphore",
+    }
+}
+
+words! {
+    /// How a lease ended.
+    EndReason {
+        Expired = "expired",
+        Released = "released",
+        Revoked = "revoked",
+    }
+}
+
+words! {
+    /// What became of the work, as its holder said on release.
+    Outcome {
+        Completed = "completed",
+        Failed = "failed",
+    }
+}
+
+words! {
+    /// What a key may do. Each role includes the one before it.
+    Role {
+        Reader = "reader",
+        Worker = "worker",
+        Admin = "admin",
+    }
+}
