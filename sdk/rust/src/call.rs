@@ -1,0 +1,141 @@
+//! One logical call: sent again, unchanged, until it is answered or its time is up.
+
+use std::time::Duration;
+
+use reqwest::header::AUTHORIZATION;
+use reqwest::{Method, RequestBuilder};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use crate::client::no_key;
+use crate::reply::Reply;
+use crate::retries::Retries;
+use crate::{Client, Error, Result, clock, transport};
+
+/// The server answers within 5 s, with a 503 if it must.
+pub(crate) const ATTEMPT_TIME: Duration = Duration::from_secs(6);
+const SHORTEST_ATTEMPT: Duration = Duration::from_millis(50);
+
+pub(crate) struct Call<'a> {
+    client: &'a Client,
+    request: RequestBuilder,
+    request_id: Option<String>,
+    total_time: Duration,
+    attempt_time: Duration,
+    repeatable: bool,
+}
+
+pub(crate) struct Answered<T> {
+    pub(crate) reply: T,
+    /// When the attempt that was answered was sent.
+    pub(crate) sent_at: Duration,
+}
+
+pub(crate) struct Failed {
+    pub(crate) error: Error,
+    pub(crate) retry_after: Duration,
+}
+
+/// Gives a request an id if its caller did not, and returns that id.
+pub(crate) fn identify(request_id: &mut Option<String>) -> String {
+    let id = request_id.get_or_insert_with(|| Uuid::new_v4().to_string());
+    id.clone()
+}
+
+impl Client {
+    pub(crate) fn call(&self, method: Method, path: &[&str]) -> Result<Call<'_>> {
+        let authorization = self.authorization.clone().ok_or_else(no_key)?;
+        let mut call = self.call_without_key(method, path);
+        call.request = call.request.header(AUTHORIZATION, authorization);
+        Ok(call)
+    }
+
+    pub(crate) fn call_without_key(&self, method: Method, path: &[&str]) -> Call<'_> {
+        let mut url = self.base.clone();
+        url.path_segments_mut()
+            .expect("an HTTP URL has a path")
+            .pop_if_empty()
+            .push("v1")
+            .extend(path);
+        Call {
+            client: self,
+            request: self.http.request(method, url),
+            request_id: None,
+            total_time: self.timeout,
+            attempt_time: ATTEMPT_TIME,
+            repeatable: true,
+        }
+    }
+}
+
+impl Call<'_> {
+    pub(crate) fn body(mut self, body: &impl Serialize) -> Self {
+        self.request = self.request.json(body);
+        self
+    }
+
+    pub(crate) fn query(mut self, query: &impl Serialize) -> Self {
+        self.request = self.request.query(query);
+        self
+    }
+
+    /// Names the id that the body carries, for an unknown outcome to report.
+    pub(crate) fn identified_by(mut self, request_id: String) -> Self {
+        self.request_id = Some(request_id);
+        self
+    }
+
+    pub(crate) fn within(mut self, total_time: Duration, attempt_time: Duration) -> Self {
+        (self.total_time, self.attempt_time) = (total_time, attempt_time);
+        self
+    }
+
+    /// For a call with no `request_id`, whose effect a second attempt could double.
+    pub(crate) fn unrepeatable(mut self) -> Self {
+        self.repeatable = false;
+        self
+    }
+
+    pub(crate) async fn send<T: DeserializeOwned>(self) -> Result<T> {
+        Ok(self.send_timed().await?.reply)
+    }
+
+    pub(crate) async fn send_timed<T: DeserializeOwned>(self) -> Result<Answered<T>> {
+        let give_up_at = clock::now() + self.total_time;
+        let mut retries = Retries::new(self.client);
+        loop {
+            let timeout = self.attempt_time.min(clock::until(give_up_at));
+            match self.attempt(timeout).await {
+                Ok(answered) => return Ok(answered),
+                Err(Failed {
+                    error: error @ Error::OutcomeUnknown { .. },
+                    ..
+                }) if !self.repeatable => return Err(error),
+                Err(failed) => retries.pause_or_give_up(failed, give_up_at).await?,
+            }
+        }
+    }
+
+    pub(crate) async fn attempt<T: DeserializeOwned>(
+        &self,
+        timeout: Duration,
+    ) -> Result<Answered<T>, Failed> {
+        let (url, request_id) = (self.client.url(), self.request_id.as_deref());
+        let request = self.request.try_clone().expect("the body is not a stream");
+        let request = request.timeout(timeout.max(SHORTEST_ATTEMPT));
+        let sent_at = clock::now();
+        let reply = async { Reply::read(request.send().await?).await }.await;
+        let reply = reply.map_err(|failure| Failed {
+            error: transport::explain(url, &failure, request_id),
+            retry_after: Duration::ZERO,
+        })?;
+        match reply.decode(url, request_id) {
+            Ok(reply) => Ok(Answered { reply, sent_at }),
+            Err(error) => Err(Failed {
+                error,
+                retry_after: reply.retry_after(),
+            }),
+        }
+    }
+}

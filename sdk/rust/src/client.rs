@@ -1,0 +1,185 @@
+//! Where the server is, and how long to try.
+
+use std::time::Duration;
+use std::{env, fmt};
+
+use reqwest::Url;
+use reqwest::header::HeaderValue;
+
+use crate::{Error, Result, transport};
+
+/// Where `fencepost serve` listens unless it is told otherwise.
+pub const DEFAULT_URL: &str = "http://127.0.0.1:8080";
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
+
+/// A connection to one project. Clones share their sockets.
+///
+/// Every call is sent again, with the same `request_id`, until it is answered or the timeout has
+/// passed, and waits out a `Retry-After`. It needs a Tokio runtime.
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub(crate) http: reqwest::Client,
+    pub(crate) base: Url,
+    pub(crate) authorization: Option<HeaderValue>,
+    pub(crate) timeout: Duration,
+    pub(crate) reconnect_for: Duration,
+}
+
+impl Client {
+    /// A client with the default settings.
+    pub fn new(url: impl Into<String>, api_key: impl Into<String>) -> Result<Self> {
+        Self::builder(url).api_key(api_key).build()
+    }
+
+    /// A client for `FENCEPOST_URL` (or [`DEFAULT_URL`]) and `FENCEPOST_API_KEY`.
+    pub fn from_env() -> Result<Self> {
+        let url = env::var_os("FENCEPOST_URL").filter(|url| !url.is_empty());
+        let url = url.unwrap_or_else(|| DEFAULT_URL.into());
+        let api_key = env::var_os("FENCEPOST_API_KEY").unwrap_or_default();
+        Self::new(url.to_string_lossy(), api_key.to_string_lossy())
+    }
+
+    /// Starts a client with other settings.
+    pub fn builder(url: impl Into<String>) -> ClientBuilder {
+        ClientBuilder {
+            url: url.into(),
+            api_key: None,
+            timeout: DEFAULT_TIMEOUT,
+            reconnect_for: Duration::MAX,
+            root_certificates: None,
+        }
+    }
+
+    /// The server's URL, with no slash at the end.
+    pub fn url(&self) -> &str {
+        self.base.as_str().trim_end_matches('/')
+    }
+}
+
+/// The settings of a [`Client`].
+#[must_use]
+pub struct ClientBuilder {
+    url: String,
+    api_key: Option<String>,
+    timeout: Duration,
+    reconnect_for: Duration,
+    root_certificates: Option<Vec<u8>>,
+}
+
+impl ClientBuilder {
+    /// Every call but sign-up needs one.
+    pub fn api_key(mut self, api_key: impl Into<String>) -> Self {
+        self.api_key = Some(api_key.into());
+        self
+    }
+
+    /// How long a call may take, retries included, beyond any wait that it asks for. Default 15 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Gives up sooner than the timeout on a server to which a call has not managed to connect.
+    pub fn reconnect_for(mut self, limit: Duration) -> Self {
+        self.reconnect_for = limit;
+        self
+    }
+
+    /// Trusts only the authorities in this PEM text, in place of the system's.
+    pub fn root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.root_certificates = Some(pem.into());
+        self
+    }
+
+    /// Checks the settings. It does not contact the server.
+    pub fn build(self) -> Result<Client> {
+        if self.timeout.is_zero() || self.timeout > LONGEST_TIMEOUT {
+            return Err(misconfigured(
+                "the timeout must be above 0 and at most a day",
+            ));
+        }
+        let base = server_url(&self.url)?;
+        Ok(Client {
+            authorization: self.api_key.as_deref().map(bearer).transpose()?,
+            http: transport::connect(&base, self.root_certificates.as_deref())?,
+            base,
+            timeout: self.timeout,
+            reconnect_for: self.reconnect_for.min(self.timeout),
+        })
+    }
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder").finish_non_exhaustive()
+    }
+}
+
+// Neither the URL nor the key is echoed: one may have been pasted in place of the other.
+fn server_url(text: &str) -> Result<Url> {
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.username().is_empty()
+            && url.password().is_none()
+            && url.query().is_none()
+            && url.fragment().is_none()
+    };
+    Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
+        misconfigured(
+            "the URL must look like https://host[:port], with no user or query: check FENCEPOST_URL",
+        )
+    })
+}
+
+fn bearer(api_key: &str) -> Result<HeaderValue> {
+    let api_key = api_key.trim();
+    if api_key.is_empty() {
+        return Err(no_key());
+    }
+    let mut header = HeaderValue::try_from(format!("Bearer {api_key}"))
+        .ok()
+        .filter(|_| api_key.bytes().all(|byte| byte.is_ascii_graphic()))
+        .ok_or_else(|| {
+            misconfigured("the API key has characters that no key has: check FENCEPOST_API_KEY")
+        })?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+pub(crate) fn no_key() -> Error {
+    misconfigured("no API key: set FENCEPOST_API_KEY")
+}
+
+fn misconfigured(message: &str) -> Error {
+    Error::Configuration(message.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bad_settings_are_named_but_not_echoed() {
+        for (url, key, variable) in [
+            ("fp_secret", "fp_secret", "FENCEPOST_URL"),
+            ("localhost:1", "fp_secret", "FENCEPOST_URL"),
+            ("http://me:secret@localhost", "k", "FENCEPOST_URL"),
+            ("http://localhost?secret", "k", "FENCEPOST_URL"),
+            ("http://localhost", " ", "FENCEPOST_API_KEY"),
+            ("http://localhost", "fp_secret\r\nX: y", "FENCEPOST_API_KEY"),
+        ] {
+            let message = Client::new(url, key).unwrap_err().to_string();
+            assert!(message.contains(variable), "{message}");
+            assert!(!message.contains("secret"), "{message}");
+        }
+    }
+
+    #[test]
+    fn debug_output_hides_the_key() {
+        let builder = Client::builder("http://localhost/").api_key("fp_secret\n");
+        assert!(!format!("{builder:?}").contains("secret"));
+        assert!(!format!("{:?}", builder.build().unwrap()).contains("secret"));
+    }
+}

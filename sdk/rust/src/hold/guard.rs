@@ -1,0 +1,207 @@
+//! A lease that renews itself.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::runtime::Handle;
+use tokio::sync::Mutex;
+use tokio::task::JoinHandle;
+use uuid::Uuid;
+
+use super::renewer::Renewer;
+use super::timing::Timing;
+use super::{LeaseState, LeaseWatch};
+use crate::call::ATTEMPT_TIME;
+use crate::reply::expect_status;
+use crate::wire::{
+    CheckpointRequest, FencingToken, Grant, JsonText, Outcome, Release, ReleaseRequest, Saved,
+    Status,
+};
+use crate::{Client, Error, Loss, Result, clock};
+
+/// How long a release is tried for once the deadline has passed, and little is left to release.
+const SHORTEST_RELEASE: Duration = Duration::from_secs(2);
+
+/// A held lease. A Tokio task renews it until it is released, dropped or lost.
+///
+/// End it with [`release`](Self::release), [`complete`](Self::complete) or [`fail`](Self::fail)
+/// once the work has stopped, after a loss too. Dropping it releases it in the background, which
+/// a runtime that is shutting down may cut short; the lease then expires.
+#[derive(Debug)]
+#[must_use = "dropping the guard releases the lease"]
+pub struct LeaseGuard {
+    client: Client,
+    grant: Grant,
+    watch: LeaseWatch,
+    /// `None` once the work has stopped.
+    renewer: Option<JoinHandle<()>>,
+    last_sequence: Mutex<u64>,
+}
+
+impl LeaseGuard {
+    pub(super) fn start(client: Client, grant: Grant, timing: Timing, deadline: Duration) -> Self {
+        let watch = LeaseWatch::new(grant.lease_id, deadline, timing.margin);
+        let renewer = Renewer {
+            client: client.clone(),
+            lease_id: grant.lease_id,
+            timing,
+            watch: watch.clone(),
+        };
+        Self {
+            client,
+            grant,
+            watch,
+            renewer: Some(tokio::spawn(renewer.run())),
+            last_sequence: Mutex::new(0),
+        }
+    }
+
+    /// The grant as it arrived, with the slot and any `checkpoint` to resume from.
+    pub fn grant(&self) -> &Grant {
+        &self.grant
+    }
+
+    /// The token to send with every write.
+    pub fn fencing_token(&self) -> FencingToken {
+        self.grant.fencing_token
+    }
+
+    /// The lease's state and deadline. Clone it for other tasks and threads.
+    pub fn watch(&self) -> &LeaseWatch {
+        &self.watch
+    }
+
+    /// Whether it is safe to start more work now.
+    pub fn is_safe(&self) -> bool {
+        self.watch.state() == LeaseState::Held
+    }
+
+    /// Waits while the lease is uncertain. `Ok` means that it is safe to start work.
+    pub async fn until_safe(&self) -> Result<(), Loss> {
+        self.watch.until_safe().await
+    }
+
+    /// Completes when the lease is lost.
+    pub async fn lost(&self) -> Loss {
+        self.watch.lost().await
+    }
+
+    /// Runs `work` until it ends or the lease is lost, in which case `work` is dropped.
+    pub async fn while_held<T>(&self, work: impl Future<Output = T>) -> Result<T, Loss> {
+        tokio::select! {
+            biased;
+            loss = self.lost() => Err(loss),
+            output = work => Ok(output),
+        }
+    }
+
+    /// Saves progress for the next holder. It may still succeed within the margin after a loss.
+    pub async fn save_checkpoint(&self, data: &impl Serialize) -> Result<()> {
+        let data = JsonText::of(data)
+            .map_err(|cause| Error::invalid("data", format!("data is not JSON: {cause}")))?;
+        // Numbered and sent one at a time: a save delayed in the network cannot overwrite a later
+        // one, and STALE can only mean that the lease has ended.
+        let mut sequence = self.last_sequence.lock().await;
+        *sequence += 1;
+        let request = CheckpointRequest {
+            data,
+            sequence: Some(*sequence),
+            ..CheckpointRequest::default()
+        };
+        let time_left = clock::until(self.watch.deadline());
+        if let Some(loss) = self.watch.loss().filter(|_| time_left.is_zero()) {
+            return Err(loss.into());
+        }
+        let call = self.client.checkpoint_call(self.grant.lease_id, request)?;
+        let call = call.within(self.client.timeout.min(time_left), ATTEMPT_TIME);
+        let error = match call.send::<Saved>().await {
+            Ok(saved) => return expect_status(saved.status, Status::Saved),
+            Err(Error::Stale(refusal)) if refusal.reason.is_some() => {
+                Loss::ended(self.grant.lease_id, refusal.reason).into()
+            }
+            Err(error) => error,
+        };
+        self.watch.lose_if_fatal(&error);
+        Err(self.watch.loss().map_or(error, Error::Lost))
+    }
+
+    /// Gives the lease back. [`Error::Lost`] means that it had ended before the work did.
+    pub async fn release(self) -> Result<()> {
+        self.finish(None, None).await
+    }
+
+    /// Gives the lease back and records that the work is done, with an optional result. Only `Ok`
+    /// means that it was recorded. A lost lease records nothing.
+    pub async fn complete(self, result: Option<JsonText>) -> Result<()> {
+        self.finish(Some(Outcome::Completed), result).await
+    }
+
+    /// Gives the lease back and records that the work failed. The checkpoint stays.
+    pub async fn fail(self, result: Option<JsonText>) -> Result<()> {
+        self.finish(Some(Outcome::Failed), result).await
+    }
+
+    /// Stops renewing and leaves the lease to expire. For work that may still be running.
+    pub fn abandon(mut self) {
+        self.stop_renewing();
+    }
+
+    async fn finish(mut self, outcome: Option<Outcome>, result: Option<JsonText>) -> Result<()> {
+        self.stop_renewing();
+        let (client, lease_id, watch) = (&self.client, self.grant.lease_id, &self.watch);
+        if let Some(loss) = watch.loss() {
+            // This frees the slot of a revoked lease.
+            give_back(client, lease_id, watch, None, None).await.ok();
+            return Err(loss.into());
+        }
+        match give_back(client, lease_id, watch, outcome, result).await {
+            Err(error @ Error::InvalidRequest(_)) => {
+                // Only the result is at fault. Work that is done must not run again.
+                give_back(client, lease_id, watch, outcome, None).await?;
+                Err(error)
+            }
+            released => released,
+        }
+    }
+
+    /// Says whether it was still renewing.
+    fn stop_renewing(&mut self) -> bool {
+        self.watch.end();
+        self.renewer.take().inspect(JoinHandle::abort).is_some()
+    }
+}
+
+impl Drop for LeaseGuard {
+    fn drop(&mut self) {
+        if self.stop_renewing()
+            && let Ok(runtime) = Handle::try_current()
+        {
+            let (client, watch) = (self.client.clone(), self.watch.clone());
+            let lease_id = self.grant.lease_id;
+            runtime.spawn(async move { give_back(&client, lease_id, &watch, None, None).await });
+        }
+    }
+}
+
+async fn give_back(
+    client: &Client,
+    lease_id: Uuid,
+    watch: &LeaseWatch,
+    outcome: Option<Outcome>,
+    result: Option<JsonText>,
+) -> Result<()> {
+    let request = ReleaseRequest {
+        outcome,
+        result,
+        ..ReleaseRequest::default()
+    };
+    let time_left = clock::until(watch.deadline()).max(SHORTEST_RELEASE);
+    let time = client.timeout.min(time_left);
+    let attempt_time = (time / 3).clamp(SHORTEST_RELEASE, ATTEMPT_TIME);
+    let call = client.release_call(lease_id, request)?;
+    let release: Release = call.within(time, attempt_time).send().await?;
+    if release.status == Status::NotActive {
+        return Err(Loss::ended(lease_id, release.reason).into());
+    }
+    expect_status(release.status, Status::Released)
+}

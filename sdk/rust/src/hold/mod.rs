@@ -1,0 +1,14 @@
+//! Holding a lease: take it, keep it, know when it is lost, give it back.
+//!
+//! Nothing here can stop work that is already running. Only a guard in the store that the work
+//! writes to can refuse a late write.
+
+mod guard;
+mod options;
+mod renewer;
+mod timing;
+mod watch;
+
+pub use guard::LeaseGuard;
+pub use options::Hold;
+pub use watch::{LeaseState, LeaseWatch};

@@ -1,0 +1,74 @@
+//! Keeps a lease alive.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::LeaseWatch;
+use super::timing::Timing;
+use crate::call::{Answered, Call, Failed};
+use crate::retries::Retries;
+use crate::wire::{RenewRequest, Renewal};
+use crate::{Client, Result, clock};
+
+pub(super) struct Renewer {
+    pub(super) client: Client,
+    pub(super) lease_id: Uuid,
+    pub(super) timing: Timing,
+    pub(super) watch: LeaseWatch,
+}
+
+impl Renewer {
+    /// Renews until the lease is lost. The guard aborts this when the work has stopped.
+    pub(super) async fn run(self) {
+        tokio::select! {
+            // A process that wakes from a pause must not extend a lease that it has given up.
+            biased;
+            _ = self.watch.lost() => {}
+            _ = self.keep() => {}
+        }
+    }
+
+    async fn keep(&self) -> Result<Infallible> {
+        let mut renewable = true;
+        loop {
+            let due = match renewable {
+                true => self.timing.renew_at(self.watch.deadline()),
+                // A capped lease is still asked about, to hear of a revoke or a lifted cap.
+                false => clock::now() + self.timing.ttl / 3,
+            };
+            clock::sleep_until(due).await;
+            let Answered { reply, sent_at } = self.renew_until_answered().await?;
+            renewable = reply.renewable;
+            let deadline = sent_at + Duration::from_millis(reply.valid_for_ms);
+            self.watch.renewed(deadline, renewable);
+        }
+    }
+
+    async fn renew_until_answered(&self) -> Result<Answered<Renewal>> {
+        let request = RenewRequest::default();
+        let call = self.client.renew_call(self.lease_id, request)?;
+        let mut retries = Retries::connected();
+        loop {
+            let failed = match self.attempt(&call).await {
+                Ok(answered) => return Ok(answered),
+                Err(failed) => failed,
+            };
+            if self.watch.lose_if_fatal(&failed.error) {
+                return Err(failed.error);
+            }
+            self.watch.doubt(&failed.error);
+            clock::sleep_until(clock::now() + retries.pause_after(&failed)).await;
+        }
+    }
+
+    async fn attempt(&self, call: &Call<'_>) -> Result<Answered<Renewal>, Failed> {
+        let answered = call.attempt::<Renewal>(self.timing.attempt_time()).await?;
+        answered.reply.ensure_renewed().map_err(|error| Failed {
+            error,
+            retry_after: Duration::ZERO,
+        })?;
+        Ok(answered)
+    }
+}

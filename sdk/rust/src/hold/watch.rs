@@ -1,0 +1,189 @@
+//! What a holder may believe about its lease. No I/O: every answer comes from the clock.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use uuid::Uuid;
+
+use crate::wire::EndReason;
+use crate::{Error, Loss, LossReason, clock};
+
+/// What the holder of a lease may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LeaseState {
+    /// It is safe to start work.
+    Held,
+    /// The last renewal failed. Finish what has started, and start nothing new.
+    Uncertain,
+    /// Stop the work. This is final.
+    Lost,
+    /// The holder gave the lease up before any loss. This is final.
+    Released,
+}
+
+/// A view of a held lease for other tasks and threads. It does not keep the lease alive.
+#[derive(Clone, Debug)]
+pub struct LeaseWatch {
+    lease_id: Uuid,
+    margin: Duration,
+    tenure: watch::Sender<Tenure>,
+}
+
+#[derive(Debug)]
+struct Tenure {
+    state: LeaseState,
+    deadline: Duration,
+    /// Why the lease is lost, or would be if the margin began now.
+    cause: (LossReason, String),
+}
+
+fn silence() -> (LossReason, String) {
+    let detail = "no renewal was answered in time";
+    (LossReason::Deadline, detail.to_owned())
+}
+
+impl LeaseWatch {
+    /// Worked out from the clock at each call, so it is right at once after a pause.
+    pub fn state(&self) -> LeaseState {
+        self.update(|_| false);
+        self.tenure.borrow().state
+    }
+
+    /// When the lease may expire on the server, at the earliest, on [`clock::now`].
+    pub fn deadline(&self) -> Duration {
+        self.tenure.borrow().deadline
+    }
+
+    /// How long before the deadline the lease counts as lost.
+    pub fn margin(&self) -> Duration {
+        self.margin
+    }
+
+    /// Why the lease is lost, if it is.
+    pub fn loss(&self) -> Option<Loss> {
+        (self.state() == LeaseState::Lost).then(|| {
+            let (reason, detail) = self.tenure.borrow().cause.clone();
+            Loss {
+                lease_id: self.lease_id,
+                reason,
+                detail,
+            }
+        })
+    }
+
+    /// Completes when the lease is lost, and never if it is released first.
+    pub async fn lost(&self) -> Loss {
+        self.until(Self::loss).await
+    }
+
+    /// Waits while the lease is uncertain. `Ok` means that it is safe to start work.
+    pub async fn until_safe(&self) -> Result<(), Loss> {
+        self.until(|lease| match lease.state() {
+            LeaseState::Held => Some(Ok(())),
+            LeaseState::Uncertain => None,
+            LeaseState::Lost => lease.loss().map(Err),
+            LeaseState::Released => {
+                Some(Err(Loss::ended(lease.lease_id, Some(EndReason::Released))))
+            }
+        })
+        .await
+    }
+
+    /// Completes when the state or the deadline differs from the one given.
+    pub async fn changed_from(&self, state: LeaseState, deadline: Duration) {
+        self.until(|lease| (lease.state() != state || lease.deadline() != deadline).then_some(()))
+            .await;
+    }
+
+    async fn until<T>(&self, check: impl Fn(&Self) -> Option<T>) -> T {
+        let mut changes = self.tenure.subscribe();
+        loop {
+            let loss_at = match self.state() {
+                LeaseState::Held | LeaseState::Uncertain => self.loss_at(),
+                LeaseState::Lost | LeaseState::Released => Duration::MAX,
+            };
+            if let Some(found) = check(self) {
+                return found;
+            }
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = clock::sleep_until(loss_at) => {}
+            }
+        }
+    }
+
+    pub(super) fn new(lease_id: Uuid, deadline: Duration, margin: Duration) -> Self {
+        let tenure = watch::Sender::new(Tenure {
+            state: LeaseState::Held,
+            deadline,
+            cause: silence(),
+        });
+        Self {
+            lease_id,
+            margin,
+            tenure,
+        }
+    }
+
+    pub(super) fn renewed(&self, deadline: Duration, renewable: bool) {
+        let cause = if renewable {
+            silence()
+        } else {
+            let detail = "it reached its policy's max_hold_seconds";
+            (LossReason::MaxHold, detail.to_owned())
+        };
+        self.update(|tenure| {
+            tenure.deadline = tenure.deadline.max(deadline);
+            tenure.enter(LeaseState::Held, cause)
+        });
+    }
+
+    pub(super) fn doubt(&self, error: &Error) {
+        let detail = format!("it could not be renewed in time; {error}");
+        self.update(|tenure| tenure.enter(LeaseState::Uncertain, (LossReason::Deadline, detail)));
+    }
+
+    /// Loses the lease if the error proves it gone, and says whether it does.
+    pub(super) fn lose_if_fatal(&self, error: &Error) -> bool {
+        let cause = match error {
+            Error::Lost(loss) => (loss.reason, loss.detail.clone()),
+            Error::Unauthorized(_) => (LossReason::Unauthorized, error.to_string()),
+            Error::NotFound(_) => (LossReason::NotFound, error.to_string()),
+            _ => return false,
+        };
+        self.update(|tenure| tenure.enter(LeaseState::Lost, cause));
+        true
+    }
+
+    /// The work has stopped, so nothing that happens from now on is a loss.
+    pub(super) fn end(&self) {
+        self.update(|tenure| tenure.enter(LeaseState::Released, silence()));
+    }
+
+    fn loss_at(&self) -> Duration {
+        self.deadline().saturating_sub(self.margin)
+    }
+
+    /// Applies a change, unless the lease is over or the clock says that it now is.
+    fn update(&self, change: impl FnOnce(&mut Tenure) -> bool) {
+        self.tenure.send_if_modified(|tenure| match tenure.state {
+            LeaseState::Lost | LeaseState::Released => false,
+            _ if clock::until(tenure.deadline) <= self.margin => {
+                tenure.state = LeaseState::Lost;
+                true
+            }
+            _ => change(tenure),
+        });
+    }
+}
+
+impl Tenure {
+    fn enter(&mut self, state: LeaseState, cause: (LossReason, String)) -> bool {
+        (self.state, self.cause) = (state, cause);
+        true
+    }
+}
+
+#[cfg(test)]
+#[path = "watch_tests.rs"]
+mod tests;

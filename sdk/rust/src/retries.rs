@@ -1,0 +1,64 @@
+//! Paces the attempts of one call, and remembers whether one of them may have had an effect.
+
+use std::time::Duration;
+
+use crate::call::Failed;
+use crate::{Client, Error, Result, clock};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(200);
+/// Well below the 10 s for which the server keeps a waiter's place.
+const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
+
+pub(crate) struct Retries {
+    backoff: Duration,
+    /// A wrong URL fails fast. `None` once a connection has been made.
+    connect_by: Option<Duration>,
+    unknown: Option<Error>,
+}
+
+impl Retries {
+    pub(crate) fn new(client: &Client) -> Self {
+        Self {
+            connect_by: Some(clock::now() + client.reconnect_for),
+            ..Self::connected()
+        }
+    }
+
+    /// For a server that is known to be the right one.
+    pub(crate) fn connected() -> Self {
+        Self {
+            backoff: FIRST_BACKOFF,
+            connect_by: None,
+            unknown: None,
+        }
+    }
+
+    pub(crate) fn pause_after(&mut self, failed: &Failed) -> Duration {
+        let jittered = self.backoff.mul_f64(0.5 + fastrand::f64() / 2.0);
+        self.backoff = (self.backoff * 2).min(LONGEST_BACKOFF);
+        jittered.max(failed.retry_after)
+    }
+
+    /// Returns when it is time for the next attempt, or with the error that ends the call.
+    pub(crate) async fn pause_or_give_up(
+        &mut self,
+        failed: Failed,
+        give_up_at: Duration,
+    ) -> Result<()> {
+        match failed.error {
+            Error::Unreachable(_) => {}
+            Error::RateLimited(_) => self.connect_by = None,
+            Error::OutcomeUnknown { .. } => {
+                self.connect_by = None;
+                self.unknown = Some(failed.error.clone());
+            }
+            _ => return Err(failed.error),
+        }
+        let next_at = clock::now() + self.pause_after(&failed);
+        if next_at >= give_up_at.min(self.connect_by.unwrap_or(Duration::MAX)) {
+            return Err(self.unknown.take().unwrap_or(failed.error));
+        }
+        clock::sleep_until(next_at).await;
+        Ok(())
+    }
+}

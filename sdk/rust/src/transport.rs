@@ -1,0 +1,97 @@
+//! HTTP and TLS.
+
+use std::error::Error as StdError;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, iter};
+
+use reqwest::{Url, redirect};
+use rustls::crypto::{CryptoProvider, ring};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+
+use crate::{Error, Result};
+
+/// The server closes a connection that has been idle for 10 s.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+type Cause<'a> = &'a (dyn StdError + 'static);
+
+pub(crate) fn connect(url: &Url, root_certificates: Option<&[u8]>) -> Result<reqwest::Client> {
+    let tls = tls(url, root_certificates)
+        .map_err(|cause| Error::Configuration(format!("cannot set up TLS: {cause}")))?;
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("fencepost-rust/", env!("CARGO_PKG_VERSION")))
+        .tls_backend_preconfigured(tls)
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT);
+    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        builder = builder.no_proxy();
+    }
+    builder
+        .build()
+        .map_err(|cause| Error::Configuration(format!("cannot set up HTTP: {cause}")))
+}
+
+/// Built here so that the application's choice of a process-wide provider stays its own.
+fn tls(url: &Url, root_certificates: Option<&[u8]>) -> Result<ClientConfig, Box<dyn StdError>> {
+    let provider = CryptoProvider::get_default().cloned();
+    #[allow(
+        deprecated,
+        reason = "ring is much lighter to build; an application may install another"
+    )]
+    let provider = provider.unwrap_or_else(|| Arc::new(ring::default_provider()));
+    let config =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let mut roots = RootCertStore::empty();
+    if let Some(pem) = root_certificates {
+        for certificate in CertificateDer::pem_slice_iter(pem) {
+            roots.add(certificate?)?;
+        }
+        if roots.is_empty() {
+            return Err("the root certificates hold no certificate in PEM form".into());
+        }
+    } else if url.scheme() == "https" {
+        return Ok(config.with_platform_verifier()?.with_no_client_auth());
+    }
+    Ok(config.with_root_certificates(roots).with_no_client_auth())
+}
+
+/// Says what a failure to get a reply means for the call.
+pub(crate) fn explain(url: &str, failure: &reqwest::Error, request_id: Option<&str>) -> Error {
+    let cause = causes(failure).last().unwrap_or(failure);
+    if !failure.is_connect() {
+        let cause = match failure.is_timeout() {
+            true => "timed out".to_owned(),
+            false => cause.to_string(),
+        };
+        Error::OutcomeUnknown {
+            message: format!(
+                "no answer from {url} ({cause}): check FENCEPOST_URL, the network and the server"
+            ),
+            request_id: request_id.map(str::to_owned),
+        }
+    } else if cause.is::<rustls::Error>() {
+        Error::Configuration(format!(
+            "no secure connection to {url} ({cause}): check FENCEPOST_URL and the server's certificate"
+        ))
+    } else {
+        Error::Unreachable(format!(
+            "cannot reach {url} ({cause}): check FENCEPOST_URL and that the server is running"
+        ))
+    }
+}
+
+fn causes(error: Cause<'_>) -> impl Iterator<Item = Cause<'_>> {
+    // An I/O error's `source` skips the error that it wraps.
+    iter::successors(Some(error), |&error| {
+        match error.downcast_ref().and_then(io::Error::get_ref) {
+            Some(wrapped) => Some(wrapped as Cause<'_>),
+            None => error.source(),
+        }
+    })
+}
