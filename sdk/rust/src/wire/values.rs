@@ -101,6 +101,9 @@ macro_rules! words {
         #[non_exhaustive]
         pub enum $name {
             $($(#[$extra])* #[serde(rename = $word)] $variant,)+
+            /// A word that a later server added.
+            #[serde(other, skip_serializing)]
+            Unknown,
         }
 
         impl $name {
@@ -108,6 +111,7 @@ macro_rules! words {
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)+
+                    Self::Unknown => "unknown",
                 }
             }
         }

@@ -1,0 +1,94 @@
+//! Turns an HTTP request into a permitted caller and a checked input.
+
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::time::timeout;
+
+use crate::domain::caller::Permit;
+use crate::domain::fields::{Fields, Input, MAX_BODY_BYTES};
+use crate::domain::replay::add_idempotency_key;
+use crate::domain::wire::Status;
+use crate::domain::{Error, Result};
+use crate::service::Service;
+
+#[derive(Clone, Copy)]
+pub struct BodyTimeout(pub Duration);
+
+/// A handler's argument. Its first type is the role that the route needs.
+pub struct Call<Who, What>(pub Who, pub What);
+
+impl<const RANK: u8, What: Input> FromRequest<Service> for Call<Permit<RANK>, What> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, service: &Service) -> Result<Self> {
+        let (mut parts, body) = request.into_parts();
+        // Read first, so that a slow upload does not eat into the call's deadline.
+        let body = read_body(&parts, body).await;
+        let authorization = parts
+            .headers
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok());
+        let permit = service.authenticate(authorization).await?.permit()?;
+        Ok(Self(permit, read_input(&mut parts, &body?).await?))
+    }
+}
+
+pub async fn read_body(parts: &Parts, body: Body) -> Result<Bytes> {
+    let Some(&BodyTimeout(limit)) = parts.extensions.get() else {
+        return Err(Error::internal("no body timeout is set"));
+    };
+    match timeout(limit, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Error::refused(
+            Status::TooLarge,
+            "the body is over 64 KiB; send less",
+        )),
+        Ok(Err(_)) => Err(Error::invalid(
+            "body",
+            "the body was cut short or badly framed; send it again",
+        )),
+        Err(_) => Err(Error::refused(
+            Status::RequestTimeout,
+            "the body did not arrive in time; send it again",
+        )),
+    }
+}
+
+/// The body, the path and the query are one set of fields, so none of them is silently ignored.
+pub async fn read_input<What: Input>(parts: &mut Parts, body: &[u8]) -> Result<What> {
+    let mut fields = Fields::from_json(body)?;
+    let path = RawPathParams::from_request_parts(parts, &())
+        .await
+        .map_err(|_| {
+            // An input's first field is the one in the path.
+            let field = What::FIELDS.first().unwrap_or(&"path");
+            Error::invalid(
+                field,
+                format!("{field} in the path must be percent-encoded UTF-8"),
+            )
+        })?;
+    for (name, value) in &path {
+        fields.push_text(name, value);
+    }
+    for (name, value) in
+        url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+    {
+        if !value.is_empty() {
+            fields.push_text(&name, &value);
+        }
+    }
+    if What::FIELDS.contains(&"request_id") {
+        for header in parts.headers.get_all("idempotency-key") {
+            let key = str::from_utf8(header.as_bytes()).map_err(|_| {
+                Error::invalid("request_id", "the Idempotency-Key header must be UTF-8")
+            })?;
+            add_idempotency_key(&mut fields, key)?;
+        }
+    }
+    fields.parse()
+}

@@ -1,0 +1,63 @@
+//! The HTTP front end: it turns requests into service calls, and their answers into JSON.
+
+mod call;
+mod keys;
+mod leases;
+mod observe;
+mod openapi;
+mod paths;
+mod probes;
+mod reply;
+mod resources;
+mod server;
+
+use std::time::Duration;
+
+use axum::response::IntoResponse;
+use axum::{Extension, Router, middleware};
+use tower_http::catch_panic::CatchPanicLayer;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+pub use observe::metrics_router;
+pub use server::{Listener, Tls};
+
+use crate::domain::Error;
+use crate::domain::wire::Status;
+use crate::service::Service;
+
+/// The whole site: the API, its documentation, and the routes of the other front ends.
+pub fn router(service: Service, front_ends: Router, body_timeout: Duration) -> Router {
+    let (api, document) = OpenApiRouter::with_openapi(openapi::skeleton())
+        .merge(leases::routes())
+        .merge(resources::routes())
+        .merge(keys::routes())
+        .merge(probes::routes())
+        .split_for_parts();
+    let docs = SwaggerUi::new("/docs")
+        .external_url_unchecked("/openapi.json", openapi::finish(document))
+        // Swagger UI would otherwise send the document's address to an outside validator.
+        .config(Config::default().validator_url("none"));
+    let routes = api
+        .with_state(service)
+        .method_not_allowed_fallback(async || {
+            Error::refused(
+                Status::MethodNotAllowed,
+                "this route takes other methods; see the Allow header",
+            )
+        })
+        .merge(docs)
+        .merge(front_ends)
+        .fallback(async || {
+            Error::refused(Status::NotFound, "there is no such route; /docs lists them")
+        })
+        .layer(Extension(call::BodyTimeout(body_timeout)))
+        .layer(CatchPanicLayer::custom(|_| {
+            Error::internal("a handler panicked").into_response()
+        }))
+        .layer(middleware::from_fn(observe::observe));
+    // Layers run after routing, so rewriting the path takes a router around the router.
+    Router::new()
+        .fallback_service(routes)
+        .layer(middleware::map_request(paths::normalize))
+}

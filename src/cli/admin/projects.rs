@@ -1,0 +1,168 @@
+//! `admin project` and `admin key`.
+
+use std::fmt::Write;
+
+use uuid::Uuid;
+
+use super::Report;
+use crate::cli::Failure;
+use crate::domain::fields::Fields;
+use crate::domain::operator::{Label, Project, ProjectChange};
+use crate::service::Operator;
+
+#[derive(clap::Subcommand)]
+pub enum ProjectCommand {
+    /// Make a project, and print its first key, an admin key.
+    Create {
+        name: String,
+        #[arg(long, default_value = "unlimited")]
+        plan: String,
+    },
+    /// List the projects, with this month's units.
+    List,
+    /// Move a project to another plan.
+    SetPlan {
+        /// The project's id or name
+        project: String,
+        plan: String,
+    },
+    /// Refuse a project's keys until it is resumed. Its leases run out.
+    Suspend {
+        /// The project's id or name
+        project: String,
+    },
+    /// Undo a suspension.
+    Resume {
+        /// The project's id or name
+        project: String,
+    },
+    /// Delete a project with its keys, leases and history.
+    Delete {
+        /// The project's id or name
+        project: String,
+        /// Confirm: this cannot be undone
+        #[arg(long, required = true)]
+        yes: bool,
+    },
+}
+
+impl ProjectCommand {
+    pub(super) async fn run(self, operator: &Operator) -> Result<Report, Failure> {
+        let (project, change) = match &self {
+            Self::Create { name, plan } => return create(operator, name, plan).await,
+            Self::List => return list(operator).await,
+            Self::SetPlan { project, plan } => (project, ProjectChange::Plan(plan)),
+            Self::Suspend { project } => (project, ProjectChange::Suspend),
+            Self::Resume { project } => (project, ProjectChange::Resume),
+            Self::Delete { project, .. } => (project, ProjectChange::Delete),
+        };
+        let project = operator.find_project(project).await?;
+        operator.change_project(project.project_id, change).await?;
+        if matches!(change, ProjectChange::Delete) {
+            return Report::new(&project, format!("Deleted the project {:?}.", project.name));
+        }
+        let project = operator
+            .find_project(&project.project_id.to_string())
+            .await?;
+        Report::new(&project, table(std::slice::from_ref(&project)))
+    }
+}
+
+async fn create(operator: &Operator, name: &str, plan: &str) -> Result<Report, Failure> {
+    let made = operator
+        .create_project(&Label::parse("the name", name)?, plan)
+        .await?;
+    let text = format!(
+        "Project: {}\nAdmin key, shown this once: {}",
+        made.project_id, made.api_key
+    );
+    Report::new(&made, text)
+}
+
+async fn list(operator: &Operator) -> Result<Report, Failure> {
+    let mut projects: Vec<Project> = Vec::new();
+    loop {
+        let page = operator
+            .projects_after(projects.last().map_or(Uuid::nil(), |last| last.project_id))
+            .await?;
+        if page.is_empty() {
+            return Report::new(&projects, table(&projects));
+        }
+        projects.extend(page);
+    }
+}
+
+fn table(projects: &[Project]) -> String {
+    let mut text = format!(
+        "{:36}  {:12}  {:9}  {:>10}  NAME\n",
+        "ID", "PLAN", "STATE", "UNITS"
+    );
+    for Project {
+        project_id,
+        name,
+        plan,
+        suspended,
+        units_used,
+        ..
+    } in projects
+    {
+        let state = if *suspended { "suspended" } else { "active" };
+        let _ = writeln!(
+            text,
+            "{project_id}  {plan:12}  {state:9}  {units_used:>10}  {name}"
+        );
+    }
+    text
+}
+
+#[derive(clap::Subcommand)]
+pub enum KeyCommand {
+    /// Make a key for a project, and print it.
+    Create {
+        /// The project's id or name
+        project: String,
+        /// reader, worker or admin
+        #[arg(long, default_value = "worker")]
+        role: String,
+        #[arg(long)]
+        name: Option<String>,
+        /// Limit the key to resources whose names start with this
+        #[arg(long)]
+        prefix: Option<String>,
+        /// An RFC 3339 time, such as 2030-01-31T12:00:00Z
+        #[arg(long, value_name = "TIME")]
+        expires_at: Option<String>,
+    },
+}
+
+impl KeyCommand {
+    pub(super) async fn run(self, operator: &Operator) -> Result<Report, Failure> {
+        let Self::Create {
+            project,
+            role,
+            name,
+            prefix,
+            expires_at,
+        } = self;
+        let mut fields = Fields::default();
+        for (field, value) in [
+            ("role", Some(role)),
+            ("name", name),
+            ("prefix", prefix),
+            ("expires_at", expires_at),
+        ] {
+            if let Some(value) = value {
+                fields.push_text(field, &value);
+            }
+        }
+        let project = operator.find_project(&project).await?;
+        let made = operator
+            .issue_key(project.project_id, &fields.parse()?)
+            .await?;
+        let text = format!(
+            "Key id: {}\nKey ({}), shown this once: {}",
+            made.key.key_id, made.key.role, made.api_key
+        );
+        Report::new(&made, text)
+    }
+}

@@ -1,0 +1,42 @@
+//! Logs go to standard error.
+
+use std::io::{IsTerminal, stderr};
+
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Layer, fmt};
+
+/// Lines past this are dropped: a reader that stalls must not stall renewals.
+const MAX_BUFFERED_LINES: usize = 16_384;
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// Keep the guard until exit: dropping it writes what is buffered.
+pub fn start(format: Format, level: LevelFilter) -> WorkerGuard {
+    let (writer, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(MAX_BUFFERED_LINES)
+        .finish(stderr());
+    let lines = fmt::layer().with_writer(writer).with_target(false);
+    let lines = match format {
+        Format::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
+        Format::Json => lines
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
+    };
+    // At their chattier levels, libraries log headers and bodies.
+    let filter = Targets::new()
+        .with_target("fencepost", level)
+        .with_default(level.min(LevelFilter::WARN));
+    tracing_subscriber::registry()
+        .with(lines.with_filter(filter))
+        .init();
+    guard
+}

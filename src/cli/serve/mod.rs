@@ -1,0 +1,113 @@
+//! `fencepost serve`: runs one node until it is told to stop.
+
+mod settings;
+mod welcome;
+
+use std::net::SocketAddr;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+pub use settings::Serve;
+
+use super::database::Database;
+use super::{Failure, logging};
+use crate::api::{self, Listener, Tls};
+use crate::mcp;
+use crate::service::Service;
+use crate::store::Store;
+
+/// Room for every connection that the server accepts.
+const OPEN_FILES: u64 = 65_536;
+
+impl Serve {
+    pub fn run(self) -> Result<(), Failure> {
+        let _log = logging::start(self.log_format, self.log_level);
+        if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+            let _ = setrlimit(
+                Resource::RLIMIT_NOFILE,
+                soft.max(OPEN_FILES).min(hard),
+                hard,
+            );
+        }
+        let runtime = tokio::runtime::Runtime::new()?;
+        // The quick checks come first, so that a taken port does not wait for the database.
+        let listeners = runtime.block_on(self.bind())?;
+        let database = self.database.start()?;
+        let outcome = runtime.block_on(self.serve(listeners, &database));
+        // Close the connections before the embedded database stops.
+        drop(runtime);
+        outcome
+    }
+
+    async fn bind(&self) -> Result<(Listener, Option<Listener>), Failure> {
+        let tls = match self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
+            Some((certificate, key)) => {
+                Some(Tls::load(certificate, key).await.map_err(|error| {
+                    let (certificate, key) = (certificate.display(), key.display());
+                    format!("cannot use --tls-cert {certificate} with --tls-key {key}: {error}")
+                })?)
+            }
+            None => None,
+        };
+        let bind = |flag: &str, address: SocketAddr, tls| {
+            Listener::bind(address, tls).map_err(|error| {
+                format!("cannot listen on {address}: {error}; choose another {flag}")
+            })
+        };
+        let metrics = self
+            .metrics_listen
+            .map(|address| bind("--metrics-listen", address, None));
+        Ok((bind("--listen", self.listen, tls)?, metrics.transpose()?))
+    }
+
+    async fn serve(
+        &self,
+        (site, metrics): (Listener, Option<Listener>),
+        database: &Database,
+    ) -> Result<(), Failure> {
+        let stop = CancellationToken::new();
+        let metrics_url = metrics.as_ref().map(Listener::url);
+        if let Some(metrics) = metrics {
+            tokio::spawn(metrics.serve(api::metrics_router()?, self.header_timeout, stop.clone()));
+        }
+        let store = Store::open(database.url.clone(), self.database_connections.into()).await?;
+        let service = Service::start(store, self.service_settings()).await?;
+        let router = api::router(
+            service.clone(),
+            mcp::router(service.clone()),
+            self.body_timeout,
+        );
+
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let data_dir = database.embedded.as_ref().map(|_| &self.database.data_dir);
+        welcome::print(
+            &service.operator(),
+            &site.url(),
+            metrics_url.as_deref(),
+            data_dir,
+        )
+        .await?;
+        let mut serving = tokio::spawn(site.serve(router, self.header_timeout, stop.clone()));
+
+        let database_died = async {
+            match &database.embedded {
+                Some(embedded) => embedded.died().await,
+                None => std::future::pending().await,
+            }
+        };
+        let outcome = tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            error = database_died => Err(error.into()),
+            ended = &mut serving => return Ok(ended??),
+        };
+        tracing::info!("stopping");
+        stop.cancel();
+        service.stop().await;
+        serving.await??;
+        outcome
+    }
+}

@@ -1,0 +1,92 @@
+//! The one error type. It knows no HTTP.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use super::wire::{Refusal, Status};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The call had no effect, for a reason that the caller may see.
+    #[error("{}", refusal.message)]
+    Refused {
+        refusal: Box<Refusal>,
+        units_remaining: Option<i64>,
+    },
+    /// The outcome is unknown. `summary` is for the caller, `cause` only for the log.
+    #[error("{summary}: {cause}")]
+    Unavailable {
+        summary: &'static str,
+        cause: String,
+    },
+}
+
+impl Error {
+    pub fn refused(status: Status, message: impl Into<String>) -> Self {
+        Refusal::new(status, message).into()
+    }
+
+    pub fn invalid(field: &str, message: impl Into<String>) -> Self {
+        let mut refusal = Refusal::new(Status::InvalidRequest, message);
+        refusal.field = Some(field.to_owned());
+        refusal.into()
+    }
+
+    pub fn rate_limited(retry_after: Duration) -> Self {
+        let message = "too many calls for this project's plan; wait for Retry-After and try again";
+        let mut refusal = Refusal::new(Status::RateLimited, message);
+        refusal.retry_after_seconds = Some(retry_after.as_secs() + 1);
+        refusal.into()
+    }
+
+    pub fn unavailable(summary: &'static str, cause: impl Display) -> Self {
+        let cause = cause.to_string();
+        Self::Unavailable { summary, cause }
+    }
+
+    pub fn overloaded(cause: &str) -> Self {
+        Self::unavailable("the node is overloaded", cause)
+    }
+
+    pub fn internal(cause: impl Display) -> Self {
+        Self::unavailable("the node failed", cause)
+    }
+
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Refused { refusal, .. } => refusal.status,
+            Self::Unavailable { .. } => Status::Unavailable,
+        }
+    }
+
+    /// What the caller is told. A cause that is kept from the caller is logged.
+    pub fn into_refusal(self) -> Refusal {
+        match self {
+            Self::Refused { refusal, .. } => *refusal,
+            Self::Unavailable { summary, cause } => {
+                tracing::warn!(?cause, "{summary}");
+                let advice = "the outcome is unknown: retry with the same request_id";
+                let mut refusal = Refusal::new(Status::Unavailable, format!("{summary}; {advice}"));
+                refusal.retry_after_seconds = Some(1);
+                refusal
+            }
+        }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused {
+            refusal: Box::new(refusal),
+            units_remaining: None,
+        }
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::internal(error)
+    }
+}

@@ -1,0 +1,176 @@
+//! The server process: starting it, stopping it, and stopping one that was left behind.
+
+use std::fs::{self, File};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::Command;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tokio_util::sync::CancellationToken;
+
+use super::folder::Folder;
+use super::{Error, PORT, Result, failed};
+
+/// Long enough for recovery after a crash.
+const PATIENCE: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(10);
+/// Postgres's "fast" shutdown: it ends the sessions and writes a checkpoint.
+const STOP: Signal = Signal::SIGINT;
+/// How long backends that outlived a killed server get to notice.
+const LEFTOVER_TIME: Duration = Duration::from_secs(10);
+
+pub struct Postmaster {
+    pid: Pid,
+    pub exited: CancellationToken,
+}
+
+impl Postmaster {
+    pub fn start(folder: &Folder, binaries: &Path, settings: &[String]) -> Result<Self> {
+        let _ = fs::rename(folder.log(), folder.log().with_extension("log.previous"));
+        let began = Instant::now();
+        loop {
+            let server = Self::spawn(folder, binaries, settings)?;
+            let ready = wait_until("Postgres to start", || {
+                let ready = running_pid(folder) == Some(server.pid) && is_ready(folder);
+                Ok((ready || server.exited.is_cancelled()).then_some(ready))
+            })?;
+            if ready {
+                return Ok(server);
+            }
+            let complaint = folder.last_complaint();
+            let leftovers =
+                complaint.contains("still in use") || complaint.contains("already exists");
+            if !leftovers || began.elapsed() > LEFTOVER_TIME {
+                return Err(Error::Failed(format!(
+                    "the embedded Postgres did not start: {complaint}"
+                )));
+            }
+            thread::sleep(POLL * 20);
+        }
+    }
+
+    fn spawn(folder: &Folder, binaries: &Path, settings: &[String]) -> Result<Self> {
+        let program = binaries.join("postgres");
+        let (mut command, home) = folder.command(&program)?;
+        let sockets = if folder.sockets == folder.home {
+            &home.path
+        } else {
+            &folder.sockets
+        };
+        command.arg("-D").arg(home.path.join("data"));
+        // On the command line, these hold whatever postgresql.conf says.
+        let fixed = [
+            "listen_addresses=".to_owned(),
+            format!("port={PORT}"),
+            format!("unix_socket_directories=\"{}\"", sockets.display()),
+            "fsync=on".to_owned(),
+            "synchronous_commit=on".to_owned(),
+            // The log is not rotated while the server runs.
+            "log_checkpoints=off".to_owned(),
+        ];
+        command.args(
+            fixed
+                .iter()
+                .chain(settings)
+                .flat_map(|setting| ["-c", setting]),
+        );
+        let log = File::create(folder.log()).map_err(failed("write", &folder.log()))?;
+        command.stdout(std::process::Stdio::null()).stderr(log);
+        stop_with_parent(&mut command);
+
+        let exited = CancellationToken::new();
+        let on_exit = exited.clone().drop_guard();
+        let (spawned, spawn_result) = mpsc::channel();
+        // To the system a parent is a thread, so this one lives as long as the server.
+        thread::spawn(move || {
+            let _on_exit = on_exit;
+            let child = command.spawn();
+            drop(home);
+            match child {
+                Ok(mut child) => drop((spawned.send(Ok(child.id())), child.wait())),
+                Err(error) => drop(spawned.send(Err(error))),
+            }
+        });
+        let pid = spawn_result
+            .recv()
+            .map_err(failed("run", &program))?
+            .map_err(failed("run", &program))?;
+        Ok(Self {
+            pid: Pid::from_raw(pid.cast_signed()),
+            exited,
+        })
+    }
+}
+
+impl Drop for Postmaster {
+    fn drop(&mut self) {
+        if !self.exited.is_cancelled() && kill(self.pid, STOP).is_ok() {
+            let _ = wait_until("Postgres to stop", || {
+                Ok(self.exited.is_cancelled().then_some(()))
+            });
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn stop_with_parent(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(STOP)?)) };
+}
+
+/// Elsewhere the next start stops the orphan.
+#[cfg(not(target_os = "linux"))]
+fn stop_with_parent(_: &mut Command) {}
+
+/// The caller holds the folder's lock, so a server that runs there has lost its owner.
+pub fn stop_orphan(folder: &Folder) -> Result<()> {
+    // After a reboot the number may be some other process's.
+    let is_server = |pid: &Pid| {
+        fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd == folder.cluster())
+            || UnixStream::connect(folder.socket()).is_ok()
+    };
+    let Some(pid) = running_pid(folder).filter(is_server) else {
+        return Ok(());
+    };
+    let _ = kill(pid, STOP);
+    wait_until("an earlier Postgres to stop", || {
+        Ok(running_pid(folder)
+            .filter(is_server)
+            .is_none()
+            .then_some(()))
+    })
+}
+
+pub fn is_ready(folder: &Folder) -> bool {
+    pid_file_line(folder, 7).is_some_and(|state| state == "ready")
+        && UnixStream::connect(folder.socket()).is_ok()
+}
+
+fn running_pid(folder: &Folder) -> Option<Pid> {
+    pid_file_line(folder, 0)?
+        .parse()
+        .ok()
+        .filter(|pid| *pid > 1)
+        .map(Pid::from_raw)
+}
+
+fn pid_file_line(folder: &Folder, index: usize) -> Option<String> {
+    let text = fs::read_to_string(folder.cluster().join("postmaster.pid")).ok()?;
+    Some(text.lines().nth(index)?.trim().to_owned())
+}
+
+pub fn wait_until<T>(what: &str, mut check: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE {
+        if let Some(found) = check()? {
+            return Ok(found);
+        }
+        thread::sleep(POLL);
+    }
+    Err(Error::Failed(format!("waited two minutes for {what}")))
+}

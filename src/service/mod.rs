@@ -1,0 +1,122 @@
+//! What a node does with a call, whichever front end it came through: who may make it, how often,
+//! and how it waits. The database decides the rest.
+
+mod keyring;
+mod keys;
+mod leases;
+mod operator;
+mod rates;
+mod resources;
+mod rooms;
+mod upkeep;
+mod waiting;
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use uuid::Uuid;
+
+pub use operator::Operator;
+
+use crate::domain::caller::Caller;
+use crate::domain::operator::Retention;
+use crate::domain::wire::Status;
+use crate::domain::{Error, Result};
+use crate::store::{Decision, Priority, Store};
+
+/// A successful answer.
+pub struct Reply<T> {
+    pub body: T,
+    /// For capped plans.
+    pub units_remaining: Option<i64>,
+}
+
+impl<T> Reply<T> {
+    fn map<U>(self, change: impl FnOnce(T) -> U) -> Reply<U> {
+        Reply {
+            body: change(self.body),
+            units_remaining: self.units_remaining,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Service(Arc<Node>);
+
+/// The state of one node. Losing it loses nothing but time.
+pub struct Node {
+    id: Uuid,
+    store: Store,
+    keyring: keyring::Keyring,
+    rates: rates::Rates,
+    rooms: rooms::Rooms,
+    database_reachable: AtomicBool,
+    stopping: CancellationToken,
+    upkeep: TaskTracker,
+}
+
+impl Deref for Service {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub retention: Retention,
+    pub sweep_interval: std::time::Duration,
+}
+
+impl Service {
+    /// Joins the cluster and starts the node's background work.
+    pub async fn start(store: Store, settings: Settings) -> Result<Self> {
+        let service = Self(Arc::new(Node {
+            id: Uuid::new_v4(),
+            keyring: keyring::Keyring::default(),
+            rates: rates::Rates::default(),
+            rooms: rooms::Rooms::new(store.clone()),
+            store,
+            database_reachable: AtomicBool::new(true),
+            stopping: CancellationToken::new(),
+            upkeep: TaskTracker::new(),
+        }));
+        service.start_upkeep(settings).await?;
+        Ok(service)
+    }
+
+    pub fn operator(&self) -> Operator {
+        Operator::new(self.store.clone())
+    }
+
+    /// Runs a call that is decided by one statement.
+    async fn call<T>(
+        &self,
+        caller: &Caller,
+        priority: Priority,
+        statement: impl Future<Output = Result<Decision<T>>>,
+    ) -> Result<Reply<T>> {
+        self.rates.admit(caller, priority)?;
+        self.conclude(caller, statement.await?).await
+    }
+
+    /// Takes from a decision what it says of the caller's key and plan.
+    async fn conclude<T>(&self, caller: &Caller, decision: Decision<T>) -> Result<Reply<T>> {
+        match (
+            decision.outcome.as_ref().map_err(Error::status).err(),
+            caller.key_id,
+        ) {
+            // From now on the key is a stranger's, and cannot use up the project's rate.
+            (Some(Status::Unauthorized), Some(key_id)) => self.keyring.forget(key_id).await,
+            _ => self.rates.follow_plan(caller.project_id, decision.rate),
+        }
+        Ok(Reply {
+            body: decision.outcome?,
+            units_remaining: decision.units_remaining,
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! Resources.
+
+use super::{Reply, Service};
+use crate::domain::Result;
+use crate::domain::caller::{Admin, Reader};
+use crate::domain::names::Resource;
+use crate::domain::resource_inputs::{
+    History, ListResources, ResourceChange, SetPolicy, Verify, Wait,
+};
+use crate::domain::wire::{Cleared, Current, LeasePage, Policy, ResourcePage, ResourceStatus};
+use crate::store::Priority::Ordinary;
+
+impl Service {
+    pub async fn status(
+        &self,
+        caller: &Reader,
+        resource: Resource,
+    ) -> Result<Reply<ResourceStatus>> {
+        caller.must_reach(&resource)?;
+        self.call(caller, Ordinary, self.store.status(caller, &resource))
+            .await
+    }
+
+    pub async fn wait(&self, caller: &Reader, request: Wait) -> Result<Reply<ResourceStatus>> {
+        caller.must_reach(&request.resource)?;
+        self.call(
+            caller,
+            Ordinary,
+            self.watch_until_available(caller, &request),
+        )
+        .await
+    }
+
+    pub async fn verify(&self, caller: &Reader, request: Verify) -> Result<Reply<Current>> {
+        caller.must_reach(&request.resource)?;
+        let statement = async {
+            let decision = self.store.verify(caller, &request).await?;
+            Ok(decision.with_head_start(|current, ms| current.valid_for_ms += ms))
+        };
+        self.call(caller, Ordinary, statement).await
+    }
+
+    pub async fn history(&self, caller: &Reader, request: History) -> Result<Reply<LeasePage>> {
+        caller.must_reach(&request.resource)?;
+        self.call(caller, Ordinary, self.store.history(caller, &request))
+            .await
+    }
+
+    pub async fn list_resources(
+        &self,
+        caller: &Reader,
+        request: ListResources,
+    ) -> Result<Reply<ResourcePage>> {
+        self.call(
+            caller,
+            Ordinary,
+            self.store.list_resources(caller, &request),
+        )
+        .await
+    }
+
+    pub async fn get_policy(&self, caller: &Admin, resource: Resource) -> Result<Reply<Policy>> {
+        caller.must_reach(&resource)?;
+        self.call(caller, Ordinary, self.store.get_policy(caller, &resource))
+            .await
+    }
+
+    pub async fn set_policy(&self, caller: &Admin, request: SetPolicy) -> Result<Reply<Policy>> {
+        caller.must_reach(&request.resource)?;
+        self.call(caller, Ordinary, self.store.set_policy(caller, &request))
+            .await
+    }
+
+    pub async fn clear_progress(
+        &self,
+        caller: &Admin,
+        ResourceChange(resource): ResourceChange,
+    ) -> Result<Reply<Cleared>> {
+        caller.must_reach(&resource)?;
+        self.call(
+            caller,
+            Ordinary,
+            self.store.clear_progress(caller, &resource),
+        )
+        .await
+    }
+}

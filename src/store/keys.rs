@@ -1,0 +1,82 @@
+//! Calls about a project's keys and usage.
+
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::{Decision, Store};
+use crate::domain::Result;
+use crate::domain::api_key::HashedKey;
+use crate::domain::caller::Caller;
+use crate::domain::key_inputs::{CreateKey, ListKeys, RotateKey};
+use crate::domain::wire::{Key, KeyPage, Role, Usage};
+
+#[derive(Deserialize)]
+pub struct StoredKey {
+    pub project_id: Uuid,
+    pub role: Role,
+    pub prefix: String,
+    pub secret_hash: HashedKey,
+    pub calls_per_minute: Option<i32>,
+    pub burst: Option<i32>,
+}
+
+impl Store {
+    /// `None` if the key is unknown, expired or revoked.
+    pub async fn find_key(&self, key_id: Uuid) -> Result<Option<StoredKey>> {
+        self.function("find_key").bind(key_id).fetch().await
+    }
+
+    pub async fn create_key(
+        &self,
+        caller: &Caller,
+        key_id: Uuid,
+        hash: &HashedKey,
+        request: &CreateKey,
+    ) -> Result<Decision<Key>> {
+        self.call("create_key", caller)
+            .bind(key_id)
+            .bind(hash.for_storage())
+            .bind(&request.name)
+            .bind(request.role.as_str())
+            .bind(&request.prefix)
+            .bind(request.expires_at)
+            .decide()
+            .await
+    }
+
+    pub async fn rotate_key(
+        &self,
+        caller: &Caller,
+        new_key_id: Uuid,
+        hash: &HashedKey,
+        request: &RotateKey,
+    ) -> Result<Decision<Key>> {
+        self.call("rotate_key", caller)
+            .bind(new_key_id)
+            .bind(hash.for_storage())
+            .bind(request.key_id)
+            .bind(request.overlap_seconds)
+            .decide()
+            .await
+    }
+
+    pub async fn revoke_key(&self, caller: &Caller, key_id: Uuid) -> Result<Decision<Key>> {
+        self.call("revoke_key", caller).bind(key_id).decide().await
+    }
+
+    pub async fn list_keys(
+        &self,
+        caller: &Caller,
+        ListKeys(page): &ListKeys,
+    ) -> Result<Decision<KeyPage>> {
+        self.call("list_keys", caller)
+            .bind(page.after.unwrap_or_default())
+            .bind(page.limit)
+            .decide()
+            .await
+    }
+
+    pub async fn usage(&self, caller: &Caller) -> Result<Decision<Usage>> {
+        self.call("get_usage", caller).decide().await
+    }
+}

@@ -1,0 +1,19 @@
+-- Makes a project with its first key, an admin key.
+create function create_project(p_project uuid, p_name text, p_plan text, p_key uuid, p_secret_hash text)
+returns reply
+language plpgsql as $$
+begin
+    if not exists (select from plans where name = p_plan) then
+        return refuse_plan(p_plan);
+    end if;
+    insert into projects (id, name, plan, created_at) values (p_project, p_name, p_plan, clock());
+    return add_key(read_standing(p_project, null), p_key, p_secret_hash, 'first key', 'admin', '', null);
+end $$;
+
+create function refuse_plan(p_plan text) returns reply
+language sql as $$
+    select refuse(null, 'INVALID_REQUEST',
+                  format('there is no plan %s; the plans are %s', to_json(p_plan), string_agg(name, ', ' order by name)),
+                  'plan')
+    from plans
+$$;

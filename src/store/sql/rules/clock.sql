@@ -1,0 +1,17 @@
+-- The one clock that decides expiry. Not now(): that stands still during a lock wait.
+-- Tests replace this function in their own database.
+create function clock() returns timestamptz
+language sql volatile as $$ select clock_timestamp() $$;
+
+create function seconds(n integer) returns interval
+language sql immutable as $$ select n * interval '1 second' $$;
+
+-- Rounded down, so that a deadline built on it is never late.
+create function ms_between(earlier timestamptz, later timestamptz) returns bigint
+language sql immutable as $$ select floor(extract(epoch from later - earlier) * 1000)::bigint $$;
+
+create function utc_month(moment timestamptz) returns date
+language sql immutable as $$ select date_trunc('month', moment at time zone 'UTC')::date $$;
+
+create function next_utc_month(moment timestamptz) returns timestamptz
+language sql immutable as $$ select (utc_month(moment) + interval '1 month') at time zone 'UTC' $$;

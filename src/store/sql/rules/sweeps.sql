@@ -1,0 +1,135 @@
+-- Records the ends of leases that nobody came back for, which keeps the index of holders small.
+create function sweep_expiries() returns integer
+language plpgsql as $$
+declare
+    v_now timestamptz := clock();
+    v_due record;
+    r resources;
+    v_settled integer := 0;
+begin
+    for v_due in
+        select distinct project_id, resource from leases
+        where holds_slot and coalesce(slot_free_at, expires_at) <= v_now
+        order by project_id, resource limit 200
+    loop
+        select * into r from resources where project_id = v_due.project_id and name = v_due.resource
+        for update skip locked;
+        if found then
+            perform settle(r, clock());
+            v_settled := v_settled + 1;
+        end if;
+    end loop;
+    return v_settled;
+end $$;
+
+-- A grant's receipt is kept from the end of its last lease, any other from its writing.
+create function sweep_receipts(p_cutoff timestamptz) returns integer
+language plpgsql as $$
+declare
+    v_swept integer;
+begin
+    with due as materialized (
+        select receipt.ctid as row_id, case when receipt.is_grant then (
+            select max((select coalesce(l.ended_at, greatest(l.expires_at, clock())) from leases l
+                        where l.project_id = receipt.project_id and l.id = granted.id))
+            from unnest(receipt.lease_ids) granted (id)) end as needed_from
+        from receipts receipt where receipt.kept_from < p_cutoff
+        order by receipt.kept_from limit 1000),
+    deleted as (
+        delete from receipts
+        where ctid = any (array(select row_id from due where needed_from is null or needed_from < p_cutoff))),
+    postponed as (
+        update receipts set kept_from = due.needed_from from due
+        where receipts.ctid = due.row_id and due.needed_from >= p_cutoff)
+    select count(*) into v_swept from due;
+    return v_swept;
+end $$;
+
+-- Deletes leases that ended before the cutoff, and then the resources that have none left.
+create function sweep_history(p_cutoff timestamptz) returns integer
+language plpgsql as $$
+declare
+    r resources;
+    v_deleted integer;
+    v_work integer := 0;
+    v_oldest_end timestamptz;
+begin
+    for r in
+        select * from resources where kept_from < p_cutoff order by kept_from limit 200 for update skip locked
+    loop
+        -- At most 1,000 leases were live at the cutoff, so the oldest 2,000 include enough to delete.
+        with oldest as materialized (
+            select ctid as row_id, coalesce(ended_at < p_cutoff and not holds_slot, false) as deletable,
+                   case when holds_slot then greatest(expires_at, clock()) else ended_at end as ended_at
+            from leases where project_id = r.project_id and resource = r.name order by token limit 2000),
+        deleted as (delete from leases where ctid = any (array(select row_id from oldest where deletable)))
+        select count(*) filter (where deletable), min(ended_at) filter (where not deletable)
+        into v_deleted, v_oldest_end from oldest;
+
+        if v_deleted >= 1000 then
+            null; -- More may follow, so the resource stays due.
+        elsif v_oldest_end is not null or has_queue(r) then
+            update resources set kept_from = coalesce(v_oldest_end, clock())
+            where project_id = r.project_id and name = r.name;
+        else
+            perform forget_resource(r);
+        end if;
+        v_work := v_work + 1 + v_deleted;
+        exit when v_work >= 1000;
+    end loop;
+    return v_work;
+end $$;
+
+-- Deletes what is left of a locked resource with no leases, but keeps a policy.
+create function forget_resource(r resources) returns void
+language plpgsql as $$
+begin
+    delete from checkpoints where project_id = r.project_id and resource = r.name;
+    delete from completions where project_id = r.project_id and resource = r.name;
+    if has_policy(r) then
+        update resources set kept_from = clock() where project_id = r.project_id and name = r.name;
+    else
+        delete from resources where project_id = r.project_id and name = r.name;
+        -- The name's next token must be higher even if the clock has gone back.
+        update projects set token_floor = r.last_token where id = r.project_id and token_floor < r.last_token;
+    end if;
+end $$;
+
+create function sweep_queues() returns integer
+language plpgsql as $$
+declare
+    v_deleted integer;
+begin
+    delete from nodes where alive_until < clock_timestamp() - interval '1 minute';
+    delete from tickets where ctid = any (array(
+        select ctid from tickets where kept_until < clock_timestamp() limit 1000 for update skip locked));
+    get diagnostics v_deleted = row_count;
+    return v_deleted;
+end $$;
+
+-- Removes a deleted project's rows, and last the project.
+create function sweep_deleted_projects() returns integer
+language plpgsql as $$
+declare
+    v_project uuid;
+    v_table text;
+    v_deleted integer;
+begin
+    -- The minute lets calls that had already read the project finish.
+    select id into v_project from projects where deleted_at < clock() - interval '1 minute' limit 1;
+    if not found then
+        return 0;
+    end if;
+    foreach v_table in array
+        array['tickets', 'receipts', 'checkpoints', 'completions', 'leases', 'resources', 'usage']
+    loop
+        execute format('delete from %1$I where ctid = any (array(select ctid from %1$I where project_id = $1 limit 1000))',
+                       v_table) using v_project;
+        get diagnostics v_deleted = row_count;
+        if v_deleted > 0 then
+            return v_deleted;
+        end if;
+    end loop;
+    delete from projects where id = v_project;
+    return 1;
+end $$;

@@ -1,0 +1,1 @@
+//! The client commands, `run` and `demo`.

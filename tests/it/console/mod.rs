@@ -1,0 +1,1 @@
+//! Sign-up, the console and billing.

@@ -1,0 +1,3 @@
+//! The lease service itself: leases, coordination, keys, metering and operation.
+
+mod leases;

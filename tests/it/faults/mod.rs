@@ -1,0 +1,1 @@
+//! Faults, overload, failover and upgrades.

@@ -1,0 +1,234 @@
+//! A plain HTTP client. It shares no code with the server or the SDK, and never retries.
+
+use std::ops::Index;
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Client, ClientBuilder, Method, RequestBuilder};
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+
+use super::eventually;
+
+#[derive(Clone)]
+pub struct Api {
+    pub url: String,
+    pub key: String,
+    pub http: Client,
+}
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub code: u16,
+    pub body: Value,
+    pub headers: HeaderMap,
+}
+
+pub fn http_client() -> ClientBuilder {
+    #[allow(deprecated, reason = "the provider that the server uses")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // Well below the server's idle timeout, so that no request races the closing of its connection.
+    Client::builder()
+        .no_proxy()
+        .pool_idle_timeout(Duration::from_secs(2))
+        .timeout(Duration::from_secs(90))
+}
+
+/// The path of one of a resource's routes.
+pub fn resource_path(name: &str, word: &str) -> String {
+    let name = percent_encoding::utf8_percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
+    format!("/v1/resources/{name}/{word}")
+}
+
+impl Api {
+    pub fn new(url: &str, key: &str) -> Self {
+        // Loading the system's certificates for each client would be slow, and these speak plain HTTP.
+        let http = http_client().tls_certs_only([]).build().unwrap();
+        Self {
+            url: url.to_owned(),
+            key: key.to_owned(),
+            http,
+        }
+    }
+
+    pub fn with_key(&self, key: &str) -> Self {
+        Self {
+            key: key.to_owned(),
+            ..self.clone()
+        }
+    }
+
+    /// Makes a key with these fields, and returns a client that uses it.
+    pub async fn with_new_key(&self, fields: Value) -> Self {
+        self.with_key(
+            self.post("/v1/keys", fields)
+                .await
+                .is(200, "ACTIVE")
+                .text("api_key"),
+        )
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http
+            .request(method, format!("{}{path}", self.url))
+            .bearer_auth(&self.key)
+    }
+
+    /// A `null` body is no body.
+    pub async fn call(&self, method: Method, path: &str, body: Value) -> Answer {
+        let request = self.request(method, path);
+        Answer::to(if body.is_null() {
+            request
+        } else {
+            request.json(&body)
+        })
+        .await
+    }
+
+    pub async fn get(&self, path: &str) -> Answer {
+        self.call(Method::GET, path, Value::Null).await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Answer {
+        self.call(Method::POST, path, body).await
+    }
+
+    pub async fn put(&self, path: &str, body: Value) -> Answer {
+        self.call(Method::PUT, path, body).await
+    }
+
+    pub async fn delete(&self, path: &str, body: Value) -> Answer {
+        self.call(Method::DELETE, path, body).await
+    }
+
+    pub async fn acquire(&self, body: Value) -> Answer {
+        self.post("/v1/leases", body).await
+    }
+
+    /// An exclusive lease, which must be granted.
+    pub async fn hold(&self, resource: &str, ttl_seconds: u32) -> Answer {
+        self.acquire(json!({"resource": resource, "ttl_seconds": ttl_seconds}))
+            .await
+            .is(200, "GRANTED")
+    }
+
+    pub async fn renew(&self, lease: &Answer, body: Value) -> Answer {
+        self.post(&lease.path("/renew"), body).await
+    }
+
+    pub async fn release(&self, lease: &Answer, body: Value) -> Answer {
+        self.delete(&lease.path(""), body).await
+    }
+
+    pub async fn status(&self, resource: &str) -> Answer {
+        self.get(&resource_path(resource, "status")).await
+    }
+
+    pub async fn units_used(&self) -> i64 {
+        self.get("/v1/usage").await["units_used"].as_i64().unwrap()
+    }
+
+    /// Posts in the background.
+    pub fn start(&self, path: &str, body: Value) -> JoinHandle<Answer> {
+        let (api, path) = (self.clone(), path.to_owned());
+        tokio::spawn(async move { api.post(&path, body).await })
+    }
+
+    /// Starts a waiting acquire, and returns once the queue has grown to `length`.
+    pub async fn enqueue(&self, mut body: Value, length: u32) -> JoinHandle<Answer> {
+        let resource = body["resource"].as_str().unwrap().to_owned();
+        body.as_object_mut()
+            .unwrap()
+            .entry("wait_seconds")
+            .or_insert(json!(60));
+        let waiter = self.start("/v1/leases", body);
+        self.await_queued(&resource, length).await;
+        waiter
+    }
+
+    /// Uses the list of resources, which costs no units.
+    pub async fn await_queued(&self, resource: &str, length: u32) {
+        let queued = async || {
+            let list = self
+                .request(Method::GET, "/v1/resources")
+                .query(&[("prefix", resource)]);
+            Answer::to(list).await["resources"][0]["queued"] == length
+        };
+        eventually(&format!("{length} wait for {resource}"), queued).await;
+    }
+}
+
+impl Answer {
+    /// Sends a request. Whatever the answer, it must be JSON.
+    pub async fn to(request: RequestBuilder) -> Self {
+        let response = request.send().await.unwrap();
+        let (code, headers) = (response.status().as_u16(), response.headers().clone());
+        assert_eq!(headers["content-type"], "application/json");
+        Self {
+            code,
+            headers,
+            body: response.json().await.unwrap(),
+        }
+    }
+
+    #[track_caller]
+    pub fn is(self, code: u16, status: &str) -> Self {
+        assert_eq!((self.code, self.status()), (code, status), "{}", self.body);
+        assert!(code < 400 || !self.text("message").is_empty());
+        self
+    }
+
+    /// Checks these fields of the body, and ignores the others.
+    #[track_caller]
+    pub fn has(self, fields: Value) -> Self {
+        assert_fields(&self.body, fields);
+        self
+    }
+
+    #[track_caller]
+    pub fn is_invalid(self, field: &str) -> Self {
+        self.is(400, "INVALID_REQUEST").has(json!({"field": field}))
+    }
+
+    pub fn status(&self) -> &str {
+        self.body["status"].as_str().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn text(&self, field: &str) -> &str {
+        self.body[field]
+            .as_str()
+            .unwrap_or_else(|| panic!("no {field} in {}", self.body))
+    }
+
+    #[track_caller]
+    pub fn token(&self) -> i64 {
+        self.text("fencing_token").parse().unwrap()
+    }
+
+    /// The path of this lease, plus a suffix.
+    #[track_caller]
+    pub fn path(&self, suffix: &str) -> String {
+        format!("/v1/leases/{}{suffix}", self.text("lease_id"))
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).map(|value| value.to_str().unwrap())
+    }
+}
+
+impl Index<&str> for Answer {
+    type Output = Value;
+
+    fn index(&self, field: &str) -> &Value {
+        &self.body[field]
+    }
+}
+
+/// A field that is expected to be `null` must be present.
+#[track_caller]
+pub fn assert_fields(body: &Value, fields: Value) {
+    for (name, expected) in fields.as_object().unwrap() {
+        assert_eq!(body.get(name), Some(expected), "{name} in {body}");
+    }
+}

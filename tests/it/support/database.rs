@@ -1,0 +1,241 @@
+//! One Postgres cluster for the whole run, and a database in it for each test.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{LazyLock, Mutex};
+
+use fencepost::embedded::{self, Embedded, Options};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
+use tempfile::TempDir;
+
+use super::{eventually, fencepost, stdout_json};
+
+pub struct Cluster {
+    pub sockets: PathBuf,
+    /// The folder of `pg_dump` and the other Postgres programs.
+    pub binaries: PathBuf,
+}
+
+static RUNNING: Mutex<Option<(Embedded, TempDir)>> = Mutex::new(None);
+
+/// Set FENCEPOST_POSTGRES_BIN to test against another Postgres than the first one found.
+pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+    let folder = TempDir::with_prefix("fencepost-test-").unwrap();
+    let options = Options {
+        binaries: std::env::var_os("FENCEPOST_POSTGRES_BIN").map(PathBuf::from),
+        settings: vec!["max_connections=800".to_owned()],
+    };
+    let start = || Embedded::start(folder.path(), &options).unwrap();
+    let server = std::thread::scope(|scope| scope.spawn(start).join().unwrap());
+    let cluster = Cluster {
+        sockets: server.socket_folder().into(),
+        binaries: server.binaries().into(),
+    };
+    *RUNNING.lock().unwrap() = Some((server, folder));
+    // SAFETY: registers a function that takes no arguments and does not unwind.
+    unsafe { nix::libc::atexit(stop_cluster) };
+
+    let mut createdb = super::without_settings(std::process::Command::new(
+        cluster.binaries.join("createdb"),
+    ));
+    createdb
+        .arg("--host")
+        .arg(&cluster.sockets)
+        .args(["--username", embedded::USER, "template"]);
+    assert!(createdb.status().unwrap().success());
+    admin(&cluster.url("template"), &["plan", "list"]);
+    cluster
+});
+
+/// Statics are never dropped. The data is thrown away, so the server need not write it out first.
+extern "C" fn stop_cluster() {
+    if let Some((server, folder)) = RUNNING.lock().ok().and_then(|mut running| running.take()) {
+        let pid_file = std::fs::read_to_string(folder.path().join("postgres/data/postmaster.pid"));
+        if let Some(pid) = pid_file
+            .ok()
+            .and_then(|text| text.lines().next()?.parse().ok())
+        {
+            let _ = kill(Pid::from_raw(pid), Signal::SIGQUIT);
+        }
+        drop(server);
+    }
+}
+
+impl Cluster {
+    pub fn url(&self, database: &str) -> String {
+        format!(
+            "postgres://{}@/{database}?host={}",
+            embedded::USER,
+            self.sockets.display()
+        )
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.sockets.join(format!(".s.PGSQL.{}", embedded::PORT))
+    }
+}
+
+/// Runs `fencepost admin`, which must succeed.
+#[track_caller]
+pub fn admin(database_url: &str, args: &[&str]) -> Value {
+    stdout_json(
+        &fencepost()
+            .env("DATABASE_URL", database_url)
+            .arg("admin")
+            .args(args)
+            .arg("--json")
+            .output()
+            .unwrap(),
+    )
+}
+
+pub struct Database {
+    pub name: String,
+    pub url: String,
+}
+
+impl Database {
+    /// Migrated already.
+    pub async fn new() -> Self {
+        Self::create("template template").await
+    }
+
+    pub async fn empty() -> Self {
+        Self::create("").await
+    }
+
+    pub async fn create(options: &str) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let name = format!("test_{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        Self::named(embedded::DATABASE)
+            .run(&format!("create database {name} {options}"))
+            .await;
+        Self::named(&name)
+    }
+
+    fn named(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            url: CLUSTER.url(name),
+        }
+    }
+
+    #[track_caller]
+    pub fn admin(&self, args: &[&str]) -> Value {
+        admin(&self.url, args)
+    }
+
+    /// Makes a project, and returns its admin key.
+    pub fn project(&self, name: &str, plan: &str) -> String {
+        self.admin(&["project", "create", name, "--plan", plan])["api_key"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    }
+
+    /// A session in which the tables need no schema name.
+    pub async fn connect(&self) -> PgConnection {
+        let url = self.url.replace("@/", "@localhost/");
+        let mut connection = PgConnection::connect(&url).await.unwrap();
+        run(&mut connection, "set search_path = fencepost, public").await;
+        connection
+    }
+
+    pub async fn run(&self, sql: &str) {
+        let mut connection = self.connect().await;
+        run(&mut connection, sql).await;
+        connection.close().await.unwrap();
+    }
+
+    /// The first column of the first row, as JSON.
+    pub async fn value(&self, query: &str) -> Value {
+        let mut connection = self.connect().await;
+        let query = AssertSqlSafe(format!("select coalesce(to_json(({query})), 'null')"));
+        let row = sqlx::query(query).fetch_one(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+        row.get(0)
+    }
+
+    /// `rows` is a table, with a `where` if need be.
+    pub async fn count(&self, rows: &str) -> i64 {
+        self.value(&format!("select count(*) from {rows}"))
+            .await
+            .as_i64()
+            .unwrap()
+    }
+
+    pub async fn await_count(&self, rows: &str, count: i64) {
+        eventually(&format!("{rows} counts {count}"), async || {
+            self.count(rows).await == count
+        })
+        .await;
+    }
+
+    /// Holds a resource's row lock until the connection is closed or commits.
+    pub async fn lock_resource(&self, name: &str) -> PgConnection {
+        let mut connection = self.connect().await;
+        run(&mut connection, "begin").await;
+        let lock = sqlx::query("select from resources where name = $1 for update").bind(name);
+        assert!(
+            !lock.fetch_all(&mut connection).await.unwrap().is_empty(),
+            "{name} has no row"
+        );
+        connection
+    }
+
+    /// Waits until at least this many statements wait for a lock.
+    pub async fn await_blocked(&self, count: i64) {
+        let blocked =
+            "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+        eventually("calls wait for the lock", async || {
+            self.count(blocked).await >= count
+        })
+        .await;
+    }
+
+    /// Stops the lease clock at a time, given as SQL.
+    pub async fn set_clock(&self, time: &str) {
+        self.take_over_clock().await;
+        self.run(&format!(
+            "update test_clock set frozen_at = {time}, shift = '0'"
+        ))
+        .await;
+    }
+
+    pub async fn freeze_clock(&self) {
+        self.set_clock("date_trunc('second', clock_timestamp())")
+            .await;
+    }
+
+    /// Steps the lease clock either way, whether it runs or stands.
+    pub async fn step_clock(&self, seconds: i64) {
+        self.take_over_clock().await;
+        self.run(&format!(
+            "update test_clock set shift = shift + {seconds} * interval '1 second'"
+        ))
+        .await;
+    }
+
+    async fn take_over_clock(&self) {
+        self.run(
+            "do $$ declare target text; begin
+                if to_regclass('public.test_clock') is not null then return; end if;
+                create table public.test_clock as select null::timestamptz as frozen_at, interval '0' as shift;
+                for target in select name from function_schemas loop
+                    execute format('create or replace function %I.clock() returns timestamptz language sql volatile as %L',
+                        target, 'select coalesce(frozen_at, clock_timestamp()) + shift from public.test_clock');
+                end loop;
+            end $$",
+        )
+        .await;
+    }
+}
+
+pub async fn run(connection: &mut PgConnection, sql: &str) {
+    sqlx::Executor::execute(connection, sqlx::raw_sql(AssertSqlSafe(sql.to_owned())))
+        .await
+        .unwrap();
+}
