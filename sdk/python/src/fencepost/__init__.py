@@ -1,0 +1,56 @@
+"""Leases with fencing tokens. Start with `Client.hold` or `AsyncClient.hold`.
+
+A lease cannot stop a paused worker from writing late. Pass its token to a guard in your store.
+"""
+
+from . import models
+from ._async_client import AsyncClient
+from ._async_lease import AsyncLease
+from ._blocking_lease import Lease
+from ._client import Client
+from ._tenure import LeaseState
+from .errors import (
+    CapacityConflict,
+    Completed,
+    ConfigurationError,
+    Denied,
+    FencepostError,
+    Forbidden,
+    InvalidRequest,
+    LeaseLost,
+    NotFound,
+    OutcomeUnknown,
+    QuotaExceeded,
+    RateLimited,
+    RequestIdConflict,
+    Stale,
+    Unauthorized,
+    UnexpectedReply,
+    Unreachable,
+)
+
+__all__ = [
+    "AsyncClient",
+    "AsyncLease",
+    "CapacityConflict",
+    "Client",
+    "Completed",
+    "ConfigurationError",
+    "Denied",
+    "FencepostError",
+    "Forbidden",
+    "InvalidRequest",
+    "Lease",
+    "LeaseLost",
+    "LeaseState",
+    "NotFound",
+    "OutcomeUnknown",
+    "QuotaExceeded",
+    "RateLimited",
+    "RequestIdConflict",
+    "Stale",
+    "Unauthorized",
+    "UnexpectedReply",
+    "Unreachable",
+    "models",
+]

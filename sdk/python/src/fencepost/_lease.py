@@ -1,0 +1,45 @@
+"""What the work sees of the lease that it runs under."""
+
+from typing import Any
+
+from ._holding import Holding
+from ._tenure import LeaseState
+
+
+class BaseLease:
+    def __init__(self, holding: Holding) -> None:
+        self._holding = holding
+        self._tenure = holding.tenure
+        grant = holding.grant
+        self.resource = grant.resource
+        self.lease_id = grant.lease_id
+        self.fencing_token = grant.fencing_token
+        """Send this, and `slot`, with every write to a guarded store."""
+        self.slot = grant.slot
+        self.checkpoint = grant.checkpoint
+        """What an earlier holder last saved, if anything."""
+        self.previous = grant.previous
+        """The previous holder, and how its lease ended."""
+        self.result: Any = None
+        """With `once`, the JSON value to record in the completion receipt."""
+
+    @property
+    def state(self) -> LeaseState:
+        return self._tenure.state
+
+    @property
+    def safe(self) -> bool:
+        """Whether to start more work: false from a failed renewal until one succeeds."""
+        return self.state == "held"
+
+    @property
+    def seconds_left(self) -> float:
+        """Time to the deadline, which is never later than the server's expiry."""
+        return self._tenure.seconds_left()
+
+    def __repr__(self) -> str:
+        return f"<Lease {self.resource!r} token={self.fencing_token} {self.state}>"
+
+
+# How often `wait_until_safe` looks again while the lease is uncertain.
+UNCERTAIN_POLL_SECONDS = 0.02

@@ -1,0 +1,138 @@
+"""The plain calls on leases. Each becomes a method of both clients."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from ._flow import Flow
+from ._paths import lease_path
+from ._queue import acquire_by, wait_ends_at
+from ._request import Call, identified, perform
+from ._settings import Settings
+from .errors import InvalidRequest
+from .models import (
+    BatchGrant,
+    Grant,
+    LeasePage,
+    LeaseRecord,
+    Release,
+    Renewal,
+    Revocation,
+    Saved,
+)
+
+
+def acquire(
+    settings: Settings,
+    resource: str,
+    *,
+    ttl_seconds: int | None = None,
+    wait_seconds: float = 0,
+    capacity: int | None = None,
+    mode: Literal["exclusive", "semaphore"] | None = None,
+    unless_completed: bool = False,
+    agent_id: str | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    process_session_id: str | None = None,
+    request_id: str | None = None,
+) -> Flow[Grant]:
+    """Takes a lease that you renew and release yourself. `wait_seconds` can be of any length."""
+    fields = {
+        "resource": resource,
+        "ttl_seconds": ttl_seconds,
+        "capacity": capacity,
+        "mode": mode,
+        "unless_completed": unless_completed,
+        "agent_id": agent_id,
+        "metadata": metadata,
+        "process_session_id": process_session_id,
+    }
+    ends_at = wait_ends_at(wait_seconds)
+    return (yield from acquire_by(settings, identified(fields, request_id), ends_at)).reply
+
+
+def acquire_batch(
+    settings: Settings,
+    resources: Sequence[str],
+    *,
+    ttl_seconds: int | None = None,
+    agent_id: str | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    process_session_id: str | None = None,
+    request_id: str | None = None,
+) -> Flow[BatchGrant]:
+    """Takes an exclusive lease on every resource, or on none."""
+    if isinstance(resources, str):
+        raise InvalidRequest("resources must be a list of names, not one name.", field="resources")
+    fields = {
+        "resources": list(resources),
+        "ttl_seconds": ttl_seconds,
+        "agent_id": agent_id,
+        "metadata": metadata,
+        "process_session_id": process_session_id,
+    }
+    call = Call("POST", "leases/batch", BatchGrant, identified(fields, request_id))
+    return perform(settings, call)
+
+
+def renew(
+    settings: Settings,
+    lease_id: str,
+    *,
+    ttl_seconds: int | None = None,
+    request_id: str | None = None,
+) -> Flow[Renewal]:
+    """Extends a live lease. Raises `LeaseLost` if it has ended."""
+    fields = identified({"ttl_seconds": ttl_seconds}, request_id)
+    return perform(settings, Call("POST", lease_path(lease_id, "renew"), Renewal, fields))
+
+
+def release(
+    settings: Settings,
+    lease_id: str,
+    *,
+    outcome: Literal["completed", "failed"] | None = None,
+    result: Any = None,
+    request_id: str | None = None,
+) -> Flow[Release]:
+    """Ends a lease. One that has ended already is not an error: see `Release.status`."""
+    fields = identified({"outcome": outcome, "result": result}, request_id)
+    return perform(settings, Call("DELETE", lease_path(lease_id), Release, fields))
+
+
+def checkpoint(
+    settings: Settings,
+    lease_id: str,
+    data: Any,
+    *,
+    sequence: int | None = None,
+    request_id: str | None = None,
+) -> Flow[Saved]:
+    """Saves JSON for the next holder. Raises `Stale` if the lease has ended."""
+    fields = identified({"data": data, "sequence": sequence}, request_id)
+    return perform(settings, Call("PUT", lease_path(lease_id, "checkpoint"), Saved, fields))
+
+
+def revoke(
+    settings: Settings, lease_id: str, *, reason: str | None = None, immediate: bool = False
+) -> Flow[Revocation]:
+    """Ends someone else's lease. `immediate` frees its slot while the holder may still work."""
+    fields = {"reason": reason, "immediate": immediate}
+    return perform(settings, Call("POST", lease_path(lease_id, "revoke"), Revocation, fields))
+
+
+def get_lease(settings: Settings, lease_id: str) -> Flow[LeaseRecord]:
+    """Looks up a lease, live or ended."""
+    return perform(settings, Call("GET", lease_path(lease_id), LeaseRecord, {}))
+
+
+def list_leases(
+    settings: Settings,
+    *,
+    prefix: str | None = None,
+    agent_id: str | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> Flow[LeasePage]:
+    """Lists one page of live leases."""
+    fields = {"prefix": prefix, "agent_id": agent_id, "limit": limit, "cursor": cursor}
+    return perform(settings, Call("GET", "leases", LeasePage, fields))

@@ -1,0 +1,64 @@
+"""The plain calls on keys, usage and sign-up. Each becomes a method of both clients.
+
+Calls that issue a secret have no `request_id`, so they are not repeated after an unknown outcome.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from ._flow import Flow
+from ._paths import key_path
+from ._request import Call, perform
+from ._settings import Settings
+from .models import IssuedKey, Key, KeyPage, NewProject, Usage
+
+
+def usage(settings: Settings) -> Flow[Usage]:
+    """Shows the project's units for this month."""
+    return perform(settings, Call("GET", "usage", Usage, {}))
+
+
+def list_keys(
+    settings: Settings, *, limit: int | None = None, cursor: str | None = None
+) -> Flow[KeyPage]:
+    """Lists one page of the project's keys."""
+    return perform(settings, Call("GET", "keys", KeyPage, {"limit": limit, "cursor": cursor}))
+
+
+def create_key(
+    settings: Settings,
+    *,
+    name: str | None = None,
+    role: Literal["reader", "worker", "admin"] | None = None,
+    prefix: str | None = None,
+    expires_at: datetime | None = None,
+) -> Flow[IssuedKey]:
+    """Makes a key, a `worker` by default. A naive `expires_at` is read as local time."""
+    expiry = expires_at and expires_at.astimezone().isoformat()
+    fields = {"name": name, "role": role, "prefix": prefix, "expires_at": expiry}
+    return perform(settings, Call("POST", "keys", IssuedKey, fields, repeatable=False))
+
+
+def rotate_key(settings: Settings, key_id: str, *, overlap_seconds: int = 0) -> Flow[IssuedKey]:
+    """Replaces a key. The old one works for `overlap_seconds` more."""
+    path, fields = key_path(key_id, "rotate"), {"overlap_seconds": overlap_seconds}
+    return perform(settings, Call("POST", path, IssuedKey, fields, repeatable=False))
+
+
+def revoke_key(settings: Settings, key_id: str) -> Flow[Key]:
+    """Ends a key now."""
+    return perform(settings, Call("DELETE", key_path(key_id), Key, {}))
+
+
+def sign_up(settings: Settings, email: str, project: str) -> Flow[None]:
+    """Asks the server to mail a confirmation link. Needs no key."""
+    fields = {"email": email, "project": project}
+    call = Call("POST", "signups", dict, fields, repeatable=False, needs_key=False)
+    yield from perform(settings, call)
+
+
+def confirm_sign_up(settings: Settings, token: str) -> Flow[NewProject]:
+    """Trades the mailed token for a project and its first key. Needs no key."""
+    path, fields = "signups/confirm", {"token": token}
+    call = Call("POST", path, NewProject, fields, repeatable=False, needs_key=False)
+    return perform(settings, call)

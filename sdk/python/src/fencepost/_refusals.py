@@ -1,0 +1,77 @@
+"""Reads a reply that is not a success as the error that it stands for."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+
+from . import errors
+from ._decode import decode
+from .models import Completion, Holder
+
+_BY_STATUS: dict[str, type[errors.FencepostError]] = {
+    "DENIED": errors.Denied,
+    "COMPLETED": errors.Completed,
+    "EXPIRED": errors.LeaseLost,
+    "STALE": errors.Stale,
+    "QUOTA_EXCEEDED": errors.QuotaExceeded,
+    "RATE_LIMITED": errors.RateLimited,
+    "CAPACITY_CONFLICT": errors.CapacityConflict,
+    "REQUEST_ID_CONFLICT": errors.RequestIdConflict,
+    "INVALID_REQUEST": errors.InvalidRequest,
+    "TOO_LARGE": errors.InvalidRequest,
+    "UNAUTHORIZED": errors.Unauthorized,
+    "FORBIDDEN": errors.Forbidden,
+    "NOT_FOUND": errors.NotFound,
+}
+
+
+@dataclass
+class _Details:
+    holders: list[Holder] = field(default_factory=list)
+    busy: list[str] = field(default_factory=list)
+    queue_position: int | None = None
+    capacity: int | None = None
+    reason: str | None = None
+    receipt: Completion | None = None
+    retry_after_seconds: int | None = None
+    field: str | None = None
+
+
+@dataclass
+class _Verdict:
+    status: str
+    message: str
+
+
+def refusal(response: httpx.Response, body: Any, request_id: str | None) -> errors.FencepostError:
+    """Raises TypeError or ValueError if the reply is neither Fencepost's nor a passing fault."""
+    code = response.status_code
+    error: errors.FencepostError
+    try:
+        verdict = decode(_Verdict, body)
+    except TypeError:
+        if code < 500 and code not in (408, 429):
+            raise
+        # A proxy in front of the server has its own way to say these.
+        verdict = _Verdict(
+            "RATE_LIMITED" if code == 429 else "UNAVAILABLE",
+            f"{response.url.host} answered HTTP {code}: try again later.",
+        )
+        body = {}
+
+    if code >= 500 or code == 408:
+        error = errors.OutcomeUnknown(verdict.message, request_id=request_id)
+    elif verdict.status == "UNAUTHORIZED":
+        error = errors.Unauthorized(f"{verdict.message.rstrip('.')} (see FENCEPOST_API_KEY).")
+    else:
+        error = _BY_STATUS.get(verdict.status, errors.FencepostError)(verdict.message)
+    error.status = verdict.status
+
+    header = response.headers.get("Retry-After", "")
+    if header.isdecimal():
+        error.retry_after_seconds = int(header)
+    for name, value in vars(decode(_Details, body)).items():
+        if name in body and value is not None:
+            setattr(error, name, value)
+    return error

@@ -1,0 +1,107 @@
+"""What a holder may believe about its lease. No I/O: every answer comes from the clock.
+
+It cannot stop work that is already running. Only a guard in the store can refuse a late write.
+"""
+
+import random
+import threading
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from . import _clock
+from .errors import InvalidRequest, LeaseLost
+
+LeaseState: TypeAlias = Literal["held", "uncertain", "lost", "released"]
+
+
+@dataclass(frozen=True)
+class Timing:
+    ttl_seconds: int
+    margin_seconds: float
+
+    @classmethod
+    def checked(cls, ttl_seconds: int, margin_seconds: float | None) -> "Timing":
+        if not isinstance(ttl_seconds, int | float) or not ttl_seconds >= 1:
+            raise InvalidRequest("ttl_seconds must be a number, 1 or more.", field="ttl_seconds")
+        margin = ttl_seconds / 5 if margin_seconds is None else margin_seconds
+        if not 0 < margin <= ttl_seconds / 2:
+            raise InvalidRequest(
+                "margin_seconds must be above 0 and at most half of ttl_seconds,"
+                " to leave time for a renewal.",
+                field="margin_seconds",
+            )
+        return cls(ttl_seconds, margin)
+
+    @property
+    def attempt_seconds(self) -> float:
+        """Short enough that a renewal which is never answered leaves time for another."""
+        return min(max(self.ttl_seconds / 6, 0.5), 6.0)
+
+
+class Tenure:
+    def __init__(self, resource: str, timing: Timing, deadline: float) -> None:
+        self.timing = timing
+        self.deadline = deadline
+        self._resource = resource
+        self._lock = threading.RLock()  # Re-entrant: a signal handler may read the state.
+        self._state: LeaseState = "held"
+        self._loss: tuple[str, str] | None = None
+        self._trouble: tuple[str, str] = ("deadline", "no renewal was answered in time")
+
+    @property
+    def state(self) -> LeaseState:
+        # Decided here and not only by a timer, so it is right at once after a pause.
+        with self._lock:
+            if self._state in ("held", "uncertain") and self.seconds_to_loss() <= 0:
+                self._state, self._loss = "lost", self._trouble
+            return self._state
+
+    @property
+    def running(self) -> bool:
+        return self.state in ("held", "uncertain")
+
+    def seconds_left(self) -> float:
+        return max(self.deadline - _clock.now(), 0)
+
+    def seconds_to_loss(self) -> float:
+        return self.seconds_left() - self.timing.margin_seconds
+
+    def seconds_to_renewal(self) -> float:
+        return self.seconds_left() - self.timing.ttl_seconds * random.uniform(2 / 3, 0.7)
+
+    def renewed(self, deadline: float, *, renewable: bool) -> None:
+        with self._lock:
+            if self.running:
+                self._state, self.deadline = "held", max(self.deadline, deadline)
+                self._trouble = (
+                    ("deadline", "no renewal was answered in time")
+                    if renewable
+                    else ("max_hold", "it reached its policy's max_hold_seconds")
+                )
+
+    def doubt(self, why: str) -> None:
+        with self._lock:
+            if self.running:
+                self._state = "uncertain"
+                self._trouble = ("deadline", f"it could not be renewed in time. {why.rstrip('.')}")
+
+    def lose(self, reason: str, why: str) -> None:
+        with self._lock:
+            if self.running:
+                self._state, self._loss = "lost", (reason, why.rstrip("."))
+
+    def end(self) -> None:
+        """The work has stopped, so nothing that happens from now on is a loss."""
+        with self._lock:
+            if self.running:
+                self._state = "released"
+
+    def raise_if_lost(self) -> None:
+        if self.state == "lost" and self._loss:
+            reason, why = self._loss
+            raise LeaseLost(f"The lease on {self._resource!r} is lost: {why}.", reason=reason)
+
+    def raise_if_over(self) -> None:
+        self.raise_if_lost()
+        if self._state == "released":
+            raise LeaseLost(f"The lease on {self._resource!r} was released.", reason="released")

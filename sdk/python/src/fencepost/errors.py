@@ -1,0 +1,103 @@
+"""Every outcome other than success. None of them ever carries a lease."""
+
+from collections.abc import Sequence
+
+from .models import Completion, Holder
+
+
+class FencepostError(Exception):
+    """The base of every error. `status` is the server's word, if the server gave one."""
+
+    status: str = ""
+    retry_after_seconds: int | None = None
+
+
+class Denied(FencepostError):
+    """Others hold the resource, and any wait has run out."""
+
+    holders: Sequence[Holder] = ()
+    queue_position: int | None = None
+    busy: Sequence[str] = ()
+    """For a batch, the resources that are taken."""
+
+
+class Completed(FencepostError):
+    """The work that the resource names has been done already."""
+
+    receipt: Completion
+
+
+class LeaseLost(FencepostError):
+    """The lease has ended, or can no longer be trusted. Stop the work.
+
+    `reason` is the server's (`expired`, `released`, `revoked`) or the holder's (`deadline`,
+    `max_hold`, `unauthorized`, `not_found`).
+    """
+
+    def __init__(self, message: str, *, reason: str = "expired") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Stale(FencepostError):
+    """The token's lease is not live, or a checkpoint's sequence is below one already saved."""
+
+    reason: str | None = None
+
+
+class QuotaExceeded(FencepostError):
+    """The project has spent its units for the month."""
+
+
+class RateLimited(FencepostError):
+    """Too many calls, and `Retry-After` is later than the call may take. Nothing was changed."""
+
+
+class OutcomeUnknown(FencepostError):
+    """No answer came in time. The call may have taken effect: repeat it with this `request_id`."""
+
+    def __init__(self, message: str, *, request_id: str | None = None) -> None:
+        super().__init__(message)
+        self.request_id = request_id
+
+
+class Unreachable(FencepostError):
+    """No connection could be made, so nothing was sent."""
+
+
+class CapacityConflict(FencepostError):
+    """The resource is in use, or pinned, with another capacity."""
+
+    capacity: int | None = None
+
+
+class RequestIdConflict(FencepostError):
+    """The `request_id` has been used for a different request."""
+
+
+class InvalidRequest(FencepostError):
+    """A value is out of range or too large."""
+
+    def __init__(self, message: str, *, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class Unauthorized(FencepostError):
+    """The API key is wrong, expired or revoked."""
+
+
+class Forbidden(FencepostError):
+    """The call is outside the key's role or prefix."""
+
+
+class NotFound(FencepostError):
+    """This project has no such lease or key."""
+
+
+class UnexpectedReply(FencepostError):
+    """Something other than Fencepost answered."""
+
+
+class ConfigurationError(FencepostError):
+    """The URL, key or timeout is missing or malformed. Nothing was sent."""

@@ -1,0 +1,157 @@
+"""Replies about one lease."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    """Progress saved by a holder."""
+
+    data: Any = None
+    fencing_token: int
+    saved_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Previous:
+    """A resource's previous holder."""
+
+    agent_id: str | None = None
+    fencing_token: int
+    reason: str
+    outcome: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant:
+    """A granted lease. Nothing renews it: `hold` does that."""
+
+    lease_id: str
+    resource: str
+    fencing_token: int
+    expires_at: datetime
+    valid_for_ms: int
+    """Counts from when the request was sent, so it includes time spent in the queue."""
+    slot: int
+    mode: str
+    capacity: int
+    replayed: bool
+    checkpoint: Checkpoint | None = None
+    previous: Previous | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchGrant:
+    """Every lease of a batch, in the order asked."""
+
+    leases: list[Grant]
+    replayed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Renewal:
+    """A lease that was extended."""
+
+    lease_id: str
+    fencing_token: int
+    expires_at: datetime
+    valid_for_ms: int
+    renewable: bool
+    replayed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    """`RELEASED`, or `NOT_ACTIVE` if the lease had ended. Then no outcome was recorded."""
+
+    status: str
+    lease_id: str
+    reason: str | None = None
+    replayed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Saved:
+    """A checkpoint that was saved."""
+
+    fencing_token: int
+    replayed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Current:
+    """A token whose lease was live when it was checked."""
+
+    resource: str
+    fencing_token: int
+    slot: int
+    expires_at: datetime
+    valid_for_ms: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revocation:
+    """`REVOKED`, or `NOT_ACTIVE` if the lease had expired or been released."""
+
+    status: str
+    lease_id: str
+    available_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Completion:
+    """The receipt of finished work."""
+
+    outcome: str
+    result: Any = None
+    agent_id: str | None = None
+    fencing_token: int
+    completed_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class StaleAttempt:
+    """A call made with a lease that had ended."""
+
+    at: datetime
+    call: str
+    operation: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaseRecord:
+    """A lease as the server has it: `ACTIVE`, `RELEASED`, `EXPIRED` or `REVOKED`."""
+
+    status: str
+    lease_id: str | None = None
+    resource: str
+    agent_id: str | None = None
+    fencing_token: int
+    slot: int
+    mode: str
+    capacity: int
+    ttl_seconds: int
+    metadata: Any = None
+    process_session_id: str | None = None
+    granted_at: datetime
+    expires_at: datetime
+    renewals: int
+    last_renewed_at: datetime | None = None
+    ended_at: datetime | None = None
+    reason: str | None = None
+    revoke_reason: str | None = None
+    outcome: str | None = None
+    result: Any = None
+    stale_attempts: int
+    recent_stale_attempts: list[StaleAttempt]
+    takeover_ms: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeasePage:
+    """One page of leases. Pass `next_cursor` as `cursor` for the next."""
+
+    leases: list[LeaseRecord]
+    next_cursor: str | None = None

@@ -1,0 +1,68 @@
+"""Replies about resources."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Holder:
+    """The holder of a live lease. Only `admin` keys are shown `lease_id`."""
+
+    agent_id: str | None = None
+    fencing_token: int
+    slot: int
+    granted_at: datetime
+    expires_at: datetime
+    metadata: Any = None
+    lease_id: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiter:
+    """An acquire in a resource's queue."""
+
+    agent_id: str | None = None
+    queued_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResourceStatus:
+    """A snapshot, `AVAILABLE` or `BUSY`. It grants nothing."""
+
+    resource: str
+    status: str
+    active: int
+    capacity: int | None = None
+    mode: str | None = None
+    next_expiry: datetime | None = None
+    holders: list[Holder]
+    queued: int
+    waiters: list[Waiter]
+    completed_at: datetime | None = None
+    timed_out: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResourcePage:
+    """One page of resources. Pass `next_cursor` as `cursor` for the next."""
+
+    resources: list[ResourceStatus]
+    next_cursor: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """The operator's rules for a resource. None means no rule."""
+
+    resource: str
+    capacity: int | None = None
+    max_hold_seconds: int | None = None
+    lock_delay_seconds: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cleared:
+    """A resource whose checkpoint and completion receipt are gone."""
+
+    resource: str

@@ -1,0 +1,135 @@
+"""Every plain call, on both clients, against a real server."""
+
+import dataclasses
+import os
+from datetime import UTC, datetime, timedelta
+
+import fencepost
+import httpx
+import pytest
+
+
+def test_a_lease_from_grant_to_release(either, resource):
+    grant = either.acquire(resource, ttl_seconds=600, agent_id="a", metadata={"host": "é"})
+    assert grant.resource == resource
+    assert grant.expires_at > datetime.now(UTC)
+    assert either.verify(resource, grant.fencing_token).fencing_token == grant.fencing_token
+    assert either.renew(grant.lease_id, ttl_seconds=900).expires_at > grant.expires_at
+    assert either.get_lease(grant.lease_id).renewals == 1
+    assert either.status(resource).holders[0].metadata == {"host": "é"}
+    assert either.wait(resource, timeout_seconds=1).timed_out
+
+    with pytest.raises(fencepost.Denied) as denied:
+        either.acquire(resource)
+    assert denied.value.holders[0].agent_id == "a"
+    assert denied.value.retry_after_seconds > 600
+
+    assert either.release(grant.lease_id).status == "RELEASED"
+    assert either.release(grant.lease_id).status == "NOT_ACTIVE"
+    with pytest.raises(fencepost.LeaseLost) as lost:
+        either.renew(grant.lease_id)
+    assert lost.value.reason == "released"
+    with pytest.raises(fencepost.Stale):
+        either.verify(resource, grant.fencing_token, operation="mail")
+    assert either.history(resource).leases[0].recent_stale_attempts[-1].operation == "mail"
+
+
+def test_a_request_id_replays_until_its_lease_ends(either, resource):
+    grant = either.acquire(resource, request_id=resource)
+    assert either.acquire(resource, request_id=resource).lease_id == grant.lease_id
+    with pytest.raises(fencepost.RequestIdConflict):
+        either.acquire(resource, ttl_seconds=5, request_id=resource)
+    assert either.revoke(grant.lease_id, reason="test", immediate=True).status == "REVOKED"
+    with pytest.raises(fencepost.LeaseLost) as lost:
+        either.acquire(resource, request_id=resource)
+    assert lost.value.reason == "revoked"
+
+
+def test_checkpoints_and_completion(either, resource):
+    first = either.acquire(resource, agent_id="a")
+    either.checkpoint(first.lease_id, {"big": 2**70, "none": None}, sequence=2)
+    with pytest.raises(fencepost.Stale):
+        either.checkpoint(first.lease_id, "older", sequence=1)
+    either.release(first.lease_id)
+
+    second = either.acquire(resource)
+    assert second.fencing_token > first.fencing_token
+    assert second.checkpoint.data == {"big": 2**70, "none": None}
+    assert second.previous.agent_id == "a"
+    either.release(second.lease_id, outcome="completed", result=0)
+    with pytest.raises(fencepost.Completed) as done:
+        either.acquire(resource, unless_completed=True)
+    assert done.value.receipt.result == 0
+
+    either.clear_checkpoint(resource)
+    assert either.acquire(resource, unless_completed=True).checkpoint is None
+
+
+def test_batches_and_pages(either, resource):
+    names = [f"{resource}/b", f"{resource}/a"]
+    assert [lease.resource for lease in either.acquire_batch(names).leases] == names
+    with pytest.raises(fencepost.Denied) as denied:
+        either.acquire_batch([f"{resource}/c", names[0]])
+    assert denied.value.busy == names[:1]
+
+    first = either.list_leases(prefix=resource, limit=1)
+    second = either.list_leases(prefix=resource, cursor=first.next_cursor)
+    assert sorted(lease.resource for lease in first.leases + second.leases) == sorted(names)
+    assert set(names) <= {row.resource for row in either.list_resources(prefix=resource).resources}
+
+
+def test_policy(either, resource):
+    either.set_policy(resource, capacity=2, max_hold_seconds=600, lock_delay_seconds=0)
+    assert either.get_policy(resource).max_hold_seconds == 600
+    assert either.acquire(resource, mode="semaphore").capacity == 2
+    with pytest.raises(fencepost.CapacityConflict) as conflict:
+        either.acquire(resource)
+    assert conflict.value.capacity == 2
+    assert either.delete_policy(resource).capacity is None
+
+
+def test_keys_and_usage(either, resource):
+    expiry = (datetime.now(UTC) + timedelta(days=1)).replace(microsecond=0)
+    key = either.create_key(name="ci", role="reader", expires_at=expiry)
+    assert key.expires_at == expiry
+    assert key.api_key not in repr(key)
+    assert key.key_id in [listed.key_id for listed in either.list_keys().keys]
+    with fencepost.Client(api_key=key.api_key + "\n") as reader, pytest.raises(fencepost.Forbidden):
+        reader.acquire(resource)
+    assert either.revoke_key(either.rotate_key(key.key_id).key_id).status == "REVOKED"
+
+    used = either.usage().units_used
+    either.status(resource)
+    assert either.usage().units_used == used + 1
+
+
+@pytest.mark.parametrize(
+    ("call", "field"),
+    [
+        (lambda client: client.acquire("a", ttl_seconds=0), "ttl_seconds"),
+        (lambda client: client.acquire("a", wait_seconds=float("nan")), "wait_seconds"),
+        (lambda client: client.acquire_batch("abc"), "resources"),
+        (lambda client: client.status(".."), "resource"),
+        (lambda client: client.release(""), "lease_id"),
+    ],
+)
+def test_bad_input_names_its_field(either, call, field):
+    with pytest.raises(fencepost.InvalidRequest) as invalid:
+        call(either)
+    assert invalid.value.field == field
+
+
+def test_an_unknown_lease_is_not_found(either):
+    with pytest.raises(fencepost.NotFound):
+        either.get_lease("00000000-0000-4000-8000-000000000000")
+
+
+def test_the_models_have_every_field_of_the_openapi_document():
+    document = httpx.get(os.environ["FENCEPOST_URL"] + "/openapi.json").json()
+    schemas = document["components"]["schemas"]
+    for name in set(fencepost.models.__all__) - {"IssuedKey", "NewProject"}:
+        ours = {field.name for field in dataclasses.fields(getattr(fencepost.models, name))}
+        theirs = set(schemas["Lease" if name == "LeaseRecord" else name]["properties"])
+        # A success's fixed status says nothing, and an ended renewal is raised.
+        assert ours <= theirs, name
+        assert theirs - ours <= ({"status", "reason"} if name == "Renewal" else {"status"}), name
