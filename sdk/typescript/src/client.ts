@@ -1,0 +1,181 @@
+import { hold, releaseCall, type Work } from "./hold.js";
+import type * as O from "./options.js";
+import { keyPath, leasePath, resourcePath } from "./paths.js";
+import { acquireBy, waitEndsAt } from "./queue.js";
+import { renewalCall } from "./renewal.js";
+import { type Call, identified, perform } from "./request.js";
+import { Settings } from "./settings.js";
+import type * as L from "./wire/leases.js";
+import type * as P from "./wire/projects.js";
+import type * as R from "./wire/resources.js";
+
+/** These have no `request_id`, so a second try after an unknown outcome could act twice. */
+const ONE_TRY = { repeatable: false } as const;
+const SIGN_UP = { repeatable: false, needsKey: false } as const;
+
+/** Talks to one project. Calls are retried with one `request_id`, and refusals are thrown. */
+export class Client {
+  readonly #settings: Settings;
+
+  constructor(options: O.ClientOptions = {}) {
+    this.#settings = new Settings(options);
+  }
+
+  /**
+   * Holds a lease while `work` runs, renewing it, and releases it once `work` has settled.
+   *
+   * On loss, `lease.signal` is aborted before the lease can expire, and the call rejects with a
+   * `LeaseLostError`. Renewals run on the event loop, so do not block it.
+   */
+  hold<T>(resource: string, work: Work<T>): Promise<T>;
+  hold<T>(resource: string, options: O.HoldOptions, work: Work<T>): Promise<T>;
+  hold<T>(resource: string, ...rest: [Work<T>] | [O.HoldOptions, Work<T>]): Promise<T> {
+    const [options, work] = rest.length === 1 ? [{}, rest[0]] : rest;
+    return hold(this.#settings, resource, options, work);
+  }
+
+  /** Takes a lease that you renew and release yourself. */
+  async acquire(resource: string, options: O.AcquireOptions = {}): Promise<L.Grant> {
+    const endsAt = waitEndsAt(options.wait_seconds);
+    return (await acquireBy(this.#settings, { ...options, resource }, endsAt)).reply;
+  }
+
+  /** Takes an exclusive lease on every resource, or on none. */
+  async acquireBatch(
+    resources: readonly string[],
+    options: O.BatchOptions = {},
+  ): Promise<L.BatchGrant> {
+    return this.#call("POST", "leases/batch", "leases", identified({ ...options, resources }));
+  }
+
+  /** Extends a live lease. Throws `LeaseLostError` if it has ended. */
+  async renew(leaseId: string, options: O.RenewOptions = {}): Promise<L.Renewal> {
+    return perform(this.#settings, renewalCall(leaseId, options));
+  }
+
+  /** Ends a lease. One that has ended already is not an error: see the reply's `status`. */
+  async release(leaseId: string, options: O.ReleaseOptions = {}): Promise<L.Release> {
+    return perform(this.#settings, releaseCall(leaseId, options));
+  }
+
+  /** Saves JSON for the next holder. Throws `StaleError` if the lease has ended. */
+  async checkpoint(
+    leaseId: string,
+    data: unknown,
+    options: O.CheckpointOptions = {},
+  ): Promise<L.Saved> {
+    const fields = identified({ ...options, data });
+    return this.#call("PUT", leasePath(leaseId, "checkpoint"), "fencing_token", fields);
+  }
+
+  /** Ends someone else's lease. */
+  async revoke(leaseId: string, options: O.RevokeOptions = {}): Promise<L.Revocation> {
+    return this.#call("POST", leasePath(leaseId, "revoke"), "available_at", options);
+  }
+
+  async getLease(leaseId: string, options: O.Abortable = {}): Promise<L.LeaseRecord> {
+    return this.#call("GET", leasePath(leaseId), "fencing_token", options);
+  }
+
+  /** Lists one page of live leases. */
+  async listLeases(
+    options: O.PageOptions & { prefix?: string; agent_id?: string } = {},
+  ): Promise<L.LeasePage> {
+    return this.#call("GET", "leases", "leases", options);
+  }
+
+  async status(resource: string, options: O.Abortable = {}): Promise<R.ResourceStatus> {
+    return this.#call("GET", resourcePath(resource, "status"), "active", options);
+  }
+
+  /** Waits until a resource is available. A hint: to queue for it, use `wait_seconds`. */
+  async wait(
+    resource: string,
+    options: O.Abortable & { timeout_seconds?: number } = {},
+  ): Promise<R.WaitResult> {
+    const waitsMs = Math.min(Math.max(options.timeout_seconds || 10, 0), 60) * 1000;
+    return this.#call("POST", resourcePath(resource, "wait"), "timed_out", options, { waitsMs });
+  }
+
+  /** Throws `StaleError` unless the token's lease is live. Not atomic with what you do next. */
+  async verify(
+    resource: string,
+    fencingToken: string | number | bigint,
+    options: O.Abortable & { operation?: string } = {},
+  ): Promise<L.Current> {
+    const fields = { ...options, fencing_token: String(fencingToken) };
+    return this.#call("POST", resourcePath(resource, "verify"), "valid_for_ms", fields);
+  }
+
+  /** Lists one page of a resource's leases, newest first. */
+  async history(resource: string, options: O.PageOptions = {}): Promise<L.LeasePage> {
+    return this.#call("GET", resourcePath(resource, "history"), "leases", options);
+  }
+
+  async listResources(options: O.PageOptions & { prefix?: string } = {}): Promise<R.ResourcePage> {
+    return this.#call("GET", "resources", "resources", options);
+  }
+
+  async getPolicy(resource: string, options: O.Abortable = {}): Promise<R.Policy> {
+    return this.#call("GET", resourcePath(resource, "policy"), "resource", options);
+  }
+
+  /** Replaces a resource's policy. A rule left out is removed. */
+  async setPolicy(resource: string, policy: O.PolicyOptions): Promise<R.Policy> {
+    return this.#call("PUT", resourcePath(resource, "policy"), "resource", policy);
+  }
+
+  async deletePolicy(resource: string, options: O.Abortable = {}): Promise<R.Policy> {
+    return this.#call("DELETE", resourcePath(resource, "policy"), "resource", options);
+  }
+
+  /** Forgets a resource's checkpoint and completion, so that its work can run again. */
+  async clearCheckpoint(resource: string, options: O.Abortable = {}): Promise<R.Cleared> {
+    return this.#call("DELETE", resourcePath(resource, "checkpoint"), "resource", options, ONE_TRY);
+  }
+
+  async usage(options: O.Abortable = {}): Promise<P.Usage> {
+    return this.#call("GET", "usage", "units_used", options);
+  }
+
+  async listKeys(options: O.PageOptions = {}): Promise<P.KeyPage> {
+    return this.#call("GET", "keys", "keys", options);
+  }
+
+  async createKey(options: O.KeyOptions = {}): Promise<P.IssuedKey> {
+    return this.#call("POST", "keys", "api_key", options, ONE_TRY);
+  }
+
+  /** Replaces a key. The old one works for `overlap_seconds` more. */
+  async rotateKey(
+    keyId: string,
+    options: O.Abortable & { overlap_seconds?: number } = {},
+  ): Promise<P.IssuedKey> {
+    return this.#call("POST", keyPath(keyId, "rotate"), "api_key", options, ONE_TRY);
+  }
+
+  async revokeKey(keyId: string, options: O.Abortable = {}): Promise<P.Key> {
+    return this.#call("DELETE", keyPath(keyId), "key_id", options);
+  }
+
+  /** Asks the server to mail a confirmation link. Needs no key. */
+  async signUp(email: string, project: string, options: O.Abortable = {}): Promise<void> {
+    const fields = { ...options, email, project };
+    await this.#call("POST", "signups", null, fields, SIGN_UP);
+  }
+
+  /** Trades the mailed token for a project and its first key. Needs no key. */
+  async confirmSignUp(token: string, options: O.Abortable = {}): Promise<P.NewProject> {
+    return this.#call("POST", "signups/confirm", "api_key", { ...options, token }, SIGN_UP);
+  }
+
+  #call<Reply>(
+    method: Call<Reply>["method"],
+    path: string,
+    proof: NoInfer<Call<Reply>["proof"]>,
+    fields: object,
+    rules: Pick<Call<Reply>, "waitsMs" | "repeatable" | "needsKey"> = {},
+  ): Promise<Reply> {
+    return perform<Reply>(this.#settings, { method, path, proof, fields, ...rules });
+  }
+}

@@ -1,0 +1,36 @@
+/** A monotonic clock, in milliseconds, that on Linux keeps counting while the machine sleeps. */
+
+import { uptime } from "node:os";
+
+/** Timers stop while the machine sleeps, so a long wait is cut into pieces that read the clock. */
+export const TICK_MS = 250;
+
+// Uptime counts sleep but is coarse, so it only measures the sleep. The order of the readings,
+// here and in `now`, keeps a pause between the two from passing for one.
+const countsSleep = process.platform === "linux";
+const uptimeOffset = countsSleep ? -performance.now() + uptime() * 1000 : 0;
+let sleptMs = 0;
+
+export function now(): number {
+  if (countsSleep) {
+    const gap = uptime() * 1000 - performance.now() - uptimeOffset;
+    if (gap > sleptMs + 50) sleptMs = gap;
+  }
+  return performance.now() + sleptMs;
+}
+
+/** Resolves at `time`, or rejects with the signal's reason. */
+export async function sleepUntil(time: number, signal?: AbortSignal): Promise<void> {
+  for (let left = time - now(); left > 0 && !signal?.aborted; left = time - now()) {
+    await new Promise<void>((resolve) => {
+      const wake = () => {
+        clearTimeout(timer);
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, Math.min(left, TICK_MS));
+      signal?.addEventListener("abort", wake);
+    });
+  }
+  signal?.throwIfAborted();
+}

@@ -1,0 +1,113 @@
+/** Every outcome other than success. None of them ever carries a lease. */
+
+import type { Completion, EndReason } from "./wire/leases.js";
+import type { Holder } from "./wire/resources.js";
+
+export class FencepostError extends Error {
+  override readonly name: string = "FencepostError";
+  /** The server's word, if the server gave one. */
+  declare status?: string;
+  declare retry_after_seconds?: number;
+}
+
+/** Others hold the resource, and any wait has run out. */
+export class DeniedError extends FencepostError {
+  override readonly name = "DeniedError";
+  holders: Holder[] = [];
+  declare queue_position?: number;
+  /** For a batch, the resources that are taken. */
+  declare busy?: string[];
+}
+
+/** The work that the resource names has been done already. */
+export class CompletedError extends FencepostError {
+  override readonly name = "CompletedError";
+  declare receipt: Completion;
+}
+
+export type LossReason = EndReason | "deadline" | "max_hold" | "unauthorized" | "not_found";
+
+/** The lease has ended, or can no longer be trusted. Stop the work. */
+export class LeaseLostError extends FencepostError {
+  override readonly name = "LeaseLostError";
+  constructor(
+    message: string,
+    readonly reason: LossReason = "expired",
+  ) {
+    super(message);
+  }
+}
+
+/** The token's lease is not live, or a checkpoint's sequence is below one already saved. */
+export class StaleError extends FencepostError {
+  override readonly name = "StaleError";
+  declare reason?: EndReason;
+}
+
+/** The project has spent its units for the month. */
+export class QuotaExceededError extends FencepostError {
+  override readonly name = "QuotaExceededError";
+}
+
+/** Too many calls, and `Retry-After` is later than the call may take. Nothing was changed. */
+export class RateLimitedError extends FencepostError {
+  override readonly name = "RateLimitedError";
+}
+
+/** No answer came in time. The call may have taken effect: repeat it with this `request_id`. */
+export class OutcomeUnknownError extends FencepostError {
+  override readonly name = "OutcomeUnknownError";
+  declare request_id?: string;
+}
+
+/** No connection could be made, so nothing was sent. */
+export class UnreachableError extends FencepostError {
+  override readonly name = "UnreachableError";
+}
+
+/** The resource is in use, or pinned, with another capacity. */
+export class CapacityConflictError extends FencepostError {
+  override readonly name = "CapacityConflictError";
+  declare capacity: number;
+}
+
+/** The `request_id` has been used for a different request. */
+export class RequestIdConflictError extends FencepostError {
+  override readonly name = "RequestIdConflictError";
+}
+
+/** A value is out of range or too large. */
+export class InvalidRequestError extends FencepostError {
+  override readonly name = "InvalidRequestError";
+  constructor(
+    message: string,
+    readonly field?: string,
+  ) {
+    super(message);
+  }
+}
+
+/** The API key is wrong, expired or revoked. */
+export class UnauthorizedError extends FencepostError {
+  override readonly name = "UnauthorizedError";
+}
+
+/** The call is outside the key's role or prefix. */
+export class ForbiddenError extends FencepostError {
+  override readonly name = "ForbiddenError";
+}
+
+/** This project has no such lease or key. */
+export class NotFoundError extends FencepostError {
+  override readonly name = "NotFoundError";
+}
+
+/** Something other than Fencepost answered. */
+export class UnexpectedReplyError extends FencepostError {
+  override readonly name = "UnexpectedReplyError";
+}
+
+/** The URL, key or timeout is missing or malformed. Nothing was sent. */
+export class ConfigurationError extends FencepostError {
+  override readonly name = "ConfigurationError";
+}

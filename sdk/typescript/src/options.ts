@@ -1,0 +1,85 @@
+/** Options of the calls. They carry the API's field names, and the server refuses unknown ones. */
+
+import type { Mode, Outcome } from "./wire/leases.js";
+import type { Role } from "./wire/projects.js";
+
+export interface ClientOptions {
+  /** Defaults to `FENCEPOST_URL`, then to `http://127.0.0.1:8080`. */
+  url?: string;
+  /** Defaults to `FENCEPOST_API_KEY`. */
+  api_key?: string;
+  /** How long a call is retried, beyond any wait that it asks for. Defaults to 15. */
+  timeout_seconds?: number;
+}
+
+export interface Abortable {
+  signal?: AbortSignal;
+}
+
+export interface Mutation extends Abortable {
+  /** Made for you. Pass the one from an `OutcomeUnknownError` to learn what happened. */
+  request_id?: string;
+  process_session_id?: string;
+}
+
+export interface BatchOptions extends Mutation {
+  /** Defaults to 60. */
+  ttl_seconds?: number;
+  agent_id?: string;
+  metadata?: Record<string, unknown>;
+}
+
+export interface AcquireOptions extends BatchOptions {
+  /** How long to queue: any length, `Infinity` too. Defaults to 0. */
+  wait_seconds?: number;
+  /** Above 1, makes the resource a semaphore. */
+  capacity?: number;
+  mode?: Mode;
+  unless_completed?: boolean;
+}
+
+export interface HoldOptions extends Omit<AcquireOptions, "request_id" | "unless_completed"> {
+  /** Records the work as completed when it returns, and never starts work that is completed. */
+  once?: boolean;
+  /** How long before the lease can expire its loss is signalled. Defaults to a fifth of the TTL. */
+  margin_seconds?: number;
+}
+
+export interface RenewOptions extends Mutation {
+  ttl_seconds?: number;
+}
+
+export interface ReleaseOptions extends Mutation {
+  outcome?: Outcome;
+  result?: unknown;
+}
+
+export interface CheckpointOptions extends Mutation {
+  sequence?: number;
+}
+
+export interface RevokeOptions extends Abortable {
+  reason?: string;
+  /** Frees the slot now, while the holder may still be working. */
+  immediate?: boolean;
+}
+
+export interface PageOptions extends Abortable {
+  limit?: number;
+  /** The `next_cursor` of the page before. */
+  cursor?: string | null;
+}
+
+export interface PolicyOptions extends Abortable {
+  capacity?: number | null;
+  max_hold_seconds?: number | null;
+  lock_delay_seconds?: number | null;
+}
+
+export interface KeyOptions extends Abortable {
+  name?: string;
+  /** Defaults to `worker`. */
+  role?: Role;
+  prefix?: string;
+  expires_at?: Date | string;
+}

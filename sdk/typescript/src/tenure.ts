@@ -1,0 +1,107 @@
+/**
+ * What a holder may believe about its lease. No I/O: every answer comes from the clock.
+ *
+ * It cannot stop work that is already running. Only a guard in the store can refuse a late write.
+ */
+
+import { now } from "./clock.js";
+import { InvalidRequestError, LeaseLostError, type LossReason } from "./errors.js";
+
+export type LeaseState = "held" | "uncertain" | "lost" | "released";
+
+export interface Timing {
+  ttlMs: number;
+  marginMs: number;
+  /** Short enough that a renewal which is never answered leaves time for another. */
+  attemptMs: number;
+}
+
+export function checkedTiming(ttlSeconds: number, marginSeconds = ttlSeconds / 5): Timing {
+  if (!(Number.isFinite(ttlSeconds) && ttlSeconds >= 1)) {
+    throw new InvalidRequestError("ttl_seconds must be a number, 1 or more.", "ttl_seconds");
+  }
+  if (!(marginSeconds > 0 && marginSeconds <= ttlSeconds / 2)) {
+    throw new InvalidRequestError(
+      "margin_seconds must be above 0 and at most half of ttl_seconds, to leave time for a renewal.",
+      "margin_seconds",
+    );
+  }
+  const ttlMs = ttlSeconds * 1000;
+  const attemptMs = Math.min(Math.max(ttlMs / 6, 500), 6000);
+  return { ttlMs, marginMs: marginSeconds * 1000, attemptMs };
+}
+
+type Trouble = [reason: LossReason, why: string];
+const UNANSWERED: Trouble = ["deadline", "no renewal was answered in time"];
+const CAPPED: Trouble = ["max_hold", "it reached its policy's max_hold_seconds"];
+
+export class Tenure {
+  #state: LeaseState = "held";
+  #trouble = UNANSWERED;
+  readonly #over = new AbortController();
+
+  constructor(
+    readonly resource: string,
+    readonly timing: Timing,
+    private deadline: number,
+  ) {}
+
+  /** Aborted on loss or release, with a `LeaseLostError`. */
+  get over(): AbortSignal {
+    return this.#over.signal;
+  }
+
+  /** Decided here and not only by a timer, so it is right at once after a pause. */
+  get state(): LeaseState {
+    if (!this.over.aborted && now() >= this.lossAt) this.#finish("lost", this.#trouble);
+    return this.#state;
+  }
+
+  get lossAt(): number {
+    return this.deadline - this.timing.marginMs;
+  }
+
+  running(): boolean {
+    return ["held", "uncertain"].includes(this.state);
+  }
+
+  msLeft(): number {
+    return Math.max(this.deadline - now(), 0);
+  }
+
+  nextRenewalAt(): number {
+    return this.deadline - this.timing.ttlMs * (2 / 3 + Math.random() / 30);
+  }
+
+  renewed(deadline: number, renewable: boolean): void {
+    if (!this.running()) return;
+    this.#state = "held";
+    this.deadline = Math.max(this.deadline, deadline);
+    this.#trouble = renewable ? UNANSWERED : CAPPED;
+  }
+
+  doubt(why: string): void {
+    if (!this.running()) return;
+    this.#state = "uncertain";
+    this.#trouble = ["deadline", `it could not be renewed in time. ${why}`];
+  }
+
+  lose(reason: LossReason, why: string): void {
+    if (this.running()) this.#finish("lost", [reason, why]);
+  }
+
+  /** The work has stopped, so nothing that happens from now on is a loss. */
+  end(): void {
+    if (this.running()) this.#finish("released", ["released", "it was released"]);
+  }
+
+  throwIfLost(): void {
+    if (this.state === "lost") this.over.throwIfAborted();
+  }
+
+  #finish(state: LeaseState, [reason, why]: Trouble): void {
+    this.#state = state;
+    const message = `The lease on ${JSON.stringify(this.resource)} is lost: ${why}`;
+    this.#over.abort(new LeaseLostError(message.replace(/\.?$/, "."), reason));
+  }
+}

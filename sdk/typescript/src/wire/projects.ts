@@ -1,0 +1,42 @@
+/** Replies about a project's keys and usage. */
+
+export type Role = "reader" | "worker" | "admin";
+
+/** An API key without its secret. */
+export interface Key {
+  key_id: string;
+  status: "ACTIVE" | "EXPIRED" | "REVOKED";
+  name: string;
+  role: Role;
+  prefix: string | null;
+  created_at: string;
+  expires_at: string | null;
+  revoked_at: string | null;
+}
+
+export interface IssuedKey extends Key {
+  /** Shown this once. */
+  api_key: string;
+}
+
+export interface KeyPage {
+  keys: Key[];
+  next_cursor: string | null;
+}
+
+/** A project's units in the current UTC month. A limit of `null` means no cap. */
+export interface Usage {
+  plan: string;
+  period: string;
+  units_used: number;
+  units_limit: number | null;
+  reserve_used: number;
+  reserve_limit: number | null;
+  resets_at: string;
+}
+
+export interface NewProject {
+  project_id: string;
+  /** Shown this once. */
+  api_key: string;
+}

@@ -1,0 +1,15 @@
+// Compiled, never run: the installed package's types must serve a strict project.
+
+import { Client, CompletedError, DeniedError, type Lease } from "fencepost";
+
+export async function slot(client: Client): Promise<number | string | undefined> {
+  try {
+    // @ts-expect-error A misspelt option does not compile.
+    await client.acquire("a", { ttl: 5 });
+    return await client.hold("a", { ttl_seconds: 5 }, (lease: Lease) => lease.slot);
+  } catch (error) {
+    if (error instanceof DeniedError) return error.retry_after_seconds;
+    if (error instanceof CompletedError) return error.receipt.completed_at;
+    throw error;
+  }
+}

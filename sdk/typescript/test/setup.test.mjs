@@ -1,0 +1,72 @@
+// A client that is set up wrongly says what to do, in one line, and shows no secret.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import process from "node:process";
+import { test } from "node:test";
+import { inspect } from "node:util";
+
+import * as fencepost from "fencepost";
+
+import { client, neverStarts, thrown } from "./support.mjs";
+
+async function failure(kind, settings) {
+  const hold = async () =>
+    new fencepost.Client(settings).hold("never", { wait_seconds: 3600 }, neverStarts);
+  const error = await thrown(kind, hold());
+  assert.doesNotMatch(error.message, /\n/);
+  assert.doesNotMatch(inspect(error), /fp_secret/);
+  return error.message;
+}
+
+async function otherServer(t, handler) {
+  const server = createServer(handler).listen(0, "127.0.0.1");
+  t.after(() => server.close());
+  await once(server, "listening");
+  return `127.0.0.1:${server.address().port}`;
+}
+
+test("a malformed URL", async () => {
+  for (const url of ["127.0.0.1:1", "fp_secret", "http://u:fp_secret@127.0.0.1:1", ""]) {
+    assert.match(await failure(fencepost.ConfigurationError, { url }), /FENCEPOST_URL/);
+  }
+});
+
+test("a missing, malformed, wrong or misnamed key", async () => {
+  for (const api_key of ["", "fp_secret\nX-Other: 1", "“fp_secret”"]) {
+    assert.match(await failure(fencepost.ConfigurationError, { api_key }), /FENCEPOST_API_KEY/);
+  }
+  const wrong = await failure(fencepost.UnauthorizedError, { api_key: "fp_secret" });
+  assert.match(wrong, /FENCEPOST_API_KEY/);
+  assert.match(await failure(fencepost.ConfigurationError, { apiKey: "fp_secret" }), /api_key/);
+});
+
+test("a server that cannot be connected to does not use up the wait", async (t) => {
+  const url = `https://${await otherServer(t)}`;
+  const message = await failure(fencepost.UnreachableError, { url, timeout_seconds: 0.3 });
+  assert(message.includes(url));
+});
+
+test("a redirect is not followed", async (t) => {
+  const redirect = (_, reply) => reply.writeHead(307, { location: "/elsewhere" }).end();
+  const url = `http://${await otherServer(t, redirect)}`;
+  assert.match(await failure(fencepost.UnexpectedReplyError, { url }), /307.*FENCEPOST_URL/);
+});
+
+test("an unknown outcome carries its request_id, and a new key is asked for once", async (t) => {
+  const paths = [];
+  const host = await otherServer(t, (request, reply) => {
+    paths.push(request.url);
+    reply.writeHead(502).end();
+  });
+  const flaky = new fencepost.Client({ url: `http://${host}`, timeout_seconds: 1 });
+  const acquiring = flaky.acquire("a", { request_id: "mine" });
+  assert.equal((await thrown(fencepost.OutcomeUnknownError, acquiring)).request_id, "mine");
+  await thrown(fencepost.OutcomeUnknownError, flaky.createKey());
+  assert.equal(paths.filter((path) => path === "/v1/keys").length, 1);
+});
+
+test("printing a client does not show its key", () => {
+  assert(!inspect(client, { showHidden: true, depth: 9 }).includes(process.env.FENCEPOST_API_KEY));
+});
