@@ -1,0 +1,102 @@
+"""Plays every scenario with every worker, and exits 1 if any fails."""
+
+import argparse
+import asyncio
+import shlex
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+import tomllib
+
+from . import rules
+from .play import Play
+from .project import Project
+from .proxy import Proxy
+from .server import Server, running_server
+from .waiting import PATIENCE_SECONDS
+from .worker import Worker
+
+CASES = Path(__file__).resolve().parent.parent / "cases"
+
+
+@dataclass
+class Stage:
+    server: Server
+    http: httpx.AsyncClient
+    playing: asyncio.Semaphore
+    # Starting a process is the only heavy part. Many at once would starve the timers of others.
+    starting: asyncio.Semaphore
+
+
+async def play_one(stage: Stage, title: str, scenario: dict[str, Any], command: list[str]) -> bool:
+    async with stage.playing:
+        key = await asyncio.to_thread(stage.server.new_project, scenario.get("plan", "unlimited"))
+        proxy = Proxy(stage.server.port)
+        play = Play(Project(stage.http, key), proxy, Worker(command), stage.starting)
+        began, doing = time.time(), "the set-up"
+        try:
+            await play.open()
+            for step in scenario["steps"]:
+                doing = str(step)
+                await asyncio.wait_for(play.step(step), PATIENCE_SECONDS)
+            doing = "the closing checks"
+            await asyncio.wait_for(play.worker.dismiss(), PATIENCE_SECONDS)
+            await rules.check(play)
+        except Exception as error:
+            print(f"FAIL {title}\n  at {doing}\n  {error!r}\n{timeline(play, began)}", flush=True)
+            return False
+        finally:
+            await play.close()
+        print(f"ok   {title} ({time.time() - began:.1f} s)", flush=True)
+        return True
+
+
+def timeline(play: Play, began: float) -> str:
+    entries = [(event["at"], str(event)) for event in play.worker.events]
+    for each in play.proxy.exchanges:
+        fault = f" [{each.fault.action}]" if each.fault else ""
+        entries.append((each.sent_at, f"{each.call}{fault} {each.request}"))
+        if each.answered_at:
+            entries.append((each.answered_at, f"{each.call} -> {each.reply.get('status')}"))
+    lines = [f"{at - began:7.2f}  {text}" for at, text in sorted(entries)]
+    return "\n".join(f"  {line}" for line in lines + play.worker.output)
+
+
+async def play_all(server: Server, arguments: argparse.Namespace) -> list[bool]:
+    scenarios = {
+        f"{path.stem}/{name}": scenario
+        for path in sorted(CASES.glob("*.toml"))
+        for name, scenario in tomllib.loads(path.read_text()).items()
+    }
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+    async with httpx.AsyncClient(base_url=server.url, timeout=90, limits=limits) as http:
+        stage = Stage(server, http, asyncio.Semaphore(arguments.jobs), asyncio.Semaphore(2))
+        plays = [
+            play_one(stage, title, scenario, shlex.split(command))
+            for name, scenario in scenarios.items()
+            for sdk, command in arguments.worker
+            if arguments.only in (title := f"{sdk}: {name}")
+        ]
+        return await asyncio.gather(*plays)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m runner", description=__doc__)
+    parser.add_argument(
+        "--worker", nargs=2, action="append", required=True, metavar=("NAME", "COMMAND")
+    )
+    parser.add_argument("--only", default="", help="play the titles that contain this text")
+    parser.add_argument("--jobs", type=int, default=32, help="how many to play at once")
+    arguments = parser.parse_args()
+    with running_server() as server:
+        server.admin("plan", "set", "one-unit", "--units", "1")
+        results = asyncio.run(play_all(server, arguments))
+    print(f"{sum(results)} of {len(results)} passed")
+    return 0 if results and all(results) else 1
+
+
+sys.exit(main())

@@ -1,0 +1,111 @@
+"""One scenario, played by one worker. README.md lists the steps."""
+
+import asyncio
+import math
+import signal
+import socket
+from typing import Any
+
+from .project import RESOURCE, Project
+from .proxy import ACTIONS, CALLS, Fault, Proxy
+from .waiting import Failure, matches, require, until
+from .worker import Worker
+
+DEFAULTS = {"resource": RESOURCE, "ttl_seconds": 12, "wait_seconds": 0, "once": False}
+
+
+class Play:
+    def __init__(
+        self, project: Project, proxy: Proxy, worker: Worker, starting: asyncio.Semaphore
+    ) -> None:
+        self.project, self.proxy, self.worker = project, proxy, worker
+        self.paused = False
+        self._starting = starting
+        self._unused_port = socket.socket()
+
+    async def open(self) -> None:
+        self._url = await self.proxy.start()
+        await self.project.issue_worker_key()
+
+    async def close(self) -> None:
+        await self.worker.kill()
+        await self.proxy.stop()
+        await self.project.close()
+        self._unused_port.close()
+
+    async def step(self, step: dict[str, Any]) -> None:
+        (verb, subject), *rest = step.items()
+        # Keyword arguments, so that a misspelt field fails instead of checking nothing.
+        details = {"with_" if name == "with" else name: value for name, value in rest}
+        await getattr(self, f"_do_{verb}")(subject, **details)
+
+    async def _do_start(self, options: dict[str, Any]) -> None:
+        options, url = DEFAULTS | options, self._url
+        if options.pop("url", None) == "closed":
+            # Bound but not listening: connections are refused, and nobody else can have the port.
+            self._unused_port.bind(("127.0.0.1", 0))
+            url = f"http://127.0.0.1:{self._unused_port.getsockname()[1]}"
+        async with self._starting:
+            await self.worker.start(url, self.project.worker_key["api_key"], options)
+
+    async def _do_tell(self, command: str) -> None:
+        self.worker.tell(command)
+
+    async def _do_signal(self, name: str) -> None:
+        assert self.worker.process
+        self.paused = True
+        self.worker.process.send_signal(signal.Signals[name])
+
+    async def _do_sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def _do_see(self, name: str, with_: dict[str, Any] | None = None) -> None:
+        event = await self.worker.see(name)
+        require(matches(with_ or {}, event), f"the worker reported {event}")
+
+    async def _do_outcome(self, expected: str | list[str], started: bool = True) -> None:
+        outcome = (await self.worker.see("outcome"))["outcome"]
+        allowed = [expected] if isinstance(expected, str) else expected
+        require(outcome in allowed, f"the outcome was {outcome}")
+        require(bool(self.worker.named("started")) == started, f"started was {not started}")
+
+    async def _do_fault(self, action: str, on: str, **details: Any) -> None:
+        require(action in ACTIONS and on in (*CALLS, "any"), "no such fault")
+        self.proxy.faults.append(Fault(action, on, **details))
+
+    async def _do_heal(self, _: bool) -> None:
+        self.proxy.heal()
+
+    async def _do_sent(
+        self, call: str, exactly: int | None = None, at_least: int = 0, at_most: float = math.inf
+    ) -> None:
+        await until(lambda: len(self.proxy.calls(call)) >= at_least)
+        count = len(self.proxy.calls(call))
+        require(count <= at_most and exactly in (None, count), f"{count} were sent")
+
+    async def _do_answered(self, call: str, with_: str | None = None, times: int = 1) -> None:
+        def enough() -> bool:
+            answered = [each for each in self.proxy.calls(call) if each.answered_at]
+            return sum(with_ in (None, each.reply.get("status")) for each in answered) >= times
+
+        await until(lambda: enough() or self.worker.named("outcome"))
+        require(enough(), "the worker ended first")
+
+    async def _do_api(
+        self,
+        name: str,
+        with_: dict[str, Any] | None = None,
+        gets: dict[str, Any] | None = None,
+        until: dict[str, Any] | None = None,
+    ) -> None:
+        while True:
+            reply = await self.ask(name, with_ or {})
+            if matches(until or gets or {"ok": True}, reply):
+                return
+            if not until:
+                raise Failure(f"the server answered {reply}")
+            await asyncio.sleep(0.1)
+
+    async def ask(self, name: str, fields: dict[str, Any]) -> dict[str, Any]:
+        started = self.worker.named("started")
+        return await self.project.call(name, fields, started[0]["lease_id"] if started else "")

@@ -1,0 +1,57 @@
+"""Direct calls to the server, past the proxy: a rival worker, an operator and an observer."""
+
+import asyncio
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+# Awkward on purpose.
+RESOURCE = "jobs/naïve 100%?#"
+
+
+class Project:
+    def __init__(self, http: httpx.AsyncClient, admin_key: str) -> None:
+        self._http = http
+        self._headers = {"Authorization": f"Bearer {admin_key}"}
+        self._rival_lease = ""
+        self._queued: list[asyncio.Task[dict[str, Any]]] = []
+
+    async def issue_worker_key(self) -> None:
+        self.worker_key = await self._send("POST", "keys", {"role": "worker"})
+
+    async def call(self, name: str, fields: dict[str, Any], lease_id: str) -> dict[str, Any]:
+        rival = {"resource": RESOURCE, "agent_id": "rival", "ttl_seconds": 600}
+        if name == "rival_queues":
+            queueing = self._send("POST", "leases", rival | {"wait_seconds": 60})
+            self._queued.append(asyncio.create_task(queueing))
+            return {"ok": True}
+        if name == "rival_acquires":
+            reply = await self._send("POST", "leases", rival | fields)
+            self._rival_lease = reply.get("lease_id", self._rival_lease)
+            return reply
+        resource = f"resources/{quote(RESOURCE, safe='')}"
+        method, path = {
+            "rival_checkpoints": ("PUT", f"leases/{self._rival_lease}/checkpoint"),
+            "rival_releases": ("DELETE", f"leases/{self._rival_lease}"),
+            "lease": ("GET", f"leases/{lease_id}"),
+            "revoke": ("POST", f"leases/{lease_id}/revoke"),
+            "revoke_key": ("DELETE", f"keys/{self.worker_key['key_id']}"),
+            "status": ("GET", f"{resource}/status"),
+            "history": ("GET", f"{resource}/history"),
+            "set_policy": ("PUT", f"{resource}/policy"),
+            "usage": ("GET", "usage"),
+        }[name]
+        return await self._send(method, path, fields)
+
+    async def close(self) -> None:
+        for task in self._queued:
+            task.cancel()
+        await asyncio.gather(*self._queued, return_exceptions=True)
+
+    async def _send(self, method: str, path: str, fields: dict[str, Any]) -> dict[str, Any]:
+        reply = await self._http.request(
+            method, f"/v1/{path}", json=fields or None, headers=self._headers
+        )
+        body: dict[str, Any] = reply.json()
+        return body | {"ok": reply.is_success}

@@ -1,0 +1,157 @@
+"""An HTTP/1.1 proxy on loopback that records each call and breaks the ones it is told to."""
+
+import asyncio
+import json
+import math
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+ACTIONS = (
+    "refuse",
+    "drop_request",
+    "drop_reply",
+    "swallow",
+    "hold_request",
+    "hold_reply",
+    "shorten_wait",
+)
+CALLS = {
+    "acquire": rb"POST /v1/leases ",
+    "renew": rb"POST /v1/leases/[^/]+/renew ",
+    "checkpoint": rb"PUT /v1/leases/[^/]+/checkpoint ",
+    "release": rb"DELETE /v1/leases/[^/]+ ",
+}
+CONTENT_LENGTH = re.compile(rb"(?im)^content-length: *(\d+)")
+
+
+@dataclass
+class Fault:
+    action: str
+    on: str
+    times: float = math.inf
+    seconds: float | None = None
+    code: int = 503
+    status: str | None = None
+    retry_after: int | None = None
+    healed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def hold(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.healed.wait(), self.seconds)
+
+    def refusal(self) -> tuple[bytes, bytes]:
+        kind, body = "text/html", "<h1>Something went wrong</h1>"
+        if self.status:
+            kind, body = "application/json", json.dumps({"status": self.status, "message": "Hm."})
+        retry = f"retry-after: {self.retry_after}\r\n" if self.retry_after else ""
+        head = f"HTTP/1.1 {self.code} Fault\r\ncontent-type: {kind}\r\n{retry}"
+        return f"{head}content-length: {len(body)}\r\n\r\n".encode(), body.encode()
+
+
+@dataclass
+class Exchange:
+    call: str
+    request: dict[str, Any]
+    fault: Fault | None
+    sent_at: float = field(default_factory=time.time)
+    reply: dict[str, Any] = field(default_factory=dict)
+    answered_at: float | None = None
+    """When the reply was passed on, whether or not the worker was still listening."""
+
+
+class Proxy:
+    def __init__(self, upstream_port: int) -> None:
+        self.exchanges: list[Exchange] = []
+        self.faults: list[Fault] = []
+        self._upstream_port = upstream_port
+        self._connections: list[asyncio.Task[None]] = []
+
+    async def start(self) -> str:
+        self._listener = await asyncio.start_server(self._accept, "127.0.0.1", 0)
+        return f"http://127.0.0.1:{self._listener.sockets[0].getsockname()[1]}"
+
+    async def stop(self) -> None:
+        self._listener.close()
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def heal(self) -> None:
+        for fault in self.faults:
+            fault.times = 0
+            fault.healed.set()
+
+    def calls(self, name: str) -> list[Exchange]:
+        return [exchange for exchange in self.exchanges if exchange.call == name]
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._connections.append(asyncio.create_task(self._serve(reader, writer)))
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            with suppress(asyncio.IncompleteReadError, ConnectionError):
+                while await self._relay_one(reader, writer):
+                    pass
+        finally:
+            writer.close()
+
+    async def _relay_one(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bool:
+        head, body = await _read_message(reader)
+        call = next((name for name, line in CALLS.items() if re.match(line, head)), "other")
+        fault = next((f for f in self.faults if f.times and f.on in (call, "any")), None)
+        exchange = Exchange(call, json.loads(body or "{}"), fault)
+        self.exchanges.append(exchange)
+        action = fault and fault.action
+        if fault:
+            fault.times -= 1
+
+        if action == "swallow":
+            await reader.read()
+        if action in ("swallow", "drop_request"):
+            return False
+        if action == "shorten_wait":
+            body = json.dumps(exchange.request | {"wait_seconds": 1}).encode()
+            head = CONTENT_LENGTH.sub(b"content-length: %d" % len(body), head)
+
+        if fault and action == "refuse":
+            head, body = fault.refusal()
+        elif fault and action == "hold_request":
+            await fault.hold()
+            head, body = await self._ask_server(head + body, None)
+        else:
+            head, body = await self._ask_server(head + body, reader)
+        with suppress(ValueError):
+            exchange.reply = json.loads(body)
+
+        if action == "drop_reply":
+            return False
+        if fault and action == "hold_reply":
+            await fault.hold()
+        exchange.answered_at = time.time()
+        writer.write(head + body)
+        return True
+
+    async def _ask_server(
+        self, request: bytes, caller: asyncio.StreamReader | None
+    ) -> tuple[bytes, bytes]:
+        """A caller that hangs up takes this connection with it, as it would with no proxy."""
+        reader, writer = await asyncio.open_connection("127.0.0.1", self._upstream_port)
+        writer.write(request)
+        reply = asyncio.create_task(_read_message(reader))
+        try:
+            while not (await asyncio.wait([reply], timeout=0.05))[0]:
+                if caller and (caller.at_eof() or caller.exception()):
+                    raise ConnectionResetError
+            return reply.result()
+        finally:
+            reply.cancel()
+            writer.close()
+
+
+async def _read_message(reader: asyncio.StreamReader) -> tuple[bytes, bytes]:
+    head = await reader.readuntil(b"\r\n\r\n")
+    length = CONTENT_LENGTH.search(head)
+    return head, await reader.readexactly(int(length[1]) if length else 0)

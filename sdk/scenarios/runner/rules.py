@@ -1,0 +1,72 @@
+"""What must hold at the end of every scenario, whatever its steps."""
+
+import itertools
+from datetime import datetime
+
+from .play import Play
+from .proxy import CALLS
+from .waiting import require
+
+# A renewal that was already being sent when the work stopped may reach the proxy a little later.
+IN_FLIGHT_SECONDS = 1
+
+
+async def check(play: Play) -> None:
+    require(len(play.worker.named("outcome")) == 1, "there must be exactly one outcome")
+    _every_fault_was_met(play)
+    _retries_repeat_the_request(play)
+    _loss_is_final(play)
+    if play.worker.named("started"):
+        _nothing_outlives_the_work(play)
+        await _work_stays_inside_the_lease(play)
+
+
+def _every_fault_was_met(play: Play) -> None:
+    for fault in play.proxy.faults:
+        met = any(exchange.fault is fault for exchange in play.proxy.exchanges)
+        require(met, f"no call met the fault {fault.action} on {fault.on}")
+
+
+def _retries_repeat_the_request(play: Play) -> None:
+    for call in CALLS:
+        exchanges = play.proxy.calls(call)
+        require(all(e.request.get("request_id") for e in exchanges), f"{call} has no request_id")
+        for first, second in itertools.pairwise(exchanges):
+            same = first.request["request_id"] == second.request["request_id"]
+            fault, status = first.fault, first.reply.get("status")
+            unanswered = first.answered_at is None or first.answered_at > second.sent_at
+            if unanswered or status == "DENIED" or (fault and fault.action == "refuse"):
+                require(same, f"{call} was retried with a new request_id")
+            if fault and fault.retry_after:
+                waited = second.sent_at - first.sent_at
+                require(waited >= fault.retry_after - 0.01, f"{call} ignored Retry-After")
+
+
+def _loss_is_final(play: Play) -> None:
+    names = [event["event"] for event in play.worker.events]
+    if "lost" in names:
+        after = names[names.index("lost") + 1 :]
+        require(after == ["stopped", "outcome"], f"after the loss came {after}")
+        require(play.worker.events[-1]["outcome"] == "lost", "a loss was signalled, then denied")
+
+
+def _nothing_outlives_the_work(play: Play) -> None:
+    stopped_at = play.worker.named("stopped")[0]["at"]
+    releases, renewals = play.proxy.calls("release"), play.proxy.calls("renew")
+    require(releases, "no release was sent")
+    require(releases[0].sent_at >= stopped_at, "the release came before the work had stopped")
+    late = [each for each in renewals if each.sent_at > stopped_at + IN_FLIGHT_SECONDS]
+    require(not late, "a renewal followed the work")
+
+
+async def _work_stays_inside_the_lease(play: Play) -> None:
+    lease = await play.ask("lease", {})
+    started, stopped = play.worker.named("started")[0], play.worker.named("stopped")[0]
+    require(str(started["fencing_token"]) == lease["fencing_token"], "the token is not the lease's")
+
+    # Workers and the database share this machine's clock.
+    expires_at = datetime.fromisoformat(lease["expires_at"]).timestamp()
+    require(stopped["last_safe_at"] < expires_at, "the lease was called safe after its expiry")
+    require(play.paused or stopped["at"] < expires_at, "the work ran past the lease's expiry")
+    for doubt in play.worker.named("uncertain"):
+        require(not doubt["safe"], "an uncertain lease was called safe")

@@ -1,0 +1,69 @@
+"""What the two Python workers share: reporting events and naming outcomes."""
+
+import json
+import sys
+import time
+from typing import Any
+
+import fencepost
+
+OPTIONS: dict[str, Any] = json.loads(sys.argv[1])
+POLL_SECONDS = 0.02
+STOPPING_SECONDS = 0.2
+
+
+class WorkFailed(Exception):
+    pass
+
+
+OUTCOMES: dict[type[BaseException], str] = {
+    WorkFailed: "failed",
+    fencepost.Denied: "denied",
+    fencepost.Completed: "completed",
+    fencepost.LeaseLost: "lost",
+    fencepost.QuotaExceeded: "over_quota",
+    fencepost.OutcomeUnknown: "unknown",
+    fencepost.Unreachable: "unreachable",
+    fencepost.Unauthorized: "unauthorized",
+}
+
+
+def report(event: str, **fields: object) -> None:
+    sys.stdout.write(json.dumps({"event": event, "at": time.time(), **fields}) + "\n")
+    sys.stdout.flush()
+
+
+def report_error(error: Exception) -> None:
+    report("outcome", outcome=OUTCOMES.get(type(error), "error"), message=str(error))
+
+
+class Progress:
+    def __init__(self, lease: fencepost.Lease | fencepost.AsyncLease) -> None:
+        self._lease = lease
+        self._state = "held"
+        self._last_safe_at = 0.0
+        self._saves = 0
+        report(
+            "started",
+            lease_id=lease.lease_id,
+            fencing_token=lease.fencing_token,
+            slot=lease.slot,
+            checkpoint=lease.checkpoint and lease.checkpoint.data,
+        )
+
+    def look(self) -> None:
+        at = time.time()
+        state, safe = self._lease.state, self._lease.safe
+        if safe:
+            self._last_safe_at = at
+        # The two readings can straddle a renewal; a third tells.
+        if state not in (self._state, "lost") and state == self._lease.state:
+            self._state = state
+            report(state, safe=safe)
+
+    def next_checkpoint(self) -> dict[str, int]:
+        self._saves += 1
+        return {"saves": self._saves}
+
+    def stopped(self) -> None:
+        report("stopped", last_safe_at=self._last_safe_at)
