@@ -1,15 +1,21 @@
 //! The `fencepost` command.
 
 mod admin;
+mod client;
 pub mod data_dir;
 mod database;
+mod demo;
+mod internal;
 mod logging;
 mod parsing;
+mod run;
 mod serve;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 /// Leases and semaphores with fencing tokens, on Postgres.
 #[derive(Parser)]
@@ -25,6 +31,14 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Manage projects, plans and keys, straight in the database.
     Admin(admin::Admin),
+    /// Hold a lease while a command runs, and stop the command if the lease is lost.
+    Run(run::Run),
+    #[command(flatten)]
+    Client(client::ClientCommand),
+    /// Watch a paused worker lose its lease, with and without a guard. Needs no set-up.
+    Demo(demo::Demo),
+    /// Print the script that completes this command in a shell.
+    Completions { shell: Shell },
 }
 
 /// An error whose text is one line that says what to do.
@@ -37,15 +51,32 @@ pub fn main() -> ExitCode {
         reason = "ring lacks post-quantum key exchange, but builds anywhere"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let outcome = match parsing::parse::<Cli>().command {
-        Command::Serve(serve) => serve.run(),
-        Command::Admin(admin) => admin.run(),
-    };
+    if let Some(exit) = internal::run() {
+        return exit;
+    }
+    match parsing::parse::<Cli>().command {
+        Command::Serve(serve) => exit_code(serve.run()),
+        Command::Admin(admin) => exit_code(admin.run()),
+        Command::Run(run) => run.run(),
+        Command::Client(command) => command.run(),
+        Command::Demo(demo) => exit_code(demo.run()),
+        Command::Completions { shell } => exit_code(print_completions(shell)),
+    }
+}
+
+fn exit_code(outcome: Result<(), Failure>) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
-            eprintln!("fencepost: {failure}");
+            client::warn(failure);
             ExitCode::FAILURE
         }
     }
+}
+
+fn print_completions(shell: Shell) -> Result<(), Failure> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "fencepost", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

@@ -1,0 +1,95 @@
+//! `acquire`, of one resource or a batch.
+
+use clap::Args;
+use fencepost_client::Client;
+use fencepost_client::wire::{AcquireRequest, BatchGrant, BatchRequest, Grant, Mode};
+
+use super::leases::RequestId;
+use super::output::{Output, Text, moment, span};
+use super::{Action, Exit, Failure, Terms};
+
+#[derive(Args)]
+pub struct Acquire {
+    /// Several are granted together, each as an exclusive lease
+    #[arg(value_name = "RESOURCE", required = true)]
+    resources: Vec<String>,
+    #[command(flatten)]
+    terms: Terms,
+    /// Exit 73, with no lease, if the resource has been completed
+    #[arg(long)]
+    unless_completed: bool,
+    #[command(flatten)]
+    id: RequestId,
+}
+
+impl Action for Acquire {
+    async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
+        if let [resource] = &self.resources[..] {
+            let request = self.single(resource);
+            output.show(&client.acquire(request).await?, describe_grant)
+        } else {
+            output.show(&client.acquire_batch(self.batch()?).await?, describe_batch)
+        }
+    }
+}
+
+impl Acquire {
+    fn single(&self, resource: &str) -> AcquireRequest {
+        AcquireRequest {
+            resource: resource.to_owned(),
+            agent_id: Some(self.terms.host_agent_id()),
+            ttl_seconds: Some(self.terms.ttl),
+            mode: self.terms.mode(),
+            capacity: self.terms.capacity,
+            wait_seconds: Some(self.terms.wait),
+            unless_completed: self.unless_completed.then_some(true),
+            metadata: self.terms.metadata.clone(),
+            request_id: self.id.request_id.clone(),
+            process_session_id: None,
+        }
+    }
+
+    fn batch(self) -> Result<BatchRequest, Failure> {
+        let terms = self.terms;
+        let is_shared = terms.mode().is_some() || terms.capacity.is_some_and(|slots| slots != 1);
+        if is_shared || terms.wait > 0 || self.unless_completed {
+            let message = "--wait, --capacity, --semaphore and --unless-completed \
+                           need a single resource";
+            return Err(Failure::new(Exit::Usage, message));
+        }
+        Ok(BatchRequest {
+            resources: self.resources,
+            agent_id: Some(terms.host_agent_id()),
+            ttl_seconds: Some(terms.ttl),
+            metadata: terms.metadata,
+            request_id: self.id.request_id,
+            process_session_id: None,
+        })
+    }
+}
+
+fn describe_grant(grant: &Grant) -> Text {
+    let slot = format!("{} (capacity {})", grant.slot, grant.capacity);
+    let checkpoint = grant.checkpoint.as_ref();
+    Text::default()
+        .field("status", grant.status)
+        .field("resource", &grant.resource)
+        .field("lease_id", grant.lease_id)
+        .field("fencing_token", grant.fencing_token)
+        .field("expires_at", moment(grant.expires_at))
+        .field("valid_for", span(grant.valid_for_ms))
+        .optional("slot", (grant.mode == Mode::Semaphore).then_some(slot))
+        .optional("checkpoint", checkpoint.map(|saved| saved.data.as_str()))
+}
+
+fn describe_batch(batch: &BatchGrant) -> Text {
+    let rows = batch.leases.iter().map(|grant| {
+        [
+            grant.resource.clone(),
+            grant.fencing_token.to_string(),
+            moment(grant.expires_at),
+            grant.lease_id.to_string(),
+        ]
+    });
+    Text::default().table(["RESOURCE", "TOKEN", "EXPIRES", "LEASE"], rows)
+}

@@ -1,0 +1,100 @@
+//! Finds the server and the key.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use fencepost_client::{Client, ClientBuilder, DEFAULT_URL, Error};
+
+use super::{Failure, fractional_seconds};
+use crate::cli::data_dir::DataDir;
+
+/// Someone at a prompt would rather hear at once that no server is there.
+const IMPATIENT_RECONNECT: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+#[command(next_help_heading = "Server")]
+pub struct Connection {
+    /// The server [default: the one last started in the data folder, else http://127.0.0.1:8080]
+    #[arg(long, env = "FENCEPOST_URL", hide_env_values = true)]
+    url: Option<String>,
+    /// The API key. Prefer the variable: other users can read a command line
+    /// [default: the key saved in the data folder, for that folder's server only]
+    #[arg(long, env = "FENCEPOST_API_KEY", hide_env_values = true)]
+    api_key: Option<String>,
+    /// How long to keep retrying a call that gets no answer [default: 15]
+    #[arg(long, env = "FENCEPOST_TIMEOUT", value_name = "SECONDS", value_parser = fractional_seconds)]
+    timeout: Option<Duration>,
+    /// Trust the authorities in this PEM file, in place of the system's
+    #[arg(long, env = "FENCEPOST_CA_CERT", value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    #[command(flatten)]
+    data_dir: DataDir,
+}
+
+/// A connection with nothing left to default.
+pub struct Resolved {
+    pub url: String,
+    pub api_key: String,
+    pub ca_cert: Option<PathBuf>,
+    timeout: Option<Duration>,
+}
+
+impl Connection {
+    pub fn resolve(&self) -> Result<Resolved, Failure> {
+        let saved_url = given(self.data_dir.saved_url());
+        let url = given(self.url.clone()).or(saved_url.clone());
+        let url = url.unwrap_or_else(|| DEFAULT_URL.to_owned());
+        let is_saved_server =
+            saved_url.is_some_and(|saved| saved.trim_end_matches('/') == url.trim_end_matches('/'));
+        let saved_key = || given(self.data_dir.saved_key()).filter(|_| is_saved_server);
+        let api_key = given(self.api_key.clone())
+            .or_else(saved_key)
+            .ok_or_else(|| {
+                Error::Configuration(
+                    "no API key: set FENCEPOST_API_KEY and FENCEPOST_URL, \
+                 or leave both unset to use a `fencepost serve` on this machine"
+                        .to_owned(),
+                )
+            })?;
+        Ok(Resolved {
+            url,
+            api_key,
+            ca_cert: self.ca_cert.clone(),
+            timeout: self.timeout,
+        })
+    }
+}
+
+impl Resolved {
+    /// A client that rides out a server's restart.
+    pub fn client(&self) -> Result<Client, Failure> {
+        Ok(self.builder()?.build()?)
+    }
+
+    pub(super) fn impatient_client(&self) -> Result<Client, Failure> {
+        let limit = self.timeout.unwrap_or(IMPATIENT_RECONNECT);
+        Ok(self.builder()?.reconnect_for(limit).build()?)
+    }
+
+    fn builder(&self) -> Result<ClientBuilder, Error> {
+        let mut builder = Client::builder(&self.url).api_key(&self.api_key);
+        if let Some(timeout) = self.timeout {
+            builder = builder.timeout(timeout);
+        }
+        if let Some(path) = &self.ca_cert {
+            let pem = fs::read(path).map_err(|cause| {
+                Error::Configuration(format!("cannot read --ca-cert {}: {cause}", path.display()))
+            })?;
+            builder = builder.root_certificates(pem);
+        }
+        Ok(builder)
+    }
+}
+
+/// A variable that is set but empty counts as unset.
+fn given(value: Option<String>) -> Option<String> {
+    let value = value.map(|text| text.trim().to_owned());
+    value.filter(|text| !text.is_empty())
+}

@@ -1,0 +1,149 @@
+//! How a command fails: one line for a person, an exit code and a JSON body for a script.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use fencepost_client::Error;
+use fencepost_client::wire::{JsonText, Refusal};
+use serde_json::json;
+
+use super::output::{moment, printable};
+
+/// The codes from 64 up are those of `sysexits.h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Failed = 1,
+    Usage = 2,
+    Unavailable = 69,
+    Completed = 73,
+    Denied = 75,
+    Ended = 76,
+    NotAllowed = 77,
+    Misconfigured = 78,
+    CannotExecute = 126,
+    NoSuchCommand = 127,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub exit: Exit,
+    pub message: String,
+    /// What `--json` prints, unless the reply has been printed already.
+    pub(super) body: Option<JsonText>,
+}
+
+impl Failure {
+    pub fn new(exit: Exit, message: impl Into<String>) -> Self {
+        Self {
+            exit,
+            message: message.into(),
+            body: None,
+        }
+    }
+
+    pub fn report(self) -> ExitCode {
+        warn(&self.message);
+        ExitCode::from(self.exit as u8)
+    }
+}
+
+/// One line on stderr. A closed stderr is no reason to stop.
+pub fn warn(message: impl Display) {
+    let line = format!("fencepost: {}\n", printable(&message.to_string()));
+    io::stderr().write_all(line.as_bytes()).ok();
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::new(Exit::Failed, error.to_string())
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let exit = match error {
+            Error::Denied(_) => Exit::Denied,
+            Error::Completed(_) => Exit::Completed,
+            Error::Lost(_) | Error::Stale(_) => Exit::Ended,
+            Error::OutcomeUnknown { .. } | Error::Unreachable(_) | Error::UnexpectedReply(_) => {
+                Exit::Unavailable
+            }
+            Error::Unauthorized(_) | Error::Forbidden(_) => Exit::NotAllowed,
+            Error::InvalidRequest(_) => Exit::Usage,
+            Error::Configuration(_) => Exit::Misconfigured,
+            _ => Exit::Failed,
+        };
+        Self {
+            exit,
+            message: explanation(&error),
+            body: body(&error).ok(),
+        }
+    }
+}
+
+fn explanation(error: &Error) -> String {
+    match error {
+        Error::Denied(refusal) => denial(refusal),
+        Error::Completed(refusal) => completion(refusal),
+        _ => error.to_string(),
+    }
+}
+
+fn denial(refusal: &Refusal) -> String {
+    if let Some(busy) = &refusal.busy {
+        return format!(
+            "denied, since these are busy: {}; try again later",
+            busy.join(", ")
+        );
+    }
+    let resource = refusal.resource.as_deref().unwrap_or("the resource");
+    let holder = match refusal.holders.as_deref().unwrap_or_default() {
+        [] => "is kept for a waiter, or paused after a lease's end or a restore".to_owned(),
+        [first, others @ ..] => format!(
+            "is held by {} until {}{}",
+            first.agent_id.as_deref().unwrap_or("another holder"),
+            moment(first.expires_at),
+            if others.is_empty() {
+                ""
+            } else {
+                ", and by others"
+            },
+        ),
+    };
+    let advice = match refusal.queue_position {
+        Some(place) => format!("--wait ran out at place {place} in the queue"),
+        None => "try again later, or queue with --wait".to_owned(),
+    };
+    format!("denied: {resource} {holder}; {advice}")
+}
+
+fn completion(refusal: &Refusal) -> String {
+    let (Some(resource), Some(receipt)) = (&refusal.resource, &refusal.receipt) else {
+        return refusal.message.clone();
+    };
+    format!(
+        "{resource} was already completed by {} at {}",
+        receipt.agent_id.as_deref().unwrap_or("another holder"),
+        moment(receipt.completed_at),
+    )
+}
+
+fn body(error: &Error) -> serde_json::Result<JsonText> {
+    if let Some(refusal) = error.refusal() {
+        return JsonText::of(refusal);
+    }
+    let message = error.to_string();
+    JsonText::of(&match error {
+        Error::Lost(loss) => json!({
+            "status": "EXPIRED", "message": message, "lease_id": loss.lease_id,
+            "reason": loss.reason.as_str(), "expires_at": null,
+        }),
+        Error::OutcomeUnknown { request_id, .. } => {
+            json!({ "status": "UNAVAILABLE", "message": message, "request_id": request_id })
+        }
+        Error::Other { status, .. } => json!({ "status": status, "message": message }),
+        Error::Configuration(_) => json!({ "status": "MISCONFIGURED", "message": message }),
+        _ => json!({ "status": "UNAVAILABLE", "message": message }),
+    })
+}

@@ -1,0 +1,160 @@
+//! `renew`, `release`, `checkpoint` and `revoke`.
+
+use std::env;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fencepost_client::Client;
+use fencepost_client::wire::{
+    CheckpointRequest, JsonText, Outcome, ReleaseRequest, RenewRequest, RevokeRequest, Status,
+};
+use uuid::Uuid;
+
+use super::output::{Output, Text, moment, or_dash, span};
+use super::values::{json_or_stdin, seconds};
+use super::{Action, Exit, Failure};
+
+// Not a variable: an id that stayed set would turn the next call into a replay.
+#[derive(Args)]
+pub struct RequestId {
+    /// Names this request, so that repeating the command has no second effect [default: random]
+    #[arg(long, value_name = "ID")]
+    pub request_id: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Renew {
+    #[arg(env = "FENCEPOST_LEASE_ID", hide_env_values = true)]
+    lease_id: Uuid,
+    /// Counted from now [default: the acquire's]
+    #[arg(long, env = "FENCEPOST_TTL", value_name = "SECONDS", value_parser = seconds)]
+    ttl: Option<u32>,
+    #[command(flatten)]
+    id: RequestId,
+}
+
+impl Action for Renew {
+    async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
+        let request = RenewRequest {
+            ttl_seconds: self.ttl,
+            request_id: self.id.request_id,
+            ..RenewRequest::default()
+        };
+        output.show(&client.renew(self.lease_id, request).await?, |renewal| {
+            let capped = "The policy's max_hold_seconds allows no further renewal.";
+            Text::default()
+                .field("status", renewal.status)
+                .field("fencing_token", renewal.fencing_token)
+                .field("expires_at", or_dash(renewal.expires_at.map(moment)))
+                .field("valid_for", span(renewal.valid_for_ms))
+                .note((!renewal.renewable).then_some(capped))
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Release {
+    #[arg(env = "FENCEPOST_LEASE_ID", hide_env_values = true)]
+    lease_id: Uuid,
+    /// What became of the work. After `completed`, `run --once` skips the resource
+    #[arg(long, value_parser = outcome())]
+    outcome: Option<Outcome>,
+    /// JSON to keep with the outcome, or - for stdin
+    #[arg(long, value_name = "JSON", requires = "outcome", value_parser = json_or_stdin)]
+    result: Option<JsonText>,
+    #[command(flatten)]
+    id: RequestId,
+}
+
+fn outcome() -> impl TypedValueParser<Value = Outcome> {
+    PossibleValuesParser::new(["completed", "failed"])
+        .try_map(|word| serde_json::from_value(word.into()))
+}
+
+impl Action for Release {
+    async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
+        let request = ReleaseRequest {
+            outcome: self.outcome,
+            result: self.result,
+            request_id: self.id.request_id,
+            ..ReleaseRequest::default()
+        };
+        let release = client.release(self.lease_id, request).await?;
+        output.show(&release, |release| {
+            let text = Text::default().field("status", release.status);
+            text.optional("reason", release.reason)
+        })?;
+        ensure_was_live(release.status, Status::Released)
+    }
+}
+
+#[derive(Args)]
+#[command(override_usage = "fencepost checkpoint [OPTIONS] [LEASE_ID] <DATA>")]
+pub struct Checkpoint {
+    /// The lease [env: FENCEPOST_LEASE_ID], then any JSON up to 32 KiB, or - for stdin
+    #[arg(required = true, value_name = "DATA", allow_negative_numbers = true)]
+    words: Vec<String>,
+    /// Refuse this checkpoint if the lease has saved a higher sequence
+    #[arg(long, value_name = "N")]
+    sequence: Option<u64>,
+    #[command(flatten)]
+    id: RequestId,
+}
+
+impl Action for Checkpoint {
+    async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
+        let misuse = |message: &str| Failure::new(Exit::Usage, message);
+        let (lease_id, data) = match &self.words[..] {
+            [data] => (&env::var("FENCEPOST_LEASE_ID").unwrap_or_default(), data),
+            [lease_id, data] => (lease_id, data),
+            _ => return Err(misuse("give the data as one word: put it in quotes")),
+        };
+        let no_lease = "give the lease's id before the data, or set FENCEPOST_LEASE_ID";
+        let lease_id = lease_id.parse().map_err(|_| misuse(no_lease))?;
+        let data = json_or_stdin(data).map_err(|cause| misuse(&format!("the data is {cause}")))?;
+        let request = CheckpointRequest {
+            data,
+            sequence: self.sequence,
+            request_id: self.id.request_id,
+            ..CheckpointRequest::default()
+        };
+        output.show(&client.checkpoint(lease_id, request).await?, |saved| {
+            Text::default().field("status", saved.status)
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Revoke {
+    /// `status` and `list` show it to an admin key
+    lease_id: Uuid,
+    /// Shown in the resource's history
+    #[arg(long)]
+    reason: Option<String>,
+    /// Free the slot now, while the holder may still be working
+    #[arg(long)]
+    immediate: bool,
+}
+
+impl Action for Revoke {
+    async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
+        let request = RevokeRequest {
+            reason: self.reason,
+            immediate: Some(self.immediate),
+        };
+        let revocation = client.revoke(self.lease_id, request).await?;
+        output.show(&revocation, |revocation| {
+            Text::default()
+                .field("status", revocation.status)
+                .field("available_at", moment(revocation.available_at))
+        })?;
+        ensure_was_live(revocation.status, Status::Revoked)
+    }
+}
+
+fn ensure_was_live(status: Status, success: Status) -> Result<(), Failure> {
+    if status == success {
+        return Ok(());
+    }
+    Err(Failure::new(Exit::Ended, "the lease had already ended"))
+}

@@ -1,0 +1,115 @@
+//! The commands that talk to a server over HTTP.
+
+mod acquire;
+mod connection;
+mod failure;
+mod history;
+mod keys;
+mod leases;
+mod lists;
+mod output;
+mod resources;
+mod terms;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+use fencepost_client::Client;
+
+pub use connection::{Connection, Resolved};
+pub use failure::{Exit, Failure, warn};
+pub use terms::Terms;
+pub use values::fractional_seconds;
+
+use output::Output;
+
+#[derive(Subcommand)]
+pub enum ClientCommand {
+    /// Take a lease, or several at once: all or none
+    Acquire(Remote<acquire::Acquire>),
+    /// Extend a lease
+    Renew(Remote<leases::Renew>),
+    /// Give a lease back
+    Release(Remote<leases::Release>),
+    /// Save progress for the next holder
+    Checkpoint(Remote<leases::Checkpoint>),
+    /// Ask whether a fencing token is still current
+    Verify(Remote<resources::Verify>),
+    /// Show who holds a resource and who waits for it
+    Status(Remote<resources::Status>),
+    /// List live leases, or resources
+    List(Remote<lists::List>),
+    /// Show a resource's leases, newest first
+    History(Remote<history::History>),
+    /// End someone else's lease (admin key)
+    Revoke(Remote<leases::Revoke>),
+    /// Forget a resource's checkpoint and completion, so that its job runs again (admin key)
+    Clear(Remote<resources::Clear>),
+    /// Show or replace a resource's policy (admin key)
+    Policy(Remote<resources::Policy>),
+    /// Make, list, rotate and revoke API keys (admin key)
+    #[command(subcommand)]
+    Key(keys::KeyCommand),
+    /// Show the units used this month
+    Usage(Remote<keys::Usage>),
+}
+
+impl ClientCommand {
+    pub fn run(self) -> ExitCode {
+        match self {
+            Self::Acquire(command) => command.run(),
+            Self::Renew(command) => command.run(),
+            Self::Release(command) => command.run(),
+            Self::Checkpoint(command) => command.run(),
+            Self::Verify(command) => command.run(),
+            Self::Status(command) => command.run(),
+            Self::List(command) => command.run(),
+            Self::History(command) => command.run(),
+            Self::Revoke(command) => command.run(),
+            Self::Clear(command) => command.run(),
+            Self::Policy(command) => command.run(),
+            Self::Key(command) => command.run(),
+            Self::Usage(command) => command.run(),
+        }
+    }
+}
+
+/// What one command does, once it has a client.
+pub trait Action: Args {
+    fn perform(self, client: &Client, output: Output) -> impl Future<Output = Result<(), Failure>>;
+}
+
+// An action, with the options that every client command shares.
+#[derive(Args)]
+pub struct Remote<A: Action> {
+    #[command(flatten)]
+    action: A,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl<A: Action> Remote<A> {
+    fn run(self) -> ExitCode {
+        let output = self.output;
+        match self.try_run() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(failure) => {
+                output.show_failure(&failure);
+                failure.report()
+            }
+        }
+    }
+
+    fn try_run(self) -> Result<(), Failure> {
+        let client = self.connection.resolve()?.impatient_client()?;
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_all().build()?;
+        let done = runtime.block_on(self.action.perform(&client, self.output));
+        // A name lookup that hangs must not outlast the timeout.
+        runtime.shutdown_background();
+        done
+    }
+}

@@ -1,0 +1,56 @@
+//! The terms of a lease, which `acquire` and `run` share.
+
+use std::process;
+
+use clap::Args;
+use clap::builder::FalseyValueParser;
+use fencepost_client::wire::{JsonText, Mode};
+
+use super::values::{json, seconds};
+
+#[derive(Args)]
+pub struct Terms {
+    /// How long the lease lasts without a renewal
+    #[arg(long, env = "FENCEPOST_TTL", value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub ttl: u32,
+    /// How long to wait in the resource's queue; it may be hours, as in 2h
+    #[arg(long, env = "FENCEPOST_WAIT", value_name = "SECONDS", default_value = "0", value_parser = seconds)]
+    pub wait: u32,
+    /// Above 1, take one of this many slots
+    #[arg(long, env = "FENCEPOST_CAPACITY", value_name = "N")]
+    pub capacity: Option<u32>,
+    /// Take a slot of a semaphore, at the capacity that is pinned or in use
+    #[arg(long, env = "FENCEPOST_SEMAPHORE", value_parser = FalseyValueParser::new())]
+    semaphore: bool,
+    /// A label that others see beside the lease [default: the host name; `run` adds its process id]
+    #[arg(long, env = "FENCEPOST_AGENT_ID", value_name = "NAME")]
+    agent_id: Option<String>,
+    /// A JSON object that others see beside the lease
+    #[arg(long, env = "FENCEPOST_METADATA", value_name = "JSON", value_parser = json)]
+    pub metadata: Option<JsonText>,
+}
+
+impl Terms {
+    pub fn mode(&self) -> Option<Mode> {
+        self.semaphore.then_some(Mode::Semaphore)
+    }
+
+    /// The label for a lease that this process holds itself.
+    pub fn process_agent_id(&self) -> String {
+        let default = || format!("{}:{}", host_name(), process::id());
+        self.agent_id.clone().unwrap_or_else(default)
+    }
+
+    /// The same for each process, since a replay must repeat it.
+    pub(super) fn host_agent_id(&self) -> String {
+        self.agent_id.clone().unwrap_or_else(host_name)
+    }
+}
+
+fn host_name() -> String {
+    let name = nix::unistd::gethostname().unwrap_or_default();
+    match name.to_string_lossy().chars().take(100).collect::<String>() {
+        name if name.is_empty() => "localhost".to_owned(),
+        name => name,
+    }
+}

@@ -1,0 +1,124 @@
+//! `fencepost demo`: a worker loses its lease without knowing it, with and without a guard.
+
+mod bank;
+mod link;
+mod race;
+mod stage;
+mod timeline;
+mod troupe;
+pub mod worker;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::builder::FalseyValueParser;
+use clap::{Args, ValueEnum, value_parser};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::embedded::{self, Embedded};
+use race::Race;
+use stage::Stage;
+use timeline::Timeline;
+
+type Result<T> = std::result::Result<T, super::Failure>;
+
+const GUARD_SQL: &str = include_str!("../../../guards/postgres.sql");
+
+#[derive(Args)]
+pub struct Demo {
+    /// What befalls the first worker
+    #[arg(
+        long,
+        env = "FENCEPOST_DEMO_FAULT",
+        value_enum,
+        default_value = "pause"
+    )]
+    fault: Fault,
+    /// The TTL of the workers' leases
+    #[arg(long, env = "FENCEPOST_DEMO_TTL", value_name = "SECONDS", default_value = "2", value_parser = value_parser!(u32).range(1..=60))]
+    ttl: u32,
+    /// Try your own version of guards/postgres.sql
+    #[arg(long, env = "FENCEPOST_DEMO_GUARD", value_name = "FILE")]
+    guard: Option<PathBuf>,
+    /// Folder with the postgres and initdb programs [default: search]
+    #[arg(long, env = "FENCEPOST_POSTGRES_BIN", value_name = "DIR")]
+    postgres_bin: Option<PathBuf>,
+    /// Print each event as one line of JSON
+    #[arg(long, env = "FENCEPOST_JSON", value_parser = FalseyValueParser::new())]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize)]
+enum Fault {
+    /// It is stopped with SIGSTOP, just after checking its lease
+    Pause,
+    /// The reply to its renewal arrives after the lease has expired
+    DelayedRenew,
+    /// Its requests reach the server, but no reply comes back
+    Partition,
+}
+
+impl Demo {
+    pub fn run(self) -> Result<()> {
+        let guard_sql = match &self.guard {
+            Some(path) => fs::read_to_string(path)
+                .map_err(|cause| format!("cannot read --guard {}: {cause}", path.display()))?,
+            None => GUARD_SQL.to_owned(),
+        };
+        let runtime = Runtime::new()?;
+        // Caught from here on, so that Postgres is stopped and its folder removed.
+        let catch = |kind| runtime.block_on(async { signal(kind) });
+        let mut interrupt = catch(SignalKind::interrupt())?;
+        let mut terminate = catch(SignalKind::terminate())?;
+        let mut hangup = catch(SignalKind::hangup())?;
+
+        let timeline = Timeline::new(self.json);
+        timeline.say("Starting a server and a Postgres in a temporary folder.");
+        let folder = TempDir::with_prefix("fencepost-demo-")?;
+        let options = embedded::Options {
+            binaries: self.postgres_bin.clone(),
+            settings: Vec::new(),
+        };
+        let postgres = Embedded::start(folder.path(), &options)?;
+        let played = runtime.block_on(async {
+            tokio::select! {
+                played = self.play(postgres.socket_folder(), &guard_sql, timeline) => return played,
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+                _ = hangup.recv() => {}
+            }
+            Err("interrupted".into())
+        });
+        // The server goes before its database does.
+        drop(runtime);
+        played
+    }
+
+    async fn play(&self, sockets: &Path, guard_sql: &str, timeline: Timeline) -> Result<()> {
+        let stage = &Stage::set_up(sockets).await?;
+        bank::install(&stage.bank_url, guard_sql).await?;
+        timeline.say(format!(
+            "Two workers share an account that holds {}. Under a {} s lease, each reads the \
+             balance,\nadds its deposit and writes the sum back: A adds {}, B adds {}.",
+            bank::OPENING_BALANCE,
+            self.ttl,
+            race::A_DEPOSIT,
+            race::B_DEPOSIT,
+        ));
+        for guarded in [true, false] {
+            let race = Race {
+                stage,
+                fault: self.fault,
+                ttl_seconds: self.ttl,
+                guarded,
+                timeline: timeline.round(guarded),
+            };
+            if race.play().await?.lost_update && guarded {
+                return Err("the guard let a stale write in".into());
+            }
+        }
+        Ok(())
+    }
+}

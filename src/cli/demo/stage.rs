@@ -1,0 +1,72 @@
+//! A real server and a real Postgres, which last as long as the demo.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::time::Duration;
+
+use axum::Router;
+use sqlx::{Connection, PgConnection};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use super::Result;
+use crate::api::{self, Listener};
+use crate::domain::operator::{Label, Retention};
+use crate::embedded::{DATABASE, PORT, USER};
+use crate::service::{Service, Settings};
+use crate::store::{DatabaseUrl, Store};
+
+const DATABASE_CONNECTIONS: usize = 4;
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
+const LONGER_THAN_THE_DEMO: Duration = Duration::from_secs(86_400);
+
+pub struct Stage {
+    pub address: SocketAddr,
+    pub api_key: String,
+    /// The workers' own database. It shares the cluster with the server's, and nothing else.
+    pub bank_url: String,
+}
+
+impl Stage {
+    /// The server runs until the runtime is dropped.
+    pub async fn set_up(sockets: &Path) -> Result<Self> {
+        let mut connection = PgConnection::connect(&url_of(sockets, DATABASE)?).await?;
+        let create = sqlx::raw_sql("CREATE DATABASE bank");
+        create.execute(&mut connection).await?;
+
+        let database = DatabaseUrl::socket(sockets, PORT, USER, DATABASE);
+        let settings = Settings {
+            retention: Retention {
+                history: LONGER_THAN_THE_DEMO,
+                receipts: LONGER_THAN_THE_DEMO,
+            },
+            sweep_interval: LONGER_THAN_THE_DEMO,
+        };
+        let store = Store::open(database, DATABASE_CONNECTIONS).await?;
+        let service = Service::start(store, settings).await?;
+        let name = Label::parse("name", "demo")?;
+        let project = service
+            .operator()
+            .create_project(&name, "unlimited")
+            .await?;
+
+        let listener = Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), None)?;
+        let address = listener.url().trim_start_matches("http://").parse()?;
+        let router = api::router(service, Router::new(), READ_TIMEOUT);
+        tokio::spawn(listener.serve(router, READ_TIMEOUT, CancellationToken::new()));
+        Ok(Self {
+            address,
+            api_key: project.api_key,
+            bank_url: url_of(sockets, "bank")?,
+        })
+    }
+}
+
+fn url_of(sockets: &Path, database: &str) -> Result<String> {
+    let base = format!("postgres://{USER}@localhost:{PORT}/{database}");
+    let query = [
+        ("host", &*sockets.to_string_lossy()),
+        ("sslmode", "disable"),
+    ];
+    Ok(Url::parse_with_params(&base, query)?.into())
+}

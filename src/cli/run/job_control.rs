@@ -1,0 +1,93 @@
+//! Makes this process and the command's group behave as one job to the shell.
+
+use std::thread;
+use std::time::Duration;
+
+use fencepost_client::{LeaseState, LeaseWatch};
+use nix::sys::signal::Signal::{self, *};
+use nix::sys::signal::killpg;
+use nix::unistd::getpgrp;
+
+use super::group::Group;
+use super::signals::take_default_action;
+use super::terminal::{Holder, Terminal};
+
+/// With no shell to suspend it, a job that wants a terminal it cannot have would spin.
+const BACKGROUND_PAUSE: Duration = Duration::from_millis(50);
+
+pub struct Job {
+    pub group: Group,
+    pub terminal: Terminal,
+    lease: LeaseWatch,
+    // Whichever comes second, the request or the command's stop, suspends this process.
+    suspension_requested: bool,
+    command_is_stopped: bool,
+}
+
+impl Job {
+    pub fn new(group: Group, terminal: Terminal, lease: LeaseWatch) -> Self {
+        Self {
+            group,
+            terminal,
+            lease,
+            suspension_requested: false,
+            command_is_stopped: false,
+        }
+    }
+
+    pub fn on_signal(&mut self, signal: Signal) {
+        match signal {
+            // A neighbour in the pipeline, such as a pager, wants the terminal back.
+            SIGTTIN | SIGTTOU if self.terminal.holder() != Holder::Neither => {
+                self.terminal.take_back();
+                killpg(getpgrp(), SIGCONT).ok();
+            }
+            SIGTSTP | SIGTTIN | SIGTTOU if self.command_is_stopped => self.suspend(),
+            SIGTSTP | SIGTTIN | SIGTTOU => {
+                self.suspension_requested = true;
+                self.group.signal(SIGTSTP);
+            }
+            SIGCONT => self.resume(),
+            SIGHUP | SIGINT | SIGTERM if self.command_is_stopped => {
+                self.group.signal(signal);
+                self.resume();
+            }
+            _ => self.group.signal(signal),
+        }
+    }
+
+    pub fn on_command_stopped(&mut self, cause: Signal) {
+        self.command_is_stopped = true;
+        let wants_terminal = matches!(cause, SIGTTIN | SIGTTOU);
+        let holder = self.terminal.holder();
+        if self.suspension_requested {
+            self.suspend();
+        } else if wants_terminal && holder != Holder::Neither {
+            self.terminal.lend(self.group.id);
+            self.resume();
+        } else if wants_terminal || holder == Holder::Command {
+            // The terminal would have stopped the whole job. This comes back to `on_signal` too.
+            self.terminal.take_back();
+            killpg(getpgrp(), SIGTSTP).ok();
+        }
+    }
+
+    /// Nothing is renewed meanwhile. If it lasts too long, the watchdog ends the group.
+    fn suspend(&mut self) {
+        self.terminal.take_back();
+        take_default_action(SIGTSTP);
+        if self.terminal.holder() == Holder::Neither {
+            thread::sleep(BACKGROUND_PAUSE);
+        }
+        self.resume();
+    }
+
+    fn resume(&mut self) {
+        self.suspension_requested = false;
+        self.terminal.after_stop(self.group.id);
+        if self.lease.state() != LeaseState::Lost {
+            self.command_is_stopped = false;
+            self.group.signal(SIGCONT);
+        }
+    }
+}

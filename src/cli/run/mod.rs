@@ -1,0 +1,147 @@
+//! `fencepost run`: holds a lease for as long as a command runs.
+//!
+//! It cannot stop a process that leaves the command's process group or runs as another user, nor
+//! anything on a machine that is frozen as a whole. Only a guard in the store covers those.
+//!
+//! Three things end the group, each for a fault of the one before:
+//! - the [`supervisor`] in this process, with SIGTERM and then SIGKILL, when the lease is lost;
+//! - the [`watchdog`] process, when this one is stopped, stuck or killed;
+//! - on Linux the [`tripwire`] in the kernel, when both are killed at once.
+
+mod environment;
+mod group;
+mod job_control;
+mod release;
+mod signals;
+mod supervisor;
+mod terminal;
+mod tripwire;
+pub mod watchdog;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::builder::FalseyValueParser;
+use clap::{Args, ValueHint};
+use fencepost_client::{Client, Error, Hold};
+use tokio::time::sleep;
+
+use super::client::{Connection, Exit, Failure, Terms, fractional_seconds, warn};
+use signals::Signals;
+use supervisor::Supervisor;
+use watchdog::Watchdog;
+
+#[derive(Args)]
+#[command(after_help = "\
+The command gets FENCEPOST_TOKEN, FENCEPOST_LEASE_ID, FENCEPOST_SLOT, FENCEPOST_RESOURCE and, if \
+progress was saved, FENCEPOST_CHECKPOINT. The exit code is the command's, or 75 if the lease was \
+denied, 76 if it was lost and 69 if the server could not be reached.
+
+Example: fencepost run nightly/2026-12-25 --once --wait 1h -- ./job.sh")]
+pub struct Run {
+    /// The name to hold
+    resource: String,
+    /// Record completion if the command exits 0, and skip it if the name has been completed
+    #[arg(long, env = "FENCEPOST_ONCE", value_parser = FalseyValueParser::new())]
+    once: bool,
+    #[command(flatten)]
+    terms: Terms,
+    /// How long before the lease could expire to send SIGTERM, if it cannot be renewed
+    /// [default: a fifth of the TTL]
+    #[arg(long, env = "FENCEPOST_MARGIN", value_name = "SECONDS", value_parser = fractional_seconds)]
+    margin: Option<Duration>,
+    /// The command and its arguments
+    #[arg(last = true, required = true, value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Run {
+    pub fn run(self) -> ExitCode {
+        self.start().unwrap_or_else(Failure::report)
+    }
+
+    fn start(self) -> Result<ExitCode, Failure> {
+        // First, so that every thread inherits the signal mask.
+        let mut signals = Signals::catch()?;
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        // Renewals get a thread of their own, which a blocked stderr cannot hold up.
+        let runtime = runtime.worker_threads(1).enable_all().build()?;
+        let exit = runtime.block_on(self.hold_and_run(&mut signals));
+        runtime.shutdown_background();
+        exit
+    }
+
+    async fn hold_and_run(&self, signals: &mut Signals) -> Result<ExitCode, Failure> {
+        let server = self.connection.resolve()?;
+        let hold = self.hold(&server.client()?);
+        // Before the wait, in which an upgrade may replace this program's file.
+        let watchdog = Watchdog::start()?;
+        let acquired = tokio::select! {
+            biased;
+            signal = signals.request_to_quit() => return Ok(signals::die_of(signal)),
+            acquired = hold.acquire() => acquired,
+            never = self.mention_wait() => match never {},
+        };
+        let lease = match acquired {
+            Err(done @ Error::Completed(_)) => {
+                warn(format!("{}; nothing to do", Failure::from(done).message));
+                return Ok(ExitCode::SUCCESS);
+            }
+            acquired => acquired?,
+        };
+
+        let command = environment::command(&self.command, &server, lease.grant());
+        let ending = match Supervisor::start(command, lease.watch(), watchdog, signals) {
+            Ok(supervisor) => supervisor.see_out(&self.resource).await,
+            Err(failure) => {
+                lease.release().await.ok();
+                return Err(failure);
+            }
+        };
+        let Some(ending) = ending else {
+            lease.abandon();
+            let message = "some of the command's processes outlived SIGKILL; \
+                           the lease is left to expire";
+            return Err(Failure::new(Exit::Failed, message));
+        };
+        release::give_back(lease, &ending, self.once, signals).await
+    }
+
+    fn hold(&self, client: &Client) -> Hold {
+        let terms = &self.terms;
+        let mut hold = client
+            .hold(&self.resource)
+            .agent_id(terms.process_agent_id())
+            .ttl_seconds(terms.ttl)
+            .wait_seconds(terms.wait);
+        if let Some(capacity) = terms.capacity {
+            hold = hold.capacity(capacity);
+        }
+        if let Some(mode) = terms.mode() {
+            hold = hold.mode(mode);
+        }
+        if let Some(metadata) = &terms.metadata {
+            hold = hold.metadata(metadata.clone());
+        }
+        if let Some(margin) = self.margin {
+            hold = hold.margin(margin);
+        }
+        if self.once {
+            hold = hold.unless_completed();
+        }
+        hold
+    }
+
+    /// Only to a person: cron would mail it.
+    async fn mention_wait(&self) -> std::convert::Infallible {
+        sleep(Duration::from_secs(1)).await;
+        if io::stderr().is_terminal() {
+            warn(format!("waiting for {}", self.resource));
+        }
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,159 @@
+//! Starts the command, and sees to it that its whole group is gone before the lease could expire.
+
+use std::io::ErrorKind;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use fencepost_client::{Error, LeaseState, LeaseWatch, clock};
+use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGTERM};
+
+use super::group::{Change, Group};
+use super::job_control::Job;
+use super::signals::Signals;
+use super::terminal::{Holder, Terminal};
+use super::tripwire::Tripwire;
+use super::watchdog::Watchdog;
+use crate::cli::client::{Exit, Failure, warn};
+
+/// SIGKILL goes out this long before the deadline, or half the margin if that is less.
+const KILL_LEAD: Duration = Duration::from_secs(1);
+/// Only another user's process, or one stuck in the kernel, outlives SIGKILL for this long.
+const DYING_TIME: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+pub struct Supervisor<'a> {
+    job: Job,
+    lease: LeaseWatch,
+    watchdog: Watchdog,
+    signals: &'a mut Signals,
+    _tripwire: Tripwire,
+}
+
+/// The command has ended and its group is gone.
+pub struct Ending {
+    pub status: ExitStatus,
+    pub terminal: Holder,
+    pub loss_reported: bool,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn start(
+        mut command: Command,
+        lease: &LeaseWatch,
+        watchdog: Watchdog,
+        signals: &'a mut Signals,
+    ) -> Result<Self, Failure> {
+        watchdog.kill_at(last_moment(lease)).map_err(|cause| {
+            let message = format!("the watchdog has gone ({cause}); the command was not started");
+            Failure::new(Exit::Failed, message)
+        })?;
+        let mut terminal = Terminal::open();
+        let mask = signals.original_mask;
+        // Each of these is in place before the command's first instruction.
+        watchdog.attach_to(&mut command)?;
+        let tripwire = Tripwire::attach_to(&mut command)?;
+        terminal.offer_to(&mut command)?;
+        // SAFETY: setting the signal mask is async-signal-safe.
+        unsafe { command.pre_exec(move || Ok(mask.thread_set_mask()?)) };
+
+        if let Some(loss) = lease.loss() {
+            return Err(Error::Lost(loss).into());
+        }
+        let group = Group::spawn(&mut command).map_err(|cause| {
+            let exit = match cause.kind() {
+                ErrorKind::NotFound => Exit::NoSuchCommand,
+                _ => Exit::CannotExecute,
+            };
+            let program = command.get_program().display();
+            Failure::new(exit, format!("cannot run {program}: {cause}"))
+        })?;
+        Ok(Self {
+            job: Job::new(group, terminal, lease.clone()),
+            lease: lease.clone(),
+            watchdog,
+            signals,
+            _tripwire: tripwire,
+        })
+    }
+
+    /// `None` if part of the group could not be killed.
+    pub async fn see_out(mut self, resource: &str) -> Option<Ending> {
+        let status = self.until_ended_or_lost().await;
+        let grace = self.lease.margin() - kill_lead(&self.lease);
+        let kill_at = last_moment(&self.lease).min(clock::now() + grace);
+        self.watchdog.kill_at(kill_at).ok();
+        if clock::now() < kill_at {
+            self.job.group.signal(SIGTERM);
+            self.job.group.signal(SIGCONT);
+        } else {
+            self.job.group.signal(SIGKILL);
+        }
+        // After the signals, since a write to stderr can block.
+        let loss = self.lease.loss();
+        if let Some(loss) = &loss {
+            warn(format!("stopping the command: {resource}: {loss}"));
+        }
+
+        let status = self.until_gone(status, kill_at).await?;
+        self.watchdog.stand_down();
+        if status.signal().is_some() {
+            self.job.terminal.restore_modes();
+        }
+        Some(Ending {
+            status,
+            terminal: self.job.terminal.holder(),
+            loss_reported: loss.is_some(),
+        })
+    }
+
+    async fn until_ended_or_lost(&mut self) -> Option<ExitStatus> {
+        loop {
+            let (state, deadline) = (self.lease.state(), self.lease.deadline());
+            if state == LeaseState::Lost {
+                return None;
+            }
+            self.watchdog.kill_at(last_moment(&self.lease)).ok();
+            tokio::select! {
+                biased;
+                signal = self.signals.next() => self.job.on_signal(signal),
+                change = self.job.group.next_change() => match change {
+                    Change::Stopped(cause) => self.job.on_command_stopped(cause),
+                    Change::Ended(status) => return Some(status),
+                },
+                () = self.lease.changed_from(state, deadline) => {}
+            }
+        }
+    }
+
+    async fn until_gone(
+        &mut self,
+        mut status: Option<ExitStatus>,
+        kill_at: Duration,
+    ) -> Option<ExitStatus> {
+        let give_up_at = kill_at.max(clock::now()) + DYING_TIME;
+        while status.is_none() || !self.job.group.is_gone() {
+            if clock::now() >= give_up_at {
+                return None;
+            } else if clock::now() >= kill_at {
+                self.job.group.signal(SIGKILL);
+            }
+            tokio::select! {
+                signal = self.signals.request_to_quit() => self.job.group.signal(signal),
+                change = self.job.group.next_change() => if let Change::Ended(ended) = change {
+                    status = Some(ended);
+                },
+                () = tokio::time::sleep(POLL_INTERVAL) => {}
+            }
+        }
+        status
+    }
+}
+
+fn kill_lead(lease: &LeaseWatch) -> Duration {
+    KILL_LEAD.min(lease.margin() / 2)
+}
+
+fn last_moment(lease: &LeaseWatch) -> Duration {
+    lease.deadline().saturating_sub(kill_lead(lease))
+}

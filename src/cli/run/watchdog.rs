@@ -1,0 +1,129 @@
+//! A second process that kills the command's group if the wrapper dies or falls silent.
+//!
+//! It reads orders from a pipe and does nothing else. It has a session of its own, so that what
+//! stops or kills the wrapper's job does not reach it.
+
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
+
+use fencepost_client::clock;
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::unistd::{Pid, getpid, read, setsid};
+
+use crate::cli::internal;
+
+/// `poll` does not count system sleep, so the clock is read at least this often.
+const TICK_MS: u8 = 100;
+
+/// One write to the pipe: a tag and a number. Writes this small are atomic.
+#[derive(Clone, Copy)]
+enum Order {
+    Watch(Pid),
+    KillAt(Duration),
+    StandDown,
+}
+
+impl Order {
+    fn send(self, mut pipe: &PipeWriter) -> io::Result<()> {
+        let (tag, number) = match self {
+            Self::Watch(group) => (b'w', group.as_raw() as u64),
+            Self::KillAt(moment) => (b'k', moment.as_millis() as u64),
+            Self::StandDown => (b's', 0),
+        };
+        let mut bytes = [tag; 9];
+        bytes[1..].copy_from_slice(&number.to_le_bytes());
+        pipe.write_all(&bytes)
+    }
+
+    /// `None` when the wrapper has gone.
+    fn receive(pipe: impl AsFd) -> Option<Self> {
+        let mut bytes = [0; 9];
+        (read(pipe, &mut bytes) == Ok(bytes.len())).then_some(())?;
+        let [tag, number @ ..] = bytes;
+        let number = u64::from_le_bytes(number);
+        match tag {
+            // To `killpg`, 0 and 1 are not groups but "mine" and "everyone".
+            b'w' if number > 1 => Some(Self::Watch(Pid::from_raw(number.try_into().ok()?))),
+            b'k' => Some(Self::KillAt(Duration::from_millis(number))),
+            b's' => Some(Self::StandDown),
+            _ => None,
+        }
+    }
+}
+
+/// The wrapper's end. Dropping it kills the group.
+pub struct Watchdog(PipeWriter);
+
+impl Watchdog {
+    pub fn start() -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let mut command = internal::command("watchdog")?;
+        command.stdin(reader);
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        // SAFETY: both calls are async-signal-safe.
+        unsafe {
+            command.pre_exec(|| {
+                setsid()?;
+                Ok(SigSet::all().thread_block()?)
+            })
+        };
+        // The wrapper reaps all of its children in one place.
+        drop(command.spawn().map_err(|cause| {
+            io::Error::new(cause.kind(), format!("cannot start the watchdog: {cause}"))
+        })?);
+        Ok(Self(writer))
+    }
+
+    /// The command reports its own group, so there is no moment at which it runs unwatched.
+    pub fn attach_to(&self, command: &mut Command) -> io::Result<()> {
+        let pipe = self.0.try_clone()?;
+        // SAFETY: `getpid` and `write` are async-signal-safe, and nothing is allocated.
+        unsafe { command.pre_exec(move || Order::Watch(getpid()).send(&pipe)) };
+        Ok(())
+    }
+
+    /// Replaces the moment, on [`clock::now`], at which the group is killed.
+    pub fn kill_at(&self, moment: Duration) -> io::Result<()> {
+        Order::KillAt(moment).send(&self.0)
+    }
+
+    /// The group is gone, and its id may be given to another.
+    pub fn stand_down(&self) {
+        Order::StandDown.send(&self.0).ok();
+    }
+}
+
+/// The watchdog process.
+pub fn main() -> ExitCode {
+    let pipe = io::stdin();
+    let (mut group, mut kill_at) = (None, Duration::MAX);
+    loop {
+        let time_left = group.map_or(Duration::MAX, |_| clock::until(kill_at));
+        let timeout_ms = time_left.as_millis().min(TICK_MS.into()) as u8;
+        match poll(
+            &mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)],
+            timeout_ms,
+        ) {
+            Ok(0) if timeout_ms == 0 => break,
+            Ok(0) | Err(Errno::EINTR) => {}
+            Ok(_) => match Order::receive(&pipe) {
+                Some(Order::Watch(id)) => group = Some(id),
+                Some(Order::KillAt(moment)) => kill_at = moment,
+                Some(Order::StandDown) => return ExitCode::SUCCESS,
+                None => break,
+            },
+            Err(_) => break,
+        }
+    }
+    if let Some(group) = group {
+        killpg(group, Signal::SIGKILL).ok();
+    }
+    ExitCode::SUCCESS
+}
