@@ -1,1 +1,13 @@
-//! The client commands, `run` and `demo`.
+//! The command line, `run`, the demo and MCP, as their users meet them.
+
+mod commands;
+mod connection;
+mod demo;
+mod mcp;
+mod process;
+mod run;
+mod run_faults;
+mod run_terminal;
+mod sdk;
+mod site;
+mod terminal;

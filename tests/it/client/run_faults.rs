@@ -1,0 +1,211 @@
+//! Whatever befalls `fencepost run`, its command's group is gone before anyone else is granted.
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+use serde_json::json;
+
+use super::process::{Process, is_alive};
+use super::site::Site;
+use crate::support::proxy::Link;
+use crate::support::{Answer, Node, Proxy, eventually};
+
+/// A shell that notes SIGTERM and carries on, with a grandchild that ignores it.
+const STUBBORN: &str = "exec 2>/dev/null
+    sh -c 'trap \"\" TERM INT HUP; echo $$ > inner; exec sleep 100' &
+    until [ -s inner ]; do sleep 0.02; done
+    [ -n \"$OBEYS\" ] || trap 'echo > termed' TERM
+    echo $$ $(cat inner) > pids
+    while :; do sleep 0.05; done";
+
+/// SIGTERM two seconds before the deadline, and SIGKILL one second before it.
+const SHORT_LEASE: &str = "--ttl 6 --margin 2";
+
+struct Scene {
+    run: Process,
+    pids: Vec<Pid>,
+    proxy: Proxy,
+    site: Site,
+}
+
+impl Scene {
+    async fn new(flags: &str, script: &str) -> Self {
+        let site = Site::new().await;
+        let proxy = Proxy::to_node(&site.api.url).await;
+        let run = site.run(&format!("a --url {} {flags}", proxy.url), script);
+        let pids = site.pids_in("pids").await;
+        assert!(pids.iter().all(is_alive));
+        Self {
+            run,
+            pids,
+            proxy,
+            site,
+        }
+    }
+
+    async fn rival_finds_the_group_gone(&self) -> Answer {
+        let rival = json!({"resource": "a", "wait_seconds": 60});
+        let grant = self.site.api.acquire(rival).await.is(200, "GRANTED");
+        assert!(
+            !self.pids.iter().any(is_alive),
+            "the command outlived its lease"
+        );
+        grant
+    }
+
+    async fn await_renewals(&self, count: u64) {
+        let renewed = async || self.site.last_lease("a").await["renewals"].as_u64() >= Some(count);
+        eventually("the lease is renewed", renewed).await;
+    }
+
+    async fn revoke(&self) {
+        let id = &self.site.last_lease("a").await["lease_id"];
+        let path = format!("/v1/leases/{}/revoke", id.as_str().unwrap());
+        self.site
+            .api
+            .post(&path, json!({}))
+            .await
+            .is(200, "REVOKED");
+    }
+
+    /// The wrapper's child that is not the command.
+    #[cfg(target_os = "linux")]
+    fn watchdog(&self) -> Pid {
+        let parent = format!("PPid:\t{}\n", self.run.pid());
+        let children = std::fs::read_dir("/proc").unwrap().filter_map(|entry| {
+            let pid = Pid::from_raw(entry.ok()?.file_name().to_str()?.parse().ok()?);
+            let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+            (status.contains(&parent) && !self.pids.contains(&pid)).then_some(pid)
+        });
+        let children: Vec<_> = children.collect();
+        assert_eq!(children.len(), 1);
+        children[0]
+    }
+}
+
+async fn is_stopped_in_time_when_the_link_is(link: Link) {
+    let scene = Scene::new(&format!("{SHORT_LEASE} --once"), STUBBORN).await;
+    scene.proxy.set(link);
+    scene.rival_finds_the_group_gone().await;
+    assert!(scene.site.has_file("termed"));
+    scene
+        .run
+        .ended()
+        .await
+        .exits(76)
+        .says("could not be renewed");
+}
+
+#[tokio::test]
+async fn the_network_goes_silent() {
+    is_stopped_in_time_when_the_link_is(Link::Silent).await;
+}
+
+#[tokio::test]
+async fn replies_are_delayed() {
+    is_stopped_in_time_when_the_link_is(Link::RepliesHeld).await;
+}
+
+#[tokio::test]
+async fn the_wrapper_is_told_to_quit() {
+    for signal in [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP] {
+        let scene = Scene::new("--ttl 600 --margin 0.5", &format!("OBEYS=1; {STUBBORN}")).await;
+        scene.run.signal(signal);
+        let grant = scene.rival_finds_the_group_gone().await;
+        assert_eq!(grant["previous"]["reason"], "released");
+        scene.run.ended().await.exits(128 + signal as i32);
+    }
+}
+
+#[tokio::test]
+async fn the_wrappers_whole_job_is_killed() {
+    let scene = Scene::new(SHORT_LEASE, STUBBORN).await;
+    killpg(scene.run.pid(), Signal::SIGKILL).unwrap();
+    scene.rival_finds_the_group_gone().await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_wrapper_and_its_watchdog_are_both_killed() {
+    let scene = Scene::new("--ttl 600", STUBBORN).await;
+    kill(scene.watchdog(), Signal::SIGKILL).unwrap();
+    scene.run.signal(Signal::SIGKILL);
+    eventually("the group is gone", async || {
+        !scene.pids.iter().any(is_alive)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_wrapper_is_frozen_while_the_command_runs_on() {
+    let scene = Scene::new(SHORT_LEASE, STUBBORN).await;
+    scene.run.signal(Signal::SIGSTOP);
+    scene.rival_finds_the_group_gone().await;
+    scene.run.signal(Signal::SIGCONT);
+    scene.run.ended().await.exits(76).says("lost");
+}
+
+#[tokio::test]
+async fn a_revoked_job_is_not_completed_though_it_exits_0() {
+    let script = "trap 'exit 0' TERM; echo $$ > pids; while :; do sleep 0.05; done 2>/dev/null";
+    let scene = Scene::new("--ttl 9 --once", script).await;
+    scene.revoke().await;
+    scene.rival_finds_the_group_gone().await;
+    scene.run.ended().await.exits(76).says("revoked");
+    scene
+        .site
+        .api
+        .status("a")
+        .await
+        .has(json!({"completed_at": null}));
+}
+
+const UNTIL_GO: &str = "echo $$ > pids; until [ -e go ]; do sleep 0.05; done";
+
+#[tokio::test]
+async fn a_loss_that_only_the_release_finds_is_reported_and_frees_the_slot() {
+    let scene = Scene::new("--ttl 600 --once", UNTIL_GO).await;
+    scene.revoke().await;
+    scene.site.write("go", "");
+    scene.rival_finds_the_group_gone().await;
+    scene.run.ended().await.exits(76).says("revoked");
+}
+
+#[tokio::test]
+async fn one_lost_reply_costs_nothing() {
+    let scene = Scene::new("--ttl 9", UNTIL_GO).await;
+    scene.proxy.set(Link::RepliesHeld);
+    scene.await_renewals(1).await;
+    scene.proxy.set(Link::Cut);
+    tokio::task::yield_now().await;
+    scene.proxy.set(Link::Open);
+    scene.await_renewals(2).await;
+    scene.site.write("go", "");
+    assert_eq!(scene.run.ended().await.exits(0).stderr, "");
+}
+
+#[tokio::test]
+async fn a_release_that_fails_matters_only_to_a_completion() {
+    for (flag, code, words) in [
+        ("", 0, "left to expire"),
+        ("--once", 69, "may not be marked"),
+    ] {
+        let scene = Scene::new(&format!("--timeout 3 {flag}"), UNTIL_GO).await;
+        scene.proxy.set(Link::Cut);
+        scene.site.write("go", "");
+        scene.run.ended().await.exits(code).says(words);
+    }
+}
+
+#[tokio::test]
+async fn a_wait_rides_out_a_restart_of_the_server() {
+    let mut site = Site::new().await;
+    let holder = site.api.hold("a", 600).await;
+    let run = site.run("a --wait 1h --timeout 1", "echo started");
+    site.api.await_queued("a", 1).await;
+    site.node.stop(Signal::SIGTERM).await;
+    let address = site.api.url.trim_start_matches("http://");
+    site.node = Node::start(&site.db.url, &["--listen", address]);
+    let api = site.node.api(&site.api.key);
+    api.release(&holder, json!({})).await.is(200, "RELEASED");
+    run.ended().await.exits(0).shows("started");
+}

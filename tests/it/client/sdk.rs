@@ -1,0 +1,72 @@
+//! What is particular to the Rust SDK. The scenarios that all SDKs share cover its faults.
+
+use std::future::pending;
+use std::time::Duration;
+
+use fencepost_client::wire::{JsonText, RevokeRequest, Status, WaitRequest};
+use fencepost_client::{Client, Error, LeaseState, LossReason};
+use serde_json::json;
+
+use super::site::Site;
+use crate::support::proxy::Link;
+use crate::support::{Proxy, eventually};
+
+fn client(site: &Site) -> Client {
+    Client::new(&site.api.url, &site.api.key).unwrap()
+}
+
+#[tokio::test]
+async fn dropping_the_guard_releases_and_is_no_loss() {
+    let site = Site::new().await;
+    let client = client(&site);
+    let lease = client.hold("a").ttl_seconds(600).acquire().await.unwrap();
+    let (id, watch) = (lease.grant().lease_id, lease.watch().clone());
+    drop(lease);
+    let timeout_seconds = Some(60);
+    let waited = client.wait("a", WaitRequest { timeout_seconds }).await;
+    assert_eq!(waited.unwrap().timed_out, Some(false));
+    assert_eq!(client.get_lease(id).await.unwrap().status, Status::Released);
+    assert_eq!(watch.state(), LeaseState::Released);
+}
+
+#[tokio::test]
+async fn a_checkpoint_that_finds_the_lease_ended_drops_the_work() {
+    let site = Site::new().await;
+    let client = client(&site);
+    let lease = client.hold("a").ttl_seconds(600).acquire().await.unwrap();
+    let revoke = client.revoke(lease.grant().lease_id, RevokeRequest::default());
+    revoke.await.unwrap();
+    let (work, saved) = tokio::join!(lease.while_held(pending::<()>()), lease.save_checkpoint(&1));
+    assert_eq!(work.unwrap_err().reason, LossReason::Revoked);
+    assert!(matches!(saved, Err(Error::Lost(_))));
+    assert!(matches!(lease.complete(None).await, Err(Error::Lost(_))));
+    let status = site.api.status("a").await.is(200, "AVAILABLE");
+    status.has(json!({"completed_at": null}));
+}
+
+#[tokio::test]
+async fn a_result_that_is_too_large_does_not_undo_the_completion() {
+    let site = Site::new().await;
+    let hold = client(&site).hold("a").unless_completed();
+    let lease = hold.clone().acquire().await.unwrap();
+    let result = JsonText::of(&"x".repeat(40_000)).ok();
+    assert!(matches!(
+        lease.complete(result).await,
+        Err(Error::InvalidRequest(_))
+    ));
+    assert!(matches!(hold.acquire().await, Err(Error::Completed(_))));
+}
+
+#[tokio::test]
+async fn a_grant_that_expired_on_its_way_is_never_handed_over() {
+    let site = Site::new().await;
+    let proxy = Proxy::to_node(&site.api.url).await;
+    proxy.set(Link::RepliesHeld);
+    let client = Client::builder(&proxy.url).api_key(&site.api.key);
+    let client = client.timeout(Duration::from_secs(60)).build().unwrap();
+    let hold = tokio::spawn(client.hold("a").ttl_seconds(1).acquire());
+    let expired = async || site.last_lease("a").await["status"] == "EXPIRED";
+    eventually("the grant has expired", expired).await;
+    proxy.set(Link::Open);
+    assert!(matches!(hold.await.unwrap(), Err(Error::Lost(_))));
+}
