@@ -60,11 +60,11 @@ impl Job {
         self.command_is_stopped = true;
         let wants_terminal = matches!(cause, SIGTTIN | SIGTTOU);
         let holder = self.terminal.holder();
-        if self.suspension_requested {
-            self.suspend();
-        } else if wants_terminal && holder != Holder::Neither {
+        if wants_terminal && holder != Holder::Neither {
             self.terminal.lend(self.group.id);
             self.resume();
+        } else if self.suspension_requested {
+            self.suspend();
         } else if wants_terminal || holder == Holder::Command {
             // The terminal would have stopped the whole job. This comes back to `on_signal` too.
             self.terminal.take_back();

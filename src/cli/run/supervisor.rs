@@ -20,6 +20,7 @@ use crate::cli::client::{Exit, Failure, warn};
 const KILL_LEAD: Duration = Duration::from_secs(1);
 /// Only another user's process, or one stuck in the kernel, outlives SIGKILL for this long.
 const DYING_TIME: Duration = Duration::from_secs(10);
+const FINISHING_TIME: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct Supervisor<'a> {
@@ -80,6 +81,9 @@ impl<'a> Supervisor<'a> {
     /// `None` if part of the group could not be killed.
     pub async fn see_out(mut self, resource: &str) -> Option<Ending> {
         let status = self.until_ended_or_lost().await;
+        if status.is_some() {
+            self.let_helpers_finish().await;
+        }
         let grace = self.lease.margin() - kill_lead(&self.lease);
         let kill_at = last_moment(&self.lease).min(clock::now() + grace);
         self.watchdog.kill_at(kill_at).ok();
@@ -123,6 +127,15 @@ impl<'a> Supervisor<'a> {
                 },
                 () = self.lease.changed_from(state, deadline) => {}
             }
+        }
+    }
+
+    /// A script's `tee` or `logger` outlives it for a moment, with its last lines still to write.
+    async fn let_helpers_finish(&self) {
+        let limit = clock::now() + FINISHING_TIME;
+        while !self.job.group.is_gone() && clock::now() < limit && self.lease.loss().is_none() {
+            self.watchdog.kill_at(last_moment(&self.lease)).ok();
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 

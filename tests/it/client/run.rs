@@ -184,6 +184,13 @@ async fn what_the_command_leaves_behind_is_gone_before_the_release() {
 }
 
 #[tokio::test]
+async fn a_scripts_logger_gets_to_write_its_last_lines() {
+    let site = Site::new().await;
+    let script = "(while kill -0 $$ 2>/dev/null; do sleep 0.05; done; sleep 0.1; echo last) &";
+    site.run("a", script).ended().await.exits(0).shows("last");
+}
+
+#[tokio::test]
 async fn a_command_outlasts_its_ttl() {
     let site = Site::new().await;
     let run = site.run("a --ttl 6", "until [ -e go ]; do sleep 0.05; done");

@@ -1,11 +1,16 @@
 //! Whatever befalls `fencepost run`, its command's group is gone before anyone else is granted.
 
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use serde_json::json;
+use tempfile::TempDir;
 
 use super::process::{Process, is_alive};
-use super::site::Site;
+use super::site::{Site, isolated};
 use crate::support::proxy::Link;
 use crate::support::{Answer, Node, Proxy, eventually};
 
@@ -133,6 +138,28 @@ async fn the_wrapper_and_its_watchdog_are_both_killed() {
         !scene.pids.iter().any(is_alive)
     })
     .await;
+}
+
+/// On Linux the kernel is quicker, so the watchdog is tried alone.
+#[tokio::test]
+async fn the_watchdog_kills_its_group_when_the_pipe_closes() {
+    let folder = TempDir::new().unwrap();
+    let group = Process::start(isolated("sleep", folder.path()).arg("100"));
+    let mut command = isolated(env!("CARGO_BIN_EXE_fencepost"), folder.path());
+    let command = command.args(["__internal", "watchdog"]);
+    let mut watchdog = Process::start(command.stdin(Stdio::piped()));
+    let order = [&b"w"[..], &u64::from(group.child.id()).to_le_bytes()].concat();
+    watchdog
+        .child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(&order)
+        .unwrap();
+    assert_eq!(
+        group.ended().await.status.signal(),
+        Some(Signal::SIGKILL as i32)
+    );
 }
 
 #[tokio::test]
