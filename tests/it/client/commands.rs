@@ -4,6 +4,7 @@ use std::fs::File;
 
 use serde_json::json;
 
+use super::manual::recipe;
 use super::process::Process;
 use super::site::Site;
 
@@ -177,11 +178,11 @@ async fn an_admin_manages_keys_policies_and_leases() {
 #[tokio::test]
 async fn bash_completes_commands_and_flags() {
     let site = Site::new().await;
-    let script = r#"eval "$(fencepost completions bash)"
-        try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+    let script = recipe("completions").to_owned()
+        + r#"try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
                 _fencepost fencepost "${!#}" "${COMP_WORDS[COMP_CWORD - 1]}"; echo "${COMPREPLY[@]}"; }
         try fencepost his; try fencepost run --onc"#;
-    let bash = Process::start(site.program("bash").args(["-c", script]));
+    let bash = Process::start(site.program("bash").args(["-c", &script]));
     assert_eq!(bash.ended().await.exits(0).stdout, "history\n--once\n");
     for shell in ["zsh", "fish"] {
         site.cli(&format!("completions {shell}"))

@@ -3,6 +3,7 @@
 mod commands;
 mod connection;
 mod demo;
+mod manual;
 mod mcp;
 mod process;
 mod run;

@@ -1,0 +1,139 @@
+"""Every tool, and the examples in docs/mcp.md, through the official Python client."""
+
+import json
+import re
+import uuid
+from contextlib import asynccontextmanager
+
+import anyio
+import httpx2
+import pytest
+from mcp import Client, MCPError
+from mcp.client.streamable_http import streamable_http_client
+
+from conftest import ROOT
+
+pytestmark = pytest.mark.anyio
+
+MANUAL = (ROOT / "docs/mcp.md").read_text()
+
+
+def example(name):
+    return re.search(rf"<!-- test: {name} -->\n```\w+\n(.*?)```", MANUAL, re.DOTALL)[1]
+
+
+@asynccontextmanager
+async def connect(url, headers, mode="auto", **options):
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=70, trust_env=False, **options) as http,
+        Client(streamable_http_client(url, http_client=http), mode=mode) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(params=["auto", "legacy"])
+async def agent(server, request):
+    """With the current protocol, and with the older one that starts with a handshake."""
+    headers = {"Authorization": f"Bearer {server.key}"}
+    async with connect(f"{server.url}/mcp", headers, request.param) as client:
+        yield client
+
+
+@pytest.fixture
+def resource():
+    return f"jobs/{uuid.uuid4()}"
+
+
+async def call(agent, tool, status, *, is_error=False, **arguments):
+    result = await agent.call_tool(f"claim_{tool}", arguments)
+    body = result.structured_content
+    assert (body["status"], result.is_error) == (status, is_error), body
+    assert json.loads(result.content[0].text) == body
+    return body
+
+
+async def until_queued(agent, resource, length):
+    with anyio.fail_after(30):
+        while (await call(agent, "status", "BUSY", resource=resource))["queued"] != length:
+            await anyio.sleep(0.02)
+
+
+async def test_the_tools_are_those_in_the_manual(agent):
+    assert "claim_acquire" in agent.instructions
+    tools = {tool.name: tool for tool in (await agent.list_tools()).tools}
+    rows = re.findall(r"^\| `(claim_\w+)` \|(.*?)\|(.*?)\|(.*?)\|$", MANUAL, re.MULTILINE)
+    assert {row[0] for row in rows} == set(tools)
+    for name, *cells in rows:
+        needs, takes, outcomes = (set(re.findall(r"`(\w+)`", cell)) for cell in cells)
+        schema = tools[name].input_schema
+        assert set(schema["required"]) == needs
+        assert set(schema["properties"]) - {"request_id", "process_session_id"} == needs | takes
+        assert all(outcome in tools[name].description for outcome in outcomes)
+
+
+async def test_a_successor_resumes_and_the_first_holder_is_told_to_stop(agent, resource):
+    first = await call(agent, "acquire", "GRANTED", resource=resource, ttl_seconds=600)
+    lease = {"lease_id": first["lease_id"]}
+    token = {"resource": resource, "fencing_token": first["fencing_token"]}
+    denied = await call(agent, "acquire", "DENIED", is_error=True, resource=resource)
+    busy = await call(agent, "wait", "BUSY", resource=resource, timeout_seconds=1)
+    assert busy["timed_out"]
+    assert first["lease_id"] not in json.dumps([denied, busy])
+
+    await call(agent, "renew", "RENEWED", **lease)
+    await call(agent, "verify", "CURRENT", **token)
+    await call(agent, "checkpoint", "SAVED", data={"row": 7}, **lease)
+    await call(agent, "release", "RELEASED", outcome="failed", **lease)
+
+    second = await call(agent, "acquire", "GRANTED", resource=resource)
+    assert second["checkpoint"]["data"] == {"row": 7}
+    assert int(second["fencing_token"]) > int(first["fencing_token"])
+    await call(agent, "renew", "EXPIRED", is_error=True, **lease)
+    await call(agent, "verify", "STALE", is_error=True, **token)
+
+    await call(agent, "release", "RELEASED", lease_id=second["lease_id"], outcome="completed")
+    once = {"resource": resource, "unless_completed": True}
+    await call(agent, "acquire", "COMPLETED", is_error=True, **once)
+
+
+async def test_a_waiting_call_is_granted_on_release(agent, resource):
+    holder = await call(agent, "acquire", "GRANTED", resource=resource, ttl_seconds=600)
+
+    async def release_to_the_waiter():
+        await until_queued(agent, resource, 1)
+        await call(agent, "release", "RELEASED", lease_id=holder["lease_id"])
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(release_to_the_waiter)
+        await call(agent, "acquire", "GRANTED", resource=resource, wait_seconds=50)
+
+
+async def test_the_manuals_configuration_works_under_its_public_host_name(server, resource):
+    entry = json.loads(example("configuration"))["mcpServers"]["fencepost"]
+    public = httpx2.URL(entry["url"])
+    authorization = entry["headers"]["Authorization"].replace("fp_your_key", server.key)
+    # As a proxy that ends TLS would pass it on: to loopback, under the public name.
+    headers = {"Authorization": authorization, "Host": public.host}
+    async with connect(server.url + public.path, headers) as agent:
+        await call(agent, "acquire", "GRANTED", resource=resource)
+
+
+async def test_the_manuals_key_and_code_take_a_ticket_once(server):
+    key = re.search(r"fp_\S+", server.shell(example("key")))[0]
+    defined = {}
+    exec(example("python"), defined)
+    assert (await defined["take_ticket"](server.url, key))["status"] == "GRANTED"
+    assert await defined["take_ticket"](server.url, key) is None
+
+
+@pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer fp_wrong"}])
+async def test_a_client_without_a_good_key_cannot_connect(server, headers):
+    codes = []
+
+    async def note(response):
+        codes.append(response.status_code)
+
+    with pytest.RaisesGroup(MCPError, flatten_subgroups=True, allow_unwrapped=True):
+        async with connect(f"{server.url}/mcp", headers, event_hooks={"response": [note]}):
+            pass
+    assert set(codes) == {401}
