@@ -20,7 +20,7 @@ const STUBBORN: &str = "exec 2>/dev/null
     until [ -s inner ]; do sleep 0.02; done
     [ -n \"$OBEYS\" ] || trap 'echo > termed' TERM
     echo $$ $(cat inner) > pids
-    while :; do sleep 0.05; done";
+    while [ -e pids ]; do sleep 0.05; done";
 
 /// SIGTERM two seconds before the deadline, and SIGKILL one second before it.
 const SHORT_LEASE: &str = "--ttl 6 --margin 2";
