@@ -110,7 +110,9 @@ create table fencepost.leases (
 
 -- Whatever a function gets wrong, these two refuse a second holder of a slot and a repeated token.
 create unique index leases_holders on fencepost.leases (project_id, resource, slot) where holds_slot;
-create unique index leases_history on fencepost.leases (project_id, resource, token);
+-- The condition is always true, but only a query that compares tokens implies it. A plan made while
+-- the table was empty could otherwise walk a resource's whole history to find its holders.
+create unique index leases_history on fencepost.leases (project_id, resource, token) where token is not null;
 
 create index leases_awaiting_takeover on fencepost.leases (project_id, resource, slot)
 where end_reason <> 'released' and taken_over_at is null;
@@ -167,7 +169,8 @@ create table fencepost.tickets (
     primary key (project_id, resource, place, waiter_id)
 );
 
-create index tickets_claim on fencepost.tickets (project_id, resource, claim);
+-- As with leases_history, the condition keeps other queries away.
+create index tickets_claim on fencepost.tickets (project_id, resource, claim) where claim is not null;
 
 create table fencepost.nodes (
     id uuid primary key,

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use tokio::time::timeout;
 
 use crate::domain::caller::Permit;
@@ -15,6 +15,10 @@ use crate::domain::replay::add_idempotency_key;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 use crate::service::Service;
+
+/// Many clients see no reply until they have sent everything, so a body that is too large is still
+/// read and thrown away, up to this size.
+const MAX_DISCARDED_BYTES: u64 = 16 * 1024 * 1024;
 
 #[derive(Clone, Copy)]
 pub struct BodyTimeout(pub Duration);
@@ -42,21 +46,41 @@ pub async fn read_body(parts: &Parts, body: Body) -> Result<Bytes> {
     let Some(&BodyTimeout(limit)) = parts.extensions.get() else {
         return Err(Error::internal("no body timeout is set"));
     };
-    match timeout(limit, Limited::new(body, MAX_BODY_BYTES).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Error::refused(
-            Status::TooLarge,
-            "the body is over 64 KiB; send less",
-        )),
-        Ok(Err(_)) => Err(Error::invalid(
-            "body",
-            "the body was cut short or badly framed; send it again",
-        )),
-        Err(_) => Err(Error::refused(
+    let too_slow = || {
+        Error::refused(
             Status::RequestTimeout,
             "the body did not arrive in time; send it again",
-        )),
+        )
+    };
+    timeout(limit, collect(body))
+        .await
+        .map_err(|_| too_slow())?
+}
+
+async fn collect(mut body: Body) -> Result<Bytes> {
+    let too_large = || Error::refused(Status::TooLarge, "the body is over 64 KiB; send less");
+    let (mut kept, mut length) = (Vec::new(), 0);
+    while body.size_hint().lower().saturating_add(length) <= MAX_DISCARDED_BYTES {
+        let Some(frame) = body.frame().await else {
+            return if length > MAX_BODY_BYTES as u64 {
+                Err(too_large())
+            } else {
+                Ok(kept.into())
+            };
+        };
+        let frame = frame.map_err(|_| {
+            Error::invalid(
+                "body",
+                "the body was cut short or badly framed; send it again",
+            )
+        })?;
+        let data = frame.into_data().unwrap_or_default();
+        length += data.len() as u64;
+        if length <= MAX_BODY_BYTES as u64 {
+            kept.extend_from_slice(&data);
+        }
     }
+    Err(too_large())
 }
 
 /// The body, the path and the query are one set of fields, so none of them is silently ignored.

@@ -1,7 +1,7 @@
 //! Answers and errors as HTTP.
 
 use axum::Json;
-use axum::http::header::{CACHE_CONTROL, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{CACHE_CONTROL, CONNECTION, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
@@ -30,6 +30,12 @@ impl IntoResponse for Error {
         response.extensions_mut().insert(refusal.status);
         if let Some(seconds) = refusal.retry_after_seconds {
             response.headers_mut().insert(RETRY_AFTER, seconds.into());
+        }
+        if matches!(refusal.status, Status::TooLarge | Status::RequestTimeout) {
+            // The rest of the body may be unread.
+            response
+                .headers_mut()
+                .insert(CONNECTION, HeaderValue::from_static("close"));
         }
         if refusal.status == Status::Unauthorized {
             response

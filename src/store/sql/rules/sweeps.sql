@@ -61,7 +61,8 @@ begin
         with oldest as materialized (
             select ctid as row_id, coalesce(ended_at < p_cutoff and not holds_slot, false) as deletable,
                    case when holds_slot then greatest(expires_at, clock()) else ended_at end as ended_at
-            from leases where project_id = r.project_id and resource = r.name order by token limit 2000),
+            from leases where project_id = r.project_id and resource = r.name and token > 0
+            order by token limit 2000),
         deleted as (delete from leases where ctid = any (array(select row_id from oldest where deletable)))
         select count(*) filter (where deletable), min(ended_at) filter (where not deletable)
         into v_deleted, v_oldest_end from oldest;
