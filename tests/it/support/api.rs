@@ -105,6 +105,17 @@ impl Api {
         self.post("/v1/leases", body).await
     }
 
+    /// Sends a request again while it gets 503, as a client should: a slow machine sheds load.
+    pub async fn insist(&self, method: Method, path: &str, body: Value) -> Answer {
+        let began = std::time::Instant::now();
+        loop {
+            let answer = self.call(method.clone(), path, body.clone()).await;
+            if answer.code != 503 || began.elapsed() > super::PATIENCE {
+                return answer;
+            }
+        }
+    }
+
     /// An exclusive lease, which must be granted.
     pub async fn hold(&self, resource: &str, ttl_seconds: u32) -> Answer {
         self.acquire(json!({"resource": resource, "ttl_seconds": ttl_seconds}))
@@ -186,6 +197,10 @@ impl Answer {
     }
 
     #[track_caller]
+    #[allow(
+        clippy::wrong_self_convention,
+        reason = "an assertion, chained like `is`"
+    )]
     pub fn is_invalid(self, field: &str) -> Self {
         self.is(400, "INVALID_REQUEST").has(json!({"field": field}))
     }
@@ -231,4 +246,21 @@ pub fn assert_fields(body: &Value, fields: Value) {
     for (name, expected) in fields.as_object().unwrap() {
         assert_eq!(body.get(name), Some(expected), "{name} in {body}");
     }
+}
+
+/// How many of the answers have this status.
+pub fn tally(answers: &[Answer], status: &str) -> usize {
+    answers
+        .iter()
+        .filter(|answer| answer.status() == status)
+        .count()
+}
+
+/// One field of each row of a list.
+pub fn column(rows: &Value, field: &str) -> Value {
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row[field].clone())
+        .collect()
 }

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, Mutex};
 
 use fencepost::embedded::{self, Embedded, Options};
 use nix::sys::signal::{Signal, kill};
+use nix::sys::statvfs::{Statvfs, statvfs};
 use nix::unistd::Pid;
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
@@ -13,20 +14,28 @@ use tempfile::TempDir;
 
 use super::{eventually, fencepost, stdout_json};
 
+pub const NO_SWEEPS: &[&str] = &["--sweep-interval", "1d"];
+
+/// The other sessions of a test's database that are in a statement, for [`Database::count`].
+pub const RUNNING: &str = "pg_stat_activity where datname = current_database() and state = 'active' and pid <> pg_backend_pid()";
+
 pub struct Cluster {
     pub sockets: PathBuf,
     /// The folder of `pg_dump` and the other Postgres programs.
     pub binaries: PathBuf,
 }
 
-static RUNNING: Mutex<Option<(Embedded, TempDir)>> = Mutex::new(None);
+static SERVER: Mutex<Option<(Embedded, TempDir)>> = Mutex::new(None);
 
 /// Set FENCEPOST_POSTGRES_BIN to test against another Postgres than the first one found.
 pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-    let folder = TempDir::with_prefix("fencepost-test-").unwrap();
+    let folder = TempDir::with_prefix_in("fencepost-test-", scratch_folder()).unwrap();
     let options = Options {
         binaries: std::env::var_os("FENCEPOST_POSTGRES_BIN").map(PathBuf::from),
-        settings: vec!["max_connections=800".to_owned()],
+        settings: vec![
+            "max_connections=800".to_owned(),
+            "max_wal_size=256MB".to_owned(),
+        ],
     };
     let start = || Embedded::start(folder.path(), &options).unwrap();
     let server = std::thread::scope(|scope| scope.spawn(start).join().unwrap());
@@ -34,7 +43,7 @@ pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
         sockets: server.socket_folder().into(),
         binaries: server.binaries().into(),
     };
-    *RUNNING.lock().unwrap() = Some((server, folder));
+    *SERVER.lock().unwrap() = Some((server, folder));
     // SAFETY: registers a function that takes no arguments and does not unwind.
     unsafe { nix::libc::atexit(stop_cluster) };
 
@@ -50,9 +59,19 @@ pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     cluster
 });
 
+/// Hundreds of databases are made and deleted far faster in memory, where there is room for them.
+fn scratch_folder() -> PathBuf {
+    let free_bytes =
+        |disk: Statvfs| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
+    match statvfs("/dev/shm").map(free_bytes) {
+        Ok(bytes) if bytes > 6 << 30 => "/dev/shm".into(),
+        _ => std::env::temp_dir(),
+    }
+}
+
 /// Statics are never dropped. The data is thrown away, so the server need not write it out first.
 extern "C" fn stop_cluster() {
-    if let Some((server, folder)) = RUNNING.lock().ok().and_then(|mut running| running.take()) {
+    if let Some((server, folder)) = SERVER.lock().ok().and_then(|mut running| running.take()) {
         let pid_file = std::fs::read_to_string(folder.path().join("postgres/data/postmaster.pid"));
         if let Some(pid) = pid_file
             .ok()
@@ -194,6 +213,41 @@ impl Database {
             self.count(blocked).await >= count
         })
         .await;
+    }
+
+    /// The name of one of the installed functions, as SQL.
+    pub async fn function(&self, name: &str) -> String {
+        let schema = self.value("select name from function_schemas").await;
+        format!("{}.{name}", schema.as_str().unwrap())
+    }
+
+    /// Runs every sweep to its end, with the default retention. Start the nodes with
+    /// [`NO_SWEEPS`], or one of theirs may take the turn.
+    pub async fn sweep(&self) {
+        let sweep = self.function("sweep").await;
+        for kind in ["expiries", "receipts", "history", "queues", "projects"] {
+            while self
+                .value(&format!("select {sweep}('{kind}', 30 * 86400, 86400)"))
+                .await
+                != 0
+            {}
+        }
+    }
+
+    /// A digest of every row that a call could change.
+    pub async fn contents(&self) -> Value {
+        let tables =
+            "projects api_keys usage resources leases receipts checkpoints completions tickets";
+        let digests = tables.split(' ').map(|table| {
+            format!(
+                "'{table}', (select md5(string_agg(t::text, '' order by t::text)) from {table} t)"
+            )
+        });
+        self.value(&format!(
+            "select json_build_object({})",
+            digests.collect::<Vec<_>>().join(",")
+        ))
+        .await
     }
 
     /// Stops the lease clock at a time, given as SQL.

@@ -1,0 +1,219 @@
+//! `serve` with no database given runs its own.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, Uid, User};
+use serde_json::{Value, json};
+
+use crate::support::database::CLUSTER;
+use crate::support::{Node, eventually, fencepost, stdout_json, without_settings};
+
+fn serve(mut program: Command, data_dir: &Path) -> Command {
+    program
+        .args(["serve", "--listen", "127.0.0.1:0", "--data-dir"])
+        .arg(data_dir);
+    program.env("FENCEPOST_POSTGRES_BIN", &CLUSTER.binaries);
+    program
+}
+
+fn admin(data_dir: &Path, args: &[&str]) -> Value {
+    let mut command = fencepost();
+    command
+        .env("FENCEPOST_POSTGRES_BIN", &CLUSTER.binaries)
+        .arg("admin")
+        .args(args);
+    stdout_json(
+        &command
+            .arg("--json")
+            .arg("--data-dir")
+            .arg(data_dir)
+            .output()
+            .unwrap(),
+    )
+}
+
+fn saved_key(data_dir: &Path) -> String {
+    fs::read_to_string(data_dir.join("api-key"))
+        .unwrap()
+        .trim()
+        .to_owned()
+}
+
+fn postmaster(data_dir: &Path) -> Option<Pid> {
+    let pid_file = fs::read_to_string(data_dir.join("postgres/data/postmaster.pid")).ok()?;
+    pid_file.lines().next()?.parse().ok().map(Pid::from_raw)
+}
+
+#[tokio::test]
+async fn the_first_start_prints_a_working_curl_line_once_and_the_data_lasts() {
+    // Private, too long for a socket, and with characters that Postgres's settings treat specially.
+    let parent = tempfile::tempdir().unwrap();
+    fs::set_permissions(parent.path(), fs::Permissions::from_mode(0o700)).unwrap();
+    let data_dir = parent
+        .path()
+        .join(format!("it's a, {}", "long ".repeat(20)));
+    let mut node = Node::run(&mut serve(fencepost(), &data_dir));
+    let curl = format!("curl {}", node.printed_after("  curl ").unwrap());
+    let lease = stdout_json(
+        &Command::new("sh")
+            .args(["-c", &curl])
+            .env("no_proxy", "*")
+            .output()
+            .unwrap(),
+    );
+    assert_eq!(lease["status"], "GRANTED");
+    let key = saved_key(&data_dir);
+    assert_eq!(node.printed().matches(&key).count(), 1);
+    assert_eq!(
+        fs::metadata(data_dir.join("api-key"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
+
+    let second = serve(fencepost(), &data_dir).output().unwrap();
+    assert!(
+        !second.status.success()
+            && String::from_utf8_lossy(&second.stderr).contains("another fencepost is using")
+    );
+    let joined = admin(&data_dir, &["project", "create", "while running"]);
+    let lease = node
+        .api(joined["api_key"].as_str().unwrap())
+        .hold("job", 3600)
+        .await;
+    let pid_file = fs::read_to_string(data_dir.join("postgres/data/postmaster.pid")).unwrap();
+    let [sockets, tcp_address] = [4, 5].map(|line| pid_file.lines().nth(line).unwrap().to_owned());
+    assert_eq!(
+        (
+            fs::metadata(&sockets).unwrap().permissions().mode() & 0o777,
+            tcp_address.as_str()
+        ),
+        (0o700, "")
+    );
+
+    assert!(node.stop(Signal::SIGTERM).await.success());
+    assert_eq!(postmaster(&data_dir), None);
+    assert_eq!(
+        admin(&data_dir, &["project", "list"])
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+    assert_eq!(postmaster(&data_dir), None);
+
+    let mut node = Node::run(&mut serve(fencepost(), &data_dir));
+    assert!(!node.printed().contains("fp_"));
+    node.api(&key)
+        .get("/v1/usage")
+        .await
+        .has(json!({"units_used": 1}));
+    node.api(joined["api_key"].as_str().unwrap())
+        .renew(&lease, Value::Null)
+        .await
+        .is(200, "RENEWED");
+    node.stop(Signal::SIGTERM).await;
+    fs::remove_dir(sockets).unwrap();
+}
+
+#[tokio::test]
+async fn leases_survive_the_killing_of_the_server_and_of_its_postgres() {
+    let data_dir = tempfile::tempdir().unwrap();
+    let data_dir = data_dir.path();
+    let mut node = Node::run(&mut serve(fencepost(), data_dir));
+    let key = saved_key(data_dir);
+    let lease = node.api(&key).hold("job", 3600).await;
+
+    // Stopped, it outlives its owner, and the next start has an orphan to deal with.
+    let orphan = postmaster(data_dir).unwrap();
+    kill(orphan, Signal::SIGSTOP).unwrap();
+    node.stop(Signal::SIGKILL).await;
+    let mut node = Node::spawn(&mut serve(fencepost(), data_dir));
+    let _ = kill(orphan, Signal::SIGCONT);
+    node.await_listening();
+    assert_ne!(postmaster(data_dir), Some(orphan));
+    node.api(&key)
+        .renew(&lease, Value::Null)
+        .await
+        .is(200, "RENEWED");
+
+    let other = node.api(&key).hold("other", 3600).await;
+    kill(postmaster(data_dir).unwrap(), Signal::SIGKILL).unwrap();
+    assert!(!node.ended().await.success());
+    assert!(
+        node.log().contains("the embedded Postgres stopped"),
+        "{}",
+        node.log()
+    );
+    let mut node = Node::run(&mut serve(fencepost(), data_dir));
+    node.api(&key)
+        .renew(&other, Value::Null)
+        .await
+        .is(200, "RENEWED");
+
+    node.stop(if cfg!(target_os = "linux") {
+        Signal::SIGKILL
+    } else {
+        Signal::SIGTERM
+    })
+    .await;
+    eventually("Postgres stops with its owner", async || {
+        postmaster(data_dir).is_none()
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_ordinary_user_gets_a_data_folder_at_home() {
+    let home = tempfile::tempdir().unwrap();
+    let program = home.path().join("fencepost");
+    assert!(
+        Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_fencepost"))
+            .arg(&program)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let mut command = without_settings(Command::new(program));
+    if Uid::effective().is_root() {
+        let nobody = User::from_name("nobody").unwrap().unwrap();
+        nix::unistd::chown(home.path(), Some(nobody.uid), None).unwrap();
+        command.uid(nobody.uid.as_raw()).gid(nobody.gid.as_raw());
+    }
+    command
+        .args(["serve", "--listen", "127.0.0.1:0"])
+        .env("FENCEPOST_POSTGRES_BIN", &CLUSTER.binaries);
+    let mut node = Node::run(
+        command
+            .current_dir("/")
+            .env("HOME", home.path())
+            .env_remove("XDG_DATA_HOME"),
+    );
+    node.api(&saved_key(&home.path().join(".local/share/fencepost")))
+        .hold("job", 60)
+        .await;
+    assert!(node.stop(Signal::SIGINT).await.success());
+}
+
+#[test]
+fn a_folder_without_postgres_is_named() {
+    let empty = tempfile::tempdir().unwrap();
+    let output = serve(fencepost(), empty.path())
+        .env("FENCEPOST_POSTGRES_BIN", empty.path())
+        .output()
+        .unwrap();
+    let complaint = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        complaint.lines().count() == 1
+            && complaint.contains("no postgres and initdb of version 15 or later"),
+        "{complaint}"
+    );
+}

@@ -1,0 +1,288 @@
+//! Every route, tried by the wrong callers. A route in the OpenAPI document that has no row here
+//! fails the tests.
+
+use std::collections::BTreeSet;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::support::database::NO_SWEEPS;
+use crate::support::{Answer, Api, World};
+
+const ROLES: [&str; 3] = ["reader", "worker", "admin"];
+
+/// Each route, the least role that it needs, and a body aimed at the victim's things.
+fn routes() -> Vec<(&'static str, &'static str, Value)> {
+    let none = || Value::Null;
+    vec![
+        (
+            "POST /v1/leases",
+            "worker",
+            json!({"resource": "job", "request_id": "victims-request"}),
+        ),
+        (
+            "POST /v1/leases/batch",
+            "worker",
+            json!({"resources": ["done"]}),
+        ),
+        ("GET /v1/leases", "reader", none()),
+        ("GET /v1/leases/{lease_id}", "reader", none()),
+        ("POST /v1/leases/{lease_id}/renew", "worker", none()),
+        (
+            "PUT /v1/leases/{lease_id}/checkpoint",
+            "worker",
+            json!({"data": 1}),
+        ),
+        (
+            "POST /v1/leases/{lease_id}/revoke",
+            "admin",
+            json!({"immediate": true}),
+        ),
+        ("DELETE /v1/leases/{lease_id}", "worker", none()),
+        ("GET /v1/resources", "reader", none()),
+        ("GET /v1/resources/{resource}/status", "reader", none()),
+        (
+            "POST /v1/resources/{resource}/wait",
+            "reader",
+            json!({"timeout_seconds": 1}),
+        ),
+        (
+            "POST /v1/resources/{resource}/verify",
+            "reader",
+            json!({"fencing_token": "{token}"}),
+        ),
+        ("GET /v1/resources/{resource}/history", "reader", none()),
+        ("GET /v1/resources/{resource}/policy", "admin", none()),
+        (
+            "PUT /v1/resources/{resource}/policy",
+            "admin",
+            json!({"lock_delay_seconds": 1}),
+        ),
+        ("DELETE /v1/resources/{resource}/policy", "admin", none()),
+        (
+            "DELETE /v1/resources/{resource}/checkpoint",
+            "admin",
+            none(),
+        ),
+        ("GET /v1/keys", "admin", none()),
+        ("POST /v1/keys", "admin", none()),
+        ("POST /v1/keys/{key_id}/rotate", "admin", none()),
+        ("DELETE /v1/keys/{key_id}", "admin", none()),
+        ("GET /v1/usage", "reader", none()),
+    ]
+}
+
+/// A project with something in every table, all marked with the word "victim" or the number 7654321.
+struct Victim {
+    world: World,
+    lease: Answer,
+    key_id: String,
+}
+
+impl Victim {
+    async fn new() -> Self {
+        let world = World::with_args(NO_SWEEPS).await;
+        let api = &world.a;
+        let done = api
+            .acquire(json!({"resource": "done", "agent_id": "victim"}))
+            .await;
+        api.release(&done, json!({"outcome": "completed", "result": "victim"}))
+            .await
+            .is(200, "RELEASED");
+        let lease = json!({"resource": "job", "agent_id": "victim", "ttl_seconds": 3600, "request_id": "victims-request"});
+        let lease = api.acquire(lease).await.is(200, "GRANTED");
+        api.put(&lease.path("/checkpoint"), json!({"data": "victim"}))
+            .await
+            .is(200, "SAVED");
+        api.put(
+            "/v1/resources/job/policy",
+            json!({"max_hold_seconds": 7654321}),
+        )
+        .await;
+        api.hold("victim-only", 3600).await;
+        world
+            .db
+            .run("update usage set units = 7654321 where stripe = (select min(stripe) from usage)")
+            .await;
+        let key_id = api
+            .post("/v1/keys", json!({"name": "victim"}))
+            .await
+            .text("key_id")
+            .to_owned();
+        Self {
+            world,
+            lease,
+            key_id,
+        }
+    }
+
+    async fn try_route(&self, caller: &Api, route: &str, body: &Value) -> Answer {
+        let (method, path) = route.split_once(' ').unwrap();
+        let path = path
+            .replace("{lease_id}", self.lease.text("lease_id"))
+            .replace("{key_id}", &self.key_id);
+        let body = body
+            .to_string()
+            .replace("{token}", self.lease.text("fencing_token"));
+        let method: Method = method.parse().unwrap();
+        caller
+            .call(
+                method,
+                &path.replace("{resource}", "job"),
+                body.parse().unwrap(),
+            )
+            .await
+    }
+
+    #[track_caller]
+    fn assert_not_shown(&self, route: &str, answer: &Answer) {
+        let shown = answer.body.to_string();
+        for mark in [
+            "victim",
+            "76543",
+            self.lease.text("lease_id"),
+            self.lease.text("fencing_token"),
+            &self.key_id,
+        ] {
+            assert!(!shown.contains(mark), "{route} showed {shown}");
+        }
+    }
+
+    async fn rows(&self) -> Value {
+        let own = "project_id = (select id from projects where name = 'main')";
+        let tables = "api_keys usage resources leases receipts checkpoints completions".split(' ');
+        let rows = tables.map(|table| {
+            format!("(select json_agg(t order by t::text) from {table} t where {own})")
+        });
+        self.world
+            .db
+            .value(&format!(
+                "select json_build_array({})",
+                rows.collect::<Vec<_>>().join(",")
+            ))
+            .await
+    }
+}
+
+#[tokio::test]
+async fn every_route_has_a_row() {
+    let world = World::new().await;
+    let document = world.a.get("/openapi.json").await;
+    let mut documented = BTreeSet::new();
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        let keyless =
+            ["/healthz", "/readyz", "/v1/signups", "/v1/signups/confirm"].contains(&path.as_str());
+        let methods = methods
+            .as_object()
+            .unwrap()
+            .keys()
+            .filter(|name| *name != "parameters" && !keyless);
+        documented.extend(methods.map(|method| format!("{} {path}", method.to_uppercase())));
+    }
+    assert_eq!(
+        documented,
+        routes()
+            .iter()
+            .map(|(route, ..)| route.to_string())
+            .collect()
+    );
+}
+
+#[tokio::test]
+async fn no_route_lets_another_project_see_or_touch_anything() {
+    let victim = Victim::new().await;
+    let before = victim.rows().await;
+    for stranger in [0, 1].map(|node| victim.world.project("stranger", "unlimited")[node].clone()) {
+        for (route, _, body) in routes() {
+            let answer = victim.try_route(&stranger, route, &body).await;
+            victim.assert_not_shown(route, &answer);
+            if route.contains("_id}") {
+                let unknown = route.replace("{lease_id}", &uuid::Uuid::nil().to_string());
+                let unknown = unknown.replace("{key_id}", &uuid::Uuid::nil().to_string());
+                assert_eq!(
+                    answer.is(404, "NOT_FOUND").body,
+                    victim.try_route(&stranger, &unknown, &body).await.body
+                );
+            } else {
+                assert_eq!(
+                    answer.code,
+                    if route.ends_with("verify") { 409 } else { 200 },
+                    "{route}: {}",
+                    answer.body
+                );
+            }
+        }
+    }
+    assert_eq!(victim.rows().await, before);
+}
+
+#[tokio::test]
+async fn no_route_reaches_outside_the_keys_prefix() {
+    let victim = Victim::new().await;
+    let narrow = victim
+        .world
+        .b
+        .with_new_key(json!({"role": "admin", "prefix": "team/"}))
+        .await;
+    let before = victim.rows().await;
+    // Usage is the project's, whatever the prefix.
+    for (route, _, body) in routes()
+        .iter()
+        .filter(|(route, ..)| *route != "GET /v1/usage")
+    {
+        let answer = victim.try_route(&narrow, route, body).await;
+        victim.assert_not_shown(route, &answer);
+        let is_list = ["GET /v1/leases", "GET /v1/resources", "GET /v1/keys"].contains(route);
+        assert_eq!(answer.code, if is_list { 200 } else { 403 }, "{route}");
+    }
+    narrow
+        .get("/v1/leases?prefix=job")
+        .await
+        .is(403, "FORBIDDEN");
+    narrow
+        .post("/v1/leases/batch", json!({"resources": ["team/a", "b"]}))
+        .await
+        .is(403, "FORBIDDEN");
+    assert_eq!(victim.rows().await, before);
+    narrow.hold("team/a", 60).await;
+}
+
+#[tokio::test]
+async fn every_route_needs_its_role() {
+    let victim = Victim::new().await;
+    for (rank, role) in ROLES.into_iter().enumerate() {
+        let caller = victim.world.a.with_new_key(json!({"role": role})).await;
+        for (route, needs, body) in routes() {
+            let code = victim.try_route(&caller, route, &body).await.code;
+            assert_eq!(
+                code == 403,
+                !ROLES[..=rank].contains(&needs),
+                "{route} gave {code} to {role}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn every_route_checks_the_key_in_its_own_transaction() {
+    let victim = Victim::new().await;
+    let World { a, b, db, .. } = &victim.world;
+    for (route, _, body) in routes() {
+        victim
+            .try_route(&a.with_key(""), route, &body)
+            .await
+            .is(401, "UNAUTHORIZED");
+        let made = a.post("/v1/keys", json!({"role": "admin"})).await;
+        let known_to_node = b.with_key(made.text("api_key"));
+        assert_eq!(known_to_node.get("/v1/usage").await.code, 200);
+        a.delete(&format!("/v1/keys/{}", made.text("key_id")), Value::Null)
+            .await
+            .is(200, "REVOKED");
+        let before = db.contents().await;
+        victim
+            .try_route(&known_to_node, route, &body)
+            .await
+            .is(401, "UNAUTHORIZED");
+        assert_eq!(db.contents().await, before, "{route}");
+    }
+}

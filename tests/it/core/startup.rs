@@ -1,0 +1,121 @@
+//! Starting on a database that the operator provides.
+
+use std::net::TcpListener;
+
+use crate::support::{Database, Node, eventually};
+
+#[tokio::test]
+async fn nodes_start_on_an_empty_database_at_the_same_moment() {
+    let db = Database::empty().await;
+    let mut nodes: Vec<_> = (0..5)
+        .map(|_| Node::spawn(&mut Node::command(&db.url)))
+        .collect();
+    let key = db.project("main", "unlimited");
+    for (index, node) in nodes.iter_mut().enumerate() {
+        node.await_listening();
+        node.api(&key).hold(&format!("job-{index}"), 60).await;
+        let printed = node.printed();
+        assert!(
+            printed.contains("fencepost admin project create") && !printed.contains("fp_"),
+            "{printed}"
+        );
+    }
+    assert_eq!(
+        (
+            db.count("projects").await,
+            db.count("function_schemas").await
+        ),
+        (1, 1)
+    );
+}
+
+#[tokio::test]
+async fn what_keeps_a_node_from_starting_is_one_clear_line() {
+    let db = Database::new().await;
+    let latin = Database::create("template template0 encoding 'LATIN1'").await;
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = taken.local_addr().unwrap().to_string();
+    // Bound but not listening: connections are refused, and nothing else can take the port.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let closed = closed.local_addr().unwrap().to_string();
+    for (setting, value, cause) in [
+        ("FENCEPOST_LISTEN", taken.as_str(), "--listen"),
+        ("FENCEPOST_METRICS_LISTEN", &taken, "--metrics-listen"),
+        ("FENCEPOST_LISTEN", "8080", "host and a port"),
+        ("FENCEPOST_LOG_FORMAT", "xml", "text, json"),
+        ("FENCEPOST_HISTORY_RETENTION", "a month", "30d"),
+        (
+            "FENCEPOST_DATABASE_CONNECTIONS",
+            "0",
+            "--database-connections",
+        ),
+        ("FENCEPOST_TLS_CERT", "cert.pem", "--tls-key"),
+        (
+            "DATABASE_URL",
+            "mysql://user:hunter2@127.0.0.1/db",
+            "postgres://",
+        ),
+        (
+            "DATABASE_URL",
+            "postgres://user:hunter2/x@127.0.0.1/db",
+            "percent-encoded",
+        ),
+        (
+            "DATABASE_URL",
+            &format!("postgres://user:hunter2@{closed}/db"),
+            &closed,
+        ),
+        (
+            "DATABASE_URL",
+            &db.url.replace(&format!("/{}?", db.name), "/absent?"),
+            "\"absent\" does not exist",
+        ),
+        ("DATABASE_URL", &latin.url, "UTF8"),
+    ] {
+        let output = Node::command(&db.url).env(setting, value).output().unwrap();
+        let complaint = String::from_utf8(output.stderr).unwrap();
+        assert!(!output.status.success() && output.stdout.is_empty());
+        assert!(
+            complaint.lines().count() == 1 && complaint.contains(cause),
+            "{setting}={value}: {complaint}"
+        );
+        assert!(!complaint.contains("hunter2"));
+    }
+}
+
+#[tokio::test]
+async fn an_empty_variable_is_an_absent_one() {
+    let db = Database::new().await;
+    let empty = ["TLS_CERT", "LOG_FORMAT", "METRICS_LISTEN", "DATABASE_URL"]
+        .map(|name| (format!("FENCEPOST_{name}"), ""));
+    Node::run(Node::command(&db.url).envs(empty))
+        .api("")
+        .get("/readyz")
+        .await
+        .is(200, "OK");
+}
+
+#[tokio::test]
+async fn it_warns_of_a_database_that_can_lose_commits() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = vec!["fsync=off".to_owned(), "synchronous_commit=off".to_owned()];
+    let binaries = Some(crate::support::database::CLUSTER.binaries.clone());
+    let options = fencepost::embedded::Options { binaries, settings };
+    let careless = fencepost::embedded::Embedded::start(folder.path(), &options).unwrap();
+    let node = Node::start(
+        &format!(
+            "postgres://fencepost@/postgres?host={}",
+            careless.socket_folder().display()
+        ),
+        &[],
+    );
+    for setting in ["fsync off", "synchronous_commit off"] {
+        eventually(setting, async || {
+            node.log()
+                .lines()
+                .any(|line| line.contains("WARN") && line.contains(setting))
+        })
+        .await;
+    }
+}

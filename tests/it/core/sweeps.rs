@@ -1,0 +1,200 @@
+//! Sweeps keep storage bounded, and never change an answer that was promised.
+
+use serde_json::{Value, json};
+
+use crate::support::World;
+use crate::support::api::{column, resource_path, tally};
+use crate::support::database::{NO_SWEEPS, run};
+
+const DAY: i64 = 86_400;
+
+#[tokio::test]
+async fn nodes_leave_nothing_of_names_that_were_used_once() {
+    let world = World::with_args(&["--sweep-interval", "1s", "--history-retention", "2d"]).await;
+    let mut highest = 0;
+    for index in 0..250 {
+        let api = world.either(index);
+        let lease = api
+            .acquire(json!({"resource": format!("once/{index}"), "request_id": format!("{index}")}))
+            .await;
+        highest = highest.max(lease.token());
+        match index % 4 {
+            0 => {
+                api.release(
+                    &lease,
+                    json!({"outcome": "completed", "request_id": format!("end-{index}")}),
+                )
+                .await
+            }
+            1 => {
+                api.put(&lease.path("/checkpoint"), json!({"data": index}))
+                    .await
+            }
+            2 => api.post(&lease.path("/revoke"), Value::Null).await,
+            _ => lease,
+        };
+    }
+    world.db.step_clock(3 * DAY).await;
+    for table in [
+        "resources",
+        "leases",
+        "receipts",
+        "checkpoints",
+        "completions",
+    ] {
+        world.db.await_count(table, 0).await;
+    }
+
+    world.db.step_clock(-10 * DAY).await;
+    assert!(world.a.hold("once/0", 60).await.token() > highest);
+}
+
+#[tokio::test]
+async fn a_grants_receipt_is_kept_until_a_day_after_its_lease_ends() {
+    let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
+    db.freeze_clock().await;
+    let request = json!({"resource": "job", "ttl_seconds": DAY, "request_id": "r"});
+    let lease = a.acquire(request.clone()).await;
+    for round in 0..4 {
+        db.step_clock(DAY - 1).await;
+        a.renew(&lease, json!({"request_id": format!("renew-{round}")}))
+            .await
+            .is(200, "RENEWED");
+        db.sweep().await;
+        a.acquire(request.clone())
+            .await
+            .is(200, "GRANTED")
+            .has(json!({"replayed": true}));
+    }
+    assert_eq!(
+        db.count("receipts where not is_grant").await,
+        2,
+        "those of the last 24 hours"
+    );
+
+    a.release(&lease, Value::Null).await.is(200, "RELEASED");
+    db.step_clock(DAY).await;
+    db.sweep().await;
+    a.acquire(request.clone()).await.is(409, "EXPIRED");
+    db.step_clock(1).await;
+    db.sweep().await;
+    a.acquire(request)
+        .await
+        .is(200, "GRANTED")
+        .has(json!({"replayed": false}));
+}
+
+#[tokio::test]
+async fn a_resource_in_use_loses_only_its_old_history() {
+    let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
+    db.freeze_clock().await;
+    a.put(
+        &resource_path("job", "policy"),
+        json!({"max_hold_seconds": 100}),
+    )
+    .await;
+    let old = a.hold("job", 60).await;
+    a.put(&old.path("/checkpoint"), json!({"data": "kept"}))
+        .await
+        .is(200, "SAVED");
+    db.step_clock(20 * DAY).await;
+    let recent = a.hold("job", 60).await;
+
+    db.step_clock(30 * DAY).await;
+    db.sweep().await;
+    let history = a.get(&resource_path("job", "history")).await;
+    assert_eq!(
+        column(&history["leases"], "lease_id"),
+        json!([recent["lease_id"]])
+    );
+    assert_eq!(db.count("checkpoints").await, 1);
+
+    db.step_clock(61).await;
+    db.sweep().await;
+    assert_eq!(
+        (db.count("leases").await, db.count("checkpoints").await),
+        (0, 0)
+    );
+    a.get(&resource_path("job", "policy"))
+        .await
+        .has(json!({"max_hold_seconds": 100}));
+    a.delete(&resource_path("job", "policy"), Value::Null).await;
+    db.step_clock(31 * DAY).await;
+    db.sweep().await;
+    assert_eq!(db.count("resources").await, 0);
+}
+
+#[tokio::test]
+async fn acquires_that_wait_on_a_row_being_swept_get_one_higher_token() {
+    let World { a, b, db, .. } = &World::with_args(NO_SWEEPS).await;
+    db.step_clock(3600).await;
+    let old = a.hold("job", 60).await;
+    db.step_clock(31 * DAY).await;
+    let sweep = db.function("sweep").await;
+    let mut sweeper = db.connect().await;
+    run(
+        &mut sweeper,
+        &format!("begin; select {sweep}('expiries', 1, 1); select {sweep}('history', 1, 1)"),
+    )
+    .await;
+    db.step_clock(-32 * DAY).await;
+
+    let rivals = [a, b].map(|api| api.start("/v1/leases", json!({"resource": "job"})));
+    db.await_blocked(2).await;
+    run(&mut sweeper, "commit").await;
+    let answers = futures_util::future::try_join_all(rivals).await.unwrap();
+    assert_eq!(
+        (tally(&answers, "GRANTED"), tally(&answers, "DENIED")),
+        (1, 1)
+    );
+    assert_eq!(
+        answers
+            .iter()
+            .find(|answer| answer.code == 200)
+            .unwrap()
+            .token(),
+        old.token() + 1
+    );
+    assert_eq!(db.count("leases").await, 1, "the old lease was swept");
+}
+
+#[tokio::test]
+async fn a_calls_cost_does_not_grow_with_history() {
+    let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
+    a.release(&a.hold("job", 60).await, Value::Null).await;
+    let acquire = db.function("acquire").await;
+    let release = db.function("release").await;
+    let renew = db.function("renew").await;
+    let status = db.function("status").await;
+    // One session, so that the plans are those made while the tables were nearly empty.
+    let cycles = |count: u32| {
+        format!(
+            "do $$ declare p uuid := (select id from projects); l uuid; begin for i in 1..{count} loop
+                l := gen_random_uuid();
+                assert not ({acquire}(p, null, l::text, '', l, 'job', 'exclusive', 1, 60, null, null, null, true, null, l, 0)).refused;
+                perform {renew}(p, null, null, null, l, null, null), {status}(p, null, 'job', null);
+                perform {release}(p, null, null, null, l, null, null, null);
+            end loop; end $$"
+        )
+    };
+    for analyzed in [false, true] {
+        let mut session = db.connect().await;
+        if analyzed {
+            run(&mut session, "delete from leases; analyze").await;
+        }
+        run(&mut session, &cycles(6)).await;
+        let history = "insert into leases (project_id, id, resource, token, slot, capacity, mode, ttl_seconds,
+                granted_at, expires_at, ended_at, end_reason, holds_slot)
+            select id, gen_random_uuid(), 'job', n, 0, 1, 'exclusive', 1, now(), now(), now(), 'released', false
+            from projects, generate_series(1, 5000) n";
+        run(&mut session, history).await;
+        let rows_read = "(select seq_tup_read + idx_tup_fetch from pg_stat_xact_user_tables where relname = 'leases')";
+        let check = format!(
+            "begin; create temp table before as select {rows_read} as n; {};
+             do $$ declare n bigint := {rows_read} - (select n from before);
+             begin assert n between 1 and 50, format('one cycle read %s leases', n); end $$; commit",
+            cycles(1)
+        );
+        run(&mut session, &check).await;
+    }
+}
