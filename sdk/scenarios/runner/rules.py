@@ -15,6 +15,7 @@ async def check(play: Play) -> None:
     require(len(play.worker.named("outcome")) == 1, "there must be exactly one outcome")
     _every_fault_was_met(play)
     _retries_repeat_the_request(play)
+    _checkpoints_are_numbered(play)
     _loss_is_final(play)
     if play.worker.named("started"):
         _nothing_outlives_the_work(play)
@@ -40,6 +41,13 @@ def _retries_repeat_the_request(play: Play) -> None:
             if fault and fault.retry_after:
                 waited = second.sent_at - first.sent_at
                 require(waited >= fault.retry_after - 0.01, f"{call} ignored Retry-After")
+
+
+def _checkpoints_are_numbered(play: Play) -> None:
+    requests = [exchange.request for exchange in play.proxy.calls("checkpoint")]
+    require(all("sequence" in request for request in requests), "a checkpoint has no sequence")
+    numbers = list({request["request_id"]: request["sequence"] for request in requests}.values())
+    require(numbers == sorted(set(numbers)), f"the checkpoints were numbered {numbers}")
 
 
 def _loss_is_final(play: Play) -> None:

@@ -21,7 +21,7 @@ BINARY = Path(os.environ.get("FENCEPOST_BIN", "target/debug/fencepost")).resolve
 
 def clean_environment() -> dict[str, str]:
     """Keeps the developer's own database, server and proxy out of the tests."""
-    theirs = re.compile(r"FENCEPOST_.*|DATABASE_URL|.*_PROXY", re.IGNORECASE)
+    theirs = re.compile(r"FENCEPOST_(?!POSTGRES_).*|DATABASE_URL|.*_PROXY", re.IGNORECASE)
     return {name: value for name, value in os.environ.items() if not theirs.fullmatch(name)}
 
 
