@@ -8,6 +8,7 @@
 
 pub mod api;
 pub mod cli;
+pub mod console;
 pub mod domain;
 pub mod embedded;
 pub mod mcp;

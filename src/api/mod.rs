@@ -10,6 +10,8 @@ mod probes;
 mod reply;
 mod resources;
 mod server;
+mod signups;
+mod webhooks;
 
 use std::time::Duration;
 
@@ -19,6 +21,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
+pub use call::read_body;
 pub use observe::metrics_router;
 pub use server::{Listener, Tls};
 
@@ -32,6 +35,7 @@ pub fn router(service: Service, front_ends: Router, body_timeout: Duration) -> R
         .merge(leases::routes())
         .merge(resources::routes())
         .merge(keys::routes())
+        .merge(signups::routes())
         .merge(probes::routes())
         .split_for_parts();
     let docs = SwaggerUi::new("/docs")
@@ -39,6 +43,7 @@ pub fn router(service: Service, front_ends: Router, body_timeout: Duration) -> R
         // Swagger UI would otherwise send the document's address to an outside validator.
         .config(Config::default().validator_url("none"));
     let routes = api
+        .merge(webhooks::routes())
         .with_state(service)
         .method_not_allowed_fallback(async || {
             Error::refused(

@@ -1,13 +1,21 @@
 //! What a node does with a call, whichever front end it came through: who may make it, how often,
 //! and how it waits. The database decides the rest.
 
+mod accounts;
+mod billing;
+mod hosting;
 mod keyring;
 mod keys;
 mod leases;
+mod logins;
 mod operator;
+mod outbox;
+mod projects;
 mod rates;
 mod resources;
 mod rooms;
+mod smtp;
+mod stripe;
 mod upkeep;
 mod waiting;
 
@@ -19,7 +27,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
+pub use hosting::Hosting;
+pub use logins::Logins;
 pub use operator::Operator;
+pub use projects::OpenProject;
+pub use smtp::Smtp;
+pub use stripe::{Stripe, StripeSettings};
 
 use crate::domain::caller::Caller;
 use crate::domain::operator::Retention;
@@ -50,6 +63,7 @@ pub struct Service(Arc<Node>);
 pub struct Node {
     id: Uuid,
     store: Store,
+    hosting: Hosting,
     keyring: keyring::Keyring,
     rates: rates::Rates,
     rooms: rooms::Rooms,
@@ -73,14 +87,20 @@ pub struct Settings {
 }
 
 impl Service {
-    /// Joins the cluster and starts the node's background work.
+    /// A node that serves programs only.
     pub async fn start(store: Store, settings: Settings) -> Result<Self> {
+        Self::start_hosting(store, settings, Hosting::none()?).await
+    }
+
+    /// Joins the cluster and starts the node's background work.
+    pub async fn start_hosting(store: Store, settings: Settings, hosting: Hosting) -> Result<Self> {
         let service = Self(Arc::new(Node {
             id: Uuid::new_v4(),
             keyring: keyring::Keyring::default(),
             rates: rates::Rates::default(),
             rooms: rooms::Rooms::new(store.clone()),
             store,
+            hosting,
             database_reachable: AtomicBool::new(true),
             stopping: CancellationToken::new(),
             upkeep: TaskTracker::new(),
@@ -91,6 +111,10 @@ impl Service {
 
     pub fn operator(&self) -> Operator {
         Operator::new(self.store.clone())
+    }
+
+    pub fn logins(&self) -> Logins {
+        Logins::new(self.store.clone())
     }
 
     /// Runs a call that is decided by one statement.

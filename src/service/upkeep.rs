@@ -1,4 +1,4 @@
-//! A node's background work: its heartbeat, listening for notifications, and sweeps.
+//! A node's background work: its heartbeat, listening for notifications, sweeps, mail and billing.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -24,6 +24,9 @@ impl Service {
         self.upkeep.spawn(self.clone().beat(control));
         self.spawn_until_stop(self.clone().listen());
         self.spawn_until_stop(self.clone().sweep(settings));
+        self.spawn_until_stop(self.clone().deliver_mail(settings.sweep_interval));
+        self.spawn_until_stop(self.clone().watch_quotas(settings.sweep_interval));
+        self.spawn_until_stop(self.clone().follow_stripe(settings.sweep_interval));
         Ok(())
     }
 
@@ -105,6 +108,8 @@ impl Service {
                 backlog |= batch == MAX_SWEEP_BATCHES;
             }
         }
-        Ok(backlog)
+        let swept = self.store.sweep_accounts().await?;
+        metrics::counter!("fencepost_swept_total", "kind" => "accounts").increment(swept);
+        Ok(backlog || swept > 0)
     }
 }

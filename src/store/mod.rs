@@ -3,14 +3,18 @@
 //! Every call is one statement: a function from `sql/`. A node that paused between `BEGIN` and
 //! `COMMIT` would hold a resource's lock for everyone.
 
+mod accounts;
 mod admission;
+mod billing;
 mod connect;
+mod dashboard;
 mod database_url;
 mod install;
 mod keys;
 mod leases;
 mod notifications;
 mod operator;
+mod outbox;
 mod pool;
 mod resources;
 mod statement;
@@ -19,6 +23,7 @@ mod upkeep;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use accounts::ProjectSeed;
 pub use admission::Priority;
 pub use database_url::DatabaseUrl;
 pub use keys::StoredKey;

@@ -1,5 +1,6 @@
 //! `fencepost admin`: the operator's commands, which go straight to the database.
 
+mod login_link;
 mod plans;
 mod projects;
 mod recover;
@@ -11,7 +12,7 @@ use tracing_subscriber::filter::LevelFilter;
 
 use super::database::DatabaseArgs;
 use super::{Failure, logging};
-use crate::service::Operator;
+use crate::service::{Logins, Operator};
 use crate::store::Store;
 
 const CONNECTIONS: usize = 4;
@@ -38,6 +39,8 @@ enum Command {
     /// Make, edit and list plans.
     #[command(subcommand)]
     Plan(plans::PlanCommand),
+    /// Print a link that signs in to the console.
+    LoginLink(login_link::LoginLink),
     /// After a restore: revoke every lease, and grant none until forgotten holders have run out.
     Recover(recover::Recover),
 }
@@ -62,9 +65,15 @@ impl Admin {
         let _log = logging::start(logging::Format::Text, LevelFilter::WARN);
         let database = self.database.join_or_start()?;
         let report = tokio::runtime::Runtime::new()?.block_on(async {
-            let operator = Operator::new(Store::open(database.url.clone(), CONNECTIONS).await?);
+            let store = Store::open(database.url.clone(), CONNECTIONS).await?;
+            let (operator, logins) = (Operator::new(store.clone()), Logins::new(store));
             match self.command {
-                Command::Project(command) => command.run(&operator).await,
+                Command::Project(command) => command.run(&operator, &logins).await,
+                Command::LoginLink(command) => {
+                    command
+                        .run(&logins, self.database.data_dir.saved_url())
+                        .await
+                }
                 Command::Key(command) => command.run(&operator).await,
                 Command::Plan(command) => command.run(&operator).await,
                 Command::Recover(command) => command.run(&operator).await,

@@ -6,9 +6,10 @@ use uuid::Uuid;
 
 use super::Report;
 use crate::cli::Failure;
+use crate::domain::email::Email;
 use crate::domain::fields::Fields;
 use crate::domain::operator::{Label, Project, ProjectChange};
-use crate::service::Operator;
+use crate::service::{Logins, Operator};
 
 #[derive(clap::Subcommand)]
 pub enum ProjectCommand {
@@ -26,6 +27,12 @@ pub enum ProjectCommand {
         project: String,
         plan: String,
     },
+    /// Give a project to an account, which then manages it in the console and gets its mail.
+    SetOwner {
+        /// The project's id or name
+        project: String,
+        email: String,
+    },
     /// Refuse a project's keys until it is resumed. Its leases run out.
     Suspend {
         /// The project's id or name
@@ -36,7 +43,7 @@ pub enum ProjectCommand {
         /// The project's id or name
         project: String,
     },
-    /// Delete a project with its keys, leases and history.
+    /// Delete a project with its keys, leases and history, and end its subscription.
     Delete {
         /// The project's id or name
         project: String,
@@ -47,19 +54,29 @@ pub enum ProjectCommand {
 }
 
 impl ProjectCommand {
-    pub(super) async fn run(self, operator: &Operator) -> Result<Report, Failure> {
+    pub(super) async fn run(self, operator: &Operator, logins: &Logins) -> Result<Report, Failure> {
         let (project, change) = match &self {
             Self::Create { name, plan } => return create(operator, name, plan).await,
             Self::List => return list(operator).await,
+            Self::SetOwner { project, email } => {
+                return set_owner(operator, logins, project, email).await;
+            }
             Self::SetPlan { project, plan } => (project, ProjectChange::Plan(plan)),
             Self::Suspend { project } => (project, ProjectChange::Suspend),
             Self::Resume { project } => (project, ProjectChange::Resume),
             Self::Delete { project, .. } => (project, ProjectChange::Delete),
         };
         let project = operator.find_project(project).await?;
+        let subscribed = logins.has_subscription(project.project_id).await?;
         operator.change_project(project.project_id, change).await?;
         if matches!(change, ProjectChange::Delete) {
-            return Report::new(&project, format!("Deleted the project {:?}.", project.name));
+            let mut text = format!("Deleted the project {:?}.", project.name);
+            if subscribed {
+                text.push_str(
+                    " A running node with the Stripe settings will now end its subscription.",
+                );
+            }
+            return Report::new(&project, text);
         }
         let project = operator
             .find_project(&project.project_id.to_string())
@@ -77,6 +94,23 @@ async fn create(operator: &Operator, name: &str, plan: &str) -> Result<Report, F
         made.project_id, made.api_key
     );
     Report::new(&made, text)
+}
+
+async fn set_owner(
+    operator: &Operator,
+    logins: &Logins,
+    project: &str,
+    email: &str,
+) -> Result<Report, Failure> {
+    let email = Email::parse(email)?;
+    let project = operator.find_project(project).await?;
+    logins.set_owner(project.project_id, &email).await?;
+    let text = format!(
+        "The project {:?} now belongs to {}.",
+        project.name,
+        email.as_str()
+    );
+    Report::new(&project, text)
 }
 
 async fn list(operator: &Operator) -> Result<Report, Failure> {

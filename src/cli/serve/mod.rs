@@ -1,5 +1,6 @@
 //! `fencepost serve`: runs one node until it is told to stop.
 
+mod hosting;
 mod settings;
 mod welcome;
 
@@ -14,9 +15,9 @@ pub use settings::Serve;
 use super::database::Database;
 use super::{Failure, logging};
 use crate::api::{self, Listener, Tls};
-use crate::mcp;
-use crate::service::Service;
+use crate::service::{Hosting, Service};
 use crate::store::Store;
+use crate::{console, mcp};
 
 /// Room for every connection that the server accepts.
 const OPEN_FILES: u64 = 65_536;
@@ -34,8 +35,9 @@ impl Serve {
         let runtime = tokio::runtime::Runtime::new()?;
         // The quick checks come first, so that a taken port does not wait for the database.
         let listeners = runtime.block_on(self.bind())?;
+        let hosting = self.hosting.build(&listeners.0.url())?;
         let database = self.database.start()?;
-        let outcome = runtime.block_on(self.serve(listeners, &database));
+        let outcome = runtime.block_on(self.serve(listeners, hosting, &database));
         // Close the connections before the embedded database stops.
         drop(runtime);
         outcome
@@ -65,6 +67,7 @@ impl Serve {
     async fn serve(
         &self,
         (site, metrics): (Listener, Option<Listener>),
+        hosting: Hosting,
         database: &Database,
     ) -> Result<(), Failure> {
         let stop = CancellationToken::new();
@@ -73,23 +76,17 @@ impl Serve {
             tokio::spawn(metrics.serve(api::metrics_router()?, self.header_timeout, stop.clone()));
         }
         let store = Store::open(database.url.clone(), self.database_connections.into()).await?;
-        let service = Service::start(store, self.service_settings()).await?;
+        let service = Service::start_hosting(store, self.service_settings(), hosting).await?;
         let router = api::router(
             service.clone(),
-            mcp::router(service.clone()),
+            mcp::router(service.clone()).merge(console::router(service.clone())),
             self.body_timeout,
         );
 
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
         let data_dir = database.embedded.as_ref().map(|_| &self.database.data_dir);
-        welcome::print(
-            &service.operator(),
-            &site.url(),
-            metrics_url.as_deref(),
-            data_dir,
-        )
-        .await?;
+        welcome::print(&service, &site.url(), metrics_url.as_deref(), data_dir).await?;
         let mut serving = tokio::spawn(site.serve(router, self.header_timeout, stop.clone()));
 
         let database_died = async {

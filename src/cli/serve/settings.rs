@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tracing_subscriber::filter::LevelFilter;
 
+use super::hosting::HostingArgs;
 use crate::cli::database::DatabaseArgs;
 use crate::cli::logging::Format;
 use crate::cli::parsing::duration;
@@ -79,6 +80,9 @@ pub struct Serve {
     /// Pause between sweeps
     #[arg(long, env = "FENCEPOST_SWEEP_INTERVAL", default_value = "10s", value_parser = duration, value_name = "TIME")]
     sweep_interval: Duration,
+
+    #[command(flatten)]
+    pub hosting: HostingArgs,
 }
 
 impl Serve {

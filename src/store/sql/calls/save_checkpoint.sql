@@ -36,7 +36,7 @@ begin
         on conflict (project_id, resource)
         do update set token = excluded.token, data = excluded.data, saved_at = excluded.saved_at;
         update leases
-        set checkpoint_sequence = coalesce(p_sequence, checkpoint_sequence),
+        set checkpoint_sequence = coalesce(p_sequence, checkpoint_sequence), checkpointed_at = s.now,
             process_session_id = coalesce(process_session_id, p_process_session_id)
         where project_id = p_project and id = p_lease;
         perform write_receipt(s, p_request_id, p_fingerprint, array[p_lease]);

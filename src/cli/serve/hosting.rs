@@ -1,0 +1,153 @@
+//! The settings of the console, sign-up and billing.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use clap::value_parser;
+use ipnet::IpNet;
+use url::Url;
+
+use crate::cli::Failure;
+use crate::cli::parsing::duration;
+use crate::domain::account::Allowances;
+use crate::domain::public_url::PublicUrl;
+use crate::service::{Hosting, Smtp, Stripe, StripeSettings};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Console, sign-up and billing")]
+pub struct HostingArgs {
+    /// Where people reach the service, for links and cookies [default: the listening address]
+    #[arg(long, env = "FENCEPOST_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<PublicUrl>,
+    /// Turns sign-up on: smtps://USER:PASSWORD@HOST, smtp://...?tls=required or smtp://HOST:PORT
+    #[arg(
+        long, env = "FENCEPOST_SMTP_URL", hide_env_values = true, value_name = "URL",
+        requires_all = ["mail_from", "public_url"],
+    )]
+    smtp_url: Option<String>,
+    /// The sender of mail: an address, or "Name <address>"
+    #[arg(long, env = "FENCEPOST_MAIL_FROM", value_name = "ADDRESS")]
+    mail_from: Option<String>,
+    /// Proxies whose X-Forwarded-For is believed: addresses or networks, with commas between
+    #[arg(
+        long, env = "FENCEPOST_TRUSTED_PROXIES", value_delimiter = ',', value_parser = network,
+        value_name = "CIDR",
+    )]
+    trusted_proxies: Vec<IpNet>,
+    /// Most projects on the free plan for one account
+    #[arg(
+        long, env = "FENCEPOST_FREE_PROJECTS", default_value_t = 3, value_name = "COUNT",
+        value_parser = value_parser!(i32).range(0..=1_000_000),
+    )]
+    free_projects: i32,
+    /// Most sign-up and sign-in links an hour for one email address
+    #[arg(
+        long, env = "FENCEPOST_LINKS_PER_ADDRESS", default_value_t = 5, value_name = "COUNT",
+        value_parser = value_parser!(i32).range(1..),
+    )]
+    links_per_address: i32,
+    /// Most links an hour that one client may ask for
+    #[arg(
+        long, env = "FENCEPOST_LINKS_PER_CLIENT", default_value_t = 30, value_name = "COUNT",
+        value_parser = value_parser!(i32).range(1..),
+    )]
+    links_per_client: i32,
+    /// How long a link works
+    #[arg(long, env = "FENCEPOST_LINK_LIFETIME", default_value = "15m", value_parser = duration, value_name = "TIME")]
+    link_lifetime: Duration,
+
+    /// Turns billing on: Stripe's secret or restricted key
+    #[arg(
+        long, env = "FENCEPOST_STRIPE_SECRET_KEY", hide_env_values = true, value_name = "KEY",
+        requires_all = ["stripe_webhook_secret", "stripe_price_id", "public_url"],
+    )]
+    stripe_secret_key: Option<String>,
+    /// The signing secret of the endpoint /webhooks/stripe
+    #[arg(
+        long,
+        env = "FENCEPOST_STRIPE_WEBHOOK_SECRET",
+        hide_env_values = true,
+        value_name = "SECRET",
+        requires = "stripe_secret_key"
+    )]
+    stripe_webhook_secret: Option<String>,
+    /// The recurring price of the pro plan
+    #[arg(
+        long,
+        env = "FENCEPOST_STRIPE_PRICE_ID",
+        value_name = "ID",
+        requires = "stripe_secret_key"
+    )]
+    stripe_price_id: Option<String>,
+    /// That price as pages state it
+    #[arg(
+        long,
+        env = "FENCEPOST_STRIPE_PRICE_LABEL",
+        default_value = "£5 a month",
+        value_name = "TEXT"
+    )]
+    stripe_price_label: String,
+    /// Where Stripe's API is
+    #[arg(
+        long,
+        env = "FENCEPOST_STRIPE_API_URL",
+        default_value = "https://api.stripe.com",
+        value_name = "URL"
+    )]
+    stripe_api_url: Url,
+}
+
+impl HostingArgs {
+    pub fn build(&self, listening_url: &str) -> Result<Hosting, Failure> {
+        let public_url = match &self.public_url {
+            Some(url) => url.clone(),
+            None => listening_url
+                .parse()
+                .map_err(|_| "set --public-url for this --listen address")?,
+        };
+        let smtp = self.smtp_url.as_ref().zip(self.mail_from.as_ref());
+        Ok(Hosting {
+            public_url,
+            trusted_proxies: self.trusted_proxies.clone(),
+            allowances: Allowances {
+                links_per_address: self.links_per_address,
+                links_per_client: self.links_per_client,
+                link_lifetime: self.link_lifetime,
+                free_projects: self.free_projects,
+            },
+            smtp: smtp.map(|(url, from)| Smtp::new(url, from)).transpose()?,
+            stripe: self.stripe()?,
+        })
+    }
+
+    fn stripe(&self) -> Result<Option<Stripe>, Failure> {
+        if self.stripe_secret_key.is_none() {
+            return Ok(None);
+        }
+        // Anyone could sign events with a blank secret.
+        let filled = |flag: &str, value: &Option<String>| {
+            let value = value
+                .as_deref()
+                .map(str::trim)
+                .filter(|value| !value.is_empty());
+            value.map(str::to_owned).ok_or(format!("{flag} is blank"))
+        };
+        let stripe = Stripe::new(StripeSettings {
+            api_url: self.stripe_api_url.clone(),
+            secret_key: filled("--stripe-secret-key", &self.stripe_secret_key)?,
+            webhook_secret: filled("--stripe-webhook-secret", &self.stripe_webhook_secret)?,
+            price_id: filled("--stripe-price-id", &self.stripe_price_id)?,
+            price_label: self.stripe_price_label.clone(),
+        });
+        Ok(Some(stripe.map_err(|error| {
+            format!("cannot set up HTTPS for Stripe ({error}); are CA certificates installed?")
+        })?))
+    }
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+        .map_err(|_| "give addresses or networks, such as 10.0.0.7,172.16.0.0/12")
+}

@@ -1,0 +1,107 @@
+// Keeps a dashboard page current: fetches it again, and patches the parts marked [data-live].
+// Patching, not replacing, leaves focus, selection and scroll positions alone.
+
+const POLL_MS = 2000;
+const TIMEOUT_MS = 8000;
+const TICK_MS = 250;
+
+const control = document.getElementById("live");
+const label = control.querySelector("span");
+const button = control.querySelector("button");
+let paused = false;
+let askedAt = performance.now();
+
+function patch(node, fresh) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of node.getAttributeNames()) {
+    if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
+  const wanted = [...fresh.childNodes];
+  const keys = new Set(wanted.map(keyOf));
+  let next = node.firstChild;
+  for (const child of wanted) {
+    // A row that is gone goes with the space before it, so that the rows after it keep their nodes.
+    while (next && (!keys.has(keyOf(next)) || (child.dataset?.key && next.nodeType === Node.TEXT_NODE))) {
+      next = remove(next);
+    }
+    if (next && keyOf(next) === keyOf(child)) {
+      patch(next, child);
+      next = next.nextSibling;
+    } else {
+      node.insertBefore(child, next);
+    }
+  }
+  while (next) next = remove(next);
+}
+
+function keyOf(node) {
+  return `${node.nodeName} ${node.dataset?.key ?? node.id ?? ""}`;
+}
+
+function remove(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
+}
+
+function say(state, text) {
+  control.dataset.state = state;
+  if (label.textContent !== text) label.textContent = text;
+}
+
+async function refresh() {
+  // Counting from the request, a countdown never shows more time than is left.
+  const began = performance.now();
+  const response = await fetch(control.dataset.source || location.href, {
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
+  if (response.redirected) return location.assign(response.url);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!page.getElementById("live")) throw new Error(`status ${response.status}`);
+  if (paused) return;
+  for (const part of document.querySelectorAll("[data-live]")) {
+    patch(part, page.getElementById(part.id));
+  }
+  askedAt = began;
+  say("live", "Live");
+  tick();
+}
+
+async function poll() {
+  if (!paused && !document.hidden) {
+    await refresh().catch(() => paused || say("behind", "Out of date. Retrying"));
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+// The same form as the server's.
+function format(ms) {
+  const seconds = Math.max(Math.floor(ms / 1000), 0);
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
+  if (minutes === 0) return `${seconds} s`;
+  if (hours === 0) return `${minutes} min ${seconds % 60} s`;
+  return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}
+
+function tick() {
+  if (paused) return;
+  for (const countdown of document.querySelectorAll("[data-left-ms]")) {
+    countdown.firstChild.nodeValue = format(countdown.dataset.leftMs - (performance.now() - askedAt));
+  }
+}
+
+button.addEventListener("click", () => {
+  paused = !paused;
+  button.textContent = paused ? "Resume" : "Pause";
+  say("paused", paused ? "Paused" : "Resuming");
+});
+control.hidden = false;
+setTimeout(poll, POLL_MS);
+setInterval(tick, TICK_MS);

@@ -1,0 +1,19 @@
+// For the page that shows a new key.
+
+// A reload would otherwise send the form again, and make another key.
+history.replaceState(null, "", document.getElementById("next").href);
+
+for (const button of document.querySelectorAll("[data-copy]")) {
+  const source = document.getElementById(button.dataset.copy);
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    getSelection().selectAllChildren(source);
+    try {
+      await navigator.clipboard.writeText(source.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // Pages served over plain HTTP have no clipboard.
+      button.textContent = "Selected: copy it now";
+    }
+  });
+}

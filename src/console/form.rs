@@ -1,0 +1,104 @@
+//! What was typed into a form or a query, and what was wrong with it.
+
+use axum::http::StatusCode;
+
+use super::page::{Failure, http_status};
+use super::show::sentence;
+use crate::domain::fields::{Fields, Input};
+use crate::domain::wire::{Refusal, Status};
+use crate::domain::{Error, Result};
+
+/// Far more than any form has.
+const MAX_VALUES: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Form {
+    values: Vec<(String, String)>,
+    refusal: Option<Refusal>,
+}
+
+impl Form {
+    pub fn decode(query: &str, body: &[u8]) -> Self {
+        let pairs =
+            url::form_urlencoded::parse(query.as_bytes()).chain(url::form_urlencoded::parse(body));
+        Self {
+            values: pairs
+                .take(MAX_VALUES)
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+            refusal: None,
+        }
+    }
+
+    /// Takes the fields that `What` knows. An empty one was left out.
+    pub fn parse<What: Input>(&self) -> Result<What> {
+        let mut fields = Fields::default();
+        for (name, value) in &self.values {
+            if What::FIELDS.contains(&name.as_str()) && !value.is_empty() {
+                fields.push_text(name, value);
+            }
+        }
+        fields.parse()
+    }
+
+    /// Acts on what was typed, if it can be read.
+    pub async fn submit<What: Input, T>(
+        &self,
+        act: impl AsyncFnOnce(What) -> Result<T>,
+    ) -> Result<T> {
+        let input = self.parse()?;
+        act(input).await
+    }
+
+    pub fn value(&self, name: &str) -> &str {
+        let found = self.values.iter().find(|(field, _)| field == name);
+        found.map_or("", |(_, value)| value)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.values.retain(|(field, _)| field != name);
+        self.values.push((name.to_owned(), value.into()));
+    }
+
+    /// Notes why the form is shown again. An error that no change to the form would mend ends the
+    /// request instead.
+    pub fn reject(&mut self, error: Error) -> std::result::Result<(), Failure> {
+        if matches!(error, Error::Unavailable { .. })
+            || matches!(error.status(), Status::NotFound | Status::Unauthorized)
+        {
+            return Err(error.into());
+        }
+        self.refusal = Some(error.into_refusal());
+        Ok(())
+    }
+
+    /// The message for the form as a whole: one that is about none of the fields on the page.
+    pub fn problem_beyond(&self, shown_fields: &str) -> Option<String> {
+        let refusal = self.refusal.as_ref()?;
+        let is_shown = |field: &str| shown_fields.split(' ').any(|shown| shown == field);
+        (!refusal.field.as_deref().is_some_and(is_shown)).then(|| sentence(&refusal.message))
+    }
+
+    /// The message to show beside a field.
+    pub fn problem(&self, name: &str) -> Option<String> {
+        let refusal = self.refusal.as_ref()?;
+        if refusal.field.as_deref() != Some(name) {
+            return None;
+        }
+        // The API's messages start with the field's name, where a page has its label.
+        Some(match refusal.message.strip_prefix(&format!("{name} ")) {
+            Some(rest) => sentence(&format!("this {rest}")),
+            None => sentence(&refusal.message),
+        })
+    }
+
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.refusal.as_ref()
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.refusal
+            .as_ref()
+            .map_or(StatusCode::OK, |refusal| http_status(refusal.status))
+    }
+}

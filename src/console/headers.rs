@@ -1,0 +1,38 @@
+//! The headers of every page.
+
+use axum::extract::State;
+use axum::http::HeaderValue;
+use axum::http::header::{CACHE_CONTROL, STRICT_TRANSPORT_SECURITY};
+use axum::response::Response;
+
+use crate::service::Service;
+
+const PROTECTIONS: [(&str, &str); 5] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    // Addresses hold links' tokens and resources' names.
+    ("referrer-policy", "no-referrer"),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+    ("cross-origin-opener-policy", "same-origin"),
+];
+
+pub async fn protect(State(service): State<Service>, mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    for (name, value) in PROTECTIONS {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+    if service.public_url().is_https() {
+        headers.insert(
+            STRICT_TRANSPORT_SECURITY,
+            HeaderValue::from_static("max-age=31536000"),
+        );
+    }
+    headers
+        .entry(CACHE_CONTROL)
+        .or_insert(HeaderValue::from_static("no-store"));
+    response
+}

@@ -1,0 +1,103 @@
+//! What surrounds every page, and the page that says a request has failed.
+
+use askama::Template;
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+
+use super::assets;
+use super::form::Form;
+use super::show::sentence;
+use crate::domain::Error;
+use crate::domain::account::Account;
+use crate::domain::wire::Status;
+
+pub type Page = Result<Response, Failure>;
+
+/// What `layout.html` and the form macros need.
+#[derive(Default)]
+pub struct Frame {
+    pub account: Option<Account>,
+    pub signs_up: bool,
+    pub form_token: String,
+    pub form: Form,
+}
+
+impl Frame {
+    pub fn asset(&self, name: &str) -> String {
+        format!("/assets/{name}?{}", *assets::VERSION)
+    }
+
+    /// A redirect names what was done with one of these words, so no address can put words on a page.
+    pub fn notice(&self) -> Option<&'static str> {
+        Some(match self.form.value("done") {
+            "policy" => "The policy is saved.",
+            "revoked" => "The lease is revoked.",
+            "ended" => "The lease had already ended.",
+            "cleared" => "The checkpoint and the receipt are cleared.",
+            "key-revoked" => "The key is revoked.",
+            "project-deleted" => "The project is deleted.",
+            "account-deleted" => "Your account and its projects are deleted.",
+            "signed-out" => "You have signed out.",
+            "billing-pending" => "Stripe has not answered yet. Any change will show here shortly.",
+            _ => return None,
+        })
+    }
+}
+
+pub fn redirect(to: &str) -> Page {
+    Ok(Redirect::to(to).into_response())
+}
+
+pub enum Failure {
+    SignedOut,
+    Error(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+#[derive(Template)]
+#[template(path = "failure.html")]
+struct FailurePage {
+    frame: Frame,
+    status: StatusCode,
+    message: String,
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let Self::Error(error) = self else {
+            return Redirect::to("/login").into_response();
+        };
+        let summary = match &error {
+            Error::Unavailable { summary, .. } => Some(format!("{summary}; try again in a moment")),
+            Error::Refused { .. } => None,
+        };
+        let refusal = error.into_refusal();
+        let status = http_status(refusal.status);
+        let page = FailurePage {
+            frame: Frame::default(),
+            status,
+            message: sentence(&summary.unwrap_or(refusal.message)),
+        };
+        let mut response = (status, Html(page.render().unwrap_or_default())).into_response();
+        response.extensions_mut().insert(refusal.status);
+        response
+    }
+}
+
+pub fn http_status(refusal: Status) -> StatusCode {
+    match refusal {
+        Status::Unauthorized | Status::Forbidden => StatusCode::FORBIDDEN,
+        Status::NotFound => StatusCode::NOT_FOUND,
+        Status::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+        Status::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
+        Status::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Status::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Status::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::BAD_REQUEST,
+    }
+}

@@ -1,0 +1,50 @@
+//! Signing out, and deleting the account.
+
+use askama::Template;
+
+use crate::console::cookies::Cookie;
+use crate::console::page::{Frame, Page, redirect};
+use crate::console::visit::{Member, Visit};
+use crate::domain::Error;
+use crate::domain::account::Account;
+
+#[derive(Template)]
+#[template(path = "account.html")]
+struct AccountPage {
+    frame: Frame,
+    account: Account,
+}
+
+pub async fn show(Member(visit, account): Member) -> Page {
+    visit.show(&AccountPage {
+        frame: visit.frame(),
+        account,
+    })
+}
+
+pub async fn sign_out(Member(visit, account): Member) -> Page {
+    match visit.form.value("everywhere") {
+        "" => visit.service.sign_out(&visit.secret).await?,
+        _ => visit.service.sign_out_everywhere(&account).await?,
+    }
+    leave(&visit, "/login?done=signed-out")
+}
+
+pub async fn delete(Member(mut visit, account): Member) -> Page {
+    if !visit
+        .form
+        .value("confirmation")
+        .trim()
+        .eq_ignore_ascii_case(account.name())
+    {
+        let message = "that is not this account's address, so nothing was deleted";
+        visit.form.reject(Error::invalid("confirmation", message))?;
+        return show(Member(visit, account)).await;
+    }
+    visit.service.delete_account(&account).await?;
+    leave(&visit, "/?done=account-deleted")
+}
+
+fn leave(visit: &Visit, to: &str) -> Page {
+    Ok(Cookie::Session.write(visit.service.public_url(), None, redirect(to)))
+}

@@ -1,0 +1,44 @@
+//! The way to Stripe's pages, and back.
+
+use askama::Template;
+
+use crate::console::page::{Frame, Page, redirect};
+use crate::console::show::ShowProject;
+use crate::console::visit::InProject;
+
+/// Not a redirect: the content security policy lets no form lead to another site, and Stripe's
+/// pages can be on a domain of the operator's choosing.
+#[derive(Template)]
+#[template(path = "to_stripe.html")]
+struct ToStripePage {
+    frame: Frame,
+    url: String,
+}
+
+pub async fn checkout(InProject(visit, project): InProject) -> Page {
+    let url = visit.service.begin_checkout(&project).await?;
+    visit.show(&ToStripePage {
+        frame: visit.frame(),
+        url,
+    })
+}
+
+pub async fn portal(InProject(visit, project): InProject) -> Page {
+    let url = visit.service.begin_portal(&project).await?;
+    visit.show(&ToStripePage {
+        frame: visit.frame(),
+        url,
+    })
+}
+
+/// Coming here proves nothing. It only has Stripe asked at once.
+pub async fn come_back(InProject(visit, project): InProject) -> Page {
+    let usage = format!("{}/usage", project.path());
+    match visit.service.refresh_billing(&project).await {
+        Ok(()) => redirect(&usage),
+        Err(error) => {
+            tracing::warn!("cannot bring a subscription up to date: {error}");
+            redirect(&format!("{usage}?done=billing-pending"))
+        }
+    }
+}

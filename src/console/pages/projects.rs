@@ -1,0 +1,69 @@
+//! Listing, making and deleting projects.
+
+use askama::Template;
+
+use super::keys::show_first_key;
+use crate::console::page::{Frame, Page, redirect};
+use crate::console::show::{ShowCount, ShowProject};
+use crate::console::visit::{InProject, Member, Visit};
+use crate::domain::Error;
+use crate::domain::account::{Account, OwnProject, OwnProjects};
+
+#[derive(Template)]
+#[template(path = "projects.html")]
+struct ProjectsPage<'a> {
+    frame: Frame,
+    account: &'a Account,
+    page: OwnProjects,
+}
+
+#[derive(Template)]
+#[template(path = "settings.html")]
+struct SettingsPage<'a> {
+    frame: Frame,
+    project: &'a OwnProject,
+}
+
+pub async fn list(Member(visit, account): Member) -> Page {
+    show_list(&visit, &account).await
+}
+
+pub async fn show_list(visit: &Visit, account: &Account) -> Page {
+    let page = visit
+        .service
+        .own_projects(account, visit.form.parse()?)
+        .await?;
+    visit.show(&ProjectsPage {
+        frame: visit.frame(),
+        account,
+        page,
+    })
+}
+
+pub async fn create(Member(mut visit, account): Member) -> Page {
+    let create = async |name| visit.service.create_project(&account, name).await;
+    match visit.form.submit(create).await {
+        Ok(made) => show_first_key(&visit, &made),
+        Err(error) => {
+            visit.form.reject(error)?;
+            show_list(&visit, &account).await
+        }
+    }
+}
+
+pub async fn settings(InProject(visit, project): InProject) -> Page {
+    visit.show(&SettingsPage {
+        frame: visit.frame(),
+        project: &project,
+    })
+}
+
+pub async fn delete(InProject(mut visit, project): InProject) -> Page {
+    if visit.form.value("confirmation").trim() != project.name {
+        let message = "that is not this project's name, so nothing was deleted";
+        visit.form.reject(Error::invalid("confirmation", message))?;
+        return settings(InProject(visit, project)).await;
+    }
+    visit.service.delete_project(&project).await?;
+    redirect("/console?done=project-deleted")
+}

@@ -1,0 +1,78 @@
+//! A project's list of resources.
+
+use askama::Template;
+
+use crate::console::glance::is_recent;
+use crate::console::page::{Frame, Page};
+use crate::console::show::{ShowCount, ShowHolder, ShowProject, ShowTime};
+use crate::console::visit::InProject;
+use crate::domain::account::OwnProject;
+use crate::domain::dashboard::{Browse, Listing, ResourceRow, View};
+use crate::domain::public_url::PublicUrl;
+use crate::domain::wire::Status;
+
+#[derive(Template)]
+#[template(path = "resources.html")]
+struct ResourcesPage<'a> {
+    frame: Frame,
+    project: &'a OwnProject,
+    site: &'a PublicUrl,
+    request: Browse,
+    listing: Listing,
+}
+
+impl ResourcesPage<'_> {
+    /// This search's first page, in one of the views.
+    fn path(&self, view: &str) -> String {
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query
+            .append_pair("view", view)
+            .append_pair("search", &self.request.search);
+        format!("{}?{}", self.project.path(), query.finish())
+    }
+
+    fn bounded(&self, count: &u64) -> String {
+        let more = if *count > Listing::COUNT_LIMIT {
+            "+"
+        } else {
+            ""
+        };
+        format!("{}{more}", count.min(&Listing::COUNT_LIMIT).grouped())
+    }
+
+    /// A word of the stylesheet, too.
+    fn state(&self, row: &ResourceRow) -> &'static str {
+        match &row.status {
+            status if status.active > 0 => "held",
+            status if status.status == Status::Busy => "blocked",
+            status if status.completed_at.is_some() => "completed",
+            _ => "free",
+        }
+    }
+
+    fn has_stale_attempts(&self, row: &ResourceRow) -> bool {
+        row.last_stale_at
+            .is_some_and(|at| is_recent(&at, &self.listing.now))
+    }
+}
+
+pub async fn list(InProject(mut visit, project): InProject) -> Page {
+    let request = match visit.form.parse() {
+        Ok(request) => request,
+        Err(error) => {
+            visit.form.reject(error)?;
+            Browse {
+                search: String::new(),
+                view: View::All,
+                after: None,
+            }
+        }
+    };
+    visit.show(&ResourcesPage {
+        frame: visit.frame(),
+        project: &project,
+        site: visit.service.public_url(),
+        listing: visit.service.browse(&project, &request).await?,
+        request,
+    })
+}

@@ -1,0 +1,83 @@
+//! This month's usage, and the plan.
+
+use askama::Template;
+
+use crate::console::page::{Frame, Page};
+use crate::console::show::{ShowCount, ShowProject, ShowTime};
+use crate::console::visit::InProject;
+use crate::domain::account::{DailyUsage, OwnProject};
+use crate::domain::operator::Plan;
+use crate::domain::wire::Usage;
+
+/// In pixels.
+const TALLEST_COLUMN: u64 = 150;
+
+#[derive(Template)]
+#[template(path = "usage.html")]
+struct UsagePage<'a> {
+    frame: Frame,
+    project: &'a OwnProject,
+    usage: Usage,
+    columns: Vec<Column>,
+    busiest: u64,
+    /// `None` if billing is off.
+    pro_price: Option<&'a str>,
+    pro: Option<Plan>,
+}
+
+impl UsagePage<'_> {
+    fn can_upgrade(&self) -> bool {
+        let project = self.project;
+        let is_subscribed = project
+            .customer
+            .as_ref()
+            .is_some_and(|customer| customer.status.is_some());
+        project.plan == "free" && !project.suspended && !is_subscribed
+    }
+}
+
+/// One day of the chart. `x` and `width` are in percent.
+struct Column {
+    day: usize,
+    units: u64,
+    x: f64,
+    width: f64,
+    height: u64,
+    is_today: bool,
+}
+
+impl Column {
+    fn middle(&self) -> f64 {
+        self.x + self.width / 2.0
+    }
+}
+
+pub async fn show(InProject(visit, project): InProject) -> Page {
+    let service = &visit.service;
+    let daily = service.usage_by_day(&project).await?;
+    let busiest = daily.units.iter().copied().max().unwrap_or_default();
+    let plans = service.operator().plans().await?;
+    visit.show(&UsagePage {
+        frame: visit.frame(),
+        project: &project,
+        usage: service.usage(&project.permit()?).await?.body,
+        columns: columns(&daily, busiest),
+        busiest,
+        pro_price: service.pro_price(),
+        pro: plans.into_iter().find(|plan| plan.name == "pro"),
+    })
+}
+
+fn columns(daily: &DailyUsage, busiest: u64) -> Vec<Column> {
+    let pitch = 100.0 / daily.units.len() as f64;
+    let today = usize::from(daily.now.0.to_utc().day());
+    let column = |(day, &units): (usize, &u64)| Column {
+        day,
+        units,
+        x: (day as f64 - 0.88) * pitch,
+        width: 0.76 * pitch,
+        height: (units * TALLEST_COLUMN).div_ceil(busiest.max(1)),
+        is_today: day == today,
+    };
+    (1..).zip(&daily.units).map(column).collect()
+}

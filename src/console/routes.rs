@@ -1,0 +1,39 @@
+//! Every address of the console. The tests try each one as the wrong person.
+
+use axum::routing::{MethodRouter, get, post};
+
+use super::assets;
+use super::pages::{
+    account, billing, controls, front, keys, projects, resource, resources, signing_in, usage,
+};
+use crate::service::Service;
+
+#[rustfmt::skip]
+pub fn routes() -> Vec<(String, MethodRouter<Service>)> {
+    let site = |path: &str| path.to_owned();
+    let project = |path: &str| format!("/console/projects/{{project_id}}{path}");
+    vec![
+        (site("/"), get(front::show)),
+        (site("/assets/{name}"), get(assets::serve)),
+        (site("/signup"), get(signing_in::sign_up_form).post(signing_in::sign_up)),
+        (site("/login"), get(signing_in::sign_in_form).post(signing_in::sign_in)),
+        (site("/confirm"), get(signing_in::confirm_form).post(signing_in::confirm)),
+        (site("/logout"), post(account::sign_out)),
+        (site("/console"), get(projects::list).post(projects::create)),
+        (site("/console/"), get(projects::list)),
+        (site("/console/account"), get(account::show).post(account::delete)),
+        (project(""), get(resources::list)),
+        (project("/resource"), get(resource::show)),
+        (project("/resource/policy"), post(resource::set_policy)),
+        (project("/resource/clear"), get(controls::ask_to_clear).post(controls::clear)),
+        (project("/revoke"), get(controls::ask_to_revoke).post(controls::revoke)),
+        (project("/keys"), get(keys::list).post(keys::create)),
+        (project("/keys/rotate"), post(keys::rotate)),
+        (project("/keys/revoke"), post(keys::revoke)),
+        (project("/usage"), get(usage::show)),
+        (project("/billing/checkout"), post(billing::checkout)),
+        (project("/billing/portal"), post(billing::portal)),
+        (project("/billing/return"), get(billing::come_back)),
+        (project("/settings"), get(projects::settings).post(projects::delete)),
+    ]
+}

@@ -1,0 +1,168 @@
+//! How pages write times, numbers and addresses.
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::domain::account::OwnProject;
+use crate::domain::wire::{Lease, Timestamp};
+
+pub const UNNAMED: &str = "unnamed holder";
+
+pub trait ShowTime {
+    fn ms_until(&self, later: &Timestamp) -> i64;
+    /// `2030-01-31`.
+    fn day(&self) -> String;
+    /// `12:00:00`, in UTC.
+    fn clock(&self) -> String;
+    /// `4 min 10 s ago`.
+    fn ago(&self, now: &Timestamp) -> String;
+    /// What is left from `now` until this time.
+    fn left(&self, now: &Timestamp) -> String;
+}
+
+impl ShowTime for Timestamp {
+    fn ms_until(&self, later: &Timestamp) -> i64 {
+        (later.0 - self.0)
+            .whole_milliseconds()
+            .try_into()
+            .unwrap_or_default()
+    }
+
+    fn day(&self) -> String {
+        self.0.to_utc().date().to_string()
+    }
+
+    fn clock(&self) -> String {
+        let (hour, minute, second) = self.0.to_utc().as_hms();
+        format!("{hour:02}:{minute:02}:{second:02}")
+    }
+
+    fn ago(&self, now: &Timestamp) -> String {
+        format!("{} ago", whole_seconds(self.ms_until(now)))
+    }
+
+    fn left(&self, now: &Timestamp) -> String {
+        whole_seconds(now.ms_until(self))
+    }
+}
+
+/// Rounded down. `live.js` counts down in the same form.
+fn whole_seconds(ms: i64) -> String {
+    match ms.max(0) / 1_000 {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..3_600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{} h {} min", seconds / 3_600, seconds / 60 % 60),
+        seconds => format!("{} d {} h", seconds / 86_400, seconds / 3_600 % 24),
+    }
+}
+
+/// Finer for short spans, where a takeover's fractions matter.
+pub fn span(ms: i64) -> String {
+    match ms.max(0) {
+        ms @ ..1_000 => format!("{ms} ms"),
+        ms @ ..10_000 => format!("{}.{} s", ms / 1_000, ms / 100 % 10),
+        ms => whole_seconds(ms),
+    }
+}
+
+pub trait ShowCount {
+    /// `12,345`.
+    fn grouped(&self) -> String;
+}
+
+impl<Count: Copy + Into<i128>> ShowCount for Count {
+    fn grouped(&self) -> String {
+        let mut digits = (*self).into().to_string();
+        for at in (1..digits.len()).rev().skip(2).step_by(3) {
+            digits.insert(at, ',');
+        }
+        digits
+    }
+}
+
+pub fn plural(count: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        count.grouped(),
+        if count == 1 { "" } else { "s" }
+    )
+}
+
+/// The API's messages have no capital and no full stop.
+pub fn sentence(message: &str) -> String {
+    let mut letters = message.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).chain(['.']).collect()
+}
+
+pub trait ShowHolder {
+    fn named(&self) -> &str;
+}
+
+/// An `agent_id`.
+impl ShowHolder for Option<String> {
+    fn named(&self) -> &str {
+        self.as_deref().unwrap_or(UNNAMED)
+    }
+}
+
+pub trait ShowLease {
+    /// `live`, or how it ended.
+    fn fate(&self) -> &'static str;
+    fn held_for(&self, now: &Timestamp) -> String;
+    fn takeover_gap(&self) -> Option<String>;
+}
+
+impl ShowLease for Lease {
+    fn fate(&self) -> &'static str {
+        match (self.outcome, self.reason) {
+            (Some(outcome), _) => outcome.as_str(),
+            (None, Some(reason)) => reason.as_str(),
+            (None, None) => "live",
+        }
+    }
+
+    fn held_for(&self, now: &Timestamp) -> String {
+        span(
+            self.granted_at
+                .ms_until(self.ended_at.as_ref().unwrap_or(now)),
+        )
+    }
+
+    fn takeover_gap(&self) -> Option<String> {
+        self.takeover_ms.map(|ms| span(ms.cast_signed()))
+    }
+}
+
+pub trait ShowProject {
+    fn path(&self) -> String;
+    fn resource_path(&self, resource: &str) -> String;
+}
+
+impl ShowProject for OwnProject {
+    fn path(&self) -> String {
+        format!("/console/projects/{}", self.project_id)
+    }
+
+    /// The name is in the query, where browsers leave `..` and slashes alone.
+    fn resource_path(&self, resource: &str) -> String {
+        let name = utf8_percent_encode(resource, NON_ALPHANUMERIC);
+        format!("{}/resource?resource={name}", self.path())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{ShowCount, span};
+
+    #[test]
+    fn numbers_and_spans_read_well() {
+        assert_eq!(
+            [0, 999, 1_000, 1_234_567].map(|n| n.grouped()),
+            ["0", "999", "1,000", "1,234,567"]
+        );
+        assert_eq!(
+            [-5, 999, 2_350, 59_999, 61_000, 90_000_000].map(span),
+            ["0 ms", "999 ms", "2.3 s", "59 s", "1 min 1 s", "1 d 1 h"]
+        );
+    }
+}

@@ -1,0 +1,143 @@
+//! Turns a request into who is asking and what they typed. A forged form gets no further.
+
+use std::net::SocketAddr;
+
+use askama::Template;
+use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::http::header::RETRY_AFTER;
+use axum::http::request::Parts;
+use axum::response::{Html, IntoResponse};
+use subtle::ConstantTimeEq;
+
+use super::cookies::Cookie;
+use super::form::Form;
+use super::page::{Failure, Frame, Page};
+use crate::api::read_body;
+use crate::domain::Error;
+use crate::domain::account::Account;
+use crate::domain::client_address::ClientAddress;
+use crate::domain::secret::Secret;
+use crate::domain::wire::Status;
+use crate::service::{OpenProject, Service};
+
+/// Anyone's request.
+pub struct Visit {
+    pub service: Service,
+    pub form: Form,
+    pub client: ClientAddress,
+    pub account: Option<Account>,
+    /// The session's secret, or else the visitor cookie's. Forms are tied to it.
+    pub secret: Secret,
+    needs_visitor_cookie: bool,
+}
+
+/// The request of someone who has signed in.
+pub struct Member(pub Visit, pub Account);
+
+/// The request of someone who may manage the project in the path.
+pub struct InProject(pub Visit, pub OpenProject);
+
+impl Visit {
+    pub fn frame(&self) -> Frame {
+        Frame {
+            account: self.account.clone(),
+            signs_up: self.service.sends_mail(),
+            form_token: self.secret.form_token(),
+            form: self.form.clone(),
+        }
+    }
+
+    /// The page's status is that of its form.
+    pub fn show(&self, page: &impl Template) -> Page {
+        let html = Html(page.render().map_err(Error::internal)?);
+        let mut response = (self.form.status(), html).into_response();
+        if let Some(refusal) = self.form.refusal() {
+            response.extensions_mut().insert(refusal.status);
+            if let Some(seconds) = refusal.retry_after_seconds {
+                response.headers_mut().insert(RETRY_AFTER, seconds.into());
+            }
+        }
+        Ok(response)
+    }
+
+    /// For a page with a form that needs no session.
+    pub fn show_to_visitor(&self, page: &impl Template) -> Page {
+        let response = self.show(page)?;
+        if !self.needs_visitor_cookie {
+            return Ok(response);
+        }
+        Ok(Cookie::Visitor.write(self.service.public_url(), Some(&self.secret), response))
+    }
+
+    fn is_from_own_page(&self, parts: &Parts) -> bool {
+        let site = parts.headers.get("sec-fetch-site");
+        let sent = self.form.value("form_token").as_bytes();
+        site.is_none_or(|site| site == "same-origin" || site == "none")
+            && sent.ct_eq(self.secret.form_token().as_bytes()).into()
+    }
+}
+
+impl FromRequest<Service> for Visit {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, service: &Service) -> Result<Self, Failure> {
+        let (parts, body) = request.into_parts();
+        let body = read_body(&parts, body).await?;
+        let Some(ConnectInfo::<SocketAddr>(peer)) = parts.extensions.get() else {
+            return Err(Error::internal("the client's address is unknown").into());
+        };
+        let cookie = |cookie: Cookie| cookie.read(service.public_url(), &parts.headers);
+        let session = cookie(Cookie::Session);
+        let account = match &session {
+            Some(session) => service.account_of(session).await?,
+            None => None,
+        };
+        let secret = session
+            .filter(|_| account.is_some())
+            .or_else(|| cookie(Cookie::Visitor));
+        let forwarded = parts.headers.get_all("x-forwarded-for").iter();
+        let visit = Self {
+            form: Form::decode(parts.uri.query().unwrap_or_default(), &body),
+            client: ClientAddress::new(peer.ip(), forwarded.map(|value| value.as_bytes())),
+            account,
+            needs_visitor_cookie: secret.is_none(),
+            secret: secret.map_or_else(Secret::generate, Ok)?,
+            service: service.clone(),
+        };
+        if parts.method.is_safe() || visit.is_from_own_page(&parts) {
+            return Ok(visit);
+        }
+        let message = "this form is out of date or came from another site, so nothing was done; \
+                       allow cookies, reload the form and send it again";
+        Err(Error::refused(Status::Forbidden, message).into())
+    }
+}
+
+impl FromRequest<Service> for Member {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, service: &Service) -> Result<Self, Failure> {
+        let visit = Visit::from_request(request, service).await?;
+        let account = visit.account.clone().ok_or(Failure::SignedOut)?;
+        Ok(Self(visit, account))
+    }
+}
+
+impl FromRequest<Service> for InProject {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, service: &Service) -> Result<Self, Failure> {
+        let (mut parts, body) = request.into_parts();
+        let path = RawPathParams::from_request_parts(&mut parts, &())
+            .await
+            .ok();
+        // No project has the nil id.
+        let project_id = path
+            .and_then(|path| path.iter().next()?.1.parse().ok())
+            .unwrap_or_default();
+        let Member(visit, account) =
+            Member::from_request(Request::from_parts(parts, body), service).await?;
+        let project = visit.service.open_project(&account, project_id).await?;
+        Ok(Self(visit, project))
+    }
+}

@@ -1,0 +1,19 @@
+-- Deletes one batch of what has expired. Returns the size of the largest part.
+create function sweep_accounts() returns integer
+language plpgsql as $$
+declare
+    v_now timestamptz := clock();
+    v_table text;
+    v_deleted integer;
+    v_most integer := 0;
+begin
+    foreach v_table in array array['sessions', 'links', 'outbox', 'throttles'] loop
+        execute format('delete from %1$I where ctid = any (array(
+                            select ctid from %1$I where %2$I <= $1 limit 1000 for update skip locked))',
+                       v_table, case when v_table = 'throttles' then 'resets_at' else 'expires_at' end)
+        using v_now;
+        get diagnostics v_deleted = row_count;
+        v_most := greatest(v_most, v_deleted);
+    end loop;
+    return v_most;
+end $$;
