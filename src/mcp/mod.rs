@@ -6,7 +6,6 @@ mod server;
 mod tools;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
@@ -18,8 +17,8 @@ use axum::routing::post;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
+use crate::api::read_body;
 use crate::domain::caller::Caller;
-use crate::domain::fields::MAX_BODY_BYTES;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 use crate::service::Service;
@@ -57,7 +56,7 @@ async fn handle(
     request: Request,
 ) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
-    let body = read_body(body).await;
+    let body = read_body(&parts, body).await;
     refuse_other_sites(&parts.headers)?;
     let authorization = header(&parts.headers, AUTHORIZATION);
     let caller = service.authenticate(authorization).await?;
@@ -77,14 +76,6 @@ async fn handle(
     let no_store = HeaderValue::from_static("no-store");
     response.headers_mut().insert(CACHE_CONTROL, no_store);
     Ok(response)
-}
-
-async fn read_body(body: Body) -> Result<Bytes> {
-    let read = axum::body::to_bytes(body, MAX_BODY_BYTES);
-    let late = |_| Error::refused(Status::RequestTimeout, "the body did not arrive in time");
-    let read = tokio::time::timeout(Duration::from_secs(10), read).await;
-    let large = |_| Error::refused(Status::TooLarge, "the body is cut short or over 64 KiB");
-    read.map_err(late)?.map_err(large)
 }
 
 /// MCP requires this of every server.
