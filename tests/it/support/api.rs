@@ -113,6 +113,10 @@ impl Api {
             if answer.code != 503 || began.elapsed() > super::PATIENCE {
                 return answer;
             }
+            let pause = answer
+                .header("retry-after")
+                .map_or(1, |s| s.parse().unwrap());
+            tokio::time::sleep(Duration::from_secs(pause)).await;
         }
     }
 
