@@ -13,6 +13,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection, SqlSafeStr};
 use tokio::time::timeout;
 
 use super::connect::Purpose;
+use super::pool::explain;
 use super::{Store, database_error};
 use crate::domain::{Error, Result};
 
@@ -104,7 +105,10 @@ impl Store {
         check_server(&mut connection).await?;
         match timeout(INSTALL_TIMEOUT, install(&mut connection, &self.schema)).await {
             Ok(Ok(())) => connection.close().await.map_err(database_error),
-            Ok(Err(error)) => Err(Error::unavailable("cannot set up the database", error)),
+            Ok(Err(error)) => Err(Error::unavailable(
+                "cannot set up the database",
+                explain(&error),
+            )),
             Err(_) => Err(database_error("migrating took more than 10 minutes")),
         }
     }
@@ -154,7 +158,7 @@ async fn install(connection: &mut PgConnection, schema: &str) -> sqlx::Result<()
         .run_direct(None, &mut *transaction, false)
         .await?;
 
-    if is_missing(&mut transaction, schema).await? {
+    if installed(&mut transaction, schema).await? != Installed::ThisBuild {
         let create = format!(
             "create schema {schema}; set local search_path = {schema}, fencepost, pg_temp;
              set local check_function_bodies = off; {}",
@@ -181,12 +185,25 @@ async fn install(connection: &mut PgConnection, schema: &str) -> sqlx::Result<()
     transaction.commit().await
 }
 
-pub async fn is_missing(connection: &mut PgConnection, schema: &str) -> sqlx::Result<bool> {
-    let query = "select not exists (select from pg_namespace where nspname = $1)";
-    sqlx::query_scalar(query)
+#[derive(PartialEq)]
+pub enum Installed {
+    Nothing,
+    AnotherBuild,
+    ThisBuild,
+}
+
+pub async fn installed(connection: &mut PgConnection, schema: &str) -> sqlx::Result<Installed> {
+    let query =
+        "select to_regclass('fencepost.migrations') is not null, to_regnamespace($1) is not null";
+    let (tables, functions): (bool, bool) = sqlx::query_as(query)
         .bind(schema)
         .fetch_one(connection)
-        .await
+        .await?;
+    Ok(match (tables, functions) {
+        (false, _) => Installed::Nothing,
+        (true, false) => Installed::AnotherBuild,
+        (true, true) => Installed::ThisBuild,
+    })
 }
 
 async fn run(connection: &mut PgConnection, sql: String) -> sqlx::Result<()> {

@@ -8,7 +8,7 @@ use sqlx::postgres::{PgListener, PgPoolOptions};
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use super::connect::Purpose;
+use super::connect::{Purpose, Timeline};
 use super::{CALL_DEADLINE, Store, database_error};
 use crate::domain::{Error, Result};
 
@@ -24,10 +24,15 @@ pub struct Notification {
     pub available: bool,
 }
 
-pub struct Notifications(PgListener);
+pub struct Notifications {
+    listener: PgListener,
+    store: Store,
+    timeline: Option<Timeline>,
+}
 
 impl Store {
     pub async fn listen(&self) -> Result<Notifications> {
+        let timeline = self.pool.connector.timeline();
         let options = self.pool.connector.primary_options(Purpose::Upkeep);
         let subscribe = async {
             let pool = PgPoolOptions::new()
@@ -37,7 +42,11 @@ impl Store {
             let mut listener = PgListener::connect_with(&pool.connect_lazy_with(options)).await?;
             listener.eager_reconnect(false);
             listener.listen(CHANNEL).await?;
-            Ok::<_, sqlx::Error>(Notifications(listener))
+            Ok::<_, sqlx::Error>(Notifications {
+                listener,
+                store: self.clone(),
+                timeline,
+            })
         };
         timeout(CALL_DEADLINE, subscribe)
             .await
@@ -49,15 +58,24 @@ impl Store {
 impl Notifications {
     /// An error means that some may have been missed: listen anew.
     pub async fn next(&mut self) -> Result<Notification> {
-        loop {
-            if let Ok(received) = timeout(QUIET_TIME, self.0.try_recv()).await {
-                let received = received.map_err(database_error)?;
-                let received =
-                    received.ok_or_else(|| database_error("the listener was disconnected"))?;
-                return serde_json::from_str(received.payload()).map_err(Error::internal);
+        tokio::select! {
+            received = receive(&mut self.listener) => received,
+            () = self.store.pool.connector.superseded(self.timeline) => {
+                Err(database_error("another server became the primary"))
             }
-            let ping = timeout(QUIET_TIME, self.0.execute("select")).await;
-            ping.map_err(database_error)?.map_err(database_error)?;
         }
+    }
+}
+
+async fn receive(listener: &mut PgListener) -> Result<Notification> {
+    loop {
+        if let Ok(received) = timeout(QUIET_TIME, listener.try_recv()).await {
+            let received = received.map_err(database_error)?;
+            let received =
+                received.ok_or_else(|| database_error("the listener was disconnected"))?;
+            return serde_json::from_str(received.payload()).map_err(Error::internal);
+        }
+        let ping = timeout(QUIET_TIME, listener.execute("select")).await;
+        ping.map_err(database_error)?.map_err(database_error)?;
     }
 }

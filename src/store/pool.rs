@@ -11,19 +11,20 @@ use sqlx::{AssertSqlSafe, Connection};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::admission::{Admission, Lane};
-use super::connect::{Connector, Purpose};
+use super::connect::{Connector, Purpose, Session};
 use super::database_error;
 use crate::domain::Result;
 
 /// A connection idle for longer is checked first, so that a database restart costs no call a 503.
 const TRUSTED_IDLE_TIME: Duration = Duration::from_millis(500);
 const PING_TIMEOUT: Duration = Duration::from_secs(1);
-const LOCK_NOT_AVAILABLE: &str = "55P03";
+/// A lock timeout and a full disk, which another connection would meet as well.
+const LEAVES_CONNECTION_GOOD: [&str; 2] = ["55P03", "53100"];
 
 pub struct Pool {
     pub connector: Connector,
     admission: Admission,
-    idle: Mutex<Vec<(PgConnection, Instant)>>,
+    idle: Mutex<Vec<(Session, Instant)>>,
 }
 
 pub struct Executed {
@@ -62,30 +63,44 @@ impl Pool {
     }
 
     async fn send(&self, sql: String, arguments: PgArguments) -> Result<Executed> {
-        let mut connection = self.connection().await?;
+        let mut session = self.session().await?;
         let sent_at = Instant::now();
-        let outcome = fetch_row(&mut connection, sql, arguments).await;
-        match &outcome {
-            Err(error) if !has_code(error, LOCK_NOT_AVAILABLE) => {}
-            _ => self.idle().push((connection, Instant::now())),
+        let outcome = tokio::select! {
+            biased;
+            () = self.connector.superseded(Some(session.timeline)) => {
+                return Err(database_error("another server became the primary"));
+            }
+            outcome = fetch_row(&mut session.connection, sql, arguments) => outcome,
+        };
+        let is_good = |error| {
+            LEAVES_CONNECTION_GOOD
+                .iter()
+                .any(|code| has_code(error, code))
+        };
+        if outcome.as_ref().err().is_none_or(is_good) {
+            self.idle().push((session, Instant::now()));
         }
         Ok(Executed {
-            row: outcome.map_err(database_error)?,
+            row: outcome.map_err(|error| database_error(explain(&error)))?,
             sent_at,
         })
     }
 
-    async fn connection(&self) -> Result<PgConnection> {
+    async fn session(&self) -> Result<Session> {
         let kept = self.idle().pop();
-        if let Some((mut connection, idle_since)) = kept {
-            if idle_since.elapsed() < TRUSTED_IDLE_TIME
-                || matches!(timeout(PING_TIMEOUT, connection.ping()).await, Ok(Ok(())))
+        if let Some((mut session, idle_since)) = kept {
+            if self.connector.timeline() == Some(session.timeline)
+                && (idle_since.elapsed() < TRUSTED_IDLE_TIME
+                    || matches!(
+                        timeout(PING_TIMEOUT, session.connection.ping()).await,
+                        Ok(Ok(()))
+                    ))
             {
-                return Ok(connection);
+                return Ok(session);
             }
             self.drop_idle();
         }
-        self.connector.connect(Purpose::Calls).await
+        self.connector.session(Purpose::Calls).await
     }
 
     /// For when the server at their other end is probably gone.
@@ -93,7 +108,7 @@ impl Pool {
         self.idle().clear();
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<(PgConnection, Instant)>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<(Session, Instant)>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -108,6 +123,15 @@ pub async fn fetch_row(
         .fetch_all(connection)
         .await?;
     rows.pop().ok_or(sqlx::Error::RowNotFound)
+}
+
+/// The error's text, with its likely cause if a prepared statement is missing or there twice.
+pub fn explain(error: &sqlx::Error) -> String {
+    if has_code(error, "26000") || has_code(error, "42P05") {
+        format!("{error}; a pooler such as PgBouncer needs pool_mode = session")
+    } else {
+        error.to_string()
+    }
 }
 
 pub fn has_code(error: &sqlx::Error, code: &str) -> bool {

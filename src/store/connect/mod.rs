@@ -1,0 +1,172 @@
+//! Opens connections, to whichever host is the primary now.
+//!
+//! This does not fence an old primary. It only keeps a node that can tell from using one.
+
+mod lookout;
+mod session;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use sqlx::ConnectOptions;
+use sqlx::postgres::{PgConnectOptions, PgConnection};
+use tokio::sync::watch;
+use tokio::time::{Instant, interval_at, sleep, sleep_until};
+use uuid::Uuid;
+
+pub use session::{Session, Timeline};
+
+use super::{DatabaseUrl, database_error};
+use crate::domain::Result;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+/// How long the last known primary has to itself before the other hosts are tried as well.
+const HEAD_START: Duration = Duration::from_millis(250);
+/// While a host is silent all are tried anew: an address may have moved, or a standby been promoted.
+const ROUND: Duration = Duration::from_secs(1);
+
+/// What a connection is for. It shows in `pg_stat_activity`.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// Statements with a deadline.
+    Calls,
+    /// Work that may take long: migrations, recovery, listening.
+    Upkeep,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Primary {
+    host: usize,
+    /// `None` until a primary has answered.
+    timeline: Option<Timeline>,
+}
+
+pub struct Connector {
+    hosts: Vec<PgConnectOptions>,
+    primary: watch::Sender<Primary>,
+    process_id: Uuid,
+}
+
+impl Connector {
+    pub fn new(url: DatabaseUrl) -> Self {
+        Self {
+            hosts: url.hosts,
+            primary: watch::Sender::default(),
+            process_id: Uuid::new_v4(),
+        }
+    }
+
+    pub async fn connect(&self, purpose: Purpose) -> Result<PgConnection> {
+        Ok(self.session(purpose).await?.connection)
+    }
+
+    pub async fn session(&self, purpose: Purpose) -> Result<Session> {
+        if self.hosts.len() > 1 && self.timeline().is_none() {
+            self.survey().await;
+        }
+        let round = || (0..self.hosts.len()).map(move |host| self.attempt(host, purpose));
+        let began = Instant::now();
+        let mut rounds = interval_at(began + ROUND, ROUND);
+        let mut attempts: FuturesUnordered<_> = round().collect();
+        let mut faults = BTreeMap::new();
+        loop {
+            tokio::select! {
+                biased;
+                attempt = attempts.next() => match attempt {
+                    Some(Ok(session)) => return Ok(session),
+                    Some(Err((host, fault))) => drop(faults.insert(host, fault)),
+                    None => break,
+                },
+                () = sleep_until(began + CONNECT_TIMEOUT) => break,
+                _ = rounds.tick() => attempts.extend(round()),
+            }
+        }
+        let report = self.hosts.iter().enumerate().map(|(host, options)| {
+            let fault = faults.get(&host).map_or("no answer", String::as_str);
+            format!("{}: {fault}", address(options))
+        });
+        Err(database_error(report.collect::<Vec<_>>().join("; ")))
+    }
+
+    /// The primary's, as last seen.
+    pub fn timeline(&self) -> Option<Timeline> {
+        self.primary.borrow().timeline
+    }
+
+    /// Resolves once a server on another timeline has taken over.
+    pub async fn superseded(&self, timeline: Option<Timeline>) {
+        let mut primary = self.primary.subscribe();
+        let _ = primary.wait_for(|now| now.timeline != timeline).await;
+    }
+
+    /// For the host that was the primary at the last connect.
+    pub fn primary_options(&self, purpose: Purpose) -> PgConnectOptions {
+        self.options(self.primary_host(), purpose)
+    }
+
+    fn primary_host(&self) -> usize {
+        self.primary.borrow().host
+    }
+
+    async fn attempt(
+        &self,
+        host: usize,
+        purpose: Purpose,
+    ) -> std::result::Result<Session, (usize, String)> {
+        if host != self.primary_host() {
+            sleep(HEAD_START).await;
+        }
+        let fault = match Session::open(self.options(host, purpose)).await {
+            Ok(Some(session)) if self.follow(host, session.timeline) => return Ok(session),
+            Ok(Some(_)) => "it is a former primary, on an earlier timeline".to_owned(),
+            Ok(None) => "it is a standby, or read-only".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        Err((host, fault))
+    }
+
+    /// Takes a writable host for the primary, unless it is one that a promotion left behind. The
+    /// current host may go back, as it does when it is restored from a backup.
+    fn follow(&self, host: usize, timeline: Timeline) -> bool {
+        let found = Primary {
+            host,
+            timeline: Some(timeline),
+        };
+        let mut fit = false;
+        self.primary.send_if_modified(|known| {
+            fit = host == known.host || found.timeline >= known.timeline;
+            if !fit || found == *known {
+                return false;
+            }
+            if known.timeline.is_some() && known.timeline != found.timeline {
+                let address = address(&self.hosts[host]);
+                tracing::warn!(address, timeline, "the database has a new primary");
+            }
+            *known = found;
+            true
+        });
+        fit
+    }
+
+    fn options(&self, host: usize, purpose: Purpose) -> PgConnectOptions {
+        let purpose = match purpose {
+            Purpose::Calls => "calls",
+            Purpose::Upkeep => "upkeep",
+        };
+        self.hosts[host]
+            .clone()
+            .application_name(&format!("fencepost {purpose} {}", self.process_id))
+            // PgBouncer refuses this start-up parameter.
+            .extra_float_digits(None)
+            .disable_statement_logging()
+    }
+}
+
+fn address(options: &PgConnectOptions) -> String {
+    match options.get_socket() {
+        Some(folder) => folder.display().to_string(),
+        None => format!("{}:{}", options.get_host(), options.get_port()),
+    }
+}
