@@ -1,9 +1,11 @@
 //! Calls about a project's keys and usage.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::{Decision, Store};
+use super::{Decision, Priority, Store};
 use crate::domain::Result;
 use crate::domain::api_key::HashedKey;
 use crate::domain::caller::Caller;
@@ -21,9 +23,16 @@ pub struct StoredKey {
 }
 
 impl Store {
+    /// Those of the ids that belong to a key in use. A renewal may be waiting for the answer.
+    pub async fn existing_keys(&self, key_ids: &[Uuid]) -> Result<HashSet<Uuid>> {
+        let statement = self.function("existing_keys").bind(key_ids);
+        statement.priority(Priority::Holder).fetch().await
+    }
+
     /// `None` if the key is unknown, expired or revoked.
     pub async fn find_key(&self, key_id: Uuid) -> Result<Option<StoredKey>> {
-        self.function("find_key").bind(key_id).fetch().await
+        let statement = self.function("find_key").bind(key_id);
+        statement.priority(Priority::Holder).fetch().await
     }
 
     pub async fn create_key(

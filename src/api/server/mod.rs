@@ -1,20 +1,27 @@
 //! Accepts connections: HTTP/1.1, with or without TLS, each bounded in time and memory.
 
+mod connections;
+mod socket;
+
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use axum_server::accept::{Accept, NoDelayAcceptor};
+use axum::middleware::{self, AddExtension};
+use axum::{Extension, Router};
+use axum_server::accept::Accept;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use axum_server::{Handle, Server};
 use hyper_util::rt::TokioTimer;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio_util::sync::CancellationToken;
+use tower::Layer;
 
-const MAX_CONNECTIONS: usize = 30_000;
+use connections::{Connection, Connections};
+use socket::Socket;
+
 const BACKLOG: u32 = 4_096;
 const MAX_HEAD_BYTES: usize = 32 * 1024;
 /// Longer than a call's deadline, so that every call under way is answered.
@@ -66,7 +73,7 @@ impl Listener {
     }
 
     /// Serves until `stop`, and then until the calls under way are answered. `header_timeout` also
-    /// closes a connection that stays idle.
+    /// closes a connection that stays idle, or whose client stops reading.
     pub async fn serve(
         self,
         router: Router,
@@ -84,12 +91,17 @@ impl Listener {
             .timer(TokioTimer::new())
             .header_read_timeout(header_timeout)
             .max_buf_size(MAX_HEAD_BYTES);
-        let acceptor = Bounded(handle.clone());
+        let acceptor = Bounded {
+            connections: Connections::within_file_limit(),
+            write_timeout: header_timeout,
+        };
         tokio::spawn(async move {
             stop.cancelled().await;
             handle.graceful_shutdown(Some(DRAIN_TIME));
         });
-        let service = router.into_make_service_with_connect_info::<SocketAddr>();
+        let service = router
+            .layer(middleware::from_fn(connections::track))
+            .into_make_service_with_connect_info::<SocketAddr>();
         match self.tls {
             None => server.acceptor(acceptor).serve(service).await,
             Some(Tls(config)) => {
@@ -102,19 +114,22 @@ impl Listener {
     }
 }
 
-/// Closes connections past the limit at once.
 #[derive(Clone)]
-struct Bounded(Handle<SocketAddr>);
+struct Bounded {
+    connections: Arc<Connections>,
+    write_timeout: Duration,
+}
 
 impl<S> Accept<TcpStream, S> for Bounded {
-    type Stream = TcpStream;
-    type Service = S;
-    type Future = std::future::Ready<io::Result<(TcpStream, S)>>;
+    type Stream = Socket;
+    type Service = AddExtension<S, Arc<Connection>>;
+    type Future = std::future::Ready<io::Result<(Socket, Self::Service)>>;
 
     fn accept(&self, stream: TcpStream, service: S) -> Self::Future {
-        if self.0.connection_count() > MAX_CONNECTIONS {
-            return std::future::ready(Err(io::Error::other("too many connections")));
-        }
-        NoDelayAcceptor.accept(stream, service)
+        std::future::ready(stream.set_nodelay(true).and_then(|()| {
+            let connection = self.connections.open()?;
+            let socket = Socket::new(stream, connection.evicted.clone(), self.write_timeout);
+            Ok((socket, Extension(connection).layer(service)))
+        }))
     }
 }

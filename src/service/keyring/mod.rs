@@ -2,12 +2,14 @@
 //!
 //! This does not say that a key is still good. Each call checks that in its own transaction.
 
+mod sieve;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use moka::future::Cache;
 use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, timeout};
 use uuid::Uuid;
 
@@ -20,6 +22,9 @@ use crate::domain::{Error, Result};
 const MAX_KNOWN_KEYS: u64 = 100_000;
 const MAX_CHECKS: u64 = 10_000;
 const CHECK_KEPT: Duration = Duration::from_secs(1);
+/// A call is answered within 5 s.
+const CHECK_TIMEOUT: Duration = Duration::from_millis(4_500);
+const MAX_CHECKS_PER_KEY_ID: usize = 128;
 const HASH_WAIT: Duration = Duration::from_secs(2);
 
 /// One hash at a time, so that a flood of wrong keys leaves the other cores to the right ones.
@@ -31,10 +36,19 @@ struct KnownKey {
     caller: Caller,
 }
 
+impl KnownKey {
+    fn caller_if(self, digest: &[u8; 32]) -> Option<Caller> {
+        bool::from(self.digest.ct_eq(digest)).then_some(self.caller)
+    }
+}
+
 pub struct Keyring {
     known: Cache<Uuid, KnownKey>,
     /// By digest. Merges concurrent checks of one key, and spares the database a repeated wrong one.
     checks: Cache<[u8; 32], Option<Caller>>,
+    sieve: sieve::Sieve,
+    /// Checks of one key id take turns, so that wrong secrets for it hold up no other key.
+    turns: Cache<Uuid, Arc<Mutex<()>>>,
 }
 
 impl Default for Keyring {
@@ -44,6 +58,11 @@ impl Default for Keyring {
             checks: Cache::builder()
                 .max_capacity(MAX_CHECKS)
                 .time_to_live(CHECK_KEPT)
+                .build(),
+            sieve: sieve::Sieve::default(),
+            turns: Cache::builder()
+                .max_capacity(MAX_CHECKS)
+                .time_to_idle(CHECK_TIMEOUT)
                 .build(),
         }
     }
@@ -64,13 +83,16 @@ impl Service {
         let key = bearer_key(authorization)?;
         let digest = key.digest();
         let caller = match self.keyring.known.get(&key.id()).await {
-            Some(known) => bool::from(known.digest.ct_eq(&digest)).then_some(known.caller),
+            Some(known) => known.caller_if(&digest),
             None => {
                 let check = self
                     .keyring
                     .checks
                     .try_get_with(digest, Box::pin(self.check_key(key)));
-                check.await.map_err(Arc::unwrap_or_clone)?
+                let checked = timeout(CHECK_TIMEOUT, check).await.map_err(|_| {
+                    Error::unavailable("the key could not be checked", "no answer in time")
+                })?;
+                checked.map_err(Arc::unwrap_or_clone)?
             }
         };
         let wrong =
@@ -82,6 +104,27 @@ impl Service {
     }
 
     async fn check_key(&self, key: PlainKey) -> Result<Option<Caller>> {
+        if !self.keyring.sieve.exists(&self.store, key.id()).await? {
+            return Ok(None);
+        }
+        let turns = self
+            .keyring
+            .turns
+            .get_with(key.id(), async { Arc::default() })
+            .await;
+        if Arc::strong_count(&turns) > MAX_CHECKS_PER_KEY_ID {
+            return Err(Error::overloaded(
+                "too many secrets are being tried for one key",
+            ));
+        }
+        let _turn = turns.lock().await;
+        match self.keyring.known.get(&key.id()).await {
+            Some(known) => Ok(known.caller_if(&key.digest())),
+            None => self.verify_secret(key).await,
+        }
+    }
+
+    async fn verify_secret(&self, key: PlainKey) -> Result<Option<Caller>> {
         let (key_id, digest) = (key.id(), key.digest());
         let Some(stored) = self.store.find_key(key_id).await? else {
             return Ok(None);

@@ -4,14 +4,17 @@
 //! narrower than the next, so neither a stalled resource nor a flooded project can take every
 //! connection. Holders have gates of their own, so they never queue behind acquires.
 
+mod gate;
+
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use uuid::Uuid;
+
+use gate::{Gate, Turn};
 
 use crate::domain::names::ResourceTag;
 use crate::domain::{Error, Result};
@@ -26,7 +29,7 @@ const TIME_TO_EXECUTE: Duration = Duration::from_millis(700);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Priority {
-    /// Renew, checkpoint and release.
+    /// Renew, checkpoint and release, and the look-up of a key, which they may be waiting for.
     Holder,
     Ordinary,
 }
@@ -45,12 +48,12 @@ pub struct Admission {
     resources: Gates<(Uuid, Priority, ResourceTag)>,
     projects: Gates<(Uuid, Priority)>,
     priorities: Gates<Priority>,
-    connections: Arc<Semaphore>,
+    connections: Arc<Gate>,
 }
 
 /// The right to use one connection.
 pub struct Pass {
-    _permits: Vec<OwnedSemaphorePermit>,
+    _turns: Vec<Turn>,
     _places: Vec<Place>,
 }
 
@@ -60,7 +63,7 @@ impl Admission {
             resources: Gates::new(RESOURCE_WIDTH, MAX_CALLS_PER_RESOURCE),
             projects: Gates::new((connections * 2).div_ceil(5), MAX_CALLS_PER_PROJECT),
             priorities: Gates::new((connections * 7).div_ceil(10), MAX_CALLS_PER_NODE),
-            connections: Arc::new(Semaphore::new(connections)),
+            connections: Gate::new(connections),
         }
     }
 
@@ -77,23 +80,20 @@ impl Admission {
         places.push(self.projects.join((project_id, priority))?);
         places.push(self.priorities.join(priority)?);
 
-        let mut permits = Vec::with_capacity(4);
+        let give_up_at = lane.deadline - TIME_TO_EXECUTE;
+        let mut turns = Vec::with_capacity(4);
         for gate in places
             .iter()
             .map(|place| &place.gate)
             .chain([&self.connections])
         {
-            let permit = timeout_at(
-                lane.deadline - TIME_TO_EXECUTE,
-                gate.clone().acquire_owned(),
-            )
-            .await;
-            let permit =
-                permit.map_err(|_| Error::overloaded("no connection came free in time"))?;
-            permits.push(permit.map_err(Error::internal)?);
+            if priority == Priority::Ordinary && gate.is_swamped() {
+                return Err(Error::overloaded("calls come faster than they are served"));
+            }
+            turns.push(gate.pass(give_up_at).await?);
         }
         Ok(Pass {
-            _permits: permits,
+            _turns: turns,
             _places: places,
         })
     }
@@ -103,17 +103,17 @@ impl Admission {
 struct Gates<Key> {
     width: usize,
     max_calls: usize,
-    open: Arc<Mutex<HashMap<Key, Gate>>>,
+    open: Arc<Mutex<HashMap<Key, OpenGate>>>,
 }
 
-struct Gate {
-    permits: Arc<Semaphore>,
+struct OpenGate {
+    gate: Arc<Gate>,
     calls: usize,
 }
 
 /// Counts one call at a gate until it is dropped.
 struct Place {
-    gate: Arc<Semaphore>,
+    gate: Arc<Gate>,
     leave: Box<dyn Fn() + Send + Sync>,
 }
 
@@ -128,14 +128,14 @@ impl<Key: Copy + Eq + Hash + Send + Sync + 'static> Gates<Key> {
 
     fn join(&self, key: Key) -> Result<Place> {
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let gate = open.entry(key).or_insert_with(|| Gate {
-            permits: Arc::new(Semaphore::new(self.width)),
+        let OpenGate { gate, calls } = open.entry(key).or_insert_with(|| OpenGate {
+            gate: Gate::new(self.width),
             calls: 0,
         });
-        if gate.calls >= self.max_calls {
+        if *calls >= self.max_calls {
             return Err(Error::overloaded("too many calls are queued"));
         }
-        gate.calls += 1;
+        *calls += 1;
         let open = self.open.clone();
         let leave = move || {
             let mut open = open.lock().unwrap_or_else(PoisonError::into_inner);
@@ -145,7 +145,7 @@ impl<Key: Copy + Eq + Hash + Send + Sync + 'static> Gates<Key> {
             }
         };
         Ok(Place {
-            gate: gate.permits.clone(),
+            gate: gate.clone(),
             leave: Box::new(leave),
         })
     }
