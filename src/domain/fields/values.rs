@@ -48,7 +48,7 @@ impl Fields {
     /// One of a few words, in any letter case.
     pub fn word<T: Copy + Display>(&self, name: &str, words: &[T]) -> Result<Option<T>> {
         let spellings = || words.iter().map(T::to_string);
-        let rule = || spellings().collect::<Vec<_>>().join(" or ");
+        let rule = || alternatives(&spellings().collect::<Vec<_>>());
         self.read(name, rule, |value| {
             let sent = scalar(value);
             let index = spellings().position(|word| word.eq_ignore_ascii_case(&sent))?;
@@ -67,7 +67,8 @@ impl Fields {
     pub fn time(&self, name: &str) -> Result<Option<OffsetDateTime>> {
         let rule = || "an RFC 3339 time with its offset, such as 2030-01-31T12:00:00Z";
         self.read(name, rule, |value| {
-            let time = OffsetDateTime::parse(string(value)?.trim(), &Rfc3339).ok()?;
+            let text = with_colon_in_offset(string(value)?.trim());
+            let time = OffsetDateTime::parse(&text, &Rfc3339).ok()?;
             // Postgres may print it in any time zone, and RFC 3339 has four digits for the year.
             time.checked_to_offset(UtcOffset::UTC)
                 .filter(|utc| (1970..9999).contains(&utc.year()))
@@ -136,6 +137,31 @@ fn scalar(value: &RawValue) -> String {
         .unwrap_or(value.get())
         .trim()
         .to_owned()
+}
+
+/// `a, b or c`.
+fn alternatives(words: &[String]) -> String {
+    match words {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => words.concat(),
+    }
+}
+
+/// `strftime`'s `%z` writes `+0100`, where RFC 3339 has `+01:00`.
+fn with_colon_in_offset(time: &str) -> String {
+    let mut time = time.to_owned();
+    if let [
+        ..,
+        b'+' | b'-',
+        b'0'..=b'9',
+        b'0'..=b'9',
+        b'0'..=b'9',
+        b'0'..=b'9',
+    ] = time.as_bytes()
+    {
+        time.insert(time.len() - 2, ':');
+    }
+    time
 }
 
 fn bounded_json(name: &str, value: &RawValue, max_bytes: usize) -> Result<String> {

@@ -86,3 +86,26 @@ async fn users_json_comes_back_as_it_was_sent() {
     a.release(&lease, Value::Null).await.is(200, "RELEASED");
     assert!(text(acquire()).await.contains(&format!(r#""data":{data}"#)));
 }
+
+#[tokio::test]
+async fn an_offset_needs_no_colon_and_a_wrong_word_is_given_the_choices() {
+    let World { a, .. } = &World::new().await;
+    for time in [
+        "2100-01-01T12:00:00+0000",
+        "2100-01-01T17:30:00+0530",
+        "2100-01-01T04:00:00.000-0800",
+    ] {
+        a.post("/v1/keys", json!({"expires_at": time}))
+            .await
+            .has(json!({"expires_at": "2100-01-01T12:00:00.000000Z"}));
+    }
+    a.post(
+        "/v1/keys",
+        json!({"expires_at": "2100-01-01T12:00:00+2500"}),
+    )
+    .await
+    .is_invalid("expires_at");
+    a.post("/v1/keys", json!({"role": "owner"}))
+        .await
+        .has(json!({"message": "role must be reader, worker or admin"}));
+}
