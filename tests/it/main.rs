@@ -5,4 +5,5 @@ mod client;
 mod console;
 mod core;
 mod faults;
+mod manual;
 mod support;

@@ -4,7 +4,6 @@ use std::fs::File;
 
 use serde_json::json;
 
-use super::manual::recipe;
 use super::process::Process;
 use super::site::Site;
 
@@ -173,20 +172,4 @@ async fn an_admin_manages_keys_policies_and_leases() {
     site.cli(&revoke).await.exits(0);
     site.cli("history pool").await.shows("revoked: stuck");
     site.cli("acquire pool").await.exits(0);
-}
-
-#[tokio::test]
-async fn bash_completes_commands_and_flags() {
-    let site = Site::new().await;
-    let script = recipe("completions").to_owned()
-        + r#"try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
-                _fencepost fencepost "${!#}" "${COMP_WORDS[COMP_CWORD - 1]}"; echo "${COMPREPLY[@]}"; }
-        try fencepost his; try fencepost run --onc"#;
-    let bash = Process::start(site.program("bash").args(["-c", &script]));
-    assert_eq!(bash.ended().await.exits(0).stdout, "history\n--once\n");
-    for shell in ["zsh", "fish"] {
-        site.cli(&format!("completions {shell}"))
-            .await
-            .shows("checkpoint");
-    }
 }

@@ -3,12 +3,11 @@
 mod commands;
 mod connection;
 mod demo;
-mod manual;
 mod mcp;
-mod process;
+pub mod process;
 mod run;
 mod run_faults;
 mod run_terminal;
 mod sdk;
-mod site;
+pub mod site;
 mod terminal;

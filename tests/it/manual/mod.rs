@@ -1,0 +1,7 @@
+
+mod api;
+mod cli;
+mod desk;
+mod page;
+mod readme;
+mod recipes;
