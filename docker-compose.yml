@@ -1,0 +1,60 @@
+# Start:      docker compose up
+# Get a key:  docker compose exec fencepost fencepost admin project create main
+# Settings:   copy .env.example to .env
+name: fencepost
+
+services:
+  fencepost:
+    build: .
+    command: [serve]
+    env_file:
+      - path: .env
+        required: false
+    environment:
+      DATABASE_URL: postgres://fencepost@postgres:5432/fencepost
+      # Apart from the URL, where it would need percent-encoding.
+      PGPASSWORD: ${POSTGRES_PASSWORD:-fencepost}
+      FENCEPOST_PUBLIC_URL: ${FENCEPOST_PUBLIC_URL:-http://localhost:8080}
+      FENCEPOST_SMTP_URL: ${FENCEPOST_SMTP_URL:-}
+      FENCEPOST_MAIL_FROM: ${FENCEPOST_MAIL_FROM:-}
+    ports:
+      - ${PUBLISH:-127.0.0.1:8080}:8080
+    depends_on:
+      postgres:
+        condition: service_healthy
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8080/readyz"]
+      interval: 5s
+      timeout: 3s
+      start_period: 30s
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    restart: unless-stopped
+
+  postgres:
+    image: postgres:18
+    environment:
+      POSTGRES_USER: fencepost
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-fencepost}
+      POSTGRES_DB: fencepost
+    volumes:
+      - postgres:/var/lib/postgresql
+    healthcheck:
+      # Over TCP: while it sets up a new volume, the image runs a server on its socket only.
+      test: [CMD, pg_isready, --host=127.0.0.1, --port=5432, --username=fencepost]
+      interval: 5s
+      timeout: 3s
+      start_period: 60s
+    restart: unless-stopped
+
+  # Catches sign-up mail, and shows it at http://localhost:8025.
+  mailpit:
+    image: axllent/mailpit:v1.30
+    profiles: [mailpit]
+    ports:
+      - 127.0.0.1:8025:8025
+    restart: unless-stopped
+
+volumes:
+  postgres:

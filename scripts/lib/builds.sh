@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# For checks that build a copy of the project. Source it from the checkout's root.
+
+checkout=$PWD
+
+# Points Cargo at a new target folder that holds the checkout's built dependencies, and nothing of
+# ours. In a shared folder, Cargo would take a copy of a crate for the original, and either skip the
+# build or overwrite the checkout's.
+use_built_dependencies() {
+  local folder=$1
+  mkdir -p "$folder/debug"
+  (cd "${CARGO_TARGET_DIR:-target}/debug" &&
+    find .fingerprint build deps -mindepth 1 -maxdepth 1 ! -name '*fencepost*' ! -name 'it-*' \
+      -exec cp -a --reflink=auto --parents --target-directory="$folder/debug" {} +)
+  export CARGO_TARGET_DIR=$folder CARGO_INCREMENTAL=0
+}
+
+# Prints a code block of the manual: example PAGE NAME.
+example() {
+  sed -n "/^<!-- test: $2 -->$/,/^\`\`\`$/p" "$checkout/$1" | sed '1,2d;$d' | grep .
+}
+
+fail() {
+  echo "$0: $*" >&2
+  exit 1
+}
