@@ -1,1 +1,3 @@
 //! Faults, overload, failover and upgrades.
+
+mod harness;

@@ -1,0 +1,96 @@
+//! What passes from one holder to the next: checkpoints and completion.
+
+use fencepost_client::wire::{FencingToken, Status};
+
+use super::story::Story;
+use super::{Facts, Rule, Verdict, group};
+use crate::faults::harness::history::Call;
+use crate::faults::harness::reply::{Checkpoint, Reply};
+use crate::faults::harness::request::{Kind, Op};
+
+pub fn check(facts: &Facts, verdict: &mut Verdict) {
+    let clearings = facts
+        .events
+        .calls
+        .iter()
+        .filter_map(|call| match call.request.op {
+            Op::ClearProgress(resource) => Some((resource, call.sent)),
+            _ => None,
+        });
+    let clearings = group(clearings, |clearing| clearing.0);
+    for (resource, stories) in &facts.stories {
+        if resource.kind == Kind::Job {
+            let cleared_from = clearings.get(resource).map(|all| all[0].1);
+            completion_is_final(facts, stories, cleared_from, verdict);
+        } else {
+            checkpoints_are_handed_over(facts, stories, verdict);
+        }
+    }
+}
+
+fn saves<'a>(story: &Story<'a>) -> impl Iterator<Item = (Checkpoint, &'a Call)> {
+    story.calls.iter().filter_map(|call| match call.request.op {
+        Op::Checkpoint { lease, sequence } => {
+            let saved = Checkpoint {
+                fencing_token: FencingToken(lease.token),
+                data: sequence,
+            };
+            Some((saved, *call))
+        }
+        _ => None,
+    })
+}
+
+fn checkpoints_are_handed_over(facts: &Facts, by_token: &[Story], verdict: &mut Verdict) {
+    let mut last_saved: Option<(Checkpoint, &Call)> = None;
+    for (index, story) in by_token.iter().enumerate() {
+        let (grant, handed) = (story.grant, story.terms.checkpoint);
+        let carries_one = story.lease.exclusive && matches!(grant.request.op, Op::Acquire { .. });
+        if let Some((saved, call)) = last_saved
+            && carries_one
+            && handed < Some(saved)
+            && !facts.may_forget(facts.first_sent(call.request.id), grant.finished)
+        {
+            let what = "a grant lacks the last acknowledged checkpoint";
+            verdict.report(Rule::Progress, what, &[call, grant]);
+        }
+        if let Some(handed) = handed {
+            let earlier = &by_token[..index];
+            let author = earlier.binary_search_by_key(&handed.fencing_token.0, |it| it.lease.token);
+            let is_source = |(sent, call): (Checkpoint, &Call)| {
+                sent == handed && call.reply.as_ref().is_none_or(Reply::had_effect)
+            };
+            if !author.is_ok_and(|author| saves(&earlier[author]).any(is_source)) {
+                let what = "a grant has a checkpoint that no earlier holder saved";
+                verdict.report(Rule::Progress, what, &[grant]);
+            }
+        }
+        let acknowledged = saves(story).filter(|(_, call)| is(call, Status::Saved));
+        last_saved = acknowledged.max_by_key(|save| save.0).or(last_saved);
+    }
+}
+
+fn completion_is_final(
+    facts: &Facts,
+    by_token: &[Story],
+    cleared_from: Option<i64>,
+    verdict: &mut Verdict,
+) {
+    for (story, next) in by_token.iter().zip(&by_token[1..]) {
+        let completes = |call: &&&Call| {
+            matches!(call.request.op, Op::Release { completed, .. } if completed)
+                && is(call, Status::Released)
+        };
+        if let Some(completion) = story.calls.iter().find(completes)
+            && cleared_from.is_none_or(|cleared| cleared > next.grant.finished)
+            && !facts.may_forget(story.asked_at, next.grant.finished)
+        {
+            let what = "completed work was granted again";
+            verdict.report(Rule::Progress, what, &[completion, next.grant]);
+        }
+    }
+}
+
+fn is(call: &Call, status: Status) -> bool {
+    call.reply.as_ref().is_some_and(|reply| reply.is(status))
+}

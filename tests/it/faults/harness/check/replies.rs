@@ -1,0 +1,75 @@
+//! Each call gets a reply that it can have, and no statement fails behind a 503.
+
+use std::collections::HashMap;
+
+use fencepost_client::wire::Status;
+
+use super::{Facts, Rule, Verdict};
+use crate::faults::harness::reply::Reply;
+use crate::faults::harness::request::{Kind, MAX_CAPACITY, Op};
+
+pub fn check(facts: &Facts, verdict: &mut Verdict) {
+    for (call, reply) in facts.answered() {
+        if !is_possible(&call.request.op, reply) {
+            verdict.report(Rule::Errors, "a call got an unfitting reply", &[call]);
+        }
+    }
+    outsiders_are_refused(facts, verdict);
+
+    // A unique index stops a second holder of a slot, and the client would see only a 503.
+    // Lock timeouts and interrupted vacuums are the errors that are meant to happen.
+    for line in facts.ledger.postgres_log.lines() {
+        if line.contains("ERROR:") && !line.contains("canceling") {
+            verdict.report(Rule::Errors, "a statement failed", &[&line]);
+        }
+    }
+}
+
+fn is_possible(op: &Op, reply: &Reply) -> bool {
+    use Status::*;
+    let statuses: &[Status] = match op {
+        Op::Acquire { resource, .. } => match resource.kind {
+            Kind::Semaphore | Kind::Pinned => &[Granted, Denied, Expired, CapacityConflict],
+            Kind::Job => &[Granted, Denied, Expired, Completed],
+            Kind::Lock | Kind::Cold => &[Granted, Denied, Expired],
+            Kind::Solo | Kind::Kept => &[Granted, Expired],
+        },
+        Op::Batch { .. } => &[Granted, Denied, Expired],
+        Op::Renew { .. } => &[Renewed, Expired, NotFound],
+        Op::Checkpoint { .. } => &[Saved, Stale, NotFound],
+        Op::Release { .. } => &[Released, NotActive, NotFound],
+        Op::Revoke { .. } => &[Revoked, NotActive, NotFound],
+        Op::Verify(_) => &[Current, Stale],
+        Op::Inspect(_) => &[Active, Released, Expired, Revoked, NotFound],
+        Op::Status(_) | Op::Wait(_) => &[Available, Busy],
+        Op::Trespass(_) | Op::UseKey { .. } => return reply.code < 500,
+        _ => return reply.code == 200,
+    };
+    statuses.iter().any(|status| reply.is(*status)) && reply.active <= MAX_CAPACITY
+        || (op.has_request_id() && reply.is(RequestIdConflict))
+}
+
+fn outsiders_are_refused(facts: &Facts, verdict: &mut Verdict) {
+    // A key's owner uses it, ends it and uses it again, one call after the other.
+    let mut key_ends = HashMap::new();
+    for call in &facts.events.calls {
+        let code = call.reply.as_ref().map(|reply| reply.code);
+        let expected = match call.request.op {
+            Op::RevokeKey(id) | Op::RotateKey(id) => {
+                *key_ends.entry(id).or_insert(false) |= code == Some(200);
+                continue;
+            }
+            Op::UseKey { id, .. } => match key_ends.get(&id) {
+                None => 200,
+                Some(true) => 401,
+                Some(false) => continue,
+            },
+            Op::Trespass(_) => 404,
+            _ => continue,
+        };
+        if code.is_some_and(|code| code != expected) {
+            let what = format!("a call should have got a {expected}");
+            verdict.report(Rule::Access, &what, &[call]);
+        }
+    }
+}

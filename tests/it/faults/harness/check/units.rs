@@ -1,0 +1,59 @@
+//! Units equal decided calls.
+//!
+//! Grants and renewals are counted from the leases' rows, so a lost reply leaves no doubt about
+//! them. Other unanswered calls may or may not have cost their units. The capped project makes none
+//! of those, so its count must be exact.
+
+use fencepost_client::wire::Status;
+
+use super::{Facts, Rule, Verdict};
+use crate::faults::harness::reply::Reply;
+use crate::faults::harness::request::{Kind, Op};
+use crate::faults::harness::system::PROJECTS;
+
+pub fn check(facts: &Facts, verdict: &mut Verdict) {
+    let (mut sure, mut doubtful) = ([0; PROJECTS], [0; PROJECTS]);
+    for row in &facts.ledger.leases {
+        sure[row.project] += 1 + row.renewals;
+    }
+    for call in &facts.events.calls {
+        let (project, op) = (call.request.project, &call.request.op);
+        match &call.reply {
+            Some(reply) if is_charged_without_a_row(reply) => sure[project] += price(op),
+            None if !is_never_denied(op) => doubtful[project] += price(op),
+            _ => {}
+        }
+    }
+    for (project, units) in facts.ledger.units.iter().enumerate() {
+        let expected = sure[project]..=sure[project] + doubtful[project];
+        verdict.count("units charged", units.cast_unsigned());
+        verdict.count("units in doubt", doubtful[project].cast_unsigned());
+        if expected.start() == expected.end() {
+            verdict.count("units checked exactly", units.cast_unsigned());
+        }
+        if !expected.contains(units) {
+            let what = format!("project {project} was charged {units} units, not {expected:?}");
+            verdict.report(Rule::Units, &what, &[]);
+        }
+    }
+}
+
+fn price(op: &Op) -> i64 {
+    match op {
+        Op::Renew { .. } | Op::Checkpoint { .. } | Op::Verify(_) | Op::Status(_) | Op::Wait(_) => 1,
+        _ => op.wanted().len().try_into().unwrap(),
+    }
+}
+
+fn is_never_denied(op: &Op) -> bool {
+    matches!(op.wanted(), [resource] if resource.kind == Kind::Solo)
+}
+
+fn is_charged_without_a_row(reply: &Reply) -> bool {
+    use Status::{Available, Busy, Completed, Current, Denied, Expired, Saved, Stale};
+    !reply.replayed
+        && matches!(
+            reply.status,
+            Some(Denied | Completed | Expired | Saved | Stale | Current | Available | Busy)
+        )
+}

@@ -1,0 +1,99 @@
+//! The checker catches bugs. Each test rewrites one installed SQL function in the harness's own
+//! database, and runs the ordinary workload until the expected rule is reported.
+
+use std::time::{Duration, Instant};
+
+use sqlx::PgConnection;
+
+use super::{Fault, Harness, Rule};
+use crate::support::database::run;
+
+/// For a loaded machine. Most bugs are caught within two rounds.
+const SEARCH_TIME: Duration = Duration::from_secs(300);
+
+struct Bug {
+    function: &'static str,
+    right: &'static str,
+    wrong: &'static str,
+    /// What it takes for the bug to show.
+    faults: &'static [Fault],
+    breaks: Rule,
+}
+
+impl Bug {
+    async fn plant(&self, mut connection: PgConnection) {
+        let find = "select pg_get_functiondef(oid), pronamespace::regnamespace::text from pg_proc
+                    where proname = $1 and pronamespace <> 'pg_catalog'::regnamespace";
+        let found = sqlx::query_as(find).bind(self.function);
+        let (source, schema): (String, String) = found.fetch_one(&mut connection).await.unwrap();
+        assert_eq!(
+            source.matches(self.right).count(),
+            1,
+            "{} has changed: find the new place for this bug",
+            self.function
+        );
+        let wrong = source.replace(self.right, self.wrong);
+        let plant = format!("set search_path = {schema}, fencepost; {wrong}");
+        run(&mut connection, &plant).await;
+    }
+
+    async fn is_caught(&self) {
+        let mut harness = Harness::start(self.faults).await;
+        let connection = match self.breaks {
+            Rule::Guard => harness.system.store.database.connect().await,
+            _ => harness.system.postgres.connect().await,
+        };
+        self.plant(connection).await;
+        let began = Instant::now();
+        loop {
+            let verdict = harness.round(400, self.faults.len() as u64).await;
+            let mut violations = verdict.violations.iter();
+            if let Some(caught) = violations.find(|found| found.rule == self.breaks) {
+                let operations = harness.history.answered();
+                return println!("caught in {operations} operations: {}", caught.evidence);
+            }
+            assert!(began.elapsed() < SEARCH_TIME, "not caught:\n{verdict}");
+        }
+    }
+}
+
+macro_rules! planted {
+    ($($name:ident: $function:literal, $right:literal => $wrong:literal, [$($fault:ident),*], $rule:ident;)+) => {$(
+        #[tokio::test(flavor = "multi_thread")]
+        async fn $name() {
+            let bug = Bug {
+                function: $function,
+                right: $right,
+                wrong: $wrong,
+                faults: &[$(Fault::$fault),*],
+                breaks: Rule::$rule,
+            };
+            bug.is_caught().await;
+        }
+    )+};
+}
+
+planted! {
+    a_gentle_revoke_frees_the_slot_at_once: "revoke_lease",
+        "if p_immediate then" => "if true then", [], Capacity;
+    tokens_come_from_the_clock_alone: "grant_lease",
+        "r.last_token + 1," => "", [ClockBack], Tokens;
+    commits_do_not_wait_for_the_disk: "read_standing",
+        "return s;" => "perform set_config('synchronous_commit', 'off', true); return s;",
+        [CrashPostgres], Durability;
+    renewals_leave_no_receipt: "renew",
+        "write_receipt(s, p_request_id," => "write_receipt(s, null,", [], Once;
+    a_replay_grants_an_ended_lease: "refuse_ended_grant",
+        " or l.end_reason is not null" => "", [], Ended;
+    a_late_renewal_revives_a_lease: "renew",
+        "end_reason_at(l, s.now)" => "l.end_reason", [PauseClients], Expiry;
+    a_second_checkpoint_is_dropped: "save_checkpoint",
+        "saved_at = excluded.saved_at" => "saved_at = excluded.saved_at where checkpoints.token <> excluded.token",
+        [], Progress;
+    the_guard_accepts_stale_tokens: "fencepost_guard",
+        "IF token < fence THEN" => "IF false THEN", [], Guard;
+    replays_are_charged: "acquire",
+        "perform settle(r, s.now);" => "perform settle(r, s.now), charge(s, 1);", [], Units;
+    a_revoked_key_still_works: "read_standing",
+        " or k.revoked_at is not null" => "", [], Access;
+}

@@ -1,0 +1,79 @@
+//! As much of a reply as clients and the checker need.
+
+use fencepost_client::wire::{EndReason, FencingToken, Status, Timestamp};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::clock::Micros;
+use super::request::{Lease, Op};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    #[serde(skip)]
+    pub code: u16,
+    pub status: Option<Status>,
+    pub replayed: bool,
+    pub lease_id: Option<Uuid>,
+    pub fencing_token: FencingToken,
+    pub slot: u32,
+    pub capacity: Option<u32>,
+    pub expires_at: Option<Timestamp>,
+    pub valid_for_ms: Option<i64>,
+    pub reason: Option<EndReason>,
+    pub checkpoint: Option<Checkpoint>,
+    pub active: u32,
+    pub queue_position: Option<u32>,
+    /// Of a batch, or of a list.
+    pub leases: Box<[Reply]>,
+    pub key_id: Option<Uuid>,
+    pub api_key: Option<Box<str>>,
+}
+
+/// Ordered as they are saved: by lease, and then by sequence, which is also the data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct Checkpoint {
+    pub fencing_token: FencingToken,
+    pub data: u64,
+}
+
+impl Reply {
+    pub fn is(&self, status: Status) -> bool {
+        self.status == Some(status)
+    }
+
+    /// Whether the request has had its effect, in this call or an earlier one.
+    pub fn shows_effect(&self) -> bool {
+        use Status::{Granted, Released, Renewed, Saved};
+        self.replayed || matches!(self.status, Some(Granted | Renewed | Released | Saved))
+    }
+
+    /// Whether this very call had the effect.
+    pub fn had_effect(&self) -> bool {
+        self.shows_effect() && !self.replayed
+    }
+
+    pub fn expiry(&self) -> Option<Micros> {
+        let nanoseconds = self.expires_at?.0.unix_timestamp_nanos();
+        Some((nanoseconds / 1_000).try_into().unwrap())
+    }
+
+    /// The leases that this reply to `op` grants, each with its part of the reply.
+    pub fn grants<'a>(&'a self, op: &Op) -> impl Iterator<Item = (Lease, &'a Self)> {
+        let (parts, exclusive) = match op {
+            _ if !self.is(Status::Granted) => (&[][..], false),
+            Op::Acquire { capacity, .. } => (std::slice::from_ref(self), *capacity == 1),
+            _ => (&self.leases[..], true),
+        };
+        parts.iter().zip(op.wanted()).map(move |(part, resource)| {
+            let lease = Lease {
+                id: part.lease_id.unwrap(),
+                resource: *resource,
+                token: part.fencing_token.0,
+                slot: part.slot,
+                exclusive,
+            };
+            (lease, part)
+        })
+    }
+}

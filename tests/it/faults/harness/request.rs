@@ -1,0 +1,189 @@
+//! What a client can ask, and how that is sent.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::support::api::resource_path;
+
+/// The highest capacity that any request or policy asks for.
+pub const MAX_CAPACITY: u32 = 4;
+
+/// How the workload uses a resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// Exclusive, alone or in batches.
+    Lock,
+    Semaphore,
+    /// Its policy keeps changing.
+    Pinned,
+    /// Acquired with `unless_completed`, and completed.
+    Job,
+    /// Mostly idle, so that sweeps forget it between uses.
+    Cold,
+    /// Acquired once, by one client.
+    Solo,
+    /// Held and renewed by one client throughout.
+    Kept,
+}
+
+/// Projects use the same names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Resource {
+    pub project: usize,
+    pub kind: Kind,
+    pub number: u64,
+}
+
+impl Resource {
+    pub fn name(self) -> String {
+        format!("{:?}/{}", self.kind, self.number)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lease {
+    pub id: Uuid,
+    pub resource: Resource,
+    pub token: i64,
+    pub slot: u32,
+    pub exclusive: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Policy {
+    pub capacity: Option<u32>,
+    pub max_hold_seconds: Option<u32>,
+    pub lock_delay_seconds: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[rustfmt::skip]
+pub enum Op {
+    /// A capacity of 1 is exclusive. With `once` false, no `request_id` is sent.
+    Acquire { resource: Resource, capacity: u32, ttl: u32, wait: u32, once: bool },
+    Batch { resources: Vec<Resource>, ttl: u32 },
+    Renew { lease: Lease, ttl: Option<u32> },
+    Checkpoint { lease: Lease, sequence: u64 },
+    Release { lease: Lease, completed: bool },
+    Revoke { lease: Lease, immediate: bool },
+    Verify(Lease),
+    Inspect(Lease),
+    /// Asks another project for this lease.
+    Trespass(Lease),
+    Status(Resource),
+    Wait(Resource),
+    History(Resource),
+    GetPolicy(Resource),
+    SetPolicy(Resource, Policy),
+    DeletePolicy(Resource),
+    ClearProgress(Resource),
+    /// A list, or the usage.
+    Read(&'static str),
+    CreateKey,
+    RevokeKey(Uuid),
+    RotateKey(Uuid),
+    UseKey { id: Uuid, secret: String },
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Every sending of one request has the same id. A grant carries it as metadata.
+    pub id: u64,
+    pub project: usize,
+    pub op: Op,
+}
+
+impl Op {
+    /// The lease that the call names, in its own project.
+    pub fn lease(&self) -> Option<Lease> {
+        match *self {
+            Self::Renew { lease, .. }
+            | Self::Checkpoint { lease, .. }
+            | Self::Release { lease, .. }
+            | Self::Revoke { lease, .. }
+            | Self::Verify(lease)
+            | Self::Inspect(lease) => Some(lease),
+            _ => None,
+        }
+    }
+
+    /// The resources that the call asks to be granted.
+    pub fn wanted(&self) -> &[Resource] {
+        match self {
+            Self::Acquire { resource, .. } => std::slice::from_ref(resource),
+            Self::Batch { resources, .. } => resources,
+            _ => &[],
+        }
+    }
+
+    pub fn has_request_id(&self) -> bool {
+        matches!(
+            self,
+            Self::Acquire { once: true, .. }
+                | Self::Batch { .. }
+                | Self::Renew { .. }
+                | Self::Checkpoint { .. }
+                | Self::Release { .. }
+        )
+    }
+
+    pub fn wait_seconds(&self) -> u32 {
+        match *self {
+            Self::Acquire { wait, .. } => wait,
+            Self::Wait(_) => 1,
+            _ => 0,
+        }
+    }
+}
+
+impl Request {
+    /// Method, path and body. A `null` body is none.
+    #[rustfmt::skip]
+    pub fn to_http(&self) -> (Method, String, Value) {
+        let of = |lease: &Lease, word| format!("/v1/leases/{}{word}", lease.id);
+        let at = |resource: &Resource, word| resource_path(&resource.name(), word);
+        let get = |path| (Method::GET, path, Value::Null);
+        let delete = |path| (Method::DELETE, path, Value::Null);
+        let post = |path, body| (Method::POST, path, body);
+        let (method, path, mut body) = match &self.op {
+            Op::Acquire { resource, capacity, ttl, wait, .. } => post("/v1/leases".into(), json!({
+                "resource": resource.name(), "capacity": capacity, "ttl_seconds": ttl,
+                "wait_seconds": wait, "unless_completed": resource.kind == Kind::Job,
+                "metadata": {"request": self.id},
+            })),
+            Op::Batch { resources, ttl } => post("/v1/leases/batch".into(), json!({
+                "resources": resources.iter().map(|resource| resource.name()).collect::<Vec<_>>(),
+                "ttl_seconds": ttl, "metadata": {"request": self.id},
+            })),
+            Op::Renew { lease, ttl } => post(of(lease, "/renew"), json!({"ttl_seconds": ttl})),
+            Op::Checkpoint { lease, sequence } =>
+                (Method::PUT, of(lease, "/checkpoint"), json!({"data": sequence, "sequence": sequence})),
+            Op::Release { lease, completed } =>
+                (Method::DELETE, of(lease, ""), json!({"outcome": completed.then_some("completed")})),
+            Op::Revoke { lease, immediate } => post(of(lease, "/revoke"), json!({"immediate": immediate})),
+            Op::Verify(lease) =>
+                post(at(&lease.resource, "verify"), json!({"fencing_token": lease.token.to_string()})),
+            Op::Inspect(lease) | Op::Trespass(lease) => get(of(lease, "")),
+            Op::Status(resource) => get(at(resource, "status")),
+            Op::Wait(resource) => post(at(resource, "wait"), json!({"timeout_seconds": 1})),
+            Op::History(resource) => get(at(resource, "history") + "?limit=2"),
+            Op::GetPolicy(resource) => get(at(resource, "policy")),
+            Op::SetPolicy(resource, policy) => (Method::PUT, at(resource, "policy"), json!({
+                "capacity": policy.capacity, "max_hold_seconds": policy.max_hold_seconds,
+                "lock_delay_seconds": policy.lock_delay_seconds,
+            })),
+            Op::DeletePolicy(resource) => delete(at(resource, "policy")),
+            Op::ClearProgress(resource) => delete(at(resource, "checkpoint")),
+            Op::Read(path) => get((*path).into()),
+            Op::CreateKey => post("/v1/keys".into(), json!({"name": "passing", "role": "reader"})),
+            Op::RevokeKey(id) => delete(format!("/v1/keys/{id}")),
+            Op::RotateKey(id) => post(format!("/v1/keys/{id}/rotate"), Value::Null),
+            Op::UseKey { .. } => get("/v1/leases?limit=1".into()),
+        };
+        if self.op.has_request_id() {
+            body["request_id"] = self.id.to_string().into();
+        }
+        (method, path, body)
+    }
+}

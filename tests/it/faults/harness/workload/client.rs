@@ -1,0 +1,151 @@
+//! Sends requests and writes, and records them.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use futures_util::future::join_all;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Strings;
+use crate::faults::harness::history::History;
+use crate::faults::harness::reply::Reply;
+use crate::faults::harness::request::{Lease, Op, Request};
+use crate::faults::harness::system::{NODES, System};
+use crate::support::Api;
+
+/// Shorter than the longest faults, so that requests arrive after their sender has moved on.
+const TIMEOUT: Duration = Duration::from_secs(2);
+const TRIES: u32 = 8;
+/// How long a node that did not answer is passed over.
+const GRUDGE: Duration = Duration::from_secs(1);
+
+pub struct Client {
+    pub rng: Rng,
+    pub project: usize,
+    pub history: Arc<History>,
+    pub strings: Arc<Strings>,
+    pub stopping: CancellationToken,
+    system: Arc<System>,
+    apis: Vec<Api>,
+    shunned_until: [Instant; NODES],
+}
+
+impl Client {
+    pub fn new(rng: Rng, project: usize, system: &Arc<System>, history: &Arc<History>) -> Self {
+        Self {
+            rng,
+            project,
+            history: history.clone(),
+            strings: Arc::default(),
+            stopping: CancellationToken::new(),
+            system: system.clone(),
+            apis: (0..NODES).map(|node| system.api(node, project)).collect(),
+            shunned_until: [Instant::now(); NODES],
+        }
+    }
+
+    pub fn chance(&mut self, percent: u32) -> bool {
+        self.rng.u32(..100) < percent
+    }
+
+    pub fn request(&self, op: Op) -> Request {
+        let project = match op {
+            Op::Trespass(lease) => 1 - lease.resource.project,
+            _ => self.project,
+        };
+        Request {
+            id: self.history.next_id(),
+            project,
+            op,
+        }
+    }
+
+    pub async fn ask(&mut self, op: Op) -> Option<Reply> {
+        self.insist(&self.request(op)).await
+    }
+
+    /// Retries a request that is safe to retry. Some go to all nodes at once, and some are hung up on.
+    pub async fn insist(&mut self, request: &Request) -> Option<Reply> {
+        if !request.op.has_request_id() {
+            return self.try_once(request).await;
+        }
+        if self.chance(3) {
+            let twins = (0..NODES).map(|node| self.send(request, node));
+            if let Some(reply) = join_all(twins).await.into_iter().flatten().next() {
+                return Some(reply);
+            }
+        } else if self.chance(1) {
+            let (node, after) = (self.pick_node(), self.rng.u64(..10));
+            let _ = timeout(Duration::from_millis(after), self.send(request, node)).await;
+        }
+        for _ in 0..TRIES {
+            let reply = self.try_once(request).await;
+            if reply.is_some() {
+                return reply;
+            }
+        }
+        None
+    }
+
+    async fn try_once(&mut self, request: &Request) -> Option<Reply> {
+        let node = self.pick_node();
+        let reply = self.send(request, node).await;
+        if reply.is_none() {
+            self.shunned_until[node] = Instant::now() + GRUDGE;
+            let all_failed = self.shunned_until.iter().all(|end| *end > Instant::now());
+            let backoff = self.rng.u64(if all_failed { 200..600 } else { 0..20 });
+            self.nap(backoff).await;
+        }
+        reply
+    }
+
+    /// Draws one number whatever the nodes' state, so that faults do not shift later choices.
+    fn pick_node(&mut self) -> usize {
+        let first = self.rng.usize(..NODES);
+        (first..first + NODES)
+            .map(|node| node % NODES)
+            .find(|node| self.shunned_until[*node] <= Instant::now())
+            .unwrap_or(first)
+    }
+
+    /// `None` if the outcome is unknown.
+    pub async fn send(&self, request: &Request, node: usize) -> Option<Reply> {
+        drop(self.strings.awake.read().await);
+        let (api, (method, path, body)) = (&self.apis[node], request.to_http());
+        let key = match &request.op {
+            Op::UseKey { secret, .. } => secret,
+            _ => &self.system.keys[request.project],
+        };
+        let mut http = (api.http.request(method, format!("{}{path}", api.url)))
+            .bearer_auth(key)
+            .timeout(TIMEOUT + Duration::from_secs(request.op.wait_seconds().into()));
+        if !body.is_null() {
+            http = http.json(&body);
+        }
+
+        let index = self.history.begin_call(request, node);
+        let response = http.send().await.ok()?;
+        let code = response.status().as_u16();
+        let bytes = response.bytes().await.ok().filter(|_| code != 503)?;
+        let parsed = serde_json::from_slice(&bytes);
+        let mut reply: Reply = parsed.unwrap_or_else(|error| panic!("{error} in {bytes:?}"));
+        reply.code = code;
+        self.history.finish_call(index, reply.clone());
+        Some(reply)
+    }
+
+    /// Writes without asking whether the lease still holds: that is the guard's business.
+    pub async fn write(&self, lease: Lease) {
+        drop(self.strings.awake.read().await);
+        let id = self.history.begin_write(lease);
+        let accepted = self.system.store.write(id, lease).await;
+        self.history.events().writes[id].accepted = Some(accepted);
+    }
+
+    pub async fn nap(&self, milliseconds: u64) {
+        let nap = sleep(Duration::from_millis(milliseconds));
+        self.stopping.run_until_cancelled(nap).await;
+    }
+}

@@ -1,0 +1,88 @@
+//! The shared resources, and the calls that need no lease: reads, policies and keys.
+
+use super::client::Client;
+use crate::faults::harness::clock::{SECOND, now};
+use crate::faults::harness::request::{Kind, MAX_CAPACITY, Op, Policy, Resource};
+
+/// How many names of each kind a project's clients keep fighting for.
+pub const CONTESTED: [(Kind, u64); 3] = [(Kind::Lock, 24), (Kind::Semaphore, 3), (Kind::Pinned, 3)];
+const COLD_NAMES: u64 = 16;
+
+const READS: [&str; 4] = [
+    "/v1/leases?limit=2",
+    "/v1/resources?limit=2",
+    "/v1/keys?limit=2",
+    "/v1/usage",
+];
+
+pub fn pick_resource(client: &mut Client) -> Resource {
+    let kind = match client.rng.u32(..100) {
+        0..58 => Kind::Lock,
+        58..74 => Kind::Semaphore,
+        74..88 => Kind::Pinned,
+        88..94 => Kind::Job,
+        _ => Kind::Cold,
+    };
+    pick_of_kind(client, kind)
+}
+
+pub fn pick_of_kind(client: &mut Client, kind: Kind) -> Resource {
+    let half_seconds = (now() / (SECOND / 2)).cast_unsigned();
+    let number = match CONTESTED.iter().find(|contested| contested.0 == kind) {
+        // Low numbers are the hot ones.
+        Some((_, names)) => client.rng.u64(..names).min(client.rng.u64(..names)),
+        None if kind == Kind::Cold => half_seconds % COLD_NAMES,
+        None => half_seconds,
+    };
+    Resource {
+        project: client.project,
+        kind,
+        number,
+    }
+}
+
+pub async fn run_one(client: &mut Client) {
+    let (any, pinned) = (pick_resource(client), pick_of_kind(client, Kind::Pinned));
+    let op = match client.rng.u32(..100) {
+        0..35 => Op::Status(any),
+        35..45 => Op::Wait(any),
+        45..55 => Op::History(any),
+        55..72 => Op::Read(client.rng.choice(READS).unwrap()),
+        72..77 => Op::GetPolicy(pinned),
+        77..90 => Op::SetPolicy(pinned, pick_policy(client)),
+        90..94 => Op::DeletePolicy(pinned),
+        94..97 => Op::ClearProgress(pick_of_kind(client, Kind::Job)),
+        _ => return outlive_a_key(client).await,
+    };
+    client.ask(op).await;
+}
+
+fn pick_policy(client: &mut Client) -> Policy {
+    Policy {
+        capacity: Some(client.rng.u32(1..=MAX_CAPACITY)),
+        max_hold_seconds: client.chance(30).then_some(1),
+        lock_delay_seconds: client.chance(30).then_some(1),
+    }
+}
+
+/// Uses a key before and after its end, so that nodes which have it cached are asked again.
+async fn outlive_a_key(client: &mut Client) {
+    let made = client.ask(Op::CreateKey).await.unwrap_or_default();
+    let Some((id, secret)) = made.key_id.zip(made.api_key.map(String::from)) else {
+        return;
+    };
+    let use_key = Op::UseKey { id, secret };
+    for _ in 0..2 {
+        client.ask(use_key.clone()).await;
+    }
+    let last_key = if client.chance(50) {
+        let rotated = client.ask(Op::RotateKey(id)).await;
+        rotated.and_then(|reply| reply.key_id).unwrap_or(id)
+    } else {
+        id
+    };
+    client.ask(Op::RevokeKey(last_key)).await;
+    for _ in 0..2 {
+        client.ask(use_key.clone()).await;
+    }
+}

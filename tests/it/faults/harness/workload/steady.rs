@@ -1,0 +1,115 @@
+//! Clients that behave well.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use fastrand::Rng;
+use fencepost_client::wire::Status;
+use futures_util::future::join_all;
+
+use super::client::Client;
+use super::errands::CONTESTED;
+use crate::faults::harness::history::History;
+use crate::faults::harness::request::{Kind, Lease, MAX_CAPACITY, Op, Resource};
+use crate::faults::harness::system::{CAPPED_PROJECT, NODES, System};
+use crate::support::PATIENCE;
+
+/// In seconds.
+pub const KEPT_TTL: u32 = 10;
+
+fn acquire(resource: Resource, capacity: u32, ttl: u32) -> Op {
+    Op::Acquire {
+        resource,
+        capacity,
+        ttl,
+        wait: 0,
+        once: true,
+    }
+}
+
+async fn take(client: &mut Client, kind: Kind, number: u64, ttl: u32) -> Option<Lease> {
+    let resource = Resource {
+        project: client.project,
+        kind,
+        number,
+    };
+    let op = acquire(resource, 1, ttl);
+    let reply = client.ask(op.clone()).await?;
+    reply.grants(&op).next().map(|grant| grant.0)
+}
+
+async fn release(client: &mut Client, lease: Lease) {
+    let completed = false;
+    client.ask(Op::Release { lease, completed }).await;
+}
+
+/// Is never denied, so each unit that it spends shows as a lease, whichever replies get lost.
+pub async fn take_new_names(mut client: Client) {
+    while !client.stopping.is_cancelled() {
+        let number = client.history.next_id();
+        if let Some(lease) = take(&mut client, Kind::Solo, number, 1).await {
+            release(&mut client, lease).await;
+        }
+        client.nap(20).await;
+    }
+}
+
+pub async fn keep(mut client: Client, number: u64) {
+    let lease = take(&mut client, Kind::Kept, number, KEPT_TTL).await;
+    let lease = lease.expect("a lease that nobody else wants");
+    while !client.stopping.is_cancelled() {
+        client.write(lease).await;
+        client.nap(500).await;
+        client.ask(Op::Renew { lease, ttl: None }).await;
+    }
+    release(&mut client, lease).await;
+}
+
+/// Takes all slots of every contested resource, through all nodes. Returns where that failed.
+pub async fn take_every_slot(
+    mut rng: Rng,
+    system: &Arc<System>,
+    history: &Arc<History>,
+) -> impl Iterator<Item = Resource> + use<> {
+    let mut takers = Vec::new();
+    for project in 0..CAPPED_PROJECT {
+        for (kind, names) in CONTESTED {
+            takers.extend((0..names).map(|number| {
+                let resource = Resource {
+                    project,
+                    kind,
+                    number,
+                };
+                let client = Client::new(rng.fork(), project, system, history);
+                async move { (!take_slots(client, resource).await).then_some(resource) }
+            }));
+        }
+    }
+    join_all(takers).await.into_iter().flatten()
+}
+
+async fn take_slots(mut client: Client, resource: Resource) -> bool {
+    let capacity = match resource.kind {
+        Kind::Lock => 1,
+        _ => MAX_CAPACITY,
+    };
+    let began = Instant::now();
+    for slot in 0..capacity {
+        let node = (resource.number + u64::from(slot)) as usize % NODES;
+        // These outlast the attempt, so that no slot is counted twice.
+        let request = client.request(acquire(resource, capacity, 3_600));
+        loop {
+            if slot == 0 {
+                client.ask(Op::DeletePolicy(resource)).await;
+            }
+            let reply = client.send(&request, node).await.unwrap_or_default();
+            if reply.is(Status::Granted) {
+                break;
+            } else if began.elapsed() > PATIENCE {
+                return false;
+            }
+            client.nap(200).await;
+        }
+    }
+    true
+}
