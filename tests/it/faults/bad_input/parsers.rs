@@ -1,0 +1,158 @@
+//! The project's own parsers, called directly.
+
+use std::cell::Cell;
+
+use fencepost::domain::api_key::PlainKey;
+use fencepost::domain::fields::{Fields, Input};
+use fencepost::domain::replay::add_idempotency_key;
+use fencepost::domain::wire::Status;
+use fencepost::domain::{Result, key_inputs, lease_inputs, resource_inputs};
+use fencepost::store::DatabaseUrl;
+use proptest::sample::select;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::fuzz;
+use super::inputs::{changes, damage, json_text, text};
+
+// The library keeps these two private.
+#[allow(dead_code)]
+#[path = "../../../../src/cli/client/values.rs"]
+mod flag_values;
+#[allow(dead_code)]
+#[path = "../../../../src/cli/parsing.rs"]
+mod settings;
+
+/// Counts both outcomes, since inputs that are all refused, or all accepted, test little.
+#[derive(Default)]
+struct Outcomes([Cell<u32>; 2]);
+
+impl Outcomes {
+    fn note<T>(&self, parsed: Option<T>) -> Option<T> {
+        self.0[usize::from(parsed.is_some())].update(|times| times + 1);
+        parsed
+    }
+
+    /// A refusal must be a 400 that names a field.
+    #[track_caller]
+    fn check<T>(&self, parsed: Result<T>) -> Option<T> {
+        if let Err(error) = &parsed {
+            let refusal = error.clone().into_refusal();
+            assert_eq!(refusal.status, Status::InvalidRequest, "{error}");
+            assert!(refusal.field.is_some() && refusal.message.len() < 4_000);
+        }
+        self.note(parsed.ok())
+    }
+}
+
+impl Drop for Outcomes {
+    fn drop(&mut self) {
+        let both = self.0.iter().all(|times| times.get() > 0);
+        assert!(both || std::thread::panicking(), "only one outcome");
+    }
+}
+
+fn fuzz_request<T: Input>(valid: Value) {
+    let outcomes = Outcomes::default();
+    fuzz((changes(), damage(1)), |(changes, damage)| {
+        let body = damage.to_bytes(&changes.body(&valid, T::FIELDS));
+        outcomes.check(Fields::from_json(&body).and_then(|fields| fields.parse::<T>()));
+    });
+}
+
+#[test]
+fn a_request_is_read_or_refused_by_a_fields_name() {
+    let (id, cursor) = (
+        Uuid::nil(),
+        |position| json!({"cursor": hex::encode(position)}),
+    );
+    fuzz_request::<lease_inputs::Acquire>(json!({"resource": "job"}));
+    fuzz_request::<lease_inputs::AcquireBatch>(json!({"resources": ["a", "b"]}));
+    fuzz_request::<lease_inputs::Renew>(json!({"lease_id": id}));
+    fuzz_request::<lease_inputs::ReleaseLease>(json!({"lease_id": id, "outcome": "failed"}));
+    fuzz_request::<lease_inputs::SaveCheckpoint>(json!({"lease_id": id, "data": 1}));
+    fuzz_request::<lease_inputs::Revoke>(json!({"lease_id": id}));
+    fuzz_request::<lease_inputs::ListLeases>(cursor("0:job"));
+    fuzz_request::<resource_inputs::Wait>(json!({"resource": "job"}));
+    fuzz_request::<resource_inputs::Verify>(json!({"resource": "job", "fencing_token": "7"}));
+    fuzz_request::<resource_inputs::SetPolicy>(json!({"resource": "job"}));
+    fuzz_request::<resource_inputs::History>(json!({"resource": "job", "cursor": "37"}));
+    fuzz_request::<resource_inputs::ListResources>(cursor("job"));
+    fuzz_request::<key_inputs::CreateKey>(json!({"expires_at": "2100-01-31T12:00:00+01:00"}));
+    fuzz_request::<key_inputs::RotateKey>(json!({"key_id": id}));
+    fuzz_request::<key_inputs::ListKeys>(cursor(&id.to_string()));
+}
+
+#[test]
+fn canonical_json_keeps_the_value_and_is_its_own_canonical_form() {
+    let canonical = |text: &str| {
+        Fields::from_json(format!(r#"{{"data": {text}}}"#).as_bytes())?
+            .required_json("data", usize::MAX)
+    };
+    let outcomes = Outcomes::default();
+    fuzz(json_text(), |sent| {
+        let stored = outcomes.check(canonical(&sent));
+        if let Ok(value) = sent.parse::<Value>() {
+            assert_eq!(stored.as_ref().unwrap().parse::<Value>().unwrap(), value);
+        }
+        if let Some(stored) = stored {
+            assert_eq!(canonical(&stored).unwrap(), stored);
+        }
+    });
+}
+
+#[test]
+fn an_idempotency_key_in_quotes_is_the_request_id() {
+    let outcomes = Outcomes::default();
+    fuzz(text(), |id| {
+        let read = |body: Value, header: Option<String>| {
+            let mut fields = Fields::from_json(body.to_string().as_bytes())?;
+            header.map_or(Ok(()), |header| add_idempotency_key(&mut fields, &header))?;
+            let request: lease_inputs::Acquire = fields.parse()?;
+            Ok(request.replay.unwrap().request_id)
+        };
+        let by_header = read(json!({"resource": "job"}), Some(format!("\"{id}\"")));
+        let by_field = read(json!({"resource": "job", "request_id": id}), None);
+        assert_eq!(outcomes.check(by_header), outcomes.check(by_field));
+    });
+}
+
+#[test]
+fn a_key_has_one_spelling_but_for_letter_case() {
+    let key = format!("fp_{}_{}", "0a".repeat(16), "b1".repeat(32));
+    let outcomes = Outcomes::default();
+    fuzz(damage(2), |damage| {
+        let sent = damage.to_text(&key);
+        if let Some(parsed) = outcomes.note(PlainKey::parse(&sent)) {
+            assert_eq!(parsed.reveal(), sent.to_lowercase());
+        }
+    });
+}
+
+#[test]
+fn a_wrong_database_url_is_refused_without_its_password() {
+    let urls = select(vec![
+        "postgres://app:hunter2@a.invalid:5432,[::1]:5433/leases?sslmode=require",
+        "postgresql://app@/leases?host=/tmp&port=5432&password=hunter2",
+    ]);
+    let outcomes = Outcomes::default();
+    fuzz((urls, damage(3)), |(url, damage)| {
+        let parsed = damage.to_text(url).parse::<DatabaseUrl>();
+        let message = parsed.as_ref().err().map(ToString::to_string);
+        assert!(!message.unwrap_or_default().contains("hunter2"));
+        outcomes.note(parsed.ok());
+    });
+}
+
+#[test]
+fn settings_and_flags_agree_on_spans_of_time() {
+    let spans = select(vec!["90", "90s", "15m", "24h", "3650d", "1.5s"]);
+    let outcomes = Outcomes::default();
+    fuzz((spans, damage(2)), |(span, damage)| {
+        let text = damage.to_text(span);
+        let flag = flag_values::seconds(text.trim());
+        if let Some(setting) = outcomes.note(settings::duration(&text).ok()) {
+            assert_eq!(flag.map(u64::from), Ok(setting.as_secs()));
+        }
+    });
+}

@@ -1,0 +1,159 @@
+//! Generated requests at a real node, since Postgres may refuse what a parser lets through.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use fencepost::domain::fields::Input;
+use fencepost::domain::names::Resource;
+use fencepost::domain::{key_inputs, lease_inputs, resource_inputs};
+use proptest::prelude::any;
+use proptest::sample::Index;
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+use super::fuzz;
+use super::inputs::{changes, damage, text};
+use crate::support::api::resource_path;
+use crate::support::{Answer, World};
+
+struct Route {
+    method: &'static str,
+    /// `LEASE` stands for a live lease's id.
+    path: &'static str,
+    tool: Option<&'static str>,
+    valid: Value,
+    fields: Vec<&'static str>,
+}
+
+fn route<T: Input>(call: &'static str, tool: Option<&'static str>, valid: Value) -> Route {
+    let (method, path) = call.split_once(' ').unwrap();
+    let mut fields = T::FIELDS.to_vec();
+    fields.retain(|field| *field != "wait_seconds");
+    Route {
+        method,
+        path,
+        tool,
+        valid,
+        fields,
+    }
+}
+
+#[rustfmt::skip]
+fn routes() -> Vec<Route> {
+    use {key_inputs::*, lease_inputs::*, resource_inputs::*};
+    vec![
+        route::<Acquire>("POST /v1/leases", Some("acquire"), json!({"resource": "job", "capacity": 3, "ttl_seconds": 1})),
+        route::<AcquireBatch>("POST /v1/leases/batch", None, json!({"resources": ["a", "b"], "ttl_seconds": 1})),
+        route::<Renew>("POST /v1/leases/LEASE/renew", Some("renew"), json!({})),
+        route::<SaveCheckpoint>("PUT /v1/leases/LEASE/checkpoint", Some("checkpoint"), json!({"data": 1})),
+        route::<ReleaseLease>("DELETE /v1/leases/LEASE", Some("release"), json!({"outcome": "completed"})),
+        route::<Revoke>("POST /v1/leases/LEASE/revoke", None, json!({"immediate": true})),
+        route::<Verify>("POST /v1/resources/job/verify", None, json!({"fencing_token": "7"})),
+        route::<SetPolicy>("PUT /v1/resources/job/policy", None, json!({})),
+        route::<CreateKey>("POST /v1/keys", None, json!({})),
+        route::<ListLeases>("GET /v1/leases", None, json!({"limit": 3})),
+        route::<ListResources>("GET /v1/resources", None, json!({"limit": 3})),
+        route::<History>("GET /v1/resources/job/history", None, json!({"limit": 3})),
+        route::<ListKeys>("GET /v1/keys", None, json!({"limit": 3})),
+    ]
+}
+
+/// A loaded machine can cause one 503. The input causes it every time.
+async fn answered(request: RequestBuilder) -> u16 {
+    for _ in 0..5 {
+        let response = request.try_clone().unwrap().send().await.unwrap();
+        let code = response.status().as_u16();
+        if code == 202 {
+            // The damage has made an MCP notification of it.
+            return code;
+        } else if code != 503 {
+            let is_json = response.headers()["content-type"] == "application/json";
+            let body = response.text().await.unwrap();
+            assert!(code < 500 && is_json, "{code} {body}");
+            serde_json::from_str::<serde::de::IgnoredAny>(&body).unwrap();
+            if !body.contains(r#""status":"UNAVAILABLE""#) {
+                return code;
+            }
+        }
+    }
+    panic!("it is always UNAVAILABLE");
+}
+
+#[test]
+fn no_request_makes_a_node_or_its_database_fail() {
+    let runtime = Runtime::new().unwrap();
+    let World { a, nodes, .. } = &runtime.block_on(World::new());
+    let (routes, decided) = (routes(), RefCell::new(BTreeSet::new()));
+    let inputs = (any::<Index>(), any::<bool>(), changes(), damage(1));
+    fuzz(inputs, |(route, by_mcp, changes, damage)| {
+        let route = route.get(&routes);
+        runtime.block_on(async {
+            let (name, mut valid) = (uuid::Uuid::new_v4().to_string(), route.valid.clone());
+            let mut path = route.path.to_owned();
+            let tool = route.tool.filter(|_| by_mcp);
+            if path.contains("LEASE") {
+                let lease = a.insist(
+                    Method::POST,
+                    "/v1/leases",
+                    json!({"resource": name, "request_id": name}),
+                );
+                let lease = lease.await;
+                path = path.replace("LEASE", lease.text("lease_id"));
+                if tool.is_some() {
+                    valid["lease_id"] = lease["lease_id"].clone();
+                }
+            }
+            let body = changes.body(&valid, &route.fields);
+            let request = match (tool, route.method) {
+                (Some(tool), _) => {
+                    let params = format!(r#"{{"name":"claim_{tool}","arguments":{body}}}"#);
+                    let call = format!(
+                        r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#
+                    );
+                    a.request(Method::POST, "/mcp").body(damage.to_bytes(&call))
+                }
+                (_, "GET") => {
+                    let members = changes.members(&valid, &route.fields).into_iter();
+                    let unquoted = members
+                        .map(|(name, json)| (name, serde_json::from_str(&json).unwrap_or(json)));
+                    a.request(Method::GET, &path)
+                        .query(&unquoted.collect::<Vec<_>>())
+                }
+                (_, method) => a
+                    .request(method.parse().unwrap(), &path)
+                    .body(damage.to_bytes(&body)),
+            };
+            if matches!(answered(request).await, 200 | 409) && tool.is_none() {
+                decided.borrow_mut().insert((route.method, route.path));
+            }
+            if route.path.contains("LEASE") {
+                // Has the database read back whatever was stored.
+                answered(a.request(Method::GET, &resource_path(&name, "history"))).await;
+            }
+        });
+    });
+    assert_eq!(decided.borrow().len(), routes.len(), "{decided:?}");
+    assert!(!nodes[0].log().contains("panicked"));
+}
+
+#[test]
+fn a_name_in_a_path_means_the_same_with_its_slashes_encoded_or_plain() {
+    let runtime = Runtime::new().unwrap();
+    let World { a, .. } = &runtime.block_on(World::new());
+    fuzz(text(), |name| {
+        // The client's URL library would resolve these before they are sent.
+        if name.is_empty() || name.split('/').any(|part| part == "." || part == "..") {
+            return;
+        }
+        let encoded = resource_path(&name, "policy");
+        for path in [encoded.replace("%2F", "/"), encoded] {
+            let answer: Answer = runtime.block_on(a.insist(Method::GET, &path, Value::Null));
+            if Resource::parse("resource", name.clone()).is_ok() {
+                answer.has(json!({"resource": name}));
+            } else {
+                answer.is_invalid("resource");
+            }
+        }
+    });
+}

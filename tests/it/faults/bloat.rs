@@ -1,0 +1,118 @@
+//! An open snapshot keeps Postgres from removing old row versions. Once it closes, the service
+//! recovers with no operator step.
+
+use futures_util::future::join_all;
+use reqwest::Method;
+use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, PgConnection};
+
+use super::harness::Postgres;
+use crate::support::database::{admin, run};
+use crate::support::{Answer, Api, Node, eventually};
+
+const RENEWALS: u32 = 600;
+
+/// Large rows fill pages with fewer renewals.
+async fn hold(api: &Api) -> Answer {
+    let name = uuid::Uuid::new_v4();
+    let request = json!({
+        "resource": name, "request_id": name, "ttl_seconds": 3_600, "metadata": {"pad": "x".repeat(1_000)},
+    });
+    let answer = api.insist(Method::POST, "/v1/leases", request).await;
+    answer.is(200, "GRANTED")
+}
+
+async fn renew(api: &Api, lease: &Answer, times: u32) {
+    for _ in 0..times {
+        let (path, body) = (lease.path("/renew"), Value::Null);
+        let answer = api.insist(Method::POST, &path, body).await;
+        answer.is(200, "RENEWED");
+    }
+}
+
+async fn release(api: &Api, lease: &Answer) {
+    let answer = api
+        .insist(Method::DELETE, &lease.path(""), Value::Null)
+        .await;
+    assert_eq!(answer.code, 200);
+}
+
+async fn table_bytes(session: &mut PgConnection) -> i64 {
+    let size = sqlx::query_scalar("select pg_relation_size('fencepost.leases')");
+    size.fetch_one(session).await.unwrap()
+}
+
+/// The pages that one renewal reads. They stand for its latency, whatever else the machine does.
+async fn renewal_cost(session: &mut PgConnection, lease: &Answer) -> i64 {
+    let find =
+        "select name, (select id::text from fencepost.projects) from fencepost.function_schemas";
+    let found = sqlx::query_as(find).fetch_one(&mut *session).await;
+    let (schema, project): (String, String) = found.unwrap();
+    let explain = format!(
+        "explain (analyze, buffers, format json)
+         select {schema}.renew('{project}', null, null, null, '{}', null, null)",
+        lease.text("lease_id")
+    );
+    let mut least = i64::MAX;
+    // A session's first calls also read the catalog.
+    for _ in 0..3 {
+        let query = sqlx::query_scalar(AssertSqlSafe(explain.clone()));
+        let report: Value = query.fetch_one(&mut *session).await.unwrap();
+        let pages = |kind| report[0]["Plan"][kind].as_i64().unwrap();
+        least = least.min(pages("Shared Hit Blocks") + pages("Shared Read Blocks"));
+    }
+    least
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn cost_and_size_recover_when_an_old_snapshot_closes() {
+    let postgres = Postgres::start().await;
+    let mut session = postgres.connect().await;
+    // By default autovacuum comes once a minute, and leaves up to 50 old rows alone.
+    run(&mut session, "alter system set autovacuum_naptime = 1").await;
+    run(
+        &mut session,
+        "alter system set autovacuum_vacuum_threshold = 0",
+    )
+    .await;
+    run(&mut session, "select pg_reload_conf()").await;
+    let project = admin(&postgres.url(), &["project", "create", "main"]);
+    let brief = [
+        "--history-retention=1s",
+        "--receipt-retention=1s",
+        "--sweep-interval=1s",
+    ];
+    let node = Node::start(&postgres.url(), &brief);
+    let api = node.api(project["api_key"].as_str().unwrap());
+    let leases = [hold(&api).await, hold(&api).await];
+    let usual_cost = renewal_cost(&mut session, &leases[0]).await;
+    let usual_bytes = table_bytes(&mut session).await;
+
+    let mut snapshot = postgres.connect().await;
+    run(
+        &mut snapshot,
+        "begin isolation level repeatable read; select",
+    )
+    .await;
+    join_all(leases.iter().map(|lease| renew(&api, lease, RENEWALS))).await;
+    let bloated_cost = renewal_cost(&mut session, &leases[0]).await;
+    let bloated_bytes = table_bytes(&mut session).await;
+    assert!(bloated_cost > 4 * usual_cost && bloated_bytes > 50 * usual_bytes);
+
+    run(&mut snapshot, "commit").await;
+    eventually("a renewal costs what it did", async || {
+        renewal_cost(&mut session, &leases[0]).await <= 2 * usual_cost
+    })
+    .await;
+    join_all(leases.iter().map(|lease| renew(&api, lease, RENEWALS / 2))).await;
+    let grown_by = table_bytes(&mut session).await - bloated_bytes;
+    assert!(grown_by < bloated_bytes / 10, "freed space is not reused");
+
+    // Vacuum gives back only the end of a file, where these two rows are until they are swept.
+    join_all(leases.iter().map(|lease| release(&api, lease))).await;
+    eventually("the table shrinks", async || {
+        table_bytes(&mut session).await <= usual_bytes
+    })
+    .await;
+    println!("a renewal read {usual_cost} pages, and {bloated_cost} with the snapshot open");
+}
