@@ -5,14 +5,14 @@ const POLL_MS = 2000;
 const TIMEOUT_MS = 8000;
 const TICK_MS = 250;
 
-const control = document.getElementById("live");
-const label = control.querySelector("span");
-const button = control.querySelector("button");
+const control = /** @type {HTMLElement} */ (document.getElementById("live"));
+const [label, button] = control.children;
 let paused = false;
 let askedAt = performance.now();
 
+/** @param {Node} node @param {Node} fresh */
 function patch(node, fresh) {
-  if (node.nodeType !== Node.ELEMENT_NODE) {
+  if (!(node instanceof Element && fresh instanceof Element)) {
     if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
     return;
   }
@@ -27,9 +27,8 @@ function patch(node, fresh) {
   let next = node.firstChild;
   for (const child of wanted) {
     // A row that is gone goes with the space before it, so that the rows after it keep their nodes.
-    while (next && (!keys.has(keyOf(next)) || (child.dataset?.key && next.nodeType === Node.TEXT_NODE))) {
-      next = remove(next);
-    }
+    const isRow = child instanceof Element && child.hasAttribute("data-key");
+    while (next && (!keys.has(keyOf(next)) || (isRow && next instanceof Text))) next = remove(next);
     if (next && keyOf(next) === keyOf(child)) {
       patch(next, child);
       next = next.nextSibling;
@@ -40,16 +39,20 @@ function patch(node, fresh) {
   while (next) next = remove(next);
 }
 
+/** @param {Node} node */
 function keyOf(node) {
-  return `${node.nodeName} ${node.dataset?.key ?? node.id ?? ""}`;
+  const key = node instanceof Element ? (node.getAttribute("data-key") ?? node.id) : "";
+  return `${node.nodeName} ${key}`;
 }
 
+/** @param {ChildNode} node */
 function remove(node) {
   const next = node.nextSibling;
   node.remove();
   return next;
 }
 
+/** @param {string} state @param {string} text */
 function say(state, text) {
   control.dataset.state = state;
   if (label.textContent !== text) label.textContent = text;
@@ -66,7 +69,7 @@ async function refresh() {
   if (!page.getElementById("live")) throw new Error(`status ${response.status}`);
   if (paused) return;
   for (const part of document.querySelectorAll("[data-live]")) {
-    patch(part, page.getElementById(part.id));
+    patch(part, page.getElementById(part.id) ?? part);
   }
   askedAt = began;
   say("live", "Live");
@@ -80,7 +83,7 @@ async function poll() {
   setTimeout(poll, POLL_MS);
 }
 
-// The same form as the server's.
+/** The same form as the server's. @param {number} ms */
 function format(ms) {
   const seconds = Math.max(Math.floor(ms / 1000), 0);
   const minutes = Math.floor(seconds / 60);
@@ -93,7 +96,8 @@ function format(ms) {
 function tick() {
   if (paused) return;
   for (const countdown of document.querySelectorAll("[data-left-ms]")) {
-    countdown.firstChild.nodeValue = format(countdown.dataset.leftMs - (performance.now() - askedAt));
+    const leftMs = Number(countdown.getAttribute("data-left-ms")) - (performance.now() - askedAt);
+    countdown.childNodes[0].nodeValue = format(leftMs);
   }
 }
 

@@ -1,13 +1,14 @@
 // For the page that shows a new key.
 
 // A reload would otherwise send the form again, and make another key.
-history.replaceState(null, "", document.getElementById("next").href);
+history.replaceState(null, "", document.getElementById("next")?.getAttribute("href"));
 
-for (const button of document.querySelectorAll("[data-copy]")) {
-  const source = document.getElementById(button.dataset.copy);
+for (const button of document.querySelectorAll("button")) {
+  const source = document.getElementById(button.dataset.copy ?? "");
+  if (!source) continue;
   button.hidden = false;
   button.addEventListener("click", async () => {
-    getSelection().selectAllChildren(source);
+    getSelection()?.selectAllChildren(source);
     try {
       await navigator.clipboard.writeText(source.textContent);
       button.textContent = "Copied";

@@ -1,1 +1,16 @@
-//! Sign-up, the console and billing.
+//! Sign-up and the console, over HTTP. `scripts/checks/console` adds a browser, a real SMTP server
+//! and billing.
+
+mod browser;
+mod dashboard;
+mod deleting;
+mod forms;
+mod isolation;
+mod limits;
+mod links;
+mod mailbox;
+mod markup;
+mod protections;
+mod quota_mail;
+mod settings;
+mod site;

@@ -1,0 +1,241 @@
+"""Billing, against the fake of Stripe. Events are sent only when a test sends them."""
+
+import itertools
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import requests
+import stripe
+
+from fake_stripe import PERIOD_END, PRICE, SECRET_KEY, WEBHOOK_SECRET, signature
+from servers import PATIENCE_SECONDS, Api, eventually, link_in
+
+
+class Owner:
+    """Signed in, with a project on the free plan."""
+
+    def __init__(self, node, fake, address):
+        self.node, self.fake, self.address = node, fake, address
+        self.browser = requests.Session()
+        link = link_in(node.admin("login-link", address)["url"])
+        self.submit(link, "/confirm", token=link.split("=")[1])
+        page = self.submit(f"{node.url}/console", "/console", project="jobs").text
+        self.path = re.search(r"/console/projects/[\w-]+", page)[0]
+        self.api = Api(node, re.search(r"fp_\w+", page)[0])
+
+    def submit(self, page_url, action, **fields):
+        token = re.search(r'name="form_token" value="(\w+)"', self.browser.get(page_url).text)[1]
+        return self.browser.post(self.node.url + action, {"form_token": token, **fields})
+
+    def post(self, rest, **fields):
+        return self.submit(f"{self.node.url}/console", self.path + rest, **fields)
+
+    def get(self, rest):
+        return self.browser.get(self.node.url + self.path + rest).text
+
+    def begin_checkout(self):
+        page = self.post("/billing/checkout").text
+        return self.fake.find(re.search(r'/page/([\w.]+)"', page)[1])
+
+    def subscribe(self):
+        subscription = self.fake.pay(self.begin_checkout())
+        assert deliver(self.node, self.change(subscription)) == 200
+        assert self.plan() == "pro"
+        return subscription
+
+    def change(self, subscription, **fields):
+        subscription.update(fields)
+        kind = "deleted" if subscription["status"] == "canceled" else "updated"
+        return self.fake.event(f"customer.subscription.{kind}", subscription)
+
+    def plan(self):
+        return self.api.call("GET", "/v1/usage")["plan"]
+
+
+@pytest.fixture
+def owner(node, fake, address):
+    yield Owner(node, fake, address)
+    fake.is_down = False
+
+
+def deliver(node, event, header=None):
+    headers = {"Stripe-Signature": signature(event) if header is None else header}
+    return requests.post(f"{node.url}/webhooks/stripe", event, headers=headers).status_code
+
+
+def test_the_official_client_understands_the_fake(fake):
+    client = stripe.StripeClient(SECRET_KEY, base_addresses={"api": fake.url}).v1
+    customer = client.customers.create({"email": "ops@example.com"}).id
+    terms = {"mode": "subscription", "line_items": [{"price": PRICE}], "success_url": fake.url}
+    session = client.checkout.sessions.create({"customer": customer, **terms})
+    event = fake.event("customer.subscription.created", fake.pay(fake.find(session.id)))
+    parsed = stripe.Webhook.construct_event(event, signature(event), WEBHOOK_SECRET)
+    [subscription] = client.subscriptions.list({"customer": customer})
+    assert (
+        isinstance(subscription, stripe.Subscription) and parsed.data.object.id == subscription.id
+    )
+    assert subscription["items"].data[0].current_period_end == PERIOD_END
+    assert client.customers.delete(customer).deleted
+
+
+def test_only_a_payment_upgrades_and_only_that_project(node, fake, owner):
+    other = Owner(node, fake, owner.address)
+    other.begin_checkout()
+    session = owner.begin_checkout()
+    assert fake.find(session["customer"])["email"] == owner.address
+    owner.get("/billing/return")
+    assert owner.plan() == "free"
+    fake.pay(session)
+    assert deliver(node, fake.event("checkout.session.completed", session)) == 200
+    assert (owner.plan(), other.plan()) == ("pro", "free")
+    assert "Renews on 2100-01-01" in owner.get("/usage")
+
+
+def test_the_plan_follows_the_subscriptions_status(node, owner):
+    subscription = owner.subscribe()
+    for status, plan in [
+        ("past_due", "pro"),
+        ("unpaid", "free"),
+        ("trialing", "pro"),
+        ("paused", "free"),
+        ("active", "pro"),
+        ("incomplete", "free"),
+    ]:
+        assert deliver(node, owner.change(subscription, status=status)) == 200
+        assert owner.plan() == plan, status
+        assert ("payment failed" in owner.get("/usage")) == (status in ("past_due", "unpaid"))
+
+
+def test_repeated_reordered_and_late_events_leave_the_right_plan(node, fake, owner):
+    first = fake.pay(owner.begin_checkout())
+    events = [owner.change(first, status=status) for status in ("active", "past_due", "canceled")]
+
+    def replay_in_every_order(plan):
+        for event in itertools.chain(*itertools.permutations(events)):
+            assert deliver(node, event) == 200
+            assert owner.plan() == plan
+
+    replay_in_every_order("free")
+    owner.subscribe()
+    replay_in_every_order("pro")
+
+
+def test_a_slow_answer_from_stripe_cannot_undo_a_later_one(node, fake, owner):
+    subscription = owner.subscribe()
+    answered, go_on = threading.Event(), threading.Event()
+
+    def stall_once():
+        fake.before_answering = lambda: None
+        answered.set()
+        go_on.wait(PATIENCE_SECONDS)
+
+    fake.before_answering = stall_once
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(deliver, node, owner.change(subscription))
+        assert answered.wait(PATIENCE_SECONDS)
+        assert deliver(node, owner.change(subscription, status="canceled")) == 200
+        go_on.set()
+        assert slow.result() == 200
+    assert owner.plan() == "free"
+
+
+def test_a_forged_event_is_not_acted_on(node, fake, owner):
+    event = owner.change(fake.pay(owner.begin_checkout()))
+    good = signature(event)
+    for header in [
+        "",
+        good.split(",")[0],
+        good.replace("v1=", "v0="),
+        good[:-2],
+        signature(event, secret="whsec_other"),
+        signature(event, secret=""),
+        signature(event + " "),
+        signature(event, age_seconds=600),
+    ]:
+        assert deliver(node, event, header) == 400, header
+    assert owner.plan() == "free"
+    # While the secret is rolled, an event has a signature for each.
+    assert deliver(node, event, good.replace(",", f",v1={'0' * 64},")) == 200
+    assert owner.plan() == "pro"
+
+
+def test_even_a_signed_event_is_not_believed(node, fake, owner):
+    claim = {"object": "subscription", "customer": owner.begin_checkout()["customer"]}
+    for subject in [claim, {**claim, "customer": "cus_of_another_product"}, {"object": "price"}]:
+        event = fake.event("customer.subscription.created", {**subject, "status": "active"})
+        assert deliver(node, event) == 200
+    assert owner.plan() == "free"
+
+
+def test_an_outage_and_a_lost_event_are_made_up_for(node, fake, owner):
+    subscription = fake.pay(owner.begin_checkout())
+    fake.is_down = True
+    assert deliver(node, owner.change(subscription)) == 503
+    assert "Stripe has not answered yet" in owner.get("/billing/return")
+    assert owner.post("/billing/portal").status_code == 503
+    fake.is_down = False
+    node.step_clock(30)
+    eventually("the upgrade is found", lambda: owner.plan() == "pro")
+
+    subscription["status"] = "canceled"
+    node.step_clock(25 * 3600)
+    eventually("the cancellation is found", lambda: owner.plan() == "free")
+    assert SECRET_KEY not in node.log() and WEBHOOK_SECRET not in node.log()
+
+
+def test_nobody_pays_twice(fake, owner):
+    abandoned, second = owner.begin_checkout(), owner.begin_checkout()
+    assert abandoned["status"] == "expired" and abandoned["customer"] == second["customer"]
+    fake.pay(second)
+    refused = owner.post("/billing/checkout")
+    assert refused.status_code == 403 and "already has a subscription" in refused.text
+    assert owner.plan() == "pro"
+
+
+def test_a_downgrade_ends_no_live_lease(node, owner):
+    subscription = owner.subscribe()
+    lease = owner.api.acquire("job", ttl_seconds=600)
+    node.sql(f"update usage set units = 5000 where project_id = '{owner.path.split('/')[-1]}'")
+    deliver(node, owner.change(subscription, status="canceled"))
+    assert owner.api.acquire("more")["status"] == "QUOTA_EXCEEDED"
+    assert owner.api.on(lease, "POST", "renew")["status"] == "RENEWED"
+    assert owner.api.on(lease, "DELETE")["status"] == "RELEASED"
+
+
+def test_a_plan_that_the_operator_gave_stays(node, owner):
+    subscription = owner.subscribe()
+    node.admin("project", "set-plan", owner.path.split("/")[-1], "unlimited")
+    deliver(node, owner.change(subscription, status="canceled"))
+    assert owner.plan() == "unlimited"
+
+
+def test_a_customer_deleted_at_stripe_is_downgraded_and_can_come_back(node, fake, owner):
+    deleted = fake.delete_customer({}, owner.subscribe()["customer"])
+    assert deliver(node, fake.event("customer.deleted", deleted)) == 200
+    assert owner.plan() == "free"
+    assert owner.subscribe()["customer"] != deleted["id"]
+
+
+@pytest.mark.parametrize("deleter", ["project page", "account page", "operator"])
+def test_deleting_ends_the_subscription_even_if_stripe_is_down(node, fake, owner, deleter):
+    subscription = owner.subscribe()
+    failures = node.log().count("cannot bring a subscription")
+    fake.is_down = True
+    if deleter == "project page":
+        owner.post("/settings", confirmation="jobs")
+    elif deleter == "account page":
+        owner.submit(f"{node.url}/console", "/console/account", confirmation=owner.address)
+    else:
+        node.admin("project", "delete", owner.path.split("/")[-1], "--yes")
+    assert owner.api.acquire("job")["status"] == "UNAUTHORIZED"
+    eventually("a try fails", lambda: node.log().count("cannot bring a subscription") > failures)
+    fake.is_down = False
+    eventually("it ends", lambda: node.step_clock(30) or subscription["status"] == "canceled")
+
+
+def test_deleting_closes_a_checkout_that_could_still_be_paid(owner):
+    session = owner.begin_checkout()
+    owner.post("/settings", confirmation="jobs")
+    eventually("the checkout expires", lambda: session["status"] == "expired")

@@ -1,0 +1,228 @@
+"""The whole journey in headless Chromium. Screenshots go to target/console-screenshots."""
+
+import json
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect
+
+import chromium
+from servers import PATIENCE_SECONDS, ROOT, Api, Node, link_in
+from story import RESOURCE, play_pool, play_takeover
+
+SCREENSHOTS = ROOT / "target/console-screenshots"
+LOOKS = {"phone": (360, "light"), "dark": (1280, "dark"), "light": (1280, "light")}
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium.launch() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """Fails on a script error, and on anything that the content security policy blocks."""
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    page, errors = context.new_page(), []
+    page.set_default_timeout(PATIENCE_SECONDS * 1000)
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    yield page
+    context.close()
+    assert [text for text in errors if not text.startswith("Failed to load resource")] == []
+
+
+def look(page, name):
+    """In each look, nothing may be wider than the screen."""
+    for title, (width, scheme) in LOOKS.items():
+        page.set_viewport_size({"width": width, "height": 720})
+        page.emulate_media(color_scheme=scheme)
+        page.screenshot(path=SCREENSHOTS / f"{name}-{title}.png", full_page=True, caret="initial")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, (name, title)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).first.click()
+
+
+def sign_in_with_a_project(page, node, address):
+    page.goto(node.admin("login-link", address)["url"])
+    press(page, "Sign in")
+    page.get_by_label("Project name").fill("nightly-jobs")
+    press(page, "Make the project")
+    api = Api(node, page.locator("#api-key").inner_text())
+    follow(page, "Open the dashboard")
+    return api
+
+
+def tab_to(page, name):
+    for _ in range(20):
+        page.keyboard.press("Tab")
+        if (
+            page.evaluate(
+                "(document.activeElement.labels?.[0] ?? document.activeElement).innerText"
+            )
+            == name
+        ):
+            return
+    pytest.fail(f"Tab does not reach {name}")
+
+
+def test_a_stranger_gets_a_lease_by_keyboard_alone(page, node, mailpit, address):
+    page.goto(node.url)
+    look(page, "front")
+    tab_to(page, "Get a free key")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/signup")
+    tab_to(page, "Email address")
+    page.keyboard.type("ops@example\tnightly-jobs\n")
+    expect(page.get_by_label("Email address")).to_have_accessible_description(
+        re.compile("one address")
+    )
+    expect(page.get_by_label("Email address")).to_be_focused()
+    look(page, "signup")
+    page.keyboard.press("Control+a")
+    page.keyboard.type(f"{address}\n")
+    expect(page.locator("h1")).to_have_text("Check your mail")
+
+    page.goto(link_in(mailpit.take(address)["Text"]))
+    tab_to(page, "Make the project")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/console/projects/*")
+    look(page, "first-key")
+    tab_to(page, "Copy the command")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    command = page.evaluate("navigator.clipboard.readText()")
+
+    page.reload()
+    assert "fp_" not in page.content() and page.evaluate("document.cookie") == ""
+    expect(page.locator("#list")).to_contain_text("No leases yet")
+    look(page, "empty")
+    reply = subprocess.check_output(command, shell=True, stderr=subprocess.DEVNULL)
+    assert json.loads(reply)["status"] == "GRANTED"
+    expect(page.get_by_role("row", name="hello held")).to_be_visible()
+
+
+def test_someone_on_call_watches_a_takeover_and_revokes_the_holder(page, node, address):
+    api = sign_in_with_a_project(page, node, address)
+    done = api.acquire("reports/2026-12-24", agent_id="cron-a")
+    api.on(done, "DELETE", "", outcome="completed", result={"rows": 1204})
+    play_pool(node, api)
+    play_takeover(node, api)
+    markup = "<img src=x onerror=alert(1)>" + "x" * 80
+    api.acquire(markup, agent_id=markup, ttl_seconds=3600)
+    with ThreadPoolExecutor() as pool:
+        waiter = pool.submit(api.acquire, RESOURCE, agent_id="worker-4", wait_seconds=60)
+        expect(page.locator("#totals")).to_contain_text("Waiting1")
+        expect(page.get_by_role("row").filter(has_text=markup)).to_have_count(1)
+        assert page.locator("main img").count() == 0
+        look(page, "resources")
+
+        page.get_by_role("searchbox").fill("export")
+        press(page, "Search")
+        expect(page.locator("#list tbody tr")).to_have_count(1)
+        follow(page, RESOURCE)
+        for answer in ["worker-3", "2 rejected", "Up to 27 s", "1 waiting"]:
+            expect(page.locator("#glance")).to_contain_text(answer)
+        expect(page.locator("#waiters")).to_contain_text("worker-4")
+        look(page, "resource")
+
+        follow(page, "Revoke")
+        page.get_by_label("Reason").fill("stuck on page 8")
+        page.get_by_label("Free the slot at once").check()
+        look(page, "revoke")
+        press(page, "Revoke the lease")
+        assert waiter.result()["checkpoint"]["data"] == {"page": 7}
+    expect(page.locator("#holders")).to_contain_text("worker-4")
+    expect(page.locator("#history")).to_contain_text("stuck on page 8")
+
+    follow(page, "Resources")
+    follow(page, "gpu-pool")
+    page.get_by_label("Pinned capacity").fill("5")
+    press(page, "Save the policy")
+    expect(page.locator("#glance")).to_contain_text("3 of 5 slots")
+    look(page, "semaphore")
+
+
+def test_the_page_updates_for_free_and_says_when_it_cannot(page, node, address):
+    api = sign_in_with_a_project(page, node, address)
+    api.on(api.acquire("job", agent_id="first"), "DELETE")
+    follow(page, "job")
+    page.get_by_label("Lock delay").fill("12")
+    api.acquire("job", agent_id="second")
+    expect(page.locator("#glance")).to_contain_text("second")
+    expect(page.locator("#timeline .lease")).to_have_count(2)
+    expect(page.get_by_label("Lock delay")).to_have_value("12")
+    expect(page.get_by_label("Lock delay")).to_be_focused()
+
+    page.context.set_offline(True)
+    expect(page.locator("#live")).to_contain_text("Out of date")
+    page.context.set_offline(False)
+    expect(page.locator("#live")).to_contain_text("Live")
+    assert api.call("GET", "/v1/usage")["units_used"] == 2
+    page.context.clear_cookies()
+    page.wait_for_url("**/login")
+
+
+def test_an_owner_manages_keys_pays_cancels_and_leaves(page, node, fake, address):
+    api = sign_in_with_a_project(page, node, address)
+    for calls in (3, 8, 0, 5):
+        node.step_clock(86_400)
+        for _ in range(calls):
+            api.acquire("job")
+    follow(page, "Keys")
+    page.get_by_label("Name", exact=True).fill("ci")
+    page.get_by_label("Prefix").fill("it's/")
+    press(page, "Make the key")
+    command = page.locator("#curl").inner_text()
+    reply = subprocess.check_output(command, shell=True, stderr=subprocess.DEVNULL)
+    assert json.loads(reply)["resource"] == "it's/hello"
+    follow(page, "Back to the keys")
+    page.get_by_role("row", name="first key").get_by_role("button", name="Revoke").click()
+    look(page, "revoke-key")
+    press(page, "Revoke the key")
+    expect(page.get_by_role("status")).to_have_text("The key is revoked.")
+    assert api.acquire("job")["status"] == "UNAUTHORIZED"
+    look(page, "keys")
+
+    follow(page, "Usage")
+    expect(page.locator("#quota")).to_contain_text("16 of 1,000")
+    look(page, "usage")
+    press(page, "Upgrade to pro, £5 a month")
+    press(page, "Confirm")
+    expect(page.locator("#quota")).to_contain_text("16 of 10,000")
+    press(page, "Manage billing")
+    press(page, "Confirm")
+    expect(page.locator("#plan")).to_contain_text("moves to the free plan on 2100-01-01")
+
+    follow(page, "Projects")
+    look(page, "projects")
+    follow(page, "Account")
+    page.get_by_label("Type your email address").fill(address)
+    look(page, "account")
+    press(page, "Delete the account")
+    expect(page.get_by_role("status")).to_contain_text("Your account and its projects are deleted")
+
+
+def test_the_first_start_prints_a_link_that_signs_in(page, tmp_path):
+    node = Node(tmp_path)
+    del node.environment["FENCEPOST_PUBLIC_URL"]
+    node.start()
+    try:
+        page.goto(link_in(node.greeting))
+        press(page, "Sign in")
+        page.get_by_role("link", name="default").click()
+        expect(page.locator("#list")).to_contain_text("No leases yet")
+        assert node.admin("login-link")["url"].startswith(node.url)
+    finally:
+        node.stop()

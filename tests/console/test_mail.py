@@ -1,0 +1,83 @@
+"""Mail through a real SMTP server."""
+
+import json
+import subprocess
+
+import requests
+
+from servers import Api, eventually, link_in
+
+
+def ask(node, address, project="jobs"):
+    body = {"email": address, "project": project}
+    assert requests.post(f"{node.url}/v1/signups", json=body).status_code == 202
+
+
+def confirm(node, mail):
+    token = link_in(mail["Text"]).split("=")[1]
+    return requests.post(f"{node.url}/v1/signups/confirm", json={"token": token})
+
+
+def await_failure(node, before):
+    eventually("sending fails", lambda: node.log().count("a mail was not sent") > before)
+
+
+def test_the_command_in_the_mail_works_when_pasted(node, mailpit, address):
+    ask(node, address)
+    mail = mailpit.take(address)
+    assert mail["From"] == {"Name": "Leases", "Address": "leases@example.com"}
+    assert mail["Subject"] == "Confirm your Fencepost sign-up"
+    [command] = [line for line in mail["Text"].splitlines() if line.startswith("curl ")]
+    made = json.loads(subprocess.check_output(command, shell=True, stderr=subprocess.DEVNULL))
+    assert Api(node, made["api_key"]).acquire("job")["status"] == "GRANTED"
+
+
+def test_mail_outlasts_an_outage_and_a_restart(node, settings, mailpit, address):
+    failures = node.log().count("a mail was not sent")
+    mailpit.stop()
+    try:
+        ask(node, address)
+        await_failure(node, failures)
+        node.stop()
+        node.step_clock(3600)
+    finally:
+        mailpit.start()
+    node.start(*settings)
+    # Longer than a link lives has passed, so the link must have been made at the sending.
+    assert confirm(node, mailpit.take(address)).status_code == 200
+    assert node.sql("select count(*) from outbox") == "0"
+    assert not mailpit.unread(address)
+
+
+def test_a_deferred_mail_is_sent_later(node, mailpit, address):
+    failures = node.log().count("a mail was not sent")
+    mailpit.stop()
+    mailpit.start("--chaos-triggers", "Recipient:451:100")
+    try:
+        ask(node, address)
+        await_failure(node, failures)
+    finally:
+        mailpit.stop()
+        mailpit.start()
+    eventually("the mail comes", lambda: node.step_clock(1) or mailpit.unread(address))
+    assert confirm(node, mailpit.take(address)).status_code == 200
+    assert "s@cret" not in node.log() and "s%40cret" not in node.log()
+
+
+def test_a_mailbox_that_does_not_exist_is_given_up_and_holds_up_nobody(node, mailpit, address):
+    ask(node, "nobody@example.org")
+    ask(node, address)
+    mailpit.take(address)
+    eventually("the outbox is empty", lambda: node.sql("select count(*) from outbox") == "0")
+
+
+def test_a_quota_warning_keeps_the_projects_name_as_text(node, mailpit, address):
+    name = "Büro <b>jobs</b> =41"
+    ask(node, address, name)
+    made = confirm(node, mailpit.take(address)).json()
+    node.admin("plan", "set", "tiny", "--units", "1")
+    node.admin("project", "set-plan", made["project_id"], "tiny")
+    Api(node, made["api_key"]).acquire("job")
+    for percent in (80, 100):
+        mail = mailpit.take(address)
+        assert f'"{name}" has used {percent}%' in mail["Text"] and not mail["HTML"]

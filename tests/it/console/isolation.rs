@@ -1,0 +1,284 @@
+//! Every page and form, tried by the wrong people. A route that has no row here fails the tests.
+
+use std::collections::BTreeSet;
+
+use reqwest::{Method, RequestBuilder};
+use serde_json::json;
+
+use super::browser::Browser;
+use super::site::{Member, Site};
+use crate::support::database::NO_SWEEPS;
+
+const PROJECT: &str = "/console/projects/{project_id}";
+
+const FOR_ANYONE: [&str; 8] = [
+    "GET /",
+    "GET /assets/{name}",
+    "GET /signup",
+    "POST /signup",
+    "GET /login",
+    "POST /login",
+    "GET /confirm",
+    "POST /confirm",
+];
+
+const FOR_AN_ACCOUNT: [&str; 6] = [
+    "GET /console",
+    "GET /console/",
+    "POST /console",
+    "GET /console/account",
+    "POST /console/account",
+    "POST /logout",
+];
+
+/// With what the owner gets, in this order. Billing is off.
+const FOR_A_PROJECT: [(&str, u16); 17] = [
+    ("GET ", 200),
+    ("GET /resource", 200),
+    ("POST /resource/policy", 303),
+    ("GET /resource/clear", 200),
+    ("POST /resource/clear", 303),
+    ("GET /revoke", 200),
+    ("POST /revoke", 303),
+    ("GET /keys", 200),
+    ("POST /keys", 200),
+    ("POST /keys/rotate", 200),
+    ("POST /keys/revoke", 303),
+    ("GET /usage", 200),
+    ("POST /billing/checkout", 404),
+    ("POST /billing/portal", 404),
+    ("GET /billing/return", 303),
+    ("GET /settings", 200),
+    ("POST /settings", 303),
+];
+
+fn project_routes() -> impl Iterator<Item = String> {
+    FOR_A_PROJECT
+        .iter()
+        .map(|(route, _)| route.replace(' ', &format!(" {PROJECT}")))
+}
+
+fn all_routes() -> impl Iterator<Item = String> {
+    let others = FOR_ANYONE.into_iter().chain(FOR_AN_ACCOUNT);
+    others.map(str::to_owned).chain(project_routes())
+}
+
+/// An account whose things are all marked with the word "victim".
+struct Victim {
+    site: Site,
+    member: Member,
+    /// Enough for any form to act on the victim.
+    fields: Vec<(&'static str, String)>,
+}
+
+impl Victim {
+    async fn new() -> Self {
+        let site = Site::with_args(NO_SWEEPS).await;
+        let member = site.member("victim@example.com", "victim").await;
+        let api = &member.api;
+        let lease = json!({"resource": "job", "agent_id": "victim", "ttl_seconds": 3600});
+        let lease = api.acquire(lease).await.is(200, "GRANTED");
+        api.put(&lease.path("/checkpoint"), json!({"data": "victim"}))
+            .await
+            .is(200, "SAVED");
+        let key = api.post("/v1/keys", json!({"name": "victim"})).await;
+        let fields = [
+            ("resource", "job"),
+            ("lease_id", lease.text("lease_id")),
+            ("key_id", key.text("key_id")),
+            ("project_id", &member.project_id),
+            ("lock_delay_seconds", "9"),
+            ("confirmation", "victim"),
+            ("email", "other@example.com"),
+            ("project", "other"),
+        ];
+        let fields = fields.map(|(name, value)| (name, value.to_owned())).into();
+        Self {
+            site,
+            member,
+            fields,
+        }
+    }
+
+    fn request(&self, browser: &Browser, route: &str, project_id: &str) -> RequestBuilder {
+        let (method, path) = route.split_once(' ').unwrap();
+        let path = path.replace("{project_id}", project_id);
+        let fields: Vec<_> = self
+            .fields
+            .iter()
+            .map(|(name, value)| (*name, value.as_str()))
+            .collect();
+        match method {
+            "GET" => browser.request(Method::GET, &path).query(&fields),
+            _ => browser.form(&path, &fields),
+        }
+    }
+
+    async fn rows(&self) -> serde_json::Value {
+        let id = &self.member.project_id;
+        let tables = "project_owners api_keys usage resources leases checkpoints".split(' ');
+        let rows: Vec<_> = tables
+            .map(|table| {
+                format!(
+                    "(select json_agg(t order by t::text) from {table} t where project_id = '{id}')"
+                )
+            })
+            .collect();
+        let query = format!(
+            "select json_build_array(p, {}) from projects p where id = '{id}'",
+            rows.join(",")
+        );
+        self.site.world.db.value(&query).await
+    }
+}
+
+#[tokio::test]
+async fn every_route_has_a_row() {
+    let site = Site::new().await;
+    let mut served = BTreeSet::new();
+    let mut browser = site.browser();
+    for (path, _) in fencepost::console::routes() {
+        let page = browser
+            .send(browser.request(Method::TRACE, &path))
+            .await
+            .is(405);
+        let methods = page
+            .header("allow")
+            .split(',')
+            .filter(|method| *method != "HEAD");
+        served.extend(methods.map(|method| format!("{method} {path}")));
+    }
+    assert_eq!(served, all_routes().collect());
+}
+
+#[tokio::test]
+async fn another_accounts_project_looks_like_none() {
+    let victim = Victim::new().await;
+    let mut stranger = victim
+        .site
+        .member("stranger@example.com", "own")
+        .await
+        .browser;
+    let before = victim.site.contents().await;
+    for route in project_routes() {
+        let mut pages = Vec::new();
+        for id in [
+            &victim.member.project_id,
+            &uuid::Uuid::new_v4().to_string(),
+            "nonsense",
+        ] {
+            let page = stranger.send(victim.request(&stranger, &route, id)).await;
+            pages.push(page.is(404).says("no such project").html);
+        }
+        assert!(pages.iter().all(|page| *page == pages[0]), "{route}");
+    }
+    assert_eq!(victim.site.contents().await, before);
+
+    // The same requests do work for the owner.
+    let mut owner = victim.member.browser.clone();
+    for (route, (_, code)) in project_routes().zip(FOR_A_PROJECT) {
+        let page = owner
+            .send(victim.request(&owner, &route, &victim.member.project_id))
+            .await;
+        assert_eq!(page.lacks("no such project").code, code, "{route}");
+    }
+}
+
+#[tokio::test]
+async fn anothers_ids_reach_nothing_from_ones_own_pages() {
+    let victim = Victim::new().await;
+    let stranger = victim.site.member("stranger@example.com", "own").await;
+    let mut browser = stranger.browser;
+    let before = victim.rows().await;
+    for route in all_routes().filter(|route| route != "POST /logout") {
+        let mut page = browser
+            .send(victim.request(&browser, &route, &stranger.project_id))
+            .await;
+        assert!(
+            page.code < 500 && page.header("location") != "/login",
+            "{route}"
+        );
+        // A form keeps what was typed into it.
+        page.html = page
+            .html
+            .replace("name=\"confirmation\" type=\"text\" value=\"victim\"", "");
+        page.lacks("victim").lacks(&victim.member.project_id);
+    }
+    assert_eq!(victim.rows().await, before);
+}
+
+#[tokio::test]
+async fn someone_who_is_signed_out_is_sent_to_sign_in() {
+    let victim = Victim::new().await;
+    let mut visitor = victim.site.visitor().await;
+    let before = victim.site.contents().await;
+    for route in all_routes().skip(FOR_ANYONE.len()) {
+        let request = victim.request(&visitor, &route, &victim.member.project_id);
+        let request = request.bearer_auth(&victim.member.api.key);
+        visitor.send(request).await.leads_to("/login");
+    }
+    assert_eq!(victim.site.contents().await, before);
+}
+
+#[tokio::test]
+async fn no_form_can_be_sent_from_another_site() {
+    let victim = Victim::new().await;
+    let others_token = victim
+        .site
+        .signed_in(&["other@example.com"])
+        .await
+        .form_token;
+    let before = victim.site.contents().await;
+    let own_token = &victim.member.browser.form_token;
+    let attempts = [
+        ("", "same-origin"),
+        (&others_token, "same-origin"),
+        (own_token, "cross-site"),
+        (own_token, "same-site"),
+    ];
+    for route in all_routes().filter(|route| route.starts_with("POST")) {
+        for (token, origin) in attempts {
+            let mut browser = victim.member.browser.clone();
+            browser.form_token = token.to_owned();
+            let request = victim.request(&browser, &route, &victim.member.project_id);
+            let page = browser.send(request.header("sec-fetch-site", origin)).await;
+            page.is(403).says("came from another site");
+        }
+    }
+    assert_eq!(victim.site.contents().await, before);
+}
+
+#[tokio::test]
+async fn no_page_changes_anything_by_being_opened() {
+    let victim = Victim::new().await;
+    let mut owner = victim.member.browser.clone();
+    let before = victim.site.contents().await;
+    for route in all_routes().filter(|route| route.starts_with("GET")) {
+        owner
+            .send(victim.request(&owner, &route, &victim.member.project_id))
+            .await;
+    }
+    assert_eq!(victim.site.contents().await, before);
+}
+
+#[tokio::test]
+async fn the_operator_sees_every_project_and_can_hand_one_over() {
+    let mut victim = Victim::new().await;
+    let mut operator = victim.site.signed_in(&[]).await;
+    operator
+        .get("/console")
+        .await
+        .says("main unlimited")
+        .says("victim@example.com");
+    operator.get(&victim.member.path("")).await.says("job held");
+
+    let mut heir = victim.site.signed_in(&["heir@example.com"]).await;
+    heir.get("/console").await.says("No projects yet");
+    victim
+        .site
+        .world
+        .db
+        .admin(&["project", "set-owner", "victim", "heir@example.com"]);
+    heir.get(&victim.member.path("")).await.says("job held");
+    victim.member.get("").await.is(404);
+}

@@ -1,0 +1,78 @@
+//! Takes the nodes' mail on loopback. It knows only as much SMTP as that needs.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufStream};
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::support::eventually;
+
+#[derive(Clone)]
+pub struct Mailbox {
+    pub url: String,
+    unread: Arc<Mutex<Vec<String>>>,
+}
+
+impl Mailbox {
+    pub async fn open() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mailbox = Self {
+            url: format!("smtp://{}", listener.local_addr().unwrap()),
+            unread: Arc::default(),
+        };
+        let receiver = mailbox.clone();
+        tokio::spawn(async move {
+            while let Ok((socket, _)) = listener.accept().await {
+                tokio::spawn(receiver.clone().receive(socket));
+            }
+        });
+        mailbox
+    }
+
+    async fn receive(self, socket: TcpStream) -> std::io::Result<()> {
+        let mut socket = BufStream::new(socket);
+        let mut reply = "220 ready\r\n";
+        loop {
+            socket.write_all(reply.as_bytes()).await?;
+            socket.flush().await?;
+            let is_mail = reply.starts_with("354");
+            let mut text = String::new();
+            while !text.ends_with(if is_mail { "\r\n.\r\n" } else { "\r\n" }) {
+                if socket.read_line(&mut text).await? == 0 {
+                    return Ok(());
+                }
+            }
+            reply = if text == "DATA\r\n" {
+                "354 go on\r\n"
+            } else {
+                "250 ok\r\n"
+            };
+            if is_mail {
+                self.unread.lock().unwrap().push(text);
+            }
+        }
+    }
+
+    pub fn unread(&self) -> Vec<String> {
+        self.unread.lock().unwrap().clone()
+    }
+
+    /// Waits for the oldest unread mail to this address, and returns its source.
+    pub async fn take(&self, address: &str) -> String {
+        let header = format!("To: <{address}>");
+        let find = || self.unread().iter().position(|mail| mail.contains(&header));
+        eventually(&format!("{address} has mail"), async || find().is_some()).await;
+        let index = find().unwrap();
+        self.unread.lock().unwrap().remove(index)
+    }
+
+    pub async fn take_token(&self, address: &str) -> String {
+        token_in(&self.take(address).await)
+    }
+}
+
+#[track_caller]
+pub fn token_in(text: &str) -> String {
+    let (_, rest) = text.split_once("/confirm?token=").expect("a link");
+    rest.chars().take_while(char::is_ascii_hexdigit).collect()
+}
