@@ -1,0 +1,89 @@
+//! Measures Fencepost, and its peers beside it, on loopback with fsync on. Linux only.
+
+mod chart;
+mod http;
+mod load;
+mod measure;
+mod process;
+mod runs;
+mod systems;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use clap::{Parser, Subcommand};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+#[derive(Parser)]
+struct Arguments {
+    /// The program to measure
+    #[arg(long, global = true, default_value = "target/release/fencepost")]
+    fencepost: PathBuf,
+    /// How long each measurement runs
+    #[arg(long, global = true, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=600))]
+    seconds: u64,
+    /// How often the rows take turns; figures are medians over the rounds
+    #[arg(long, global = true, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=99))]
+    rounds: u32,
+    /// Measure only the rows whose work or system contains one of these texts
+    #[arg(long, global = true)]
+    only: Vec<String>,
+    #[command(subcommand)]
+    run: Run,
+}
+
+#[derive(Subcommand)]
+enum Run {
+    /// Fencepost against etcd, Consul and Redis, which must be on PATH
+    Compare {
+        /// Draw the throughput rows into this SVG file
+        #[arg(long)]
+        chart: Option<PathBuf>,
+    },
+    /// Renewals, and a full semaphore against an exclusive resource
+    Holders,
+    /// How soon a waiter on another node is granted after a release, and after an expiry
+    Wake,
+    /// A large database against one a tenth of its size
+    Scale {
+        #[arg(long, default_value_t = 1_000_000)]
+        resources: u64,
+    },
+    /// Single-use names with short retention
+    Soak {
+        #[arg(long, default_value_t = 15)]
+        minutes: u32,
+    },
+    /// A node's memory, idle and with 10,000 waiters
+    Memory,
+}
+
+/// One thread, so that the clients take as little as possible from the servers.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let (_, open_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, open_files, open_files)?;
+    let program = &arguments.fencepost;
+    let turns = runs::Turns {
+        duration: Duration::from_secs(arguments.seconds),
+        rounds: arguments.rounds,
+        only: arguments.only,
+    };
+    let run = async {
+        match arguments.run {
+            Run::Compare { chart } => runs::compare::run(program, &turns, chart.as_deref()).await,
+            Run::Holders => runs::holders::run(program, &turns).await,
+            Run::Wake => runs::wake::run(program).await,
+            Run::Scale { resources } => runs::scale::run(program, &turns, resources).await,
+            Run::Soak { minutes } => runs::soak::run(program, minutes).await,
+            Run::Memory => runs::memory::run(program).await,
+        }
+    };
+    // Dropping the run stops its servers and deletes their data.
+    tokio::select! {
+        outcome = run => outcome,
+        _ = tokio::signal::ctrl_c() => bail!("interrupted"),
+    }
+}
