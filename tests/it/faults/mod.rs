@@ -2,5 +2,15 @@
 
 mod bad_input;
 mod bloat;
+mod crowding;
+mod failover;
 mod harness;
+mod insist;
+mod outage;
+#[cfg(target_os = "linux")]
+mod overload;
+mod own_postgres;
+mod pgbouncer;
 mod raw_http;
+mod replication;
+mod restore;

@@ -1,0 +1,140 @@
+//! The clients of an overload run. Each is one connection, and goes on until its task is dropped.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{Instant, interval_at, sleep, sleep_until};
+use uuid::Uuid;
+
+use super::tally::{NO_REPLY, Tally};
+use crate::faults::raw_http::{Reply, Socket, post, post_head};
+
+const TTL: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+pub struct Client {
+    url: String,
+    key: String,
+    tally: Tally,
+    socket: Option<Socket>,
+}
+
+impl Client {
+    pub fn new(url: &str, key: &str, tally: &Tally) -> Self {
+        Self {
+            url: url.to_owned(),
+            key: key.to_owned(),
+            tally: tally.clone(),
+            socket: None,
+        }
+    }
+
+    /// `None` if the connection ended first.
+    pub async fn post(&mut self, path: &str, body: &str) -> Option<Reply> {
+        let began = Instant::now();
+        if self.socket.is_none() {
+            self.socket = Socket::connect(&self.url).await.ok();
+        }
+        let reply = match &mut self.socket {
+            Some(socket) => socket.call(&post(path, &self.key, body)).await.ok(),
+            None => None,
+        };
+        self.tally.add(
+            reply.as_ref().map_or(NO_REPLY, |reply| reply.code),
+            began.elapsed(),
+        );
+        if reply.is_none() {
+            self.socket = None;
+        }
+        reply
+    }
+
+    /// Repeats a call until the answer is a success.
+    async fn insist(&mut self, path: &str, body: &str) -> Reply {
+        loop {
+            match self.post(path, body).await {
+                Some(reply) if reply.code == 200 => return reply,
+                _ => sleep(RETRY_PAUSE).await,
+            }
+        }
+    }
+
+    /// Takes a lease, and renews it at each third of its TTL until the task is dropped.
+    pub async fn hold(mut self, phase: f64, renewals: Tally) {
+        sleep(TTL.mul_f64(phase / 3.0)).await;
+        let id = Uuid::new_v4();
+        let acquire = json!({"resource": id, "request_id": id, "ttl_seconds": TTL.as_secs()});
+        let mut sent_at = Instant::now();
+        let lease = self.insist("/v1/leases", &acquire.to_string()).await.json();
+        let path = format!("/v1/leases/{}/renew", lease["lease_id"].as_str().unwrap());
+        self.tally = renewals;
+        loop {
+            sleep_until(sent_at + TTL / 3).await;
+            sent_at = Instant::now();
+            let renew = json!({"request_id": Uuid::new_v4()}).to_string();
+            let renewal = self.insist(&path, &renew).await.json();
+            assert_eq!(renewal["status"], "RENEWED", "a holder lost its lease");
+        }
+    }
+
+    /// Queues for a resource, and keeps its place.
+    pub async fn wait_for(mut self, resource: &str, after: Duration) {
+        sleep(after).await;
+        let acquire =
+            json!({"resource": resource, "request_id": Uuid::new_v4(), "wait_seconds": 60});
+        self.insist("/v1/leases", &acquire.to_string()).await;
+    }
+
+    /// Asks for new resources, once a period or else as fast as it is answered.
+    pub async fn flood(mut self, resources_per_call: usize, period: Duration, phase: f64) {
+        let mut calls = interval_at(Instant::now() + period.mul_f64(phase), period);
+        loop {
+            calls.tick().await;
+            let id = Uuid::new_v4();
+            if resources_per_call == 1 {
+                let acquire = json!({"resource": id, "request_id": id, "ttl_seconds": 600});
+                self.post("/v1/leases", &acquire.to_string()).await;
+            } else {
+                let names: Vec<_> = (0..resources_per_call)
+                    .map(|n| format!("{id}/{n}"))
+                    .collect();
+                let batch = json!({"resources": names, "request_id": id, "ttl_seconds": 600});
+                self.post("/v1/leases/batch", &batch.to_string()).await;
+            }
+        }
+    }
+
+    /// Sends a new secret each time: for this real key id, or else for ids that do not exist.
+    pub async fn use_wrong_keys(mut self, key_id: Option<String>, period: Duration, phase: f64) {
+        let random = || Uuid::new_v4().simple().to_string();
+        let mut calls = interval_at(Instant::now() + period.mul_f64(phase), period);
+        loop {
+            calls.tick().await;
+            let key_id = key_id.clone().unwrap_or_else(random);
+            self.key = format!("fp_{key_id}_{}{}", random(), random());
+            self.post("/v1/leases", r#"{"resource": "any"}"#).await;
+        }
+    }
+
+    /// Opens a connection, and another whenever the node closes it. It sends nothing, or drips a
+    /// head, or drips a body.
+    pub async fn dawdle(self, manner: usize, phase: f64) {
+        let opening = match manner % 3 {
+            0 => String::new(),
+            1 => "POST /v1/leases HTTP/1.1\r\nx-slow: ".to_owned(),
+            _ => post_head("/v1/leases", &self.key, 1_000),
+        };
+        sleep(Duration::from_secs_f64(phase)).await;
+        loop {
+            let began = Instant::now();
+            let mut socket = Socket::connect(&self.url).await.unwrap();
+            let mut next = opening.as_str();
+            while !next.is_empty() && socket.send(next).await.is_ok() {
+                next = " ";
+                sleep(Duration::from_secs(1)).await;
+            }
+            socket.closed().await;
+            self.tally.add(NO_REPLY, began.elapsed());
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Back up, grant more, restore, and restore the same backup again: tokens rise with no help.
+//!
+//! The node runs throughout, and is never told.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::insist;
+use super::own_postgres::{Postgres, copy_folder, program, succeed};
+use crate::support::database::CLUSTER;
+use crate::support::{Answer, Api, Database, Node, eventually};
+
+/// What was granted before the backup, and since.
+struct Grants {
+    api: Api,
+    backed_up: Answer,
+    since: Vec<Answer>,
+    _node: Node,
+}
+
+impl Grants {
+    async fn before_backup(db: &Database) -> Self {
+        let node = Node::start(&db.url, &[]);
+        let api = node.api(&db.project("main", "unlimited"));
+        api.release(&api.hold("known", 600).await, Value::Null)
+            .await;
+        Self {
+            backed_up: api.hold("held", 600).await,
+            api,
+            since: Vec::new(),
+            _node: node,
+        }
+    }
+
+    /// Takes a name that the backup has and one that it lacks. Both are free only if the grants
+    /// since the backup were really lost.
+    async fn grant_more(&mut self) {
+        let highest = self.since.iter().map(Answer::token).max();
+        for resource in ["known", "new"] {
+            let grant = insist::hold(&self.api, resource).await;
+            assert!(Some(grant.token()) > highest);
+            self.since.push(grant);
+        }
+    }
+
+    async fn check_restored(&mut self) {
+        let lost = self.since.last().unwrap().clone();
+        self.grant_more().await;
+        insist::renew(&self.api, &lost).await.is(404, "NOT_FOUND");
+        insist::renew(&self.api, &self.backed_up)
+            .await
+            .is(200, "RENEWED");
+    }
+}
+
+#[tokio::test]
+async fn from_a_dump() {
+    let (db, folder) = (Database::new().await, TempDir::new().unwrap());
+    let dump = folder.path().join("fencepost.dump");
+    let mut grants = Grants::before_backup(&db).await;
+    succeed(
+        program("pg_dump")
+            .args(["--dbname", &db.url, "--format=custom", "--file"])
+            .arg(&dump),
+    );
+    grants.grant_more().await;
+
+    for _ in 0..2 {
+        let maintenance = format!("--maintenance-db={}", CLUSTER.url("postgres"));
+        succeed(program("dropdb").args([&maintenance, "--force", &db.name]));
+        succeed(program("createdb").args([&maintenance, &db.name]));
+        // The node neither calls every key unknown, nor puts tables in the restore's way.
+        grants.api.status("held").await.is(503, "UNAVAILABLE");
+        eventually("the node is not ready", async || {
+            grants.api.get("/readyz").await.code == 503
+        })
+        .await;
+        succeed(
+            program("pg_restore")
+                .args(["--dbname", &db.url, "--single-transaction"])
+                .arg(&dump),
+        );
+        grants.check_restored().await;
+    }
+}
+
+async fn restore_files_twice(mut server: Postgres, mut grants: Grants, backup: &Path) {
+    grants.grant_more().await;
+    for _ in 0..2 {
+        server.crash();
+        fs::remove_dir_all(server.data()).unwrap();
+        copy_folder(backup, &server.data());
+        server.start();
+        grants.check_restored().await;
+    }
+}
+
+#[tokio::test]
+async fn from_a_base_backup() {
+    let (server, folder) = (Postgres::new(), TempDir::new().unwrap());
+    let backup = folder.path().join("base");
+    let grants = Grants::before_backup(&server.db).await;
+    server.base_backup(&server.db.url, &backup, &[]);
+    restore_files_twice(server, grants, &backup).await;
+}
+
+#[tokio::test]
+async fn from_a_cold_copy() {
+    let (mut server, folder) = (Postgres::new(), TempDir::new().unwrap());
+    let backup = folder.path().join("cold");
+    let grants = Grants::before_backup(&server.db).await;
+    server.stop();
+    copy_folder(&server.data(), &backup);
+    server.start();
+    restore_files_twice(server, grants, &backup).await;
+}
