@@ -135,9 +135,8 @@ async fn keys_are_made_rotated_and_revoked() {
         ("prefix", "ci/"),
         ("expires_at", "2999-01-31"),
     ];
-    let old = member
-        .api
-        .with_key(member.post("/keys", &fields).await.api_key());
+    let made = member.post("/keys", &fields).await;
+    let old = member.api.with_key(made.api_key());
     old.hold("ci/job", 60).await;
     old.acquire(json!({"resource": "job"}))
         .await
