@@ -101,17 +101,17 @@ class Api:
     def __init__(self, node: Node, key: str) -> None:
         self.url, self.key, self.session = node.url, key, requests.Session()
 
-    def call(self, method: str, path: str, **body: object) -> Any:
+    def call(self, method: str, path: str, **body: Any) -> Any:
         headers = {"Authorization": f"Bearer {self.key}", "Connection": "close"}
         reply = self.session.request(
             method, self.url + path, json=body or None, headers=headers, timeout=90
         )
         return reply.json()
 
-    def acquire(self, resource: str, **terms: object) -> Any:
+    def acquire(self, resource: str, **terms: Any) -> Any:
         return self.call("POST", "/v1/leases", resource=resource, **terms)
 
-    def on(self, lease: Any, method: str, word: str = "", **body: object) -> Any:
+    def on(self, lease: Any, method: str, word: str = "", **body: Any) -> Any:
         return self.call(method, f"/v1/leases/{lease['lease_id']}/{word}", **body)
 
 

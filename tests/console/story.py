@@ -38,7 +38,7 @@ def play_takeover(node: Node, api: Api) -> Any:
 
 def play_pool(node: Node, api: Api) -> None:
     """Agents come and go in three slots."""
-    holders = []
+    holders: list[Any] = []
     for number in range(1, 9):
         if number > 3:
             outcome = {"outcome": "failed"} if number == 6 else {}
