@@ -18,6 +18,8 @@ pub struct Postgres {
     pub db: Database,
     running: Option<Embedded>,
     frozen: Vec<Pid>,
+    /// Each start begins a new log.
+    earlier_logs: String,
     sockets: PathBuf,
     folder: TempDir,
 }
@@ -47,27 +49,33 @@ pub fn address(url: &str) -> &str {
 fn launch(folder: &Path) -> Embedded {
     let options = Options {
         binaries: Some(CLUSTER.binaries.clone()),
-        // A standby whose link comes back would otherwise take 5 s to notice.
-        settings: vec!["wal_retrieve_retry_interval=100ms".to_owned()],
+        settings: vec![
+            // Backends of connections that a fault has stranded count too.
+            "max_connections=300".to_owned(),
+            // A standby whose link comes back would otherwise take 5 s to notice.
+            "wal_retrieve_retry_interval=100ms".to_owned(),
+        ],
     };
     Embedded::start(folder, &options).unwrap()
 }
 
 impl Postgres {
     pub fn new() -> Self {
-        Self::in_folder(TempDir::new().unwrap())
+        Self::in_folder(TempDir::with_prefix("fencepost-faults-").unwrap())
     }
 
     pub fn in_folder(folder: TempDir) -> Self {
         let running = launch(folder.path());
         let sockets = running.socket_folder().to_owned();
+        let host = sockets.display();
         Self {
             db: Database {
                 name: DATABASE.to_owned(),
-                url: format!("postgres://{USER}@/{DATABASE}?host={}", sockets.display()),
+                url: format!("postgres://{USER}@localhost/{DATABASE}?host={host}"),
             },
             running: Some(running),
             frozen: Vec::new(),
+            earlier_logs: String::new(),
             sockets,
             folder,
         }
@@ -135,11 +143,14 @@ impl Postgres {
         self.folder.path().join("postgres/data")
     }
 
+    /// Since the first start.
     pub fn log(&self) -> String {
-        fs::read_to_string(self.folder.path().join("postgres.log")).unwrap()
+        let latest = fs::read_to_string(self.folder.path().join("postgres.log")).unwrap();
+        self.earlier_logs.clone() + &latest
     }
 
     pub fn start(&mut self) {
+        self.earlier_logs = self.log();
         self.running = Some(launch(self.folder.path()));
     }
 
@@ -147,7 +158,8 @@ impl Postgres {
         self.running = None;
     }
 
-    /// Ends every process at once, with no checkpoint and no wait for a standby.
+    /// Ends every process at once, with no checkpoint and no wait for a standby. WAL that was not
+    /// yet written is lost.
     pub fn crash(&mut self) {
         self.thaw();
         if let Some(pid) = self.postmaster() {
@@ -184,6 +196,7 @@ impl Postgres {
     }
 }
 
+/// The data is thrown away, so the server need not write it out first.
 impl Drop for Postgres {
     fn drop(&mut self) {
         self.crash();

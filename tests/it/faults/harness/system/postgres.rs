@@ -1,18 +1,17 @@
 //! The nodes' Postgres. It is the harness's own, to crash and to tamper with.
 
-use std::fs;
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fencepost::embedded::{DATABASE, Embedded, Options, PORT, USER};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use sqlx::{Connection, PgConnection};
-use tempfile::TempDir;
 use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use crate::faults::harness::clock::Micros;
+use crate::faults::own_postgres;
 use crate::support::database::run;
 use crate::support::{PATIENCE, Proxy};
 
@@ -39,45 +38,32 @@ const INSTRUMENTS: &str = "
 
 pub struct Postgres {
     /// Locked while a fault has it.
-    server: Mutex<Server>,
-    sockets: PathBuf,
-    folder: TempDir,
-}
-
-struct Server {
-    running: Option<Embedded>,
-    /// Each start begins a new log.
-    earlier_logs: String,
+    server: Arc<Mutex<own_postgres::Postgres>>,
+    url: String,
 }
 
 impl Postgres {
     pub async fn start() -> Self {
-        let folder = TempDir::with_prefix("fencepost-faults-").unwrap();
-        let running = launch(&folder).await;
+        let server = spawn_blocking(own_postgres::Postgres::new).await.unwrap();
         Self {
-            sockets: running.socket_folder().into(),
-            server: Mutex::new(Server {
-                running: Some(running),
-                earlier_logs: String::new(),
-            }),
-            folder,
+            url: server.db.url.clone(),
+            server: Arc::new(Mutex::new(server)),
         }
     }
 
     pub fn url(&self) -> String {
-        let sockets = self.sockets.display();
-        format!("postgres://{USER}@localhost/{DATABASE}?host={sockets}")
+        self.url.clone()
     }
 
     pub async fn link(&self) -> Proxy {
-        Proxy::to_socket(&self.sockets.join(format!(".s.PGSQL.{PORT}")), DATABASE).await
+        self.server.lock().await.link().await
     }
 
     /// Waits out a crash.
     pub async fn connect(&self) -> PgConnection {
         let began = Instant::now();
         loop {
-            match PgConnection::connect(&self.url()).await {
+            match PgConnection::connect(&self.url).await {
                 Ok(connection) => return connection,
                 Err(error) => assert!(began.elapsed() < PATIENCE, "Postgres is down: {error}"),
             }
@@ -98,16 +84,14 @@ impl Postgres {
         }
     }
 
-    /// Every process quits at once, and WAL that was not yet written is lost.
     pub async fn crash(&self, downtime: Duration) {
-        let mut server = self.server.lock().await;
-        let running = server.running.take().unwrap();
-        self.quit().unwrap();
-        running.died().await;
-        drop(running);
-        server.earlier_logs += &self.current_log();
-        sleep(downtime).await;
-        server.running = Some(launch(&self.folder).await);
+        let mut server = self.server.clone().lock_owned().await;
+        let outage = spawn_blocking(move || {
+            server.crash();
+            std::thread::sleep(downtime);
+            server.start();
+        });
+        outage.await.unwrap();
     }
 
     /// Postgres then aborts its other processes, and recovers as from any crash.
@@ -122,37 +106,6 @@ impl Postgres {
     }
 
     pub async fn log(&self) -> String {
-        self.server.lock().await.earlier_logs.clone() + &self.current_log()
+        self.server.lock().await.log()
     }
-
-    fn current_log(&self) -> String {
-        fs::read_to_string(self.folder.path().join("postgres.log")).unwrap()
-    }
-
-    fn quit(&self) -> Option<()> {
-        let pid_file = self.folder.path().join("postgres/data/postmaster.pid");
-        let text = fs::read_to_string(pid_file).ok()?;
-        let pid = text.lines().next()?.parse().ok()?;
-        kill(Pid::from_raw(pid), Signal::SIGQUIT).ok()
-    }
-}
-
-/// The data is thrown away, so the server need not write it out first.
-impl Drop for Postgres {
-    fn drop(&mut self) {
-        if self.server.get_mut().running.is_some() {
-            self.quit();
-        }
-    }
-}
-
-async fn launch(folder: &TempDir) -> Embedded {
-    let options = Options {
-        binaries: std::env::var_os("FENCEPOST_POSTGRES_BIN").map(PathBuf::from),
-        // Backends of connections that a fault has stranded count too.
-        settings: vec!["max_connections=300".to_owned()],
-    };
-    let path = folder.path().to_owned();
-    let start = move || Embedded::start(&path, &options).unwrap();
-    tokio::task::spawn_blocking(start).await.unwrap()
 }
