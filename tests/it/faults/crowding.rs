@@ -3,10 +3,16 @@
 use futures_util::future::join_all;
 use nix::sys::resource::Resource;
 use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+use uuid::Uuid;
 
+use super::insist;
 use super::raw_http::{Socket, limited_node, post, post_head};
-use crate::support::database::RUNNING;
-use crate::support::{Database, Node, World};
+use crate::support::database::{RUNNING, run};
+use crate::support::{Database, Node, PATIENCE, World, eventually};
+
+/// Of a node's 20 database connections.
+const ACQUIRES_SHARE: i64 = 14;
 
 #[tokio::test]
 async fn idle_and_slow_connections_give_way_and_calls_under_way_do_not() {
@@ -46,7 +52,7 @@ async fn a_client_that_reads_no_replies_is_cut_off() {
     let mut socket = Socket::connect(&node.url).await.unwrap();
     let requests = "GET /openapi.json HTTP/1.1\r\nhost: test\r\n\r\n".repeat(100);
     let sending = async { while socket.send(&requests).await.is_ok() {} };
-    let cut_off = tokio::time::timeout(crate::support::PATIENCE, sending).await;
+    let cut_off = tokio::time::timeout(PATIENCE, sending).await;
     cut_off.expect("the node keeps the connection open");
 }
 
@@ -55,29 +61,35 @@ async fn renewals_and_releases_pass_acquires_that_hold_all_the_connections_they_
     let world = World::new().await;
     let World { a, db, .. } = &world;
     let [neighbour, _] = world.project("neighbour", "unlimited");
-    let (lease, others) = (a.hold("held", 600).await, neighbour.hold("held", 600).await);
+    let blocked = format!("{RUNNING} and wait_event_type = 'Lock'");
 
-    // New resources cannot be stored while this is held, and existing ones can be locked.
-    let mut stall = db.connect().await;
-    crate::support::database::run(&mut stall, "begin; lock table resources in share mode").await;
-    let acquires = (0..100).map(|index| {
-        [a, &neighbour][index % 2].start("/v1/leases", json!({"resource": index.to_string()}))
-    });
-    let acquires: Vec<_> = acquires.collect();
-    db.await_blocked(14).await;
+    // The acquires give up after 4 s. If a slow machine lets that happen first, the round is void.
+    eventually("holders are answered before any acquire", async || {
+        let name = Uuid::new_v4().to_string();
+        let leases = [
+            insist::hold(a, &name).await,
+            insist::hold(&neighbour, &name).await,
+        ];
+        // New resources cannot be stored while this is held, and existing ones can be locked.
+        let mut stall = db.connect().await;
+        run(&mut stall, "begin; lock table resources in share mode").await;
+        let acquire = |index: usize| {
+            [a, &neighbour][index % 2].start("/v1/leases", json!({"resource": Uuid::new_v4()}))
+        };
+        let acquires: Vec<_> = (0..100).map(acquire).collect();
+        db.await_blocked(ACQUIRES_SHARE).await;
 
-    a.renew(&lease, Value::Null).await.is(200, "RENEWED");
-    neighbour
-        .release(&others, Value::Null)
-        .await
-        .is(200, "RELEASED");
-    let blocked = db
-        .count(&format!("{RUNNING} and wait_event_type = 'Lock'"))
-        .await;
-    assert!(blocked <= 14, "the acquires took {blocked} connections");
-    for acquire in join_all(acquires).await {
-        acquire.unwrap().is(503, "UNAVAILABLE");
-    }
+        insist::renew(a, &leases[0]).await.is(200, "RENEWED");
+        let release = insist::release(&neighbour, &leases[1]).await;
+        release.is(200, "RELEASED");
+        let overtook = !acquires.iter().any(JoinHandle::is_finished);
+        assert!(!overtook || db.count(&blocked).await <= ACQUIRES_SHARE);
+        for acquire in join_all(acquires).await {
+            acquire.unwrap().is(503, "UNAVAILABLE");
+        }
+        overtook
+    })
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

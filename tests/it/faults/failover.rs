@@ -151,3 +151,36 @@ async fn a_former_primary_is_not_used_while_a_node_knows_of_a_later_one() {
     pair.standby.start();
     insist::renew(&api, &lease).await.is(200, "RENEWED");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_old_primary_rejoins_as_a_standby_and_takes_over_again() {
+    let mut pair = Pair::asynchronous().await;
+    let (_nodes, [a, b]) = pair.nodes();
+    pair.fail_over().await;
+    let lease = insist::hold(&a, "job").await;
+
+    let _replication = pair.primary.rejoin(&pair.standby).await;
+    pair.standby.stop();
+    pair.primary.promote().await;
+    for api in [a, b] {
+        insist::renew(&api, &lease).await.is(200, "RENEWED");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_user_who_may_not_read_the_timeline_still_finds_the_new_primary() {
+    let mut pair = Pair::asynchronous().await;
+    let restrict = "create role tenant login in role fencepost;
+        revoke execute on function pg_current_wal_lsn from public, fencepost";
+    pair.primary.db.run(restrict).await;
+    pair.standby.await_replay_of(&pair.primary).await;
+    // The standby is listed first.
+    let node = Node::start(&pair.url(1).replace("fencepost@", "tenant@"), &[]);
+    let api = node.api(&pair.key);
+    let lease = insist::hold(&api, "job").await;
+    pair.standby.await_replay_of(&pair.primary).await;
+
+    pair.fail_over().await;
+    insist::renew(&api, &lease).await.is(200, "RENEWED");
+    assert!(pair.standby.log().contains("permission denied"));
+}

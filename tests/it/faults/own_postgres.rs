@@ -13,6 +13,10 @@ use tempfile::TempDir;
 use crate::support::database::CLUSTER;
 use crate::support::{Database, Proxy, eventually, without_settings};
 
+const DATA: &str = "postgres/data";
+const AS_STANDBY: &[&str] = &["--write-recovery-conf"];
+const STREAMING: &str = "pg_stat_replication where state = 'streaming'";
+
 pub struct Postgres {
     /// By way of its Unix socket.
     pub db: Database,
@@ -84,12 +88,20 @@ impl Postgres {
     /// A standby that streams from this server through the returned link.
     pub async fn standby(&self) -> (Self, Proxy) {
         let (link, folder) = (self.link().await, TempDir::new().unwrap());
-        let data = folder.path().join("postgres/data");
-        self.base_backup(&link.url, &data, &["--write-recovery-conf"]);
+        self.base_backup(&link.url, &folder.path().join(DATA), AS_STANDBY);
         let standby = Self::in_folder(folder);
-        let streaming = "pg_stat_replication where state = 'streaming'";
-        self.db.await_count(streaming, 1).await;
+        self.db.await_count(STREAMING, 1).await;
         (standby, link)
+    }
+
+    /// Throws this server's data away, and makes it a standby that streams through the returned link.
+    pub async fn rejoin(&mut self, primary: &Self) -> Proxy {
+        let link = primary.link().await;
+        self.wipe();
+        primary.base_backup(&link.url, &self.data(), AS_STANDBY);
+        self.start();
+        primary.db.await_count(STREAMING, 1).await;
+        link
     }
 
     pub async fn require_standby(&self) {
@@ -140,7 +152,7 @@ impl Postgres {
     }
 
     pub fn data(&self) -> PathBuf {
-        self.folder.path().join("postgres/data")
+        self.folder.path().join(DATA)
     }
 
     /// Since the first start.
@@ -166,6 +178,11 @@ impl Postgres {
             let _ = kill(pid, Signal::SIGQUIT);
         }
         self.stop();
+    }
+
+    pub fn wipe(&mut self) {
+        self.crash();
+        fs::remove_dir_all(self.data()).unwrap();
     }
 
     /// As if its machine had vanished: nothing is answered, and nothing is closed.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::insist;
 use super::own_postgres::{Postgres, address};
+use crate::support::database::admin;
 use crate::support::proxy::Link;
 use crate::support::{Api, Node, Proxy, eventually};
 
@@ -46,13 +47,13 @@ impl Pair {
         format!("postgres://fencepost@{first},{last}/postgres")
     }
 
-    fn nodes(&self) -> ([Node; 2], [Api; 2]) {
+    pub fn nodes(&self) -> ([Node; 2], [Api; 2]) {
         let nodes = [0, 1].map(|first| Node::start(&self.url(first), &[]));
         let apis = [0, 1].map(|index| nodes[index].api(&self.key));
         (nodes, apis)
     }
 
-    async fn fail_over(&mut self) {
+    pub async fn fail_over(&mut self) {
         self.primary.crash();
         self.replication.set(Link::Cut);
         self.standby.promote().await;
@@ -203,5 +204,11 @@ async fn tokens_rise_after_promoting_a_standby_that_lagged() {
         assert!(next.token() > lost.token());
         insist::renew(&a, &lost).await.is(404, "NOT_FOUND");
     }
-    b.renew(&kept, Value::Null).await.is(200, "RENEWED");
+    insist::renew(&b, &kept).await.is(200, "RENEWED");
+
+    // The operator's command finds the new primary as the nodes do.
+    let recovery = admin(&pair.url(0), &["recover", "--pause", "600"]);
+    assert_eq!(recovery["revoked_leases"], 3);
+    let newcomer = a.acquire(json!({"resource": "other"})).await;
+    newcomer.is(409, "DENIED");
 }

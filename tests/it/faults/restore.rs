@@ -90,8 +90,7 @@ async fn from_a_dump() {
 async fn restore_files_twice(mut server: Postgres, mut grants: Grants, backup: &Path) {
     grants.grant_more().await;
     for _ in 0..2 {
-        server.crash();
-        fs::remove_dir_all(server.data()).unwrap();
+        server.wipe();
         copy_folder(backup, &server.data());
         server.start();
         grants.check_restored().await;
@@ -104,6 +103,36 @@ async fn from_a_base_backup() {
     let backup = folder.path().join("base");
     let grants = Grants::before_backup(&server.db).await;
     server.base_backup(&server.db.url, &backup, &[]);
+    restore_files_twice(server, grants, &backup).await;
+}
+
+#[tokio::test]
+async fn to_a_point_in_time() {
+    let (mut server, folder) = (Postgres::new(), TempDir::new().unwrap());
+    let backup = folder.path().join("base");
+    for setting in [
+        "archive_mode = on",
+        "archive_command = 'mkdir -p ../archive && cp %p ../archive/%f'",
+        "restore_command = 'cp ../archive/%f %p'",
+        "recovery_target_name = 'chosen'",
+        "recovery_target_timeline = 'current'",
+        "recovery_target_action = 'promote'",
+    ] {
+        server.db.run(&format!("alter system set {setting}")).await;
+    }
+    server.stop();
+    server.start();
+    server.base_backup(&server.db.url, &backup, &[]);
+    fs::write(backup.join("recovery.signal"), "").unwrap();
+
+    // Only the archived log has these.
+    let grants = Grants::before_backup(&server.db).await;
+    let db = &server.db;
+    db.run("select pg_create_restore_point('chosen')").await;
+    let segment = db.value("select pg_walfile_name(pg_switch_wal())").await;
+    let segment = segment.as_str().unwrap();
+    let archived = format!("pg_stat_archiver where last_archived_wal >= '{segment}'");
+    db.await_count(&archived, 1).await;
     restore_files_twice(server, grants, &backup).await;
 }
 
