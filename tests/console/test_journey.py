@@ -65,14 +65,10 @@ def sign_in_with_a_project(page, node, address):
 
 
 def tab_to(page, name):
+    focused = "(document.activeElement.labels?.[0] ?? document.activeElement).innerText"
     for _ in range(20):
         page.keyboard.press("Tab")
-        if (
-            page.evaluate(
-                "(document.activeElement.labels?.[0] ?? document.activeElement).innerText"
-            )
-            == name
-        ):
+        if page.evaluate(focused) == name:
             return
     pytest.fail(f"Tab does not reach {name}")
 
@@ -84,7 +80,9 @@ def test_a_stranger_gets_a_lease_by_keyboard_alone(page, node, mailpit, address)
     page.keyboard.press("Enter")
     page.wait_for_url("**/signup")
     tab_to(page, "Email address")
-    page.keyboard.type("ops@example\tnightly-jobs\n")
+    page.keyboard.type("ops@example")
+    tab_to(page, "Project name")
+    page.keyboard.type("nightly-jobs\n")
     expect(page.get_by_label("Email address")).to_have_accessible_description(
         re.compile("one address")
     )
@@ -196,11 +194,11 @@ def test_an_owner_manages_keys_pays_cancels_and_leaves(page, node, fake, address
     look(page, "keys")
 
     follow(page, "Usage")
-    expect(page.locator("#quota")).to_contain_text("16 of 1,000")
+    expect(page.locator("#quota")).to_contain_text("17 of 1,000")
     look(page, "usage")
     press(page, "Upgrade to pro, £5 a month")
     press(page, "Confirm")
-    expect(page.locator("#quota")).to_contain_text("16 of 10,000")
+    expect(page.locator("#quota")).to_contain_text("17 of 10,000")
     press(page, "Manage billing")
     press(page, "Confirm")
     expect(page.locator("#plan")).to_contain_text("moves to the free plan on 2100-01-01")

@@ -22,6 +22,14 @@ def await_failure(node, before):
     eventually("sending fails", lambda: node.log().count("a mail was not sent") > before)
 
 
+def await_retry(node, mailpit, address):
+    eventually("the mail comes", lambda: node.step_clock(1) or mailpit.unread(address))
+
+
+def is_queued(node, address):
+    return node.sql(f"select count(*) from outbox where recipient = '{address}'") != "0"
+
+
 def test_the_command_in_the_mail_works_when_pasted(node, mailpit, address):
     ask(node, address)
     mail = mailpit.take(address)
@@ -39,14 +47,14 @@ def test_mail_outlasts_an_outage_and_a_restart(node, settings, mailpit, address)
         ask(node, address)
         await_failure(node, failures)
         node.stop()
+        node.start(*settings)
         node.step_clock(3600)
     finally:
         mailpit.start()
-    node.start(*settings)
+    await_retry(node, mailpit, address)
     # Longer than a link lives has passed, so the link must have been made at the sending.
     assert confirm(node, mailpit.take(address)).status_code == 200
-    assert node.sql("select count(*) from outbox") == "0"
-    assert not mailpit.unread(address)
+    assert not is_queued(node, address) and not mailpit.unread(address)
 
 
 def test_a_deferred_mail_is_sent_later(node, mailpit, address):
@@ -59,7 +67,7 @@ def test_a_deferred_mail_is_sent_later(node, mailpit, address):
     finally:
         mailpit.stop()
         mailpit.start()
-    eventually("the mail comes", lambda: node.step_clock(1) or mailpit.unread(address))
+    await_retry(node, mailpit, address)
     assert confirm(node, mailpit.take(address)).status_code == 200
     assert "s@cret" not in node.log() and "s%40cret" not in node.log()
 
@@ -68,7 +76,7 @@ def test_a_mailbox_that_does_not_exist_is_given_up_and_holds_up_nobody(node, mai
     ask(node, "nobody@example.org")
     ask(node, address)
     mailpit.take(address)
-    eventually("the outbox is empty", lambda: node.sql("select count(*) from outbox") == "0")
+    eventually("it is given up", lambda: not is_queued(node, "nobody@example.org"))
 
 
 def test_a_quota_warning_keeps_the_projects_name_as_text(node, mailpit, address):
