@@ -159,3 +159,13 @@ def link_in(text: str) -> str:
     found = re.search(r"http://\S+/confirm\?token=\w+", text)
     assert found, text
     return found[0]
+
+
+def command_in(text: str) -> str:
+    [command] = [line for line in text.splitlines() if line.startswith("curl ")]
+    return command
+
+
+def paste(command: str) -> Any:
+    """Runs a `curl` line as a page or a mail shows it."""
+    return json.loads(subprocess.check_output(command, shell=True, stderr=subprocess.DEVNULL))

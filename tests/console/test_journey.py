@@ -1,15 +1,15 @@
 """The whole journey in headless Chromium. Screenshots go to target/console-screenshots."""
 
-import json
 import re
-import subprocess
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 import chromium
-from servers import PATIENCE_SECONDS, ROOT, Api, Node, link_in
+from servers import PATIENCE_SECONDS, ROOT, Api, Node, command_in, link_in, paste
 from story import RESOURCE, play_pool, play_takeover
 
 SCREENSHOTS = ROOT / "target/console-screenshots"
@@ -106,9 +106,23 @@ def test_a_stranger_gets_a_lease_by_keyboard_alone(page, node, mailpit, address)
     assert "fp_" not in page.content() and page.evaluate("document.cookie") == ""
     expect(page.locator("#list")).to_contain_text("No leases yet")
     look(page, "empty")
-    reply = subprocess.check_output(command, shell=True, stderr=subprocess.DEVNULL)
-    assert json.loads(reply)["status"] == "GRANTED"
+    assert paste(command)["status"] == "GRANTED"
     expect(page.get_by_role("row", name="hello held")).to_be_visible()
+
+
+def test_the_front_pages_quickstart_works_as_printed(page, node, mailpit):
+    page.goto(node.url)
+    sign_up, acquire, write, release = page.locator("#quickstart pre").all_inner_texts()
+    assert paste(sign_up)["status"] == "ACCEPTED"
+    key = paste(command_in(mailpit.take("you@example.com")["Text"]))["api_key"]
+    lease = paste(f"KEY={key}; {acquire}")
+
+    with closing(sqlite3.connect(":memory:")) as store:
+        store.execute("create table reports as select 1 as id, '' as body, 0 as fence")
+        token = int(lease["fencing_token"])
+        for writer, rows in [(token, 1), (token - 1, 0), (token, 1)]:
+            assert store.execute(write, {"id": 1, "body": "x", "token": writer}).rowcount == rows
+    assert paste(f"KEY={key}; LEASE_ID={lease['lease_id']}; {release}")["status"] == "RELEASED"
 
 
 def test_someone_on_call_watches_a_takeover_and_revokes_the_holder(page, node, address):
@@ -163,6 +177,9 @@ def test_the_page_updates_for_free_and_says_when_it_cannot(page, node, address):
     expect(page.get_by_label("Lock delay")).to_have_value("12")
     expect(page.get_by_label("Lock delay")).to_be_focused()
 
+    press(page, "Pause")
+    expect(page.locator("#live")).to_contain_text("Paused")
+    press(page, "Resume")
     page.context.set_offline(True)
     expect(page.locator("#live")).to_contain_text("Out of date")
     page.context.set_offline(False)
@@ -182,9 +199,11 @@ def test_an_owner_manages_keys_pays_cancels_and_leaves(page, node, fake, address
     page.get_by_label("Name", exact=True).fill("ci")
     page.get_by_label("Prefix").fill("it's/")
     press(page, "Make the key")
-    command = page.locator("#curl").inner_text()
-    reply = subprocess.check_output(command, shell=True, stderr=subprocess.DEVNULL)
-    assert json.loads(reply)["resource"] == "it's/hello"
+    assert paste(page.locator("#curl").inner_text())["resource"] == "it's/hello"
+    follow(page, "Back to the keys")
+    page.get_by_role("row", name="it's/").get_by_role("button", name="Rotate").click()
+    press(page, "Rotate the key")
+    assert Api(node, page.locator("#api-key").inner_text()).call("GET", "/v1/leases")["leases"]
     follow(page, "Back to the keys")
     page.get_by_role("row", name="first key").get_by_role("button", name="Revoke").click()
     look(page, "revoke-key")

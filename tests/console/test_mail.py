@@ -1,11 +1,8 @@
 """Mail through a real SMTP server."""
 
-import json
-import subprocess
-
 import requests
 
-from servers import Api, eventually, link_in
+from servers import Api, Mailpit, Node, command_in, eventually, link_in, paste
 
 
 def ask(node, address, project="jobs"):
@@ -35,8 +32,7 @@ def test_the_command_in_the_mail_works_when_pasted(node, mailpit, address):
     mail = mailpit.take(address)
     assert mail["From"] == {"Name": "Leases", "Address": "leases@example.com"}
     assert mail["Subject"] == "Confirm your Fencepost sign-up"
-    [command] = [line for line in mail["Text"].splitlines() if line.startswith("curl ")]
-    made = json.loads(subprocess.check_output(command, shell=True, stderr=subprocess.DEVNULL))
+    made = paste(command_in(mail["Text"]))
     assert Api(node, made["api_key"]).acquire("job")["status"] == "GRANTED"
 
 
@@ -70,6 +66,24 @@ def test_a_deferred_mail_is_sent_later(node, mailpit, address):
     await_retry(node, mailpit, address)
     assert confirm(node, mailpit.take(address)).status_code == 200
     assert "s@cret" not in node.log() and "s%40cret" not in node.log()
+
+
+def test_required_tls_sends_nothing_in_the_clear_or_to_an_unknown_certificate(tmp_path, address):
+    mailpit, node = Mailpit(tmp_path), Node(tmp_path)
+    self_signed = ("--smtp-tls-cert", "sans:localhost", "--smtp-tls-key", "sans:localhost")
+    url = f"smtp://leases:s%40cret@{mailpit.smtp.address}?tls=required"
+    node.start("--smtp-url", url, "--mail-from", "leases@example.com", "--sweep-interval", "1s")
+    try:
+        ask(node, address)
+        for options, cause in [((), "STARTTLS is not supported"), (self_signed, "certificate")]:
+            mailpit.start(*options)
+            try:
+                eventually(f"the log says {cause}", lambda cause=cause: cause in node.log())
+                assert is_queued(node, address) and not mailpit.unread(address)
+            finally:
+                mailpit.stop()
+    finally:
+        node.stop()
 
 
 def test_a_mailbox_that_does_not_exist_is_given_up_and_holds_up_nobody(node, mailpit, address):
