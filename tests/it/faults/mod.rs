@@ -6,6 +6,7 @@ mod crowding;
 mod failover;
 mod harness;
 mod insist;
+mod old_databases;
 mod outage;
 #[cfg(target_os = "linux")]
 mod overload;
@@ -14,3 +15,4 @@ mod pgbouncer;
 mod raw_http;
 mod replication;
 mod restore;
+mod unheard_grant;

@@ -1,0 +1,163 @@
+//! Makes the fixture of this schema, by using the service until every table has rows.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use super::{Notes, OWNER, assert_no_table_is_empty, dump_of_this_schema, held_request, open_link};
+use crate::faults::own_postgres::{program, succeed};
+use crate::support::api::resource_path;
+use crate::support::{Answer, Api, Database, Node};
+
+const OLDEST_POSTGRES: i64 = 15;
+
+#[tokio::test]
+#[ignore = "writes tests/fixtures: use scripts/save-fixture"]
+async fn save() {
+    let db = Database::new().await;
+    let version = "select current_setting('server_version_num')::integer / 10000";
+    assert_eq!(
+        db.value(version).await,
+        OLDEST_POSTGRES,
+        "a dump restores only into its own version of Postgres, or a later one"
+    );
+    // It never answers, so mail stays in the outbox.
+    let mail_server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let smtp_url = format!("--smtp-url=smtp://{}", mail_server.local_addr().unwrap());
+    let settings = [
+        &smtp_url,
+        "--mail-from=leases@example.com",
+        "--public-url=http://leases.example",
+        "--sweep-interval=1s",
+    ];
+    let node = Node::start(&db.url, &settings);
+    let api = node.api(&db.project("main", "free"));
+
+    let held = hold_and_renew(&api).await;
+    let resumable = abandon_with_a_checkpoint(&api).await;
+    complete_after_a_revoke(&api).await;
+    share_a_pool(&api).await;
+    let _waiter = api.enqueue(json!({"resource": "held"}), 1).await;
+    let revoked_key = revoked_key(&api).await;
+    sign_up_and_pay(&db, &api).await;
+    approach_a_quota(&db, &api).await;
+
+    let notes = Notes {
+        session_cookie: sign_in(&db, &api).await,
+        unused_link_token: link_token(&db),
+        readings: readings(&api).await,
+        saved_at: serde_json::from_value(db.value("select now()").await).unwrap(),
+        admin_key: api.key,
+        revoked_key,
+        held: held.body,
+        resumable: resumable.body,
+    };
+    assert_no_table_is_empty(&db).await;
+    let dump = dump_of_this_schema();
+    succeed(
+        program("pg_dump")
+            .args(["--dbname", &db.url, "--format=custom", "--file"])
+            .arg(&dump),
+    );
+    let notes = serde_json::to_string_pretty(&notes).unwrap() + "\n";
+    fs::write(dump.with_extension("json"), notes).unwrap();
+}
+
+async fn hold_and_renew(api: &Api) -> Answer {
+    let lease = api.acquire(held_request()).await.is(200, "GRANTED");
+    api.renew(&lease, Value::Null).await.is(200, "RENEWED");
+    lease
+}
+
+async fn abandon_with_a_checkpoint(api: &Api) -> Answer {
+    let lease = api.hold("resumable", 3).await;
+    let (path, progress) = (lease.path("/checkpoint"), json!({"data": {"row": 500}}));
+    api.put(&path, progress.clone()).await.is(200, "SAVED");
+    let wait = resource_path("resumable", "wait");
+    let waited = api.post(&wait, json!({"timeout_seconds": 60})).await;
+    waited.is(200, "AVAILABLE");
+    api.put(&path, progress).await.is(409, "STALE");
+    lease
+}
+
+async fn complete_after_a_revoke(api: &Api) {
+    let revoke = api.hold("done", 600).await.path("/revoke");
+    let order = json!({"immediate": true, "reason": "stuck"});
+    api.post(&revoke, order).await.is(200, "REVOKED");
+    let successor = api.hold("done", 600).await;
+    let outcome = json!({"outcome": "completed", "result": {"rows": 1000}});
+    api.release(&successor, outcome).await.is(200, "RELEASED");
+}
+
+async fn share_a_pool(api: &Api) {
+    let policy = json!({"capacity": 2, "max_hold_seconds": 900, "lock_delay_seconds": 5});
+    let pinned = api.put(&resource_path("pool", "policy"), policy).await;
+    assert_eq!(pinned.code, 200);
+    let slot = json!({"resource": "pool", "mode": "semaphore", "ttl_seconds": 600});
+    api.acquire(slot).await.is(200, "GRANTED");
+}
+
+async fn revoked_key(api: &Api) -> String {
+    let fields = json!({"name": "retired", "role": "reader", "prefix": "jobs/"});
+    let key = api.post("/v1/keys", fields).await.is(200, "ACTIVE");
+    let path = format!("/v1/keys/{}", key.text("key_id"));
+    api.delete(&path, Value::Null).await.is(200, "REVOKED");
+    key.text("api_key").to_owned()
+}
+
+/// There is no Stripe here, so this calls the functions that record its answers.
+async fn sign_up_and_pay(db: &Database, api: &Api) {
+    let form = json!({"email": "newcomer@example.com", "project": "pending"});
+    api.post("/v1/signups", form).await.is(202, "ACCEPTED");
+    db.admin(&["project", "set-owner", "main", OWNER]);
+    let add = db.function("add_customer").await;
+    let apply = db.function("apply_reading").await;
+    db.run(&format!(
+        "select {add}(id, 'cus_fixture') from projects;
+         select {apply}('cus_fixture', 1, true, 'active', now() + interval '30 days', null)"
+    ))
+    .await;
+}
+
+async fn approach_a_quota(db: &Database, api: &Api) {
+    db.admin(&["plan", "set", "small", "--units", "5"]);
+    let small = api.with_key(&db.project("small", "small"));
+    db.admin(&["project", "set-owner", "small", OWNER]);
+    for _ in 0..4 {
+        small.status("job").await.is(200, "AVAILABLE");
+    }
+    db.await_count("quota_warnings", 1).await;
+}
+
+fn link_token(db: &Database) -> String {
+    let link = db.admin(&["login-link", OWNER]);
+    let (_, token) = link["url"].as_str().unwrap().split_once("token=").unwrap();
+    token.to_owned()
+}
+
+async fn sign_in(db: &Database, api: &Api) -> String {
+    let response = open_link(api, &link_token(db)).await;
+    let cookies = response.headers().get_all("set-cookie").iter();
+    let mut pairs = cookies.filter_map(|line| line.to_str().unwrap().split(';').next());
+    let session = pairs.find(|pair| pair.starts_with("fencepost_session="));
+    session.unwrap().to_owned()
+}
+
+async fn readings(api: &Api) -> BTreeMap<String, Value> {
+    let paths = [
+        "/v1/keys".to_owned(),
+        "/v1/usage".to_owned(),
+        resource_path("pool", "policy"),
+        resource_path("resumable", "history"),
+        resource_path("done", "history"),
+    ];
+    let mut readings = BTreeMap::new();
+    for path in paths {
+        let answer = api.get(&path).await;
+        assert_eq!(answer.code, 200, "{path}");
+        readings.insert(path, answer.body);
+    }
+    readings
+}
