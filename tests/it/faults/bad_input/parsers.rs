@@ -1,19 +1,16 @@
 //! The project's own parsers, called directly.
 
-use std::cell::Cell;
-
 use fencepost::domain::api_key::PlainKey;
 use fencepost::domain::fields::{Fields, Input};
 use fencepost::domain::replay::add_idempotency_key;
-use fencepost::domain::wire::Status;
-use fencepost::domain::{Result, key_inputs, lease_inputs, resource_inputs};
+use fencepost::domain::{key_inputs, lease_inputs, resource_inputs};
 use fencepost::store::DatabaseUrl;
 use proptest::sample::select;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::fuzz;
 use super::inputs::{changes, damage, json_text, text};
+use super::{Outcomes, fuzz};
 
 // The library keeps these two private.
 #[allow(dead_code)]
@@ -22,35 +19,6 @@ mod flag_values;
 #[allow(dead_code)]
 #[path = "../../../../src/cli/parsing.rs"]
 mod settings;
-
-/// Counts both outcomes, since inputs that are all refused, or all accepted, test little.
-#[derive(Default)]
-struct Outcomes([Cell<u32>; 2]);
-
-impl Outcomes {
-    fn note<T>(&self, parsed: Option<T>) -> Option<T> {
-        self.0[usize::from(parsed.is_some())].update(|times| times + 1);
-        parsed
-    }
-
-    /// A refusal must be a 400 that names a field.
-    #[track_caller]
-    fn check<T>(&self, parsed: Result<T>) -> Option<T> {
-        if let Err(error) = &parsed {
-            let refusal = error.clone().into_refusal();
-            assert_eq!(refusal.status, Status::InvalidRequest, "{error}");
-            assert!(refusal.field.is_some() && refusal.message.len() < 4_000);
-        }
-        self.note(parsed.ok())
-    }
-}
-
-impl Drop for Outcomes {
-    fn drop(&mut self) {
-        let both = self.0.iter().all(|times| times.get() > 0);
-        assert!(both || std::thread::panicking(), "only one outcome");
-    }
-}
 
 fn fuzz_request<T: Input>(valid: Value) {
     let outcomes = Outcomes::default();
