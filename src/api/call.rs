@@ -57,6 +57,13 @@ pub async fn read_body(parts: &Parts, body: Body) -> Result<Bytes> {
         .map_err(|_| too_slow())?
 }
 
+/// Reads the body first, or the connection would close under the client's next request.
+pub async fn refuse(request: Request, status: Status, message: &'static str) -> Error {
+    let (parts, body) = request.into_parts();
+    let _ = read_body(&parts, body).await;
+    Error::refused(status, message)
+}
+
 async fn collect(mut body: Body) -> Result<Bytes> {
     let too_large = || Error::refused(Status::TooLarge, "the body is over 64 KiB; send less");
     let (mut kept, mut length) = (Vec::new(), 0);

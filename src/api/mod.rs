@@ -15,6 +15,7 @@ mod webhooks;
 
 use std::time::Duration;
 
+use axum::extract::Request;
 use axum::response::IntoResponse;
 use axum::{Extension, Router, middleware};
 use tower_http::catch_panic::CatchPanicLayer;
@@ -45,16 +46,15 @@ pub fn router(service: Service, front_ends: Router, body_timeout: Duration) -> R
     let routes = api
         .merge(webhooks::routes())
         .with_state(service)
-        .method_not_allowed_fallback(async || {
-            Error::refused(
-                Status::MethodNotAllowed,
-                "this route takes other methods; see the Allow header",
-            )
+        .method_not_allowed_fallback(async |request: Request| {
+            let message = "this route takes other methods; see the Allow header";
+            call::refuse(request, Status::MethodNotAllowed, message).await
         })
         .merge(docs)
         .merge(front_ends)
-        .fallback(async || {
-            Error::refused(Status::NotFound, "there is no such route; /docs lists them")
+        .fallback(async |request: Request| {
+            let message = "there is no such route; /docs lists them";
+            call::refuse(request, Status::NotFound, message).await
         })
         .layer(Extension(call::BodyTimeout(body_timeout)))
         .layer(CatchPanicLayer::custom(|_| {

@@ -14,6 +14,7 @@ use tokio::runtime::Runtime;
 
 use super::fuzz;
 use super::inputs::{changes, damage, text};
+use crate::faults::raw_http::{Socket, post, post_head};
 use crate::support::api::resource_path;
 use crate::support::{Answer, World};
 
@@ -156,4 +157,18 @@ fn a_name_in_a_path_means_the_same_with_its_slashes_encoded_or_plain() {
             }
         }
     });
+}
+
+#[tokio::test]
+async fn a_wrong_route_or_method_leaves_the_connection_usable() {
+    let World { a, .. } = &World::new().await;
+    for (path, code) in [("/v1/nothing", 404), ("/v1/usage", 405)] {
+        let mut socket = Socket::connect(&a.url).await.unwrap();
+        socket.send(post_head(path, &a.key, 2)).await.unwrap();
+        // Gives the node time to answer the head alone, which it must not.
+        a.hold(path, 60).await;
+        assert_eq!(socket.call("{}").await.unwrap().code, code);
+        let next = post("/v1/leases", &a.key, "{}");
+        assert_eq!(socket.call(&next).await.unwrap().code, 400);
+    }
 }
