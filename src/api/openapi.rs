@@ -39,6 +39,12 @@ pub fn finish(document: OpenApi) -> Value {
     let mut document = json!(document);
     document["components"]["securitySchemes"] =
         json!({"api_key": {"type": "http", "scheme": "bearer"}});
+    let schemas = &mut document["components"]["schemas"];
+    for name in ["Mode", "EndReason", "Outcome", "Role"] {
+        respell(&mut schemas[name], str::to_ascii_lowercase);
+    }
+    respell(&mut schemas["Status"], str::to_ascii_uppercase);
+    unwrap_optional_json(schemas);
     let paths = document["paths"].as_object_mut().into_iter().flatten();
     for (path, methods) in paths.filter(|(path, _)| path.starts_with("/v1/")) {
         for operation in methods
@@ -61,6 +67,33 @@ pub fn finish(document: OpenApi) -> Value {
         }
     }
     document
+}
+
+/// utoipa cannot see a rename that a macro wrote, so it lists the enums' Rust names.
+fn respell(schema: &mut Value, in_case: fn(&str) -> String) {
+    for word in schema["enum"].as_array_mut().into_iter().flatten() {
+        let mut spelt = word.as_str().unwrap_or_default().to_owned();
+        let is_hump = |pair: &[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
+        while let Some(before) = spelt.as_bytes().windows(2).position(is_hump) {
+            spelt.insert(before + 1, '_');
+        }
+        *word = in_case(&spelt).into();
+    }
+}
+
+/// "Any JSON or null" as a `oneOf` would refuse null, which is both.
+fn unwrap_optional_json(schema: &mut Value) {
+    let Some(parts) = schema.as_object_mut() else {
+        return;
+    };
+    let any_json = json!("#/components/schemas/JsonText");
+    let choices = parts.get("oneOf").and_then(Value::as_array);
+    let found = choices.and_then(|all| all.iter().find(|choice| choice["$ref"] == any_json));
+    if let Some(Value::Object(choice)) = found.cloned() {
+        parts.remove("oneOf");
+        parts.extend(choice);
+    }
+    parts.values_mut().for_each(unwrap_optional_json);
 }
 
 fn path_parameter(path: &str) -> Option<Value> {
