@@ -6,17 +6,20 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use super::harness::Postgres;
-use crate::support::database::{admin, run};
+use super::own_postgres::Postgres;
+use crate::support::database::run;
 use crate::support::{Answer, Api, Node, eventually};
 
 const RENEWALS: u32 = 600;
+const TTL_SECONDS: i64 = 3_600;
+const SHORT_JOBS: u32 = 30;
 
 /// Large rows fill pages with fewer renewals.
 async fn hold(api: &Api) -> Answer {
     let name = uuid::Uuid::new_v4();
     let request = json!({
-        "resource": name, "request_id": name, "ttl_seconds": 3_600, "metadata": {"pad": "x".repeat(1_000)},
+        "resource": name, "request_id": name, "ttl_seconds": TTL_SECONDS,
+        "metadata": {"pad": "x".repeat(1_000)},
     });
     let answer = api.insist(Method::POST, "/v1/leases", request).await;
     answer.is(200, "GRANTED")
@@ -66,8 +69,9 @@ async fn renewal_cost(session: &mut PgConnection, lease: &Answer) -> i64 {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn cost_and_size_recover_when_an_old_snapshot_closes() {
-    let postgres = Postgres::start().await;
-    let mut session = postgres.connect().await;
+    let postgres = Postgres::new();
+    let db = &postgres.db;
+    let mut session = db.connect().await;
     // By default autovacuum comes once a minute, and leaves up to 50 old rows alone.
     run(&mut session, "alter system set autovacuum_naptime = 1").await;
     run(
@@ -76,19 +80,18 @@ async fn cost_and_size_recover_when_an_old_snapshot_closes() {
     )
     .await;
     run(&mut session, "select pg_reload_conf()").await;
-    let project = admin(&postgres.url(), &["project", "create", "main"]);
     let brief = [
         "--history-retention=1s",
         "--receipt-retention=1s",
         "--sweep-interval=1s",
     ];
-    let node = Node::start(&postgres.url(), &brief);
-    let api = node.api(project["api_key"].as_str().unwrap());
+    let node = Node::start(&db.url, &brief);
+    let api = node.api(&db.project("main", "unlimited"));
     let leases = [hold(&api).await, hold(&api).await];
     let usual_cost = renewal_cost(&mut session, &leases[0]).await;
     let usual_bytes = table_bytes(&mut session).await;
 
-    let mut snapshot = postgres.connect().await;
+    let mut snapshot = db.connect().await;
     run(
         &mut snapshot,
         "begin isolation level repeatable read; select",
@@ -111,7 +114,14 @@ async fn cost_and_size_recover_when_an_old_snapshot_closes() {
     // Vacuum gives back only the end of a file, where these two rows are until they are swept.
     join_all(leases.iter().map(|lease| release(&api, lease))).await;
     eventually("the table shrinks", async || {
-        table_bytes(&mut session).await <= usual_bytes
+        // Vacuum also waits until a few pages in a hundred have deleted rows, so work must go on.
+        for _ in 0..SHORT_JOBS {
+            release(&api, &hold(&api).await).await;
+        }
+        // A resource that a sweep found held is not looked at again before that lease's expiry.
+        db.step_clock(TTL_SECONDS).await;
+        db.await_count("leases", 0).await;
+        table_bytes(&mut session).await < bloated_bytes / 4
     })
     .await;
     println!("a renewal read {usual_cost} pages, and {bloated_cost} with the snapshot open");

@@ -23,7 +23,6 @@ use fastrand::Rng;
 use check::{Rule, Verdict, Violation};
 use history::History;
 use nemesis::{Fault, Nemesis};
-pub use system::Postgres;
 use system::System;
 use workload::Load;
 

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 
 pub use ledger::{LeaseRow, Ledger};
 pub use member::{Member, RETENTION, THIS_BUILD};
-pub use postgres::Postgres;
+use postgres::Postgres;
 pub use store::Store;
 
 use crate::support::Api;
