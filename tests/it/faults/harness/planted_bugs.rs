@@ -1,15 +1,15 @@
 //! The checker catches bugs. Each test rewrites one installed SQL function in the harness's own
 //! database, and runs the ordinary workload until the expected rule is reported.
 
-use std::time::{Duration, Instant};
-
 use sqlx::PgConnection;
 
 use super::{Fault, Harness, Rule};
 use crate::support::database::run;
 
-/// For a loaded machine. Most bugs are caught within two rounds.
-const SEARCH_TIME: Duration = Duration::from_secs(300);
+/// Clients start each round afresh, and in a shorter one few get to the end of a lease.
+const OPERATIONS_PER_ROUND: u64 = 1_000;
+/// Most bugs are caught in the first.
+const ROUNDS: u32 = 30;
 
 struct Bug {
     function: &'static str,
@@ -44,15 +44,15 @@ impl Bug {
             _ => harness.system.postgres.connect().await,
         };
         self.plant(connection).await;
-        let began = Instant::now();
-        loop {
-            let verdict = harness.round(400, self.faults.len() as u64).await;
+        let faults = self.faults.len() as u64;
+        for round in 1.. {
+            let verdict = harness.round(OPERATIONS_PER_ROUND, faults).await;
             let mut violations = verdict.violations.iter();
             if let Some(caught) = violations.find(|found| found.rule == self.breaks) {
                 let operations = harness.history.answered();
                 return println!("caught in {operations} operations: {}", caught.evidence);
             }
-            assert!(began.elapsed() < SEARCH_TIME, "not caught:\n{verdict}");
+            assert!(round < ROUNDS, "not caught:\n{verdict}");
         }
     }
 }

@@ -8,7 +8,7 @@ use fencepost_client::wire::Status;
 use super::client::Client;
 use super::errands::{self, pick_resource};
 use crate::faults::harness::reply::Reply;
-use crate::faults::harness::request::{Kind, Lease, Op, Request};
+use crate::faults::harness::request::{Kind, Lease, MAX_CAPACITY, Op, Request};
 
 /// How many past leases and requests it remembers.
 const MEMORY: usize = 8;
@@ -133,10 +133,26 @@ impl Contender {
         .await;
         let immediate = self.client.chance(30);
         self.ask(Op::Revoke { lease, immediate }).await;
+        self.send_in_a_successor(lease).await;
         for _ in 0..3 {
             let unaware_for = self.client.rng.u64(..100);
             self.client.nap(unaware_for).await;
             self.use_lease(lease).await;
+        }
+    }
+
+    /// As whoever revoked the lease would.
+    async fn send_in_a_successor(&mut self, revoked: Lease) {
+        let op = Op::Acquire {
+            resource: revoked.resource,
+            capacity: if revoked.exclusive { 1 } else { MAX_CAPACITY },
+            ttl: 1,
+            wait: 0,
+            once: true,
+        };
+        let reply = self.ask(op.clone()).await;
+        if let Some((successor, _)) = reply.grants(&op).next() {
+            self.client.write(successor).await;
         }
     }
 
