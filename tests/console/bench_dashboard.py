@@ -68,7 +68,7 @@ def measure(node: Node) -> float:
             began = time.perf_counter()
             page = browser.get(f"{node.url}/console/projects/{project['project_id']}{path}")
             times_ms.append((time.perf_counter() - began) * 1000)
-            assert page.status_code == 200 and shows in page.text, title
+            assert page.status_code == 200 and shows in page.text, (title, page.status_code)
         print(f"| {title} | {statistics.median(times_ms):.0f} | {max(times_ms):.0f} |", flush=True)
         slowest = max(slowest, *times_ms)
     return slowest

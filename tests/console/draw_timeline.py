@@ -11,7 +11,7 @@ from servers import ROOT, Api, Node, link_in
 from story import RESOURCE, play_takeover
 
 PICTURE = ROOT / "docs/images/timeline.png"
-WIDTH, MARGIN = 1120, 16
+WIDTH, MARGIN = 1184, 16
 
 
 def photograph(node: Node) -> bytes:
@@ -39,7 +39,7 @@ def main() -> None:
         finally:
             node.stop()
     PICTURE.parent.mkdir(exist_ok=True)
-    screenshot.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
+    screenshot.convert("RGB").quantize(256).save(PICTURE, optimize=True)
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1024} KiB")
 
 

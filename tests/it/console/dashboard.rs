@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::browser::Page;
 use super::site::Site;
-use crate::support::database::NO_SWEEPS;
+use crate::support::database::{NO_SWEEPS, run};
 
 fn names(page: &Page) -> Vec<String> {
     let rows = page.html.split("<tr data-key=\"").skip(1);
@@ -158,6 +158,41 @@ async fn resources_are_searched_filtered_and_paged() {
             next = page.next_page();
         }
         assert_eq!(found, expected, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn a_page_does_not_read_the_history_of_other_resources() {
+    let site = Site::with_args(NO_SWEEPS).await;
+    let member = site.member("ops@example.com", "jobs").await;
+    let (db, project) = (&site.world.db, &member.project_id);
+    member.api.hold("job", 600).await;
+    let browse = db.function("browse_resources").await;
+    let inspect = db.function("inspect_resource").await;
+    let pages = format!(
+        "select {browse}('{project}', '', 'all', '', 50), {inspect}('{project}', 'job', {}, 10)",
+        i64::MAX
+    );
+    // A session keeps its plans, so try those made before the table grew, and after.
+    let mut session = db.connect().await;
+    run(&mut session, &pages).await;
+    db.run(
+        "insert into leases (project_id, id, resource, token, slot, capacity, mode, ttl_seconds,
+                             granted_at, expires_at, ended_at, end_reason, holds_slot)
+         select project_id, gen_random_uuid(), 'old/' || n, n, 0, 1, mode, 1,
+                granted_at, expires_at, granted_at, 'released', false
+         from leases, generate_series(1, 5000) n",
+    )
+    .await;
+    for statistics in ["select", "analyze leases"] {
+        db.run(statistics).await;
+        run(&mut session, &format!("begin; {pages}")).await;
+        let count = sqlx::query_scalar(
+            "select seq_tup_read + idx_tup_fetch from pg_stat_xact_user_tables where relname = 'leases'",
+        );
+        let rows_read: i64 = count.fetch_one(&mut session).await.unwrap();
+        assert!((1..500).contains(&rows_read), "{statistics}: {rows_read}");
+        run(&mut session, "commit").await;
     }
 }
 
