@@ -6,10 +6,11 @@ use sqlx::PgConnection;
 use super::{Fault, Harness, Rule};
 use crate::support::database::run;
 
-/// Clients start each round afresh, and in a shorter one few get to the end of a lease.
-const OPERATIONS_PER_ROUND: u64 = 1_000;
-/// Most bugs are caught in the first.
-const ROUNDS: u32 = 30;
+/// Enough for most bugs.
+const FIRST_ROUND: u64 = 400;
+/// Clients start each round afresh, and in a short one few get to the end of a lease.
+const LATER_ROUNDS: u64 = 1_500;
+const ROUNDS: u32 = 20;
 
 struct Bug {
     function: &'static str,
@@ -46,7 +47,12 @@ impl Bug {
         self.plant(connection).await;
         let faults = self.faults.len() as u64;
         for round in 1.. {
-            let verdict = harness.round(OPERATIONS_PER_ROUND, faults).await;
+            let operations = if round == 1 {
+                FIRST_ROUND
+            } else {
+                LATER_ROUNDS
+            };
+            let verdict = harness.round(operations, faults).await;
             let mut violations = verdict.violations.iter();
             if let Some(caught) = violations.find(|found| found.rule == self.breaks) {
                 let operations = harness.history.answered();

@@ -42,9 +42,11 @@ fn is_recorded(facts: &Facts, story: &Story, verdict: &mut Verdict) {
     }
 }
 
-/// A batch's receipt can outlive the row of one of its leases, which a replay then calls expired.
+/// A receipt can outlive a lease's row: in a batch, or if the lease ended while the clock was set
+/// back. A replay then calls the lease expired.
 fn stated_reason(facts: &Facts, story: &Story, seen: &Sighting) -> Option<EndReason> {
-    let may_be_a_guess = matches!(seen.call.request.op, Op::Batch { .. })
+    let may_be_a_guess = !seen.call.request.op.wanted().is_empty()
+        && seen.reason == Some(EndReason::Expired)
         && facts.may_forget(story.asked_at, seen.call.finished);
     seen.reason.filter(|_| !may_be_a_guess)
 }

@@ -24,6 +24,7 @@ const GRUDGE: Duration = Duration::from_secs(1);
 pub struct Client {
     pub rng: Rng,
     pub project: usize,
+    pub timeout: Duration,
     pub history: Arc<History>,
     pub strings: Arc<Strings>,
     pub stopping: CancellationToken,
@@ -37,6 +38,7 @@ impl Client {
         Self {
             rng,
             project,
+            timeout: TIMEOUT,
             history: history.clone(),
             strings: Arc::default(),
             stopping: CancellationToken::new(),
@@ -120,7 +122,7 @@ impl Client {
         };
         let mut http = (api.http.request(method, format!("{}{path}", api.url)))
             .bearer_auth(key)
-            .timeout(TIMEOUT + Duration::from_secs(request.op.wait_seconds().into()));
+            .timeout(self.timeout + Duration::from_secs(request.op.wait_seconds().into()));
         if !body.is_null() {
             http = http.json(&body);
         }

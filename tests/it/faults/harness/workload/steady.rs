@@ -15,7 +15,7 @@ use crate::faults::harness::system::{CAPPED_PROJECT, NODES, System};
 use crate::support::PATIENCE;
 
 /// In seconds.
-pub const KEPT_TTL: u32 = 10;
+pub const KEPT_TTL: u32 = 20;
 
 fn acquire(resource: Resource, capacity: u32, ttl: u32) -> Op {
     Op::Acquire {
@@ -55,6 +55,8 @@ pub async fn take_new_names(mut client: Client) {
 }
 
 pub async fn keep(mut client: Client, number: u64) {
+    // On a slow machine, hanging up early would send each renewal to the back of the queue.
+    client.timeout = PATIENCE;
     let lease = take(&mut client, Kind::Kept, number, KEPT_TTL).await;
     let lease = lease.expect("a lease that nobody else wants");
     while !client.stopping.is_cancelled() {
