@@ -1,6 +1,7 @@
 //! Accepts connections: HTTP/1.1, with or without TLS, each bounded in time and memory.
 
 mod connections;
+mod precedence;
 mod socket;
 
 use std::io;

@@ -2,6 +2,8 @@
 
 use futures_util::future::join_all;
 use nix::sys::resource::Resource;
+use nix::sys::signal::Signal;
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
@@ -90,6 +92,41 @@ async fn renewals_and_releases_pass_acquires_that_hold_all_the_connections_they_
         overtook
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_renewal_passes_the_calls_that_a_busy_node_has_yet_to_start() {
+    const CALLS: usize = 200;
+    const RENEWALS_PLACE: usize = 190;
+    let db = Database::new().await;
+    let mut serve = Node::command(&db.url);
+    // With one thread, the order of the log is the order of the work.
+    serve.env("TOKIO_WORKER_THREADS", "1");
+    let node = Node::run(serve.args(["--header-timeout", "10m"]));
+    // Their key is malformed, so the database has no say in that order.
+    let [acquire, renewal] = ["/v1/leases", "/v1/leases/any/renew"].map(|to| post(to, "", "{}"));
+    let mut sockets = Vec::new();
+    for _ in 0..CALLS {
+        let mut socket = Socket::connect(&node.url).await.unwrap();
+        assert_eq!(socket.call(&acquire).await.unwrap().code, 401);
+        sockets.push(socket);
+    }
+
+    node.signal(Signal::SIGSTOP);
+    waitpid(node.pid(), Some(WaitPidFlag::WUNTRACED)).unwrap();
+    for (place, socket) in sockets.iter_mut().enumerate() {
+        let request = match place {
+            RENEWALS_PLACE => &renewal,
+            _ => &acquire,
+        };
+        socket.send(request).await.unwrap();
+    }
+    node.signal(Signal::SIGCONT);
+    let answered = |log: &str| log.matches("answered").count();
+    let all_answered = async || answered(&node.log()) == 2 * CALLS;
+    eventually("all are answered", all_answered).await;
+    let later = answered(node.log().split_once("/renew").unwrap().1);
+    assert!(later > CALLS / 2, "only {later} were answered after it");
 }
 
 #[tokio::test(flavor = "multi_thread")]

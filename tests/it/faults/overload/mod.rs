@@ -12,10 +12,10 @@ use std::time::Duration;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::raw_http::peak_memory_mib;
-use crate::support::{Database, Node, eventually, without_settings};
+use crate::support::{Database, Node, PATIENCE, eventually, without_settings};
 use clients::Client;
 use tally::Tally;
 
@@ -37,6 +37,8 @@ struct Scale {
     resources_per_call: usize,
     seconds: u32,
     max_memory_mib: u64,
+    /// Whether the run has the machine to itself, so that its speed can be judged.
+    timed: bool,
 }
 
 const FULL: Scale = Scale {
@@ -48,6 +50,7 @@ const FULL: Scale = Scale {
     resources_per_call: 16,
     seconds: 40,
     max_memory_mib: 1_024,
+    timed: true,
 };
 
 #[tokio::test(flavor = "multi_thread")]
@@ -78,6 +81,7 @@ async fn small() {
         resources_per_call: 32,
         seconds: 13,
         max_memory_mib: 256,
+        timed: false,
     })
     .await;
 }
@@ -176,14 +180,15 @@ async fn overload(scale: Scale) {
             began + Duration::from_secs(scale.seconds.into()) * step / NEW_KEYS,
         )
         .await;
-        client(key, &new_keys)
-            .post(
-                "/v1/leases",
-                &json!({"resource": format!("new-{step}")}).to_string(),
-            )
-            .await;
+        let acquire = json!({"resource": format!("new-{step}"), "request_id": step.to_string()});
+        let (mut newcomer, acquire) = (client(key, &new_keys), acquire.to_string());
+        let served = timeout(PATIENCE, newcomer.insist("/v1/leases", &acquire)).await;
+        let grant = served.expect("a right key is served").json();
+        assert_eq!(grant["status"], "GRANTED");
     }
-    let offered = flood.total() as f64 / began.elapsed().as_secs_f64();
+    eventually("dawdlers are cut off", async || closings.total() > 0).await;
+    let (flood_time, answered) = (began.elapsed().as_secs_f64(), flood.total());
+    let offered = answered as f64 / flood_time;
     let ended_early = load
         .iter_mut()
         .chain([&mut holders, &mut waiters])
@@ -200,9 +205,8 @@ async fn overload(scale: Scale) {
         scale.resources_per_call
     );
     println!(
-        "answered in the flood: {offered:.0} calls/s, {:.1} times that, for {} s",
-        offered / capacity,
-        scale.seconds
+        "answered in the flood: {offered:.0} calls/s, {:.1} times that, for {flood_time:.0} s",
+        offered / capacity
     );
     println!(
         "leases lost: {lost} of {}; still queued: {queued} of {}",
@@ -216,14 +220,21 @@ async fn overload(scale: Scale) {
 
     assert_eq!(lost, 0);
     assert!(ended_early.is_none(), "a client ended: {ended_early:?}");
-    assert!(renewals.count(200) >= 3 * scale.holders);
+    // The flood outlasts the TTL, so only renewals can have kept the leases.
+    assert!(renewals.count(200) >= scale.holders);
     assert!(memory < scale.max_memory_mib);
     assert_eq!(flood.codes(), [200, 503]);
-    // A call that queues until its deadline is refused after 4 s.
-    assert!(flood.percentile(503, 50) < Duration::from_secs(3));
+    assert!(
+        node.log()
+            .contains("calls come faster than they are served")
+    );
     assert!(matches!(wrong_keys.codes()[..], [401] | [401, 503]));
-    assert_eq!(new_keys.codes(), [200]);
-    assert!(closings.total() > 0);
+    if scale.timed {
+        // A call that queues until its deadline is refused after 4 s.
+        assert!(flood.percentile(503, 50) < Duration::from_secs(3));
+        assert_eq!(new_keys.codes(), [200]);
+        assert_eq!(queued, scale.waiters as i64);
+    }
     let api = node.api(&flooding);
     eventually("the node recovers", async || {
         api.acquire(json!({"resource": "after"})).await.code == 200
