@@ -15,8 +15,6 @@ use http_body_util::BodyExt;
 use nix::sys::resource::{Resource, getrlimit};
 use tokio_util::sync::CancellationToken;
 
-use super::precedence::give_way_to_holders;
-
 const MAX_CONNECTIONS: u64 = 30_000;
 /// Files left for the database's connections, or a quarter of the limit if that is less.
 const SPARE_FILES: u64 = 1_200;
@@ -116,7 +114,7 @@ pub async fn track(
         };
         request = request.map(|body| Body::new(body.with_trailers(arrived)));
     }
-    let response = next.run(give_way_to_holders(request).await).await;
+    let response = next.run(request).await;
     connection.await_client();
     response
 }

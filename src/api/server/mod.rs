@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tower::Layer;
 
 use connections::{Connection, Connections};
+use precedence::{Precedence, take_turns};
 use socket::Socket;
 
 const BACKLOG: u32 = 4_096;
@@ -101,6 +102,10 @@ impl Listener {
             handle.graceful_shutdown(Some(DRAIN_TIME));
         });
         let service = router
+            .layer(middleware::from_fn_with_state(
+                Precedence::new(),
+                take_turns,
+            ))
             .layer(middleware::from_fn(connections::track))
             .into_make_service_with_connect_info::<SocketAddr>();
         match self.tls {

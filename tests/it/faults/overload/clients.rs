@@ -1,4 +1,4 @@
-//! The clients of an overload run. Each is one connection, and goes on until its task is dropped.
+//! The clients of an overload run. Each is one connection, and most go on until they are dropped.
 
 use std::time::Duration;
 
@@ -50,7 +50,7 @@ impl Client {
     }
 
     /// Repeats a call until the answer is a success.
-    pub async fn insist(&mut self, path: &str, body: &str) -> Reply {
+    async fn insist(&mut self, path: &str, body: &str) -> Reply {
         loop {
             match self.post(path, body).await {
                 Some(reply) if reply.code == 200 => return reply,
@@ -77,6 +77,15 @@ impl Client {
                 return;
             }
         }
+    }
+
+    /// Takes one lease, and ends.
+    pub async fn arrive(mut self, after: Duration) {
+        sleep(after).await;
+        let id = Uuid::new_v4();
+        let acquire = json!({"resource": id, "request_id": id, "ttl_seconds": 600});
+        let grant = self.insist("/v1/leases", &acquire.to_string()).await;
+        assert_eq!(grant.json()["status"], "GRANTED");
     }
 
     /// Queues for a resource, and keeps its place.
