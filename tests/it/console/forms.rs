@@ -15,7 +15,7 @@ async fn a_bad_field_gets_its_message_and_the_form_keeps_what_was_typed() {
     let revoke = member.path(&format!("/revoke?lease_id={}", lease.text("lease_id")));
     let before = site.contents().await;
     // The first field is the bad one.
-    let forms: [(&str, &[(&str, &str)], &str); 12] = [
+    let forms: [(_, &[_], _); 12] = [
         (
             "/signup",
             &[("email", "\"ops\"@"), ("project", "jobs")],
