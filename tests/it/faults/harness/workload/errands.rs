@@ -7,6 +7,8 @@ use crate::faults::harness::request::{Kind, MAX_CAPACITY, Op, Policy, Resource};
 /// How many names of each kind a project's clients keep fighting for.
 pub const CONTESTED: [(Kind, u64); 3] = [(Kind::Lock, 24), (Kind::Semaphore, 3), (Kind::Pinned, 3)];
 const COLD_NAMES: u64 = 16;
+/// Not a time, or on a slow machine no client would meet a job that is already completed.
+const CALLS_PER_JOB: u64 = 1_500;
 
 const READS: [&str; 4] = [
     "/v1/leases?limit=2",
@@ -32,7 +34,7 @@ pub fn pick_of_kind(client: &mut Client, kind: Kind) -> Resource {
         // Low numbers are the hot ones.
         Some((_, names)) => client.rng.u64(..names).min(client.rng.u64(..names)),
         None if kind == Kind::Cold => half_seconds % COLD_NAMES,
-        None => half_seconds,
+        None => client.history.answered() / CALLS_PER_JOB,
     };
     Resource {
         project: client.project,
