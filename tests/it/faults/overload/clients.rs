@@ -89,8 +89,7 @@ impl Client {
     }
 
     /// Queues for a resource, and keeps its place.
-    pub async fn wait_for(mut self, resource: &str, after: Duration) {
-        sleep(after).await;
+    pub async fn wait_for(mut self, resource: &str) {
         let acquire =
             json!({"resource": resource, "request_id": Uuid::new_v4(), "wait_seconds": 60});
         self.insist("/v1/leases", &acquire.to_string()).await;

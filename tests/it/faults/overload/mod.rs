@@ -23,6 +23,7 @@ const OVERLOAD_FACTOR: f64 = 10.0;
 const CAPACITY_CLIENTS: usize = 32;
 const CAPACITY_SECONDS: u32 = 3;
 const NEW_KEYS: u32 = 10;
+const WAITERS_PER_STEP: usize = 100;
 const WRONG_KEY_PERIOD: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
@@ -155,11 +156,15 @@ async fn overload(scale: Scale) {
     let mut holders = crowd(scale.holders, |_, phase| {
         client(&calm, &acquires).hold(phase, renewals.clone())
     });
-    let mut waiters = crowd(scale.waiters, |index, _| {
-        client(&queueing, &waits).wait_for("busy", Duration::from_millis(index as u64))
-    });
     eventually("all hold", async || acquires.count(200) == scale.holders).await;
-    db.await_count("tickets", scale.waiters as i64).await;
+    // The queue grows as fast as the node takes it, so that the overload starts with the flood.
+    let mut waiters = JoinSet::new();
+    while waiters.len() < scale.waiters {
+        for _ in 0..WAITERS_PER_STEP {
+            waiters.spawn(client(&queueing, &waits).wait_for("busy"));
+        }
+        db.await_count("tickets", waiters.len() as i64).await;
+    }
 
     let began = Instant::now();
     let period = Duration::from_secs_f64(scale.flooders as f64 / (capacity * OVERLOAD_FACTOR));
@@ -192,7 +197,7 @@ async fn overload(scale: Scale) {
     let lost = db
         .count("leases where ttl_seconds = 10 and (ended_at is not null or expires_at <= now())")
         .await;
-    let queued = db.count("tickets where present_until > now()").await;
+    let queued = db.count("tickets where kept_until > now()").await;
     let memory = peak_memory_mib(&node);
     drop(load);
 
