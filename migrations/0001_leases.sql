@@ -1,6 +1,12 @@
 -- Every tenant table's key starts with the project id. The busy tables have no foreign key to
 -- projects: checking one would make every call share a lock on its project's row.
 
+-- Domains, because Postgres parses a table's check constraints anew for each statement.
+create domain fencepost.token as bigint check (value < 9007199254740992);
+create domain fencepost.lease_mode as text check (value in ('exclusive', 'semaphore'));
+create domain fencepost.end_reason as text check (value in ('expired', 'released', 'revoked'));
+create domain fencepost.outcome as text check (value in ('completed', 'failed'));
+
 create table fencepost.plans (
     name text primary key,
     monthly_units bigint check (monthly_units >= 0), -- null: counted, but not capped
@@ -60,7 +66,7 @@ create table fencepost.resources (
     last_token bigint not null default 0,
     -- In force only while the resource has holders or waiters.
     capacity integer not null default 1,
-    mode text not null default 'exclusive' check (mode in ('exclusive', 'semaphore')),
+    mode fencepost.lease_mode not null default 'exclusive',
     pinned_capacity integer,
     max_hold_seconds integer,
     lock_delay_seconds integer,
@@ -79,7 +85,7 @@ create table fencepost.leases (
     project_id uuid not null,
     id uuid not null,
     resource text collate "C" not null,
-    token bigint not null check (token < 9007199254740992),
+    token fencepost.token not null,
     slot integer not null,
     capacity integer not null,
     mode text not null,
@@ -94,9 +100,9 @@ create table fencepost.leases (
     checkpoint_sequence bigint,
     -- Null until the end is recorded, which can be later than an expiry.
     ended_at timestamptz,
-    end_reason text check (end_reason in ('expired', 'released', 'revoked')),
+    end_reason fencepost.end_reason,
     revoke_reason text,
-    outcome text check (outcome in ('completed', 'failed')),
+    outcome fencepost.outcome,
     result json,
     -- An ended lease can keep its slot empty until slot_free_at: lock delay, gentle revoke.
     holds_slot boolean not null default true,

@@ -36,6 +36,7 @@ create type occupancy as (
     capacity integer,
     -- Slots with a live lease, or kept empty by an ended one.
     taken integer,
+    taken_slots integer[], -- ascending
     -- Slots that could be granted now, were nobody waiting.
     free integer,
     -- Whether time has passed an expiry or freed a slot, and no row says so yet.

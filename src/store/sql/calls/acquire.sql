@@ -79,12 +79,11 @@ begin
             return refuse_over_quota(s);
         end if;
         l := grant_lease(r, s, o, t, p_lease);
-        perform write_receipt(s, p_request_id, p_fingerprint, array[p_lease], true,
-                              coalesce(v_asked_capacity, t.capacity));
         if v_place is not null then
             perform vacate_place(r, v_claim, v_waiter);
         end if;
-        return answer(s, grant_json(l, s, false, r.last_token > 0));
+        return answer_with_receipt(s, grant_json(l, s, false, r.last_token > 0),
+                                   p_request_id, p_fingerprint, array[p_lease], true, coalesce(v_asked_capacity, t.capacity));
     end if;
 
     if p_wait_ms > 0 then

@@ -77,8 +77,7 @@ begin
     for i in 1..cardinality(p_locked) loop
         perform grant_lease(p_locked[i], s, count_slots(p_locked[i], s), t, p_leases[i]);
     end loop;
-    perform write_receipt(s, p_request_id, p_fingerprint, p_leases, true);
-    return answer(s, batch_json(s, p_leases, false));
+    return answer_with_receipt(s, batch_json(s, p_leases, false), p_request_id, p_fingerprint, p_leases, true);
 end $$;
 
 create function batch_json(s standing, p_leases uuid[], p_replayed boolean) returns json

@@ -44,7 +44,9 @@ begin
         on conflict do nothing;
         delete from checkpoints where project_id = p_project and resource = r.name;
     end if;
-    perform write_receipt(s, p_request_id, p_fingerprint, array[p_lease]);
-    perform wake(r, s);
-    return answer(s, json_build_object('status', 'RELEASED', 'lease_id', p_lease, 'replayed', false));
+    if has_queue(r) or has_watchers(r) then
+        perform wake(r, s);
+    end if;
+    return answer_with_receipt(s, json_build_object('status', 'RELEASED', 'lease_id', p_lease, 'replayed', false),
+                               p_request_id, p_fingerprint, array[p_lease]);
 end $$;

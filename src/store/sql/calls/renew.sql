@@ -40,10 +40,10 @@ begin
         set expires_at = l.expires_at, renewals = renewals + 1, last_renewed_at = s.now,
             process_session_id = coalesce(process_session_id, p_process_session_id)
         where project_id = p_project and id = p_lease;
-        perform write_receipt(s, p_request_id, p_fingerprint, array[p_lease], false, v_ttl_seconds);
     end if;
-    return answer(s, json_build_object(
+    return answer_with_receipt(s, json_build_object(
         'status', 'RENEWED', 'lease_id', l.id, 'fencing_token', l.token::text, 'expires_at', l.expires_at,
         'valid_for_ms', ms_between(s.now, l.expires_at),
-        'renewable', coalesce(l.expires_at < v_hold_limit, true), 'replayed', v_replayed));
+        'renewable', coalesce(l.expires_at < v_hold_limit, true), 'replayed', v_replayed),
+        case when not v_replayed then p_request_id end, p_fingerprint, array[p_lease], false, v_ttl_seconds);
 end $$;

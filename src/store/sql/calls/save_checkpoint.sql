@@ -39,7 +39,8 @@ begin
         set checkpoint_sequence = coalesce(p_sequence, checkpoint_sequence), checkpointed_at = s.now,
             process_session_id = coalesce(process_session_id, p_process_session_id)
         where project_id = p_project and id = p_lease;
-        perform write_receipt(s, p_request_id, p_fingerprint, array[p_lease]);
     end if;
-    return answer(s, json_build_object('status', 'SAVED', 'fencing_token', l.token::text, 'replayed', v_replayed));
+    return answer_with_receipt(
+        s, json_build_object('status', 'SAVED', 'fencing_token', l.token::text, 'replayed', v_replayed),
+        case when not v_replayed then p_request_id end, p_fingerprint, array[p_lease]);
 end $$;

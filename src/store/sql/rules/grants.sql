@@ -3,21 +3,13 @@ create function grant_lease(r resources, s standing, o occupancy, t terms, p_lea
 language plpgsql as $$
 declare
     l leases;
-    v_slot integer := 0;
+    v_slot integer := case when o.taken = 0 then 0 else lowest_free_slot(o.taken_slots) end;
     -- The counter gives the order. The clock and the floor carry it past tokens that were forgotten.
     v_token bigint := greatest(
         r.last_token + 1, (extract(epoch from s.now) * 1000000)::bigint, s.token_floor + 1);
 begin
     if o.unsettled then
         perform settle(r, s.now);
-    end if;
-    if o.taken > 0 then
-        select coalesce((
-            select rank from (
-                select slot, row_number() over (order by slot) - 1 as rank from leases
-                where project_id = r.project_id and resource = r.name and holds_slot) held
-            where slot <> rank limit 1), o.taken)
-        into v_slot;
     end if;
     if r.last_token > 0 then
         update leases set taken_over_at = s.now

@@ -2,25 +2,30 @@
 create function lock_request(p_project uuid, p_request_id text) returns receipts
 language plpgsql as $$
 declare
+    v_lock bigint := hashtextextended(p_project::text || p_request_id, 0);
     v_receipt receipts;
 begin
     if p_request_id is not null then
-        perform pg_advisory_xact_lock(hashtextextended(p_project::text || p_request_id, 0));
+        if not pg_try_advisory_xact_lock(v_lock) then
+            perform pg_advisory_xact_lock(v_lock);
+        end if;
         select * into v_receipt from receipts where project_id = p_project and request_id = p_request_id;
     end if;
     return v_receipt;
 end $$;
 
-create function write_receipt(
-    s standing, p_request_id text, p_fingerprint bytea, p_lease_ids uuid[],
+-- Ends a call that has had its effect. With no request_id, or for a replay, nothing is written.
+create function answer_with_receipt(
+    s standing, p_body json, p_request_id text, p_fingerprint bytea, p_lease_ids uuid[],
     p_is_grant boolean default false, p_filled_input integer default null
-) returns void
+) returns reply
 language plpgsql as $$
 begin
     if p_request_id is not null then
         insert into receipts (project_id, request_id, fingerprint, filled_input, lease_ids, is_grant, kept_from)
         values (s.project_id, p_request_id, p_fingerprint, p_filled_input, p_lease_ids, p_is_grant, s.now);
     end if;
+    return answer(s, p_body);
 end $$;
 
 create function refuse_reused_request(s standing) returns reply

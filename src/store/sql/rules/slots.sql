@@ -13,19 +13,47 @@ $$;
 create function count_slots(r resources, s standing) returns occupancy
 language plpgsql stable as $$
 declare
-    o occupancy;
+    v_delay_began timestamptz := s.now - seconds(coalesce(r.lock_delay_seconds, 0));
+    v_slots integer[];
     v_held_exclusively boolean;
+    v_unsettled boolean;
+    v_capacity integer;
+    v_taken integer;
 begin
-    select count(*) filter (where free_at > s.now),
-           coalesce(bool_or(mode = 'exclusive' and free_at > s.now), false),
-           coalesce(bool_or(free_at <= s.now or (end_reason is null and expires_at <= s.now)), false)
-    into o.taken, v_held_exclusively, o.unsettled
-    from (select l.mode, l.end_reason, l.expires_at, slot_frees_at(l, r.lock_delay_seconds) as free_at
-          from leases l where l.project_id = r.project_id and l.resource = r.name and l.holds_slot) held;
+    if r.last_token > 0 then
+        -- `taken` is slot_frees_at() turned around, so that a thousand holders need no arithmetic each.
+        select array_agg(slot) filter (where taken), bool_or(exclusive and taken), bool_or(expired or not taken)
+        into v_slots, v_held_exclusively, v_unsettled
+        from (select slot, mode = 'exclusive' as exclusive, end_reason is null and expires_at <= s.now as expired,
+                     coalesce(slot_free_at > s.now, expires_at > v_delay_began) as taken
+              from leases where project_id = r.project_id and resource = r.name and holds_slot
+              order by slot) held;
+    end if;
     -- An exclusive holder was promised the resource alone, whatever has been pinned since.
-    o.capacity := case when v_held_exclusively then 1 else coalesce(r.pinned_capacity, r.capacity, 1) end;
-    o.free := case when s.paused_until > s.now then 0 else greatest(o.capacity - o.taken, 0) end;
-    return o;
+    v_capacity := case when v_held_exclusively then 1 else coalesce(r.pinned_capacity, r.capacity, 1) end;
+    v_taken := coalesce(cardinality(v_slots), 0);
+    return (v_capacity, v_taken, v_slots,
+            case when s.paused_until > s.now then 0 else greatest(v_capacity - v_taken, 0) end,
+            coalesce(v_unsettled, false));
+end $$;
+
+-- A binary search: up to the first gap, each slot's number is its position.
+create function lowest_free_slot(p_taken_slots integer[]) returns integer
+language plpgsql immutable as $$
+declare
+    v_low integer := 0;
+    v_high integer := cardinality(p_taken_slots);
+    v_middle integer;
+begin
+    while v_low < v_high loop
+        v_middle := (v_low + v_high) / 2;
+        if p_taken_slots[v_middle + 1] = v_middle then
+            v_low := v_middle + 1;
+        else
+            v_high := v_middle;
+        end if;
+    end loop;
+    return v_low;
 end $$;
 
 -- When time alone will have made room. Null if there is room now.

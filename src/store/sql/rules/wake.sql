@@ -1,3 +1,6 @@
+create function has_watchers(r resources) returns boolean
+language sql as $$ select coalesce(r.watched_until > clock_timestamp(), false) $$;
+
 -- The waiters whose next attempt would be decided: those with a turn, and those told to stop by
 -- a completion.
 create function due_waiters(r resources, o occupancy, p_head bigint[]) returns uuid[]
@@ -37,7 +40,7 @@ declare
     o occupancy;
     v_head bigint[];
     v_due uuid[];
-    v_tell_watchers boolean := coalesce(r.watched_until > clock_timestamp(), false);
+    v_tell_watchers boolean := has_watchers(r);
 begin
     if not v_tell_watchers and not has_queue(r) then
         return;
