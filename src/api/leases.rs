@@ -6,10 +6,10 @@ use utoipa_axum::routes;
 
 use super::call::Call;
 use crate::domain::Result;
+use crate::domain::acquire_inputs::{Acquire, AcquireBatch};
 use crate::domain::caller::{Admin, Reader, Worker};
-use crate::domain::lease_inputs::{
-    Acquire, AcquireBatch, LeaseId, ListLeases, ReleaseLease, Renew, Revoke, SaveCheckpoint,
-};
+use crate::domain::holder_inputs::{ReleaseLease, Renew, SaveCheckpoint};
+use crate::domain::lease_inputs::{LeaseId, ListLeases, Revoke};
 use crate::domain::wire::{
     AcquireRequest, BatchGrant, BatchRequest, CheckpointRequest, Grant, Lease, LeasePage,
     PageRequest, Refusal, Release, ReleaseRequest, RenewRequest, Renewal, Revocation,

@@ -10,6 +10,7 @@ mod logging;
 mod parsing;
 mod run;
 mod serve;
+mod text;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

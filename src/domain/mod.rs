@@ -1,6 +1,7 @@
 //! Names, limits, requests and errors. No I/O.
 
 pub mod account;
+pub mod acquire_inputs;
 pub mod api_key;
 pub mod billing;
 pub mod caller;
@@ -10,6 +11,7 @@ pub mod dashboard;
 pub mod email;
 pub mod error;
 pub mod fields;
+pub mod holder_inputs;
 pub mod key_inputs;
 pub mod lease_inputs;
 pub mod mail;

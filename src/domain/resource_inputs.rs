@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::Result;
+use super::acquire_inputs::{MAX_CAPACITY, MAX_TTL_SECONDS};
 use super::fields::{Fields, Input, MAX_SAFE_INTEGER, required};
-use super::lease_inputs::{MAX_CAPACITY, MAX_TTL_SECONDS};
 use super::names::Resource;
 use super::page::Page;
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::domain::acquire_inputs::{MAX_CAPACITY, MAX_TTL_SECONDS};
 use crate::domain::fields::MAX_SAFE_INTEGER;
-use crate::domain::lease_inputs::{MAX_CAPACITY, MAX_TTL_SECONDS};
 
 /// Every call that takes one of these needs it.
 const REQUIRED: [&str; 4] = ["resource", "lease_id", "data", "fencing_token"];

@@ -3,8 +3,9 @@
 use rmcp::model::{self, ToolAnnotations};
 
 use super::arguments::schema;
+use crate::domain::acquire_inputs::Acquire;
 use crate::domain::fields::Input;
-use crate::domain::lease_inputs::{Acquire, ReleaseLease, Renew, SaveCheckpoint};
+use crate::domain::holder_inputs::{ReleaseLease, Renew, SaveCheckpoint};
 use crate::domain::names::Resource;
 use crate::domain::resource_inputs::{Verify, Wait};
 

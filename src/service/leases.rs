@@ -2,10 +2,10 @@
 
 use super::{Reply, Service};
 use crate::domain::Result;
+use crate::domain::acquire_inputs::{Acquire, AcquireBatch};
 use crate::domain::caller::{Admin, Reader, Worker};
-use crate::domain::lease_inputs::{
-    Acquire, AcquireBatch, LeaseId, ListLeases, ReleaseLease, Renew, Revoke, SaveCheckpoint,
-};
+use crate::domain::holder_inputs::{ReleaseLease, Renew, SaveCheckpoint};
+use crate::domain::lease_inputs::{LeaseId, ListLeases, Revoke};
 use crate::domain::wire::{
     BatchGrant, Grant, Lease, LeasePage, Release, Renewal, Revocation, Saved, Status,
 };

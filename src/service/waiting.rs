@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Service;
 use super::rooms::Seat;
+use crate::domain::acquire_inputs::Acquire;
 use crate::domain::caller::Caller;
-use crate::domain::lease_inputs::Acquire;
 use crate::domain::resource_inputs::Wait;
 use crate::domain::wire::{Grant, ResourceStatus, Status};
 use crate::domain::{Error, Result};

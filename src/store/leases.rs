@@ -8,11 +8,10 @@ use uuid::Uuid;
 use super::statement::Statement;
 use super::{Decision, Priority, Store};
 use crate::domain::Result;
+use crate::domain::acquire_inputs::{Acquire, AcquireBatch, Terms};
 use crate::domain::caller::Caller;
-use crate::domain::lease_inputs::{
-    Acquire, AcquireBatch, HolderCall, ListLeases, ReleaseLease, Renew, Revoke, SaveCheckpoint,
-    Terms,
-};
+use crate::domain::holder_inputs::{HolderCall, ReleaseLease, Renew, SaveCheckpoint};
+use crate::domain::lease_inputs::{ListLeases, Revoke};
 use crate::domain::names::{Resource, ResourceTag};
 use crate::domain::wire::{
     BatchGrant, Grant, Lease, LeasePage, Outcome, Release, Renewal, Revocation, Saved,

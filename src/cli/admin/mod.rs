@@ -1,5 +1,6 @@
 //! `fencepost admin`: the operator's commands, which go straight to the database.
 
+mod keys;
 mod login_link;
 mod plans;
 mod projects;
@@ -7,6 +8,7 @@ mod recover;
 
 use std::io::Write;
 
+use clap::builder::FalseyValueParser;
 use serde::Serialize;
 use tracing_subscriber::filter::LevelFilter;
 
@@ -22,7 +24,7 @@ pub struct Admin {
     #[command(subcommand)]
     command: Command,
     /// Print JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, env = "FENCEPOST_JSON", value_parser = FalseyValueParser::new())]
     json: bool,
     #[command(flatten)]
     database: DatabaseArgs,
@@ -35,7 +37,7 @@ enum Command {
     Project(projects::ProjectCommand),
     /// Issue keys.
     #[command(subcommand)]
-    Key(projects::KeyCommand),
+    Key(keys::KeyCommand),
     /// Make, edit and list plans.
     #[command(subcommand)]
     Plan(plans::PlanCommand),

@@ -1,11 +1,12 @@
 //! `admin plan`.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use clap::value_parser;
 
 use super::Report;
 use crate::cli::Failure;
+use crate::cli::text::Text;
 use crate::domain::fields::MAX_SAFE_INTEGER;
 use crate::domain::operator::{Label, Plan};
 use crate::service::Operator;
@@ -77,22 +78,17 @@ fn table(plans: &[Plan]) -> String {
     fn cap(limit: Option<impl Display>) -> String {
         limit.map_or("no cap".to_owned(), |limit| limit.to_string())
     }
-    let mut text = format!(
-        "{:16}  {:>12}  {:>10}  {:>8}  RENEWALS\n",
-        "PLAN", "UNITS", "PER MINUTE", "BURST"
-    );
-    for plan in plans {
-        let (units, per_minute, burst) = (
+    let row = |plan: &Plan| {
+        [
+            plan.name.clone(),
             cap(plan.monthly_units),
             cap(plan.calls_per_minute),
             cap(plan.burst),
-        );
-        let renewals = if plan.free_renewals { "free" } else { "1 unit" };
-        let _ = writeln!(
-            text,
-            "{:16}  {units:>12}  {per_minute:>10}  {burst:>8}  {renewals}",
-            plan.name
-        );
-    }
-    text
+            if plan.free_renewals { "free" } else { "1 unit" }.to_owned(),
+        ]
+    };
+    let headings = ["PLAN", "UNITS", "PER MINUTE", "BURST", "RENEWALS"];
+    Text::default()
+        .table(headings, plans.iter().map(row))
+        .to_string()
 }

@@ -1,13 +1,11 @@
-//! `admin project` and `admin key`.
-
-use std::fmt::Write;
+//! `admin project`.
 
 use uuid::Uuid;
 
 use super::Report;
 use crate::cli::Failure;
+use crate::cli::text::Text;
 use crate::domain::email::Email;
-use crate::domain::fields::Fields;
 use crate::domain::operator::{Label, Project, ProjectChange};
 use crate::service::{Logins, Operator};
 
@@ -127,76 +125,25 @@ async fn list(operator: &Operator) -> Result<Report, Failure> {
 }
 
 fn table(projects: &[Project]) -> String {
-    let mut text = format!(
-        "{:36}  {:12}  {:9}  {:>10}  NAME\n",
-        "ID", "PLAN", "STATE", "UNITS"
-    );
-    for Project {
-        project_id,
-        name,
-        plan,
-        suspended,
-        units_used,
-        ..
-    } in projects
-    {
-        let state = if *suspended { "suspended" } else { "active" };
-        let _ = writeln!(
-            text,
-            "{project_id}  {plan:12}  {state:9}  {units_used:>10}  {name}"
-        );
-    }
-    text
-}
-
-#[derive(clap::Subcommand)]
-pub enum KeyCommand {
-    /// Make a key for a project, and print it.
-    Create {
-        /// The project's id or name
-        project: String,
-        /// reader, worker or admin
-        #[arg(long, default_value = "worker")]
-        role: String,
-        #[arg(long)]
-        name: Option<String>,
-        /// Limit the key to resources whose names start with this
-        #[arg(long)]
-        prefix: Option<String>,
-        /// An RFC 3339 time, such as 2030-01-31T12:00:00Z
-        #[arg(long, value_name = "TIME")]
-        expires_at: Option<String>,
-    },
-}
-
-impl KeyCommand {
-    pub(super) async fn run(self, operator: &Operator) -> Result<Report, Failure> {
-        let Self::Create {
-            project,
-            role,
-            name,
-            prefix,
-            expires_at,
-        } = self;
-        let mut fields = Fields::default();
-        for (field, value) in [
-            ("role", Some(role)),
-            ("name", name),
-            ("prefix", prefix),
-            ("expires_at", expires_at),
-        ] {
-            if let Some(value) = value {
-                fields.push_text(field, &value);
+    let row = |project: &Project| {
+        [
+            project.project_id.to_string(),
+            project.plan.clone(),
+            if project.suspended {
+                "suspended"
+            } else {
+                "active"
             }
-        }
-        let project = operator.find_project(&project).await?;
-        let made = operator
-            .issue_key(project.project_id, &fields.parse()?)
-            .await?;
-        let text = format!(
-            "Key id: {}\nKey ({}), shown this once: {}",
-            made.key.key_id, made.key.role, made.api_key
-        );
-        Report::new(&made, text)
-    }
+            .to_owned(),
+            project.units_used.to_string(),
+            project.name.clone(),
+        ]
+    };
+    Text::default()
+        .table(
+            ["ID", "PLAN", "STATE", "UNITS", "NAME"],
+            projects.iter().map(row),
+        )
+        .note(projects.is_empty().then_some("There are no projects."))
+        .to_string()
 }

@@ -4,8 +4,8 @@ use clap::value_parser;
 
 use super::Report;
 use crate::cli::Failure;
+use crate::domain::acquire_inputs::MAX_TTL_SECONDS;
 use crate::domain::fields::MAX_SAFE_INTEGER;
-use crate::domain::lease_inputs::MAX_TTL_SECONDS;
 use crate::service::Operator;
 
 /// Each grant uses up one token at least, and a floor is never lowered.

@@ -5,8 +5,9 @@ use fencepost_client::Client;
 use fencepost_client::wire::{AcquireRequest, BatchGrant, BatchRequest, Grant, Mode};
 
 use super::leases::RequestId;
-use super::output::{Output, Text, moment, span};
+use super::output::Output;
 use super::{Action, Exit, Failure, Terms};
+use crate::cli::text::{Text, moment, span};
 
 #[derive(Args)]
 pub struct Acquire {

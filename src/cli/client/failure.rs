@@ -8,7 +8,7 @@ use fencepost_client::Error;
 use fencepost_client::wire::{JsonText, Refusal};
 use serde_json::json;
 
-use super::output::{moment, printable};
+use crate::cli::text::{moment, printable};
 
 /// The codes from 64 up are those of `sysexits.h`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,8 +5,9 @@ use fencepost_client::Client;
 use fencepost_client::wire::{Lease, LeasePage};
 
 use super::lists::{Paging, footer};
-use super::output::{Output, Text, moment, or_dash, span};
+use super::output::Output;
 use super::{Action, Failure};
+use crate::cli::text::{Text, moment, or_dash, span};
 
 #[derive(Args)]
 pub struct History {

@@ -9,9 +9,10 @@ use fencepost_client::wire::{IssuedKey, KeyPage, KeyRequest, Role, RotateRequest
 use uuid::Uuid;
 
 use super::lists::{Paging, footer};
-use super::output::{Output, Text, moment, or_dash};
+use super::output::Output;
 use super::values::seconds;
 use super::{Action, Failure, Remote};
+use crate::cli::text::{Text, moment, or_dash};
 
 #[derive(Subcommand)]
 pub enum KeyCommand {

@@ -10,9 +10,10 @@ use fencepost_client::wire::{
 };
 use uuid::Uuid;
 
-use super::output::{Output, Text, moment, or_dash, span};
+use super::output::Output;
 use super::values::{json_or_stdin, seconds};
 use super::{Action, Exit, Failure};
+use crate::cli::text::{Text, moment, or_dash, span};
 
 // Not a variable: an id that stayed set would turn the next call into a replay.
 #[derive(Args)]

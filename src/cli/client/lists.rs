@@ -4,9 +4,10 @@ use clap::Args;
 use fencepost_client::Client;
 use fencepost_client::wire::{LeasePage, PageRequest, ResourcePage};
 
-use super::output::{Output, Text, moment, or_dash};
+use super::output::Output;
 use super::resources::occupancy;
 use super::{Action, Failure};
+use crate::cli::text::{Text, moment, or_dash};
 
 #[derive(Args)]
 pub struct Paging {

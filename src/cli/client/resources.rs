@@ -6,9 +6,10 @@ use fencepost_client::wire::{
     FencingToken, JsonText, PolicyRequest, ResourceStatus, VerifyRequest,
 };
 
-use super::output::{Output, Text, moment, or_dash, span};
+use super::output::Output;
 use super::values::{fencing_token, seconds};
 use super::{Action, Failure};
+use crate::cli::text::{Text, moment, or_dash, span};
 
 #[derive(Args)]
 pub struct Status {

@@ -1,0 +1,106 @@
+//! Aligned text for people, in which users' words stay words.
+
+use std::fmt::{self, Display};
+use std::io::Write;
+
+use fencepost_client::wire::Timestamp;
+use tabwriter::TabWriter;
+
+/// Lines of cells. Neighbouring lines align.
+#[derive(Default)]
+pub struct Text(String);
+
+impl Text {
+    pub fn field(mut self, name: &str, value: impl Display) -> Self {
+        self.push(&[name, &value.to_string()]);
+        self
+    }
+
+    pub fn optional(self, name: &str, value: Option<impl Display>) -> Self {
+        match value {
+            Some(value) => self.field(name, value),
+            None => self,
+        }
+    }
+
+    /// Adds nothing if there are no rows.
+    pub fn table<const N: usize>(
+        mut self,
+        headings: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> Self {
+        for (index, row) in rows.into_iter().enumerate() {
+            if index == 0 {
+                self.gap();
+                self.push(&headings);
+            }
+            self.push(&row.each_ref().map(String::as_str));
+        }
+        self
+    }
+
+    pub fn note(mut self, note: Option<impl Display>) -> Self {
+        if let Some(note) = note {
+            self.gap();
+            self.push(&[&note.to_string()]);
+        }
+        self
+    }
+
+    fn gap(&mut self) {
+        if !self.0.is_empty() {
+            self.0.push('\n');
+        }
+    }
+
+    fn push(&mut self, cells: &[&str]) {
+        let cells: Vec<String> = cells.iter().map(|cell| printable(cell)).collect();
+        self.0.push_str(cells.join("\t").trim_end_matches('\t'));
+        self.0.push('\n');
+    }
+}
+
+impl Display for Text {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut aligner = TabWriter::new(Vec::new());
+        aligner
+            .write_all(self.0.as_bytes())
+            .map_err(|_| fmt::Error)?;
+        let aligned = aligner.into_inner().map_err(|_| fmt::Error)?;
+        out.write_str(&String::from_utf8_lossy(&aligned))
+    }
+}
+
+/// Other people's text must not steer the terminal or forge a row.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders_text {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// To the second. `--json` has the microseconds.
+pub fn moment(timestamp: Timestamp) -> String {
+    let exact = timestamp.to_string();
+    let (whole, _) = exact.split_once('.').unwrap_or((&exact, ""));
+    format!("{whole}Z")
+}
+
+pub fn span(millis: u64) -> String {
+    match millis / 1000 {
+        0 => format!("{millis}ms"),
+        1..60 => format!("{:.1}s", millis as f64 / 1000.0),
+        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
