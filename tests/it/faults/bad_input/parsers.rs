@@ -3,7 +3,7 @@
 use fencepost::domain::api_key::PlainKey;
 use fencepost::domain::fields::{Fields, Input};
 use fencepost::domain::replay::add_idempotency_key;
-use fencepost::domain::{key_inputs, lease_inputs, resource_inputs};
+use fencepost::domain::{acquire_inputs, holder_inputs, key_inputs, lease_inputs, resource_inputs};
 use fencepost::store::DatabaseUrl;
 use proptest::sample::select;
 use serde_json::{Value, json};
@@ -34,11 +34,11 @@ fn a_request_is_read_or_refused_by_a_fields_name() {
         Uuid::nil(),
         |position| json!({"cursor": hex::encode(position)}),
     );
-    fuzz_request::<lease_inputs::Acquire>(json!({"resource": "job"}));
-    fuzz_request::<lease_inputs::AcquireBatch>(json!({"resources": ["a", "b"]}));
-    fuzz_request::<lease_inputs::Renew>(json!({"lease_id": id}));
-    fuzz_request::<lease_inputs::ReleaseLease>(json!({"lease_id": id, "outcome": "failed"}));
-    fuzz_request::<lease_inputs::SaveCheckpoint>(json!({"lease_id": id, "data": 1}));
+    fuzz_request::<acquire_inputs::Acquire>(json!({"resource": "job"}));
+    fuzz_request::<acquire_inputs::AcquireBatch>(json!({"resources": ["a", "b"]}));
+    fuzz_request::<holder_inputs::Renew>(json!({"lease_id": id}));
+    fuzz_request::<holder_inputs::ReleaseLease>(json!({"lease_id": id, "outcome": "failed"}));
+    fuzz_request::<holder_inputs::SaveCheckpoint>(json!({"lease_id": id, "data": 1}));
     fuzz_request::<lease_inputs::Revoke>(json!({"lease_id": id}));
     fuzz_request::<lease_inputs::ListLeases>(cursor("0:job"));
     fuzz_request::<resource_inputs::Wait>(json!({"resource": "job"}));
@@ -76,7 +76,7 @@ fn an_idempotency_key_in_quotes_is_the_request_id() {
         let read = |body: Value, header: Option<String>| {
             let mut fields = Fields::from_json(body.to_string().as_bytes())?;
             header.map_or(Ok(()), |header| add_idempotency_key(&mut fields, &header))?;
-            let request: lease_inputs::Acquire = fields.parse()?;
+            let request: acquire_inputs::Acquire = fields.parse()?;
             Ok(request.replay.unwrap().request_id)
         };
         let by_header = read(json!({"resource": "job"}), Some(format!("\"{id}\"")));

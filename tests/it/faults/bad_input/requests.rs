@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use fencepost::domain::fields::Input;
 use fencepost::domain::names::Resource;
-use fencepost::domain::{key_inputs, lease_inputs, resource_inputs};
+use fencepost::domain::{acquire_inputs, holder_inputs, key_inputs, lease_inputs, resource_inputs};
 use proptest::prelude::any;
 use proptest::sample::Index;
 use reqwest::{Method, RequestBuilder};
@@ -42,7 +42,7 @@ fn route<T: Input>(call: &'static str, tool: Option<&'static str>, valid: Value)
 
 #[rustfmt::skip]
 fn routes() -> Vec<Route> {
-    use {key_inputs::*, lease_inputs::*, resource_inputs::*};
+    use {acquire_inputs::*, holder_inputs::*, key_inputs::*, lease_inputs::*, resource_inputs::*};
     vec![
         route::<Acquire>("POST /v1/leases", Some("acquire"), json!({"resource": "job", "capacity": 3, "ttl_seconds": 1})),
         route::<AcquireBatch>("POST /v1/leases/batch", None, json!({"resources": ["a", "b"], "ttl_seconds": 1})),

@@ -88,7 +88,7 @@ planted! {
         "return s;" => "perform set_config('synchronous_commit', 'off', true); return s;",
         [CrashPostgres], Durability;
     renewals_leave_no_receipt: "renew",
-        "write_receipt(s, p_request_id," => "write_receipt(s, null,", [], Once;
+        "then p_request_id end" => "then null end", [], Once;
     a_replay_grants_an_ended_lease: "refuse_ended_grant",
         " or l.end_reason is not null" => "", [], Ended;
     a_late_renewal_revives_a_lease: "renew",
