@@ -15,6 +15,8 @@ const ALIVE_FOR: Duration = Duration::from_secs(3);
 const LISTEN_RETRY: Duration = Duration::from_millis(250);
 /// Then the other kinds get their turn.
 const MAX_SWEEP_BATCHES: usize = 100;
+/// A batch that finds less has caught up. Under steady load it would never find nothing.
+const SMALL_BATCH: u64 = 100;
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Service {
@@ -102,7 +104,7 @@ impl Service {
             for batch in 1..=MAX_SWEEP_BATCHES {
                 let swept = self.store.sweep(sweep, settings.retention).await?;
                 metrics::counter!("fencepost_swept_total", "kind" => sweep.name()).increment(swept);
-                if swept == 0 {
+                if swept < SMALL_BATCH {
                     break;
                 }
                 backlog |= batch == MAX_SWEEP_BATCHES;

@@ -53,6 +53,8 @@ declare
     v_deleted integer;
     v_work integer := 0;
     v_oldest_end timestamptz;
+    v_newest_end timestamptz;
+    v_emptied resources[] := '{}';
 begin
     for r in
         select * from resources where kept_from < p_cutoff order by kept_from limit 200 for update skip locked
@@ -64,36 +66,53 @@ begin
             from leases where project_id = r.project_id and resource = r.name and token > 0
             order by token limit 2000),
         deleted as (delete from leases where ctid = any (array(select row_id from oldest where deletable)))
-        select count(*) filter (where deletable), min(ended_at) filter (where not deletable)
-        into v_deleted, v_oldest_end from oldest;
+        select count(*) filter (where deletable), min(ended_at) filter (where not deletable), max(ended_at)
+        into v_deleted, v_oldest_end, v_newest_end from oldest;
 
         if v_deleted >= 1000 then
             null; -- More may follow, so the resource stays due.
-        elsif v_oldest_end is not null or has_queue(r) then
-            update resources set kept_from = coalesce(v_oldest_end, clock())
+        elsif v_oldest_end is not null then
+            -- A busy resource would otherwise be due for each lease in turn, and be read whole each time.
+            update resources
+            set kept_from = greatest(v_oldest_end, least(v_newest_end, p_cutoff + (clock() - p_cutoff) / 30))
             where project_id = r.project_id and name = r.name;
+        elsif has_queue(r) then
+            update resources set kept_from = clock() where project_id = r.project_id and name = r.name;
         else
-            perform forget_resource(r);
+            v_emptied := v_emptied || r;
         end if;
         v_work := v_work + 1 + v_deleted;
         exit when v_work >= 1000;
     end loop;
+    perform forget_resources(v_emptied);
     return v_work;
 end $$;
 
--- Deletes what is left of a locked resource with no leases, but keeps a policy.
-create function forget_resource(r resources) returns void
+-- Deletes what is left of locked resources with no leases, but keeps policies. Subqueries find the
+-- rows: a join that was planned while a table was empty could read all of it.
+create function forget_resources(p_emptied resources[]) returns void
 language plpgsql as $$
+declare
+    v_floor record;
 begin
-    delete from checkpoints where project_id = r.project_id and resource = r.name;
-    delete from completions where project_id = r.project_id and resource = r.name;
-    if has_policy(r) then
-        update resources set kept_from = clock() where project_id = r.project_id and name = r.name;
-    else
-        delete from resources where project_id = r.project_id and name = r.name;
-        -- The name's next token must be higher even if the clock has gone back.
-        update projects set token_floor = r.last_token where id = r.project_id and token_floor < r.last_token;
-    end if;
+    delete from checkpoints where ctid = any (array(
+        select (select ctid from checkpoints where project_id = r.project_id and resource = r.name)
+        from unnest(p_emptied) r));
+    delete from completions where ctid = any (array(
+        select (select ctid from completions where project_id = r.project_id and resource = r.name)
+        from unnest(p_emptied) r));
+    update resources set kept_from = clock() where ctid = any (array(
+        select (select ctid from resources where project_id = r.project_id and name = r.name)
+        from unnest(p_emptied) r where has_policy(r)));
+    delete from resources where ctid = any (array(
+        select (select ctid from resources where project_id = r.project_id and name = r.name)
+        from unnest(p_emptied) r where not has_policy(r)));
+    -- A name's next token must be higher even if the clock has gone back.
+    for v_floor in
+        select project_id, max(last_token) as token from unnest(p_emptied) r where not has_policy(r) group by 1
+    loop
+        update projects set token_floor = v_floor.token where id = v_floor.project_id and token_floor < v_floor.token;
+    end loop;
 end $$;
 
 create function sweep_queues() returns integer
@@ -115,6 +134,7 @@ declare
     v_project uuid;
     v_table text;
     v_deleted integer;
+    v_work integer := 0;
 begin
     -- The minute lets calls that had already read the project finish.
     select id into v_project from projects where deleted_at < clock() - interval '1 minute' limit 1;
@@ -127,10 +147,11 @@ begin
         execute format('delete from %1$I where ctid = any (array(select ctid from %1$I where project_id = $1 limit 1000))',
                        v_table) using v_project;
         get diagnostics v_deleted = row_count;
-        if v_deleted > 0 then
-            return v_deleted;
+        v_work := v_work + v_deleted;
+        if v_work >= 1000 then
+            return v_work;
         end if;
     end loop;
     delete from projects where id = v_project;
-    return 1;
+    return v_work + 1;
 end $$;
