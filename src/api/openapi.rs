@@ -39,12 +39,7 @@ pub fn finish(document: OpenApi) -> Value {
     let mut document = json!(document);
     document["components"]["securitySchemes"] =
         json!({"api_key": {"type": "http", "scheme": "bearer"}});
-    let schemas = &mut document["components"]["schemas"];
-    for name in ["Mode", "EndReason", "Outcome", "Role"] {
-        respell(&mut schemas[name], str::to_ascii_lowercase);
-    }
-    respell(&mut schemas["Status"], str::to_ascii_uppercase);
-    unwrap_optional_json(schemas);
+    unwrap_optional_json(&mut document["components"]["schemas"]);
     let paths = document["paths"].as_object_mut().into_iter().flatten();
     for (path, methods) in paths.filter(|(path, _)| path.starts_with("/v1/")) {
         for operation in methods
@@ -67,18 +62,6 @@ pub fn finish(document: OpenApi) -> Value {
         }
     }
     document
-}
-
-/// utoipa cannot see a rename that a macro wrote, so it lists the enums' Rust names.
-fn respell(schema: &mut Value, in_case: fn(&str) -> String) {
-    for word in schema["enum"].as_array_mut().into_iter().flatten() {
-        let mut spelt = word.as_str().unwrap_or_default().to_owned();
-        let is_hump = |pair: &[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
-        while let Some(before) = spelt.as_bytes().windows(2).position(is_hump) {
-            spelt.insert(before + 1, '_');
-        }
-        *word = in_case(&spelt).into();
-    }
 }
 
 /// "Any JSON or null" as a `oneOf` would refuse null, which is both.

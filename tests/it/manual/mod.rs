@@ -1,6 +1,7 @@
 mod api;
 mod cli;
 mod desk;
+mod links;
 mod page;
 mod readme;
 mod recipes;

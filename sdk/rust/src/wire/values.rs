@@ -92,9 +92,9 @@ impl JsonText {
     }
 }
 
-/// Declares an enum that travels as one of a few words.
+/// Declares an enum that travels as one of a few words. As a `literal`, utoipa would miss the word.
 macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($(#[$extra:meta])* $variant:ident = $word:literal,)+ }) => {
+    ($(#[$doc:meta])* $name:ident { $($(#[$extra:meta])* $variant:ident = $word:tt,)+ }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
