@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use super::wire::{Refusal, Status};
 
+const OVERLOADED: &str = "the node is overloaded";
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -47,7 +49,12 @@ impl Error {
     }
 
     pub fn overloaded(cause: &str) -> Self {
-        Self::unavailable("the node is overloaded", cause)
+        Self::unavailable(OVERLOADED, cause)
+    }
+
+    /// If so, the statement was never sent.
+    pub fn is_overload(&self) -> bool {
+        matches!(self, Self::Unavailable { summary, .. } if *summary == OVERLOADED)
     }
 
     pub fn internal(cause: impl Display) -> Self {

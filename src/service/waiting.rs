@@ -76,12 +76,13 @@ impl Service {
     }
 }
 
-/// A grant or a denial settles the ticket in its own transaction.
+/// A grant or a denial settles the ticket in its own transaction. A first attempt that was turned
+/// away wrote none, and leaving the queue for it would only add to the overload.
 fn may_hold_ticket(ending: &Result<Decision<Grant>>, attempts: u32) -> bool {
     match ending.as_ref().map(|decision| &decision.outcome) {
         Ok(Ok(_)) => false,
         Ok(Err(refusal)) => attempts > 1 && refusal.status() != Status::Denied,
-        Err(_) => true,
+        Err(error) => attempts > 1 || !error.is_overload(),
     }
 }
 
