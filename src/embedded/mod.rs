@@ -7,6 +7,7 @@ mod folder;
 mod postmaster;
 
 use std::fs::{self, File, TryLockError};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use folder::Folder;
@@ -15,6 +16,9 @@ use postmaster::Postmaster;
 pub const PORT: u16 = 5432;
 pub const USER: &str = "fencepost";
 pub const DATABASE: &str = "postgres";
+
+/// Postgres's own defaults checkpoint every few seconds under load. Both are used only as needed.
+const SIZING: &str = "shared_buffers = 512MB\nmax_wal_size = 4GB\n";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -135,6 +139,15 @@ fn initialize(folder: &Folder, binaries: &Path) -> Result<()> {
             complaint.split_whitespace().collect::<Vec<_>>().join(" "),
         ));
     }
+    let configuration = unfinished.join("postgresql.conf");
+    File::options()
+        .append(true)
+        .open(&configuration)
+        .and_then(|mut file| {
+            file.write_all(SIZING.as_bytes())?;
+            file.sync_all()
+        })
+        .map_err(failed("write", &configuration))?;
     fs::rename(&unfinished, folder.cluster()).map_err(failed("create", &folder.cluster()))?;
     File::open(&folder.home)
         .and_then(|home| home.sync_all())

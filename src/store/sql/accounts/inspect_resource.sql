@@ -18,8 +18,8 @@ begin
             'now', s.now,
             'status', status_json(s, p_name, 100),
             'policy', policy_json(r, p_name),
-            'checkpoint', (select json_build_object('data', data, 'fencing_token', token::text, 'saved_at', saved_at)
-                           from checkpoints where project_id = p_project and resource = p_name),
+            'checkpoint', (select checkpoint_json(c) from checkpoints c
+                           where project_id = p_project and resource = p_name),
             'completion', (select json_build_object('outcome', 'completed', 'result', result, 'agent_id', agent_id,
                                                     'fencing_token', token::text, 'completed_at', completed_at)
                            from completions where project_id = p_project and resource = p_name),

@@ -1,6 +1,10 @@
 -- One attempt at a lease. With `p_wait_ms` above 0, an attempt that finds no room takes a ticket
 -- instead of being denied, and the node calls again when it is woken or the time is up.
 -- `p_waiter` identifies such a call across its attempts.
+--
+-- The body is a shortcut for the commonest call: an exclusive lease on a name that is new or was
+-- released, with no queue and no policy. It only ever grants. In any other case it leaves the call to
+-- acquire_in_full(), having written at most the resource's empty row.
 create function acquire(
     p_project uuid, p_key uuid, p_request_id text, p_fingerprint bytea, p_lease uuid, p_resource text,
     p_mode text, p_capacity integer, p_ttl_seconds integer, p_agent_id text, p_metadata text,
@@ -8,118 +12,67 @@ create function acquire(
 ) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := lock_request(p_project, p_request_id);
-    r resources := lock_resource(p_project, p_resource);
-    s standing := read_standing(p_project, p_key);
-    t terms := (p_mode, p_capacity, p_ttl_seconds, p_agent_id, p_metadata::json, p_process_session_id);
-    v_reply reply;
-    l leases;
+    v_last_token bigint;
+    v_plain boolean;
+    v_now timestamptz;
+    v_token bigint;
+    v_expires_at timestamptz;
+    v_cap bigint;
+    v_units_left bigint;
+    v_per_minute integer;
+    v_burst integer;
+    v_previous json;
+    v_checkpoint json;
 begin
-    if s.refusal is not null then
-        v_reply := refuse_caller(s);
-    elsif v_receipt.request_id is null then
-        v_reply := decide_acquire(r, s, t, p_lease, p_request_id, p_fingerprint,
-                                  p_unless_completed, p_waiter, p_node, p_wait_ms);
-    elsif v_receipt.fingerprint <> p_fingerprint or v_receipt.filled_input <> p_capacity then
-        v_reply := refuse_reused_request(s);
-    else
-        perform settle(r, s.now);
-        v_reply := refuse_ended_grant(s, v_receipt);
-        if v_reply.refused is null then
-            select * into strict l from leases where project_id = p_project and id = v_receipt.lease_ids[1];
-            v_reply := answer(s, grant_json(l, s, true, true));
+    <<shortcut>>
+    begin
+        exit shortcut when p_mode <> 'exclusive' or p_unless_completed or not may_hurry(p_project, p_request_id);
+        select last_token, not has_queue(r) and not has_policy(r) into v_last_token, v_plain
+        from resources r where project_id = p_project and name = p_resource for update;
+        if not found then
+            insert into resources (project_id, name, kept_from) values (p_project, p_resource, clock())
+            on conflict do nothing returning last_token, true into v_last_token, v_plain;
         end if;
-    end if;
-    if v_reply.refused then
-        perform discard_if_unused(r);
-    end if;
-    return v_reply;
-end $$;
+        exit shortcut when v_plain is not true;
 
-create function decide_acquire(
-    r resources, s standing, t terms, p_lease uuid, p_request_id text, p_fingerprint bytea,
-    p_unless_completed boolean, p_waiter uuid, p_node uuid, p_wait_ms integer
-) returns reply
-language plpgsql as $$
-declare
-    o occupancy := count_slots(r, s);
-    v_head bigint[] := queue_head(r, o);
-    v_idle boolean := o.taken = 0 and cardinality(v_head) = 0;
-    v_asked_capacity integer := t.capacity;
-    v_claim text := coalesce(p_request_id, p_waiter::text);
-    v_waiter uuid := coalesce(p_waiter, p_lease);
-    v_place bigint;
-    v_completed json;
-    v_keeps_place boolean;
-    l leases;
-begin
-    if p_unless_completed then
-        v_completed := completed_json(r);
-        if v_completed is not null then
-            return case when charge(s, 1) then refuse_with(s, v_completed) else refuse_over_quota(s) end;
+        v_now := clock();
+        select next_token(v_last_token, v_now, token_floor), monthly_units, calls_per_minute, burst
+        into v_token, v_cap, v_per_minute, v_burst
+        from standing_at(p_project, p_key, v_now)
+        where refusal is null and (paused_until > v_now) is not true
+          and not exists (select from receipts where project_id = p_project and request_id = p_request_id);
+        exit shortcut when not found;
+
+        if v_last_token > 0 then
+            -- Nobody holds beside an exclusive lease, so after its release every slot is empty.
+            select previous_json(l), (select checkpoint_json(c) from checkpoints c
+                                      where project_id = p_project and resource = p_resource)
+            into v_previous, v_checkpoint from leases l
+            where project_id = p_project and resource = p_resource and token = v_last_token
+              and mode = 'exclusive' and end_reason = 'released';
+            exit shortcut when not found;
         end if;
-    end if;
 
-    if t.mode = 'semaphore' then
-        t.capacity := coalesce(r.pinned_capacity, t.capacity, case when not v_idle then r.capacity end);
-    end if;
-    if t.capacity is null then
-        return refuse(s, 'INVALID_REQUEST',
-                      'capacity (1 to 1000) is required: the semaphore is idle and no policy pins one', 'capacity');
-    elsif t.capacity <> coalesce(r.pinned_capacity, case when not v_idle then r.capacity end) then
-        return refuse_capacity(r, s);
-    end if;
+        v_units_left := add_units(p_project, v_now, v_cap, 1);
+        exit shortcut when v_units_left is null;
 
-    if v_claim is not null and r.queued_until is not null then
-        v_place := held_place(r, v_claim, v_waiter);
-    end if;
-
-    if has_turn(o, v_head, v_place) then
-        if not charge(s, 1) then
-            return refuse_over_quota(s);
+        v_expires_at := v_now + seconds(p_ttl_seconds);
+        update resources set last_token = v_token, capacity = 1, mode = p_mode
+        where project_id = p_project and name = p_resource;
+        insert into leases (project_id, id, resource, token, slot, capacity, mode, ttl_seconds,
+                            agent_id, metadata, process_session_id, granted_at, expires_at)
+        values (p_project, p_lease, p_resource, v_token, 0, 1, p_mode, p_ttl_seconds,
+                p_agent_id, p_metadata::json, p_process_session_id, v_now, v_expires_at);
+        if p_request_id is not null then
+            insert into receipts (project_id, request_id, fingerprint, filled_input, lease_ids, is_grant, kept_from)
+            values (p_project, p_request_id, p_fingerprint, 1, array[p_lease], true, v_now);
         end if;
-        l := grant_lease(r, s, o, t, p_lease);
-        if v_place is not null then
-            perform vacate_place(r, v_claim, v_waiter);
-        end if;
-        return answer_with_receipt(s, grant_json(l, s, false, r.last_token > 0),
-                                   p_request_id, p_fingerprint, array[p_lease], true, coalesce(v_asked_capacity, t.capacity));
-    end if;
-
-    if p_wait_ms > 0 then
-        if quota_spent(s) then
-            return refuse_over_quota(s);
-        end if;
-        v_place := coalesce(v_place, next_place(r));
-        if v_place is not null then
-            if v_idle then
-                update resources set capacity = t.capacity, mode = t.mode
-                where project_id = r.project_id and name = r.name;
-            end if;
-            perform write_ticket(r, v_place, v_claim, v_waiter, p_node, p_wait_ms, t.agent_id, p_unless_completed);
-            -- Nobody is told of a ticket, so the resource's lock need not wait for the disk.
-            perform set_config('synchronous_commit', 'off', true);
-            return keep_waiting(s);
-        end if;
-    end if;
-
-    if not charge(s, 1) then
-        return refuse_over_quota(s);
-    end if;
-    v_keeps_place := v_place is not null and p_request_id is not null;
-    if v_keeps_place then
-        perform write_ticket(r, v_place, v_claim, v_waiter, p_node, 0, t.agent_id, p_unless_completed);
-    elsif v_place is not null then
-        perform vacate_place(r, v_claim, v_waiter);
-    end if;
-    return refuse_with(s, json_build_object(
-        'status', 'DENIED', 'resource', r.name,
-        'message', case
-            when v_keeps_place then 'still waiting; send the same request_id within 10 seconds to keep your place'
-            when p_wait_ms > 0 then 'the queue has 10,000 waiters; try again later'
-            when s.paused_until > s.now then 'grants are paused after a restore; try again later'
-            else 'the resource is busy; try again later, or queue with wait_seconds' end,
-        'retry_after_seconds', case when v_keeps_place then 0 else retry_after_seconds(r, s, o) end,
-        'queue_position', case when v_place is not null then places_before(r, v_place) + 1 end,
-        'holders', holders_json(r, s, 10)));
+        return (false,
+                grant_body(p_lease, p_resource, v_token, v_now, v_expires_at, 0, p_mode, 1, false,
+                           v_checkpoint, v_previous),
+                case when v_cap is not null then v_units_left end, v_per_minute, v_burst);
+    end;
+    return acquire_in_full(
+        p_project, p_key, p_request_id, p_fingerprint, p_lease, p_resource, p_mode, p_capacity, p_ttl_seconds,
+        p_agent_id, p_metadata, p_process_session_id, p_unless_completed, p_waiter, p_node, p_wait_ms);
 end $$;

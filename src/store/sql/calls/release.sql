@@ -1,52 +1,47 @@
+-- The body is a shortcut for the commonest call: a live lease is given back with no outcome, and
+-- nobody waits for it. In any other case it leaves the call to release_in_full(), having written nothing.
 create function release(
     p_project uuid, p_key uuid, p_request_id text, p_fingerprint bytea, p_lease uuid,
     p_process_session_id uuid, p_outcome text, p_result text
 ) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := lock_request(p_project, p_request_id);
-    opened record := open_lease(p_project, p_key, p_lease);
-    s standing := opened.s;
-    r resources := opened.r;
-    l leases := opened.l;
-    v_reason text := end_reason_at(l, s.now);
+    v_resource text;
+    v_plain boolean;
+    v_now timestamptz;
+    v_cap bigint;
+    v_per_minute integer;
+    v_burst integer;
 begin
-    if (opened.refusal).refused then
-        return opened.refusal;
-    elsif v_receipt.fingerprint <> p_fingerprint then
-        return refuse_reused_request(s);
-    elsif v_receipt.request_id is not null then
-        return answer(s, json_build_object('status', 'RELEASED', 'lease_id', p_lease, 'replayed', true));
-    end if;
+    <<shortcut>>
+    begin
+        exit shortcut when p_outcome is not null or not may_hurry(p_project, p_request_id);
+        select name, not has_queue(r) and not has_watchers(r) into v_resource, v_plain from resources r
+        where project_id = p_project
+          and name = (select resource from leases where project_id = p_project and id = p_lease)
+        for update;
+        exit shortcut when v_plain is not true;
 
-    if v_reason is not null then
-        -- A plain release after a loss is good manners. An outcome is a claim on the work.
-        if p_outcome is null then
-            perform settle(r, s.now);
-        else
-            perform note_stale_attempt(r, s, p_lease, 'release');
-        end if;
-        if v_reason = 'revoked' then
-            perform free_slot(r, s, p_lease);
-        end if;
-        return answer(s, json_build_object(
-            'status', 'NOT_ACTIVE', 'lease_id', p_lease, 'reason', v_reason, 'replayed', false));
-    end if;
+        v_now := clock();
+        select monthly_units, calls_per_minute, burst into v_cap, v_per_minute, v_burst
+        from standing_at(p_project, p_key, v_now)
+        where refusal is null and starts_with(v_resource, prefix)
+          and not exists (select from receipts where project_id = p_project and request_id = p_request_id);
+        exit shortcut when not found;
 
-    update leases
-    set end_reason = 'released', ended_at = s.now, holds_slot = false, slot_free_at = s.now,
-        outcome = p_outcome, result = p_result::json,
-        process_session_id = coalesce(process_session_id, p_process_session_id)
-    where project_id = p_project and id = p_lease;
-    if p_outcome = 'completed' then
-        insert into completions (project_id, resource, token, agent_id, result, completed_at)
-        values (p_project, r.name, l.token, l.agent_id, p_result::json, s.now)
-        on conflict do nothing;
-        delete from checkpoints where project_id = p_project and resource = r.name;
-    end if;
-    if has_queue(r) or has_watchers(r) then
-        perform wake(r, s);
-    end if;
-    return answer_with_receipt(s, json_build_object('status', 'RELEASED', 'lease_id', p_lease, 'replayed', false),
-                               p_request_id, p_fingerprint, array[p_lease]);
+        update leases l
+        set end_reason = 'released', ended_at = v_now, holds_slot = false, slot_free_at = v_now,
+            process_session_id = coalesce(process_session_id, p_process_session_id)
+        where project_id = p_project and id = p_lease and end_reason_at(l, v_now) is null;
+        exit shortcut when not found;
+
+        if p_request_id is not null then
+            insert into receipts (project_id, request_id, fingerprint, lease_ids, is_grant, kept_from)
+            values (p_project, p_request_id, p_fingerprint, array[p_lease], false, v_now);
+        end if;
+        return (false, released_json(p_lease, false),
+                case when v_cap is not null then units_left(p_project, v_now, v_cap) end, v_per_minute, v_burst);
+    end;
+    return release_in_full(
+        p_project, p_key, p_request_id, p_fingerprint, p_lease, p_process_session_id, p_outcome, p_result);
 end $$;

@@ -13,5 +13,8 @@ language sql immutable as $$ select floor(extract(epoch from later - earlier) * 
 create function utc_month(moment timestamptz) returns date
 language sql immutable as $$ select date_trunc('month', moment at time zone 'UTC')::date $$;
 
+create function utc_day(moment timestamptz) returns integer
+language sql immutable as $$ select date_part('day', moment at time zone 'UTC')::integer $$;
+
 create function next_utc_month(moment timestamptz) returns timestamptz
 language sql immutable as $$ select (utc_month(moment) + interval '1 month') at time zone 'UTC' $$;

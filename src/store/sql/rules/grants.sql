@@ -1,12 +1,14 @@
+-- The counter gives the order. The clock and the floor carry it past tokens that were forgotten.
+create function next_token(p_last bigint, p_now timestamptz, p_floor bigint) returns bigint
+language sql stable as $$ select greatest(p_last + 1, (extract(epoch from p_now) * 1000000)::bigint, p_floor + 1) $$;
+
 -- Writes a lease. The caller holds the resource's lock and has found room.
 create function grant_lease(r resources, s standing, o occupancy, t terms, p_lease uuid) returns leases
 language plpgsql as $$
 declare
     l leases;
     v_slot integer := case when o.taken = 0 then 0 else lowest_free_slot(o.taken_slots) end;
-    -- The counter gives the order. The clock and the floor carry it past tokens that were forgotten.
-    v_token bigint := greatest(
-        r.last_token + 1, (extract(epoch from s.now) * 1000000)::bigint, s.token_floor + 1);
+    v_token bigint := next_token(r.last_token, s.now, s.token_floor);
 begin
     if o.unsettled then
         perform settle(r, s.now);
@@ -25,29 +27,6 @@ begin
             s.now + seconds(least(t.ttl_seconds, r.max_hold_seconds)))
     returning * into l;
     return l;
-end $$;
-
--- With `p_hand_over`, an exclusive grant also says where its predecessor stopped.
-create function grant_json(l leases, s standing, p_replayed boolean, p_hand_over boolean) returns json
-language plpgsql as $$
-declare
-    v_checkpoint json;
-    v_previous json;
-begin
-    if p_hand_over and l.mode = 'exclusive' then
-        select (select json_build_object('data', data, 'fencing_token', token::text, 'saved_at', saved_at)
-                from checkpoints where project_id = l.project_id and resource = l.resource),
-               (select json_build_object('agent_id', agent_id, 'fencing_token', token::text,
-                                         'reason', end_reason, 'outcome', outcome)
-                from leases where project_id = l.project_id and resource = l.resource and token < l.token
-                order by token desc limit 1)
-        into v_checkpoint, v_previous;
-    end if;
-    return json_build_object(
-        'status', 'GRANTED', 'lease_id', l.id, 'resource', l.resource, 'fencing_token', l.token::text,
-        'expires_at', l.expires_at, 'valid_for_ms', ms_between(s.now, l.expires_at),
-        'slot', l.slot, 'mode', l.mode, 'capacity', l.capacity, 'replayed', p_replayed,
-        'checkpoint', v_checkpoint, 'previous', v_previous);
 end $$;
 
 create function refuse_capacity(r resources, s standing) returns reply

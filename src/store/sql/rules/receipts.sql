@@ -1,8 +1,17 @@
+create function request_lock(p_project uuid, p_request_id text) returns bigint
+language sql stable as $$ select hashtextextended(p_project::text || p_request_id, 0) $$;
+
+-- Opens a shortcut: takes the request's lock if that needs no wait.
+create function may_hurry(p_project uuid, p_request_id text) returns boolean
+language sql as $$
+    select reads_committed() and coalesce(pg_try_advisory_xact_lock(request_lock(p_project, p_request_id)), true)
+$$;
+
 -- Makes calls with one request_id take turns, and returns its receipt if it has had an effect.
 create function lock_request(p_project uuid, p_request_id text) returns receipts
 language plpgsql as $$
 declare
-    v_lock bigint := hashtextextended(p_project::text || p_request_id, 0);
+    v_lock bigint := request_lock(p_project, p_request_id);
     v_receipt receipts;
 begin
     if p_request_id is not null then

@@ -1,13 +1,9 @@
 create function answer(s standing, p_body json) returns reply
 language plpgsql as $$
-declare
-    v_remaining bigint;
 begin
-    if s.monthly_units is not null then
-        select greatest(s.monthly_units - coalesce(sum(units), 0), 0) into v_remaining
-        from usage where project_id = s.project_id and period = utc_month(s.now);
-    end if;
-    return (false, p_body, v_remaining, s.calls_per_minute, s.burst);
+    return (false, p_body,
+            case when s.monthly_units is not null then units_left(s.project_id, s.now, s.monthly_units) end,
+            s.calls_per_minute, s.burst);
 end $$;
 
 -- Sends a body that carries its own status and message as a refusal.

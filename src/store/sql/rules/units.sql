@@ -1,39 +1,60 @@
 create function reserve_limit(s standing) returns bigint
 language sql immutable as $$ select (s.monthly_units + 9) / 10 $$;
 
--- Charges units, or returns false and changes nothing. Takes the last lock of the order.
+create function units_left(p_project uuid, p_now timestamptz, p_cap bigint) returns bigint
+language plpgsql stable as $$
+begin
+    return (select greatest(p_cap - coalesce(sum(units), 0), 0)
+            from usage where project_id = p_project and period = utc_month(p_now));
+end $$;
+
+-- A cap is exact because one row counts it. Without a cap, backends keep out of each other's way.
+create function usage_stripe(p_cap bigint) returns integer
+language sql stable as $$ select case when p_cap is null then 1 + pg_backend_pid() % 64 else 0 end $$;
+
+-- Returns the units left, or 0 with no cap. Null, with nothing changed, if they do not fit or the
+-- month has no row yet. Takes the last lock of the order.
+create function add_units(p_project uuid, p_now timestamptz, p_cap bigint, p_units integer) returns bigint
+language plpgsql as $$
+declare
+    v_period date := utc_month(p_now);
+    v_day integer := utc_day(p_now);
+    v_allowance bigint;
+    v_left bigint;
+begin
+    if p_cap is not null then
+        -- Units spent this month on an uncapped plan count against the cap too.
+        select p_cap - coalesce(sum(units), 0) into v_allowance
+        from usage where project_id = p_project and period = v_period and stripe > 0;
+    end if;
+    update usage set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units
+    where project_id = p_project and period = v_period and stripe = usage_stripe(p_cap)
+      and (v_allowance is null or units + p_units <= v_allowance)
+    returning coalesce(v_allowance - units, 0) into v_left;
+    return v_left;
+end $$;
+
+-- Charges units, or returns false and changes nothing.
 create function charge(s standing, p_units integer, p_may_use_reserve boolean default false)
 returns boolean
 language plpgsql as $$
-declare
-    v_period date := utc_month(s.now);
-    v_day integer := extract(day from s.now at time zone 'UTC');
-    -- A cap is exact because one row counts it. Without a cap, backends keep out of each other's way.
-    v_stripe smallint := case when s.monthly_units is null then 1 + pg_backend_pid() % 64 else 0 end;
-    v_allowance bigint;
 begin
-    if s.monthly_units is not null then
-        -- Units spent this month on an uncapped plan count against the cap too.
-        select s.monthly_units - coalesce(sum(units), 0) into v_allowance
-        from usage where project_id = s.project_id and period = v_period and stripe > 0;
-    end if;
     for attempt in 1..2 loop
-        update usage set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units
-        where project_id = s.project_id and period = v_period and stripe = v_stripe
-          and (v_allowance is null or units + p_units <= v_allowance);
-        if found then
+        if add_units(s.project_id, s.now, s.monthly_units, p_units) is not null then
             return true;
         end if;
         exit when attempt = 2;
-        insert into usage (project_id, period, stripe) values (s.project_id, v_period, v_stripe)
+        insert into usage (project_id, period, stripe)
+        values (s.project_id, utc_month(s.now), usage_stripe(s.monthly_units))
         on conflict do nothing;
     end loop;
     if not p_may_use_reserve then
         return false;
     end if;
     update usage
-    set reserve_units = reserve_units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units
-    where project_id = s.project_id and period = v_period and stripe = 0
+    set reserve_units = reserve_units + p_units,
+        units_by_day[utc_day(s.now)] = units_by_day[utc_day(s.now)] + p_units
+    where project_id = s.project_id and period = utc_month(s.now) and stripe = 0
       and reserve_units + p_units <= reserve_limit(s);
     return found;
 end $$;

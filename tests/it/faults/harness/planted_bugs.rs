@@ -82,8 +82,8 @@ macro_rules! planted {
 planted! {
     a_gentle_revoke_frees_the_slot_at_once: "revoke_lease",
         "if p_immediate then" => "if true then", [], Capacity;
-    tokens_come_from_the_clock_alone: "grant_lease",
-        "r.last_token + 1," => "", [ClockBack], Tokens;
+    tokens_come_from_the_clock_alone: "next_token",
+        "p_last + 1," => "", [ClockBack], Tokens;
     commits_do_not_wait_for_the_disk: "read_standing",
         "return s;" => "perform set_config('synchronous_commit', 'off', true); return s;",
         [CrashPostgres], Durability;
@@ -98,8 +98,8 @@ planted! {
         [], Progress;
     the_guard_accepts_stale_tokens: "fencepost_guard",
         "IF token < fence THEN" => "IF false THEN", [], Guard;
-    replays_are_charged: "acquire",
+    replays_are_charged: "acquire_in_full",
         "perform settle(r, s.now);" => "perform settle(r, s.now), charge(s, 1);", [], Units;
-    a_revoked_key_still_works: "read_standing",
+    a_revoked_key_still_works: "standing_at",
         " or k.revoked_at is not null" => "", [], Access;
 }
