@@ -100,6 +100,8 @@ planted! {
         "IF token < fence THEN" => "IF false THEN", [], Guard;
     replays_are_charged: "acquire_in_full",
         "perform settle(r, s.now);" => "perform settle(r, s.now), charge(s, 1);", [], Units;
+    the_shortcut_grants_for_nothing: "acquire",
+        "add_units(p_project, v_now, v_cap, 1)" => "0", [], Units;
     a_revoked_key_still_works: "standing_at",
         " or k.revoked_at is not null" => "", [], Access;
 }
