@@ -38,8 +38,6 @@ services:
       POSTGRES_USER: fencepost
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-fencepost}
       POSTGRES_DB: fencepost
-      # Huge pages for the backends' heaps: see docs/performance.md.
-      GLIBC_TUNABLES: glibc.malloc.hugetlb=1
     volumes:
       - postgres:/var/lib/postgresql
     healthcheck:

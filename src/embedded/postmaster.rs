@@ -78,10 +78,6 @@ impl Postmaster {
                 .chain(settings)
                 .flat_map(|setting| ["-c", setting]),
         );
-        // Calls spend most of their time on cache misses, and huge pages for the heap spare many.
-        if std::env::var_os("GLIBC_TUNABLES").is_none() {
-            command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
-        }
         let log = File::create(folder.log()).map_err(failed("write", &folder.log()))?;
         command.stdout(std::process::Stdio::null()).stderr(log);
         stop_with_parent(&mut command);

@@ -226,6 +226,22 @@ async fn past_ten_thousand_waiters_a_call_is_denied_at_once() {
 }
 
 #[tokio::test]
+async fn a_position_deep_in_the_queue_leaves_out_early_gaps() {
+    let World { a, db, .. } = &World::new().await;
+    a.hold("job", 600).await;
+    let _first = a.enqueue(json!({"resource": "job"}), 1).await;
+    db.run(
+        "insert into tickets select project_id, resource, n, gen_random_uuid(), n::text, node_id, null, false,
+             queued_at, present_until, kept_until from tickets, generate_series(102, 1600) n",
+    )
+    .await;
+    a.acquire(json!({"resource": "job", "wait_seconds": 1, "request_id": "last"}))
+        .await
+        .is(409, "DENIED")
+        .has(json!({"queue_position": 1501}));
+}
+
+#[tokio::test]
 async fn a_release_notifies_only_those_who_can_be_granted() {
     let World { a, b, db, .. } = &World::new().await;
     let mut listener = PgListener::connect(&db.url.replace("@/", "@localhost/"))

@@ -7,7 +7,7 @@ use std::process::Command;
 use nix::sys::resource::{Resource, setrlimit};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::timeout;
 
 use crate::support::{Node, PATIENCE};
@@ -38,7 +38,13 @@ pub fn post(path: &str, key: &str, body: &str) -> String {
 
 impl Socket {
     pub async fn connect(url: &str) -> io::Result<Self> {
-        let stream = TcpStream::connect(url.trim_start_matches("http://")).await?;
+        let socket = TcpSocket::new_v4()?;
+        // From one address, each connect after some 14,000 spends milliseconds finding a port.
+        if cfg!(target_os = "linux") {
+            socket.bind(([127, 0, 1, fastrand::u8(1..255)], 0).into())?;
+        }
+        let address = url.trim_start_matches("http://").parse().unwrap();
+        let stream = socket.connect(address).await?;
         stream.set_nodelay(true)?;
         Ok(Self(BufReader::with_capacity(1024, stream)))
     }

@@ -37,11 +37,15 @@ begin
         offset 0) own); -- offset 0 keeps min() from walking the whole queue by place
 end $$;
 
+-- Past the first thousand tickets it takes every place for held. Each waiter asks once a minute, under
+-- the resource's lock, so counting them all would cost a long queue more than its minute.
 create function places_before(r resources, p_place bigint) returns integer
 language sql as $$
-    select count(distinct place)::integer from tickets
-    where project_id = r.project_id and resource = r.name and place < p_place
-      and kept_until > clock_timestamp()
+    select (count(distinct place) + case when count(*) = 1000 then p_place - max(place) - 1 else 0 end)::integer
+    from (select place from tickets
+          where project_id = r.project_id and resource = r.name and place < p_place
+            and kept_until > clock_timestamp()
+          order by place limit 1000) first
 $$;
 
 -- The place at the back of the queue; null if the queue is full.

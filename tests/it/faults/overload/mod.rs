@@ -11,6 +11,8 @@ use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::json;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -97,6 +99,22 @@ where
         .collect()
 }
 
+/// A runtime of its own, so that the flood's clients cannot make the holders late.
+struct Machine {
+    handle: Handle,
+    _running: oneshot::Sender<()>,
+}
+
+impl Machine {
+    fn start() -> Self {
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        let (_running, dropped) = oneshot::channel();
+        let handle = runtime.handle().clone();
+        std::thread::spawn(move || runtime.block_on(dropped));
+        Self { handle, _running }
+    }
+}
+
 /// Of the binary at FENCEPOST_BIN, if that is set.
 fn start_node(db: &Database) -> Node {
     let binary =
@@ -153,9 +171,13 @@ async fn overload(scale: Scale) {
     let capacity = capacity(&node, &flooding, scale).await;
 
     node.api(&queueing).hold("busy", 600).await;
-    let mut holders = crowd(scale.holders, |_, phase| {
-        client(&calm, &acquires).hold(phase, renewals.clone())
-    });
+    let holders_machine = Machine::start();
+    let mut holders = {
+        let _there = holders_machine.handle.enter();
+        crowd(scale.holders, |_, phase| {
+            client(&calm, &acquires).hold(phase, renewals.clone())
+        })
+    };
     eventually("all hold", async || acquires.count(200) == scale.holders).await;
     // The queue grows as fast as the node takes it, so that the overload starts with the flood.
     let mut waiters = JoinSet::new();
@@ -197,7 +219,9 @@ async fn overload(scale: Scale) {
     let lost = db
         .count("leases where ttl_seconds = 10 and (ended_at is not null or expires_at <= now())")
         .await;
-    let queued = db.count("tickets where kept_until > now()").await;
+    let queued = db
+        .count("(select distinct claim from tickets where kept_until > now()) places")
+        .await;
     let memory = peak_memory_mib(&node);
     drop(load);
 
