@@ -34,7 +34,7 @@ async fn measure_lane(nodes: [&Fencepost; 2], lane: u32, expires: bool) -> Resul
     let (mut holder, mut waiter) = (nodes[0].client().await?, nodes[1].client().await?);
     let (name, mut delays) = (format!("wake/{lane}"), Vec::new());
     sleep(Duration::from_secs(1) * lane / LANES).await;
-    for _ in 0..SAMPLES / LANES {
+    for _ in 0..=SAMPLES / LANES {
         let sent_at = Instant::now();
         let held = holder
             .acquire_for(&name, if expires { 1 } else { 60 }, "")
@@ -53,5 +53,6 @@ async fn measure_lane(nodes: [&Fencepost; 2], lane: u32, expires: bool) -> Resul
         delays.push(granted_at - freed_at);
         waiter.release(&grant.lease_id).await?;
     }
-    Ok(delays)
+    // The first turn opens connections and makes plans.
+    Ok(delays.split_off(1))
 }
