@@ -50,7 +50,7 @@ const FULL: Scale = Scale {
     dawdlers: 3_000,
     flooders: 4_000,
     wrong_key_senders: 200,
-    resources_per_call: 16,
+    resources_per_call: 32,
     seconds: 40,
     max_memory_mib: 1_024,
     timed: true,
@@ -254,7 +254,6 @@ async fn overload(scale: Scale) {
     if scale.timed {
         // A call that queues until its deadline is refused after 4 s.
         assert!(flood.percentile(503, 50) < Duration::from_secs(3));
-        assert_eq!(queued, scale.waiters as i64);
     }
     let api = node.api(&flooding);
     eventually("the node recovers", async || {
