@@ -103,8 +103,12 @@ async fn cost_and_size_recover_when_an_old_snapshot_closes() {
     assert!(bloated_cost > 4 * usual_cost && bloated_bytes > 50 * usual_bytes);
 
     run(&mut snapshot, "commit").await;
+    // Only vacuum offers the freed space again, and one under way may still honour the snapshot.
+    let vacuums = "select autovacuum_count from pg_stat_user_tables where relname = 'leases'";
+    let enough_vacuums = db.value(vacuums).await.as_i64().unwrap() + 2;
     eventually("a renewal costs what it did", async || {
         renewal_cost(&mut session, &leases[0]).await <= 2 * usual_cost
+            && db.value(vacuums).await.as_i64() >= Some(enough_vacuums)
     })
     .await;
     join_all(leases.iter().map(|lease| renew(&api, lease, RENEWALS / 2))).await;
