@@ -48,7 +48,7 @@ begin
             'last_granted_at', max(granted_at),
             'last_stale_at', max(last_stale_at(recent_stale_attempts)))
         from (select granted_at, recent_stale_attempts from leases
-              where project_id = s.project_id and resource = p_name and token is not null -- for leases_history
+              where project_id = s.project_id and resource = p_name and token > 0 -- for leases_history
               order by token desc limit 50) recent);
 end $$;
 

@@ -12,7 +12,7 @@ begin
         with recent as materialized (
             select l, l.token, l.slot, l.taken_over_at, last_stale_at(l.recent_stale_attempts) as stale_at
             from leases l
-            where l.project_id = p_project and l.resource = p_name and l.token is not null -- for leases_history
+            where l.project_id = p_project and l.resource = p_name and l.token > 0 -- for leases_history
             order by l.token desc limit 1000)
         select json_build_object(
             'now', s.now,
