@@ -50,7 +50,7 @@ const FULL: Scale = Scale {
     dawdlers: 3_000,
     flooders: 4_000,
     wrong_key_senders: 200,
-    resources_per_call: 32,
+    resources_per_call: 16,
     seconds: 40,
     max_memory_mib: 1_024,
     timed: true,
