@@ -38,6 +38,7 @@ async fn assert_no_more_mail(site: &Site) {
 }
 
 #[tokio::test]
+#[ignore = "run by scripts/checks/overdue-alert"]
 async fn a_job_that_no_host_runs_is_mailed_once_fires_the_alert_and_clears() {
     let site =
         Site::with_args(&["--sweep-interval", "1s", "--metrics-listen", "127.0.0.1:0"]).await;
