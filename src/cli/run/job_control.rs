@@ -9,7 +9,7 @@ use nix::sys::signal::killpg;
 use nix::unistd::getpgrp;
 
 use super::group::Group;
-use super::signals::take_default_action;
+use super::signals::{stop_own_group, stop_this_process};
 use super::terminal::{Holder, Terminal};
 
 /// With no shell to suspend it, a job that wants a terminal it cannot have would spin.
@@ -42,7 +42,9 @@ impl Job {
                 self.terminal.take_back();
                 killpg(getpgrp(), SIGCONT).ok();
             }
-            SIGTSTP | SIGTTIN | SIGTTOU if self.command_is_stopped => self.suspend(),
+            SIGTSTP | SIGTTIN | SIGTTOU if self.command_is_stopped => {
+                self.suspend(stop_this_process)
+            }
             SIGTSTP | SIGTTIN | SIGTTOU => {
                 self.suspension_requested = true;
                 self.group.signal(SIGTSTP);
@@ -65,18 +67,17 @@ impl Job {
             self.terminal.lend(self.group.id);
             self.resume();
         } else if self.suspension_requested {
-            self.suspend();
+            self.suspend(stop_this_process);
         } else if wants_terminal || holder == Holder::Command {
-            // The terminal would have stopped the whole job. This comes back to `on_signal` too.
-            self.terminal.take_back();
-            killpg(getpgrp(), SIGTSTP).ok();
+            // The terminal would have stopped the whole job.
+            self.suspend(stop_own_group);
         }
     }
 
     /// Nothing is renewed meanwhile. If it lasts too long, the watchdog ends the group.
-    fn suspend(&mut self) {
+    fn suspend(&mut self, stop: fn()) {
         self.terminal.take_back();
-        take_default_action(SIGTSTP);
+        stop();
         if self.terminal.holder() == Holder::Neither {
             thread::sleep(BACKGROUND_PAUSE);
         }

@@ -10,8 +10,8 @@ use std::{future, io, ptr, thread};
 
 use nix::libc;
 use nix::sys::signal::Signal::{self, *};
-use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, kill, raise, signal};
-use nix::unistd::getpid;
+use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, kill, killpg, raise, signal};
+use nix::unistd::{getpgrp, getpid};
 use tokio::sync::mpsc;
 
 /// These end a process that does not handle them.
@@ -88,7 +88,7 @@ impl Signals {
     pub async fn request_to_quit(&mut self) -> Signal {
         loop {
             match self.next().await {
-                SIGTSTP => take_default_action(SIGTSTP),
+                SIGTSTP => stop_this_process(),
                 signal if QUITTING.contains(&signal) => return signal,
                 _ => {}
             }
@@ -96,17 +96,28 @@ impl Signals {
     }
 }
 
-/// Stops or ends this process as if the signal had not been caught.
-pub fn take_default_action(signal: Signal) {
+pub fn stop_this_process() {
+    with_default_action(SIGTSTP, raise);
+}
+
+/// One signal stops this process with the rest of its group. If it stopped itself afterwards, an `fg`
+/// could come in between, and nothing would continue it. Linux offers the signal to the main thread
+/// first, so call this there.
+pub fn stop_own_group() {
+    with_default_action(SIGTSTP, |signal| killpg(getpgrp(), signal));
+}
+
+/// Sends a signal that stops or ends this process as if it were not caught.
+fn with_default_action(signal: Signal, send: fn(Signal) -> nix::Result<()>) {
     let only = SigSet::from(signal);
     only.thread_unblock().ok();
-    raise(signal).ok();
+    send(signal).ok();
     only.thread_block().ok();
 }
 
 /// Returns only in a container's first process, which default actions do not reach.
 pub fn die_of(signal: Signal) -> ExitCode {
-    take_default_action(signal);
+    with_default_action(signal, raise);
     ExitCode::from(128 + signal as u8)
 }
 

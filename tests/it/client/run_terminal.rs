@@ -59,6 +59,20 @@ async fn ctrl_z_bg_and_fg_work_at_a_prompt_and_through_a_script() {
 }
 
 #[tokio::test]
+async fn an_fg_right_after_a_stop_is_not_missed() {
+    const STOPS: usize = 50;
+    let (mut terminal, site) = prompt().await;
+    // `stty` asks for the terminal, so that the stop is like one from Ctrl-Z.
+    let stops = "stty echo; kill -TSTP $$\n".repeat(STOPS);
+    site.write("stops.sh", &format!("{stops}exit 7"));
+    site.write("outer.sh", "fencepost run a -- sh stops.sh; echo code=$?.");
+    // Typed ahead, each `fg` comes as soon as the shell sees the script stop.
+    let resumes = "fg\n".repeat(STOPS);
+    terminal.press(&format!("sh outer.sh\n{resumes}"));
+    terminal.shows("code=7.").await;
+}
+
+#[tokio::test]
 async fn a_script_gets_the_terminal_back() {
     let (mut terminal, site) = prompt().await;
     site.write("outer.sh", "fencepost run a -- sh echo.sh; . ./echo.sh");
