@@ -14,7 +14,7 @@ import pytest
 
 
 def pytest_configure():
-    if "FENCEPOST_TEST_SERVERS" not in os.environ:
+    if "FENCEPOST_TEST_DEPLOYMENT" not in os.environ:
         raise pytest.UsageError(__doc__)
 
 
@@ -46,8 +46,8 @@ def closed_url():
 
 
 @pytest.fixture
-def servers():
-    return json.loads(os.environ["FENCEPOST_TEST_SERVERS"])
+def deployment():
+    return json.loads(os.environ["FENCEPOST_TEST_DEPLOYMENT"])
 
 
 @pytest.fixture
@@ -61,39 +61,23 @@ def run_program():
     return run
 
 
-@pytest.fixture(params=["blocking", "asyncio", "released server", "nginx"])
-def either(request, client, servers):
-    others = {"released server": ("released", "url"), "nginx": ("current", "gateway")}
-    if request.param in others:
-        name, address = others[request.param]
-        with fencepost.Client(servers[name][address], servers[name]["api_key"]) as other:
-            yield other
-        return
-    if request.param == "blocking":
+@pytest.fixture
+def behind_nginx(deployment):
+    with fencepost.Client(deployment["gateway"]) as client:
         yield client
-        return
-    with asyncio.Runner() as runner:
-        awaited = Awaited(runner)
-        yield awaited
-        awaited.aclose()
-
-
-@pytest.fixture(params=["blocking", "asyncio"])
-def current(request, client):
-    """Each client, for calls that the released server lacks."""
-    if request.param == "blocking":
-        yield client
-        return
-    with asyncio.Runner() as runner:
-        awaited = Awaited(runner)
-        yield awaited
-        awaited.aclose()
 
 
 @pytest.fixture
-def released(servers):
-    with fencepost.Client(servers["released"]["url"], servers["released"]["api_key"]) as client:
+def awaited():
+    with asyncio.Runner() as runner:
+        client = Awaited(runner)
         yield client
+        client.aclose()
+
+
+@pytest.fixture(params=["client", "awaited", "behind_nginx"])
+def either(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

@@ -147,10 +147,10 @@ def test_a_host_that_never_accepts_is_passed_over(monkeypatch, live_url, resourc
             assert not client.wait(resource, timeout_seconds=60).timed_out
 
 
-def test_each_address_has_its_own_proxy_and_prefix(monkeypatch, broken, closed_url, servers):
+def test_each_address_has_its_own_proxy_and_prefix(monkeypatch, broken, closed_url, deployment):
     proxy, paths = broken(502)
     monkeypatch.setenv("http_proxy", proxy)
     remote = closed_url.replace("127.0.0.1", "0.0.0.0")
-    with fencepost.Client(f"{remote}/x,{servers['current']['gateway']}") as client:
+    with fencepost.Client(f"{remote}/x,{deployment['gateway']}") as client:
         assert client.usage().plan == "unlimited"
     assert paths == [f"{remote}/x/v1/usage"]

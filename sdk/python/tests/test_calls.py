@@ -1,4 +1,4 @@
-"""Every plain call, on both clients: also behind nginx, and against the released server."""
+"""Every plain call, on both clients and behind nginx."""
 
 import dataclasses
 import os
@@ -165,19 +165,23 @@ def test_status_shows_a_checkpoint_until_it_is_dropped(client, resource):
 
 
 @pytest.mark.parametrize("name", ["/a", "a//b", "a/./b", "b/../a", "../../usage/a"])
-def test_no_call_acts_on_a_name_that_nginx_tidied(servers, name):
-    released = servers["released"]
-    with fencepost.Client(released["gateway"], released["api_key"]) as client:
-        for call in (
-            client.status,
-            client.wait,
-            client.history,
-            client.get_policy,
-            client.delete_policy,
-            client.clear_checkpoint,
-            lambda name: client.verify(name, 1),
-            lambda name: client.set_policy(name, capacity=2),
-        ):
-            with pytest.raises(fencepost.UnexpectedReply, match="gateway"):
-                call(name)
-        assert client.get_policy("a").capacity is client.get_policy("a/b").capacity is None
+def test_every_call_acts_on_a_name_that_nginx_would_tidy(behind_nginx, name):
+    client = behind_nginx
+    assert client.set_policy(name, capacity=2).resource == name
+    assert client.get_policy("a").capacity is client.get_policy("a/b").capacity is None
+    assert client.get_policy(name).capacity == 2
+    assert client.delete_policy(name).resource == name
+    grant = client.acquire(name)
+    assert client.verify(name, grant.fencing_token).resource == name
+    assert client.status(name).active == 1
+    client.release(grant.lease_id)
+    assert client.wait(name).resource == client.clear_checkpoint(name).resource == name
+    assert [lease.lease_id for lease in client.history(name).leases] == [grant.lease_id]
+
+
+def test_a_revoke_is_in_the_trail_and_on_the_lease(client, resource):
+    grant = client.acquire(resource)
+    client.revoke(grant.lease_id, reason="stuck")
+    [entry] = [entry for entry in client.audit().entries if entry.resource == resource]
+    assert (entry.action, entry.detail["reason"]) == ("lease.revoke", "stuck")
+    assert entry.actor.kind == "key" and entry.actor == client.get_lease(grant.lease_id).revoked_by

@@ -1,7 +1,6 @@
 """Leaders and their followers."""
 
 import asyncio
-import dataclasses
 import math
 
 import fencepost
@@ -95,40 +94,26 @@ def test_a_publish_that_finds_the_lease_revoked_is_a_loss(client, resource):
     assert [loss.reason for loss in losses] == ["revoked"]
 
 
-def test_a_version_changes_with_the_metadata_and_not_with_a_renewal(current, resource):
-    grant = current.acquire(resource)
-    version = current.status(resource).version
-    current.renew(grant.lease_id)
-    assert current.wait(resource, timeout_seconds=1, changed_since=version).timed_out
-    current.renew(grant.lease_id, metadata={"address": "b"})
-    changed = current.wait(resource, changed_since=version)
+def test_a_version_changes_with_the_metadata_and_not_with_a_renewal(either, resource):
+    grant = either.acquire(resource)
+    version = either.status(resource).version
+    either.renew(grant.lease_id)
+    assert either.wait(resource, timeout_seconds=1, changed_since=version).timed_out
+    either.renew(grant.lease_id, metadata={"address": "b"})
+    changed = either.wait(resource, changed_since=version)
     assert (changed.timed_out, changed.holders[0].metadata) == (False, {"address": "b"})
 
 
-def test_what_a_revoke_left_blocking_is_shown_and_can_be_freed(current, resource):
-    current.revoke(current.acquire(resource, agent_id="a", ttl_seconds=600).lease_id)
+def test_what_a_revoke_left_blocking_is_shown_and_can_be_freed(either, resource):
+    either.revoke(either.acquire(resource, agent_id="a", ttl_seconds=600).lease_id)
     with pytest.raises(fencepost.Denied) as denied:
-        current.acquire(resource)
-    (blocked,) = current.status(resource).blocked
+        either.acquire(resource)
+    (blocked,) = either.status(resource).blocked
     assert blocked.agent_id == denied.value.blocked[0].agent_id == "a"
-    current.revoke(blocked.lease_id, immediate=True)
-    assert current.status(resource).status == "AVAILABLE"
+    either.revoke(blocked.lease_id, immediate=True)
+    assert either.status(resource).status == "AVAILABLE"
 
 
 def test_an_observer_with_a_wrong_key_does_not_try_for_ever(resource):
     with fencepost.Client(api_key="fp_wrong") as client, pytest.raises(fencepost.Unauthorized):
         next(client.observe(resource))
-
-
-def test_an_observer_polls_when_it_meets_an_older_node(released, resource, monkeypatch):
-    real = fencepost._resource_calls.status
-
-    def first_from_a_newer_node(settings, name):
-        monkeypatch.undo()
-        return dataclasses.replace((yield from real(settings, name)), version="newer")
-
-    monkeypatch.setattr(fencepost._resource_calls, "status", first_from_a_newer_node)
-    statuses = released.observe(resource)
-    assert next(statuses).version == "newer"
-    released.acquire(resource)
-    assert next(statuses).active == 1

@@ -9,11 +9,11 @@ import pytest
 @pytest.mark.parametrize(
     "paths", ["src/lib", Path("src/lib"), ["./src/lib/"], {PureWindowsPath(r"src\lib")}], ids=repr
 )
-def test_one_path_or_many_of_any_type(current, resource, paths):
-    grant = current.acquire(resource, paths=paths)
-    assert grant.paths == current.status(resource).holders[0].paths == ["src/lib"]
-    assert current.verify(resource, grant.fencing_token, paths=paths).resource == resource
-    assert len(current.conflicts(resource, paths).holders) == 1
+def test_one_path_or_many_of_any_type(either, resource, paths):
+    grant = either.acquire(resource, paths=paths)
+    assert grant.paths == either.status(resource).holders[0].paths == ["src/lib"]
+    assert either.verify(resource, grant.fencing_token, paths=paths).resource == resource
+    assert len(either.conflicts(resource, paths).holders) == 1
 
 
 def test_a_decorator_keeps_paths_that_came_from_a_generator(client, resource):
@@ -32,19 +32,19 @@ def test_a_bad_path_grants_nothing(client, resource, paths):
     assert client.history(resource).leases == []
 
 
-def test_conflicts_names_those_in_the_way(current, resource):
-    current.acquire(resource, agent_id="writer", paths=["src", "docs"])
-    current.acquire(resource, agent_id="reader", paths="tests", mode="shared")
+def test_conflicts_names_those_in_the_way(either, resource):
+    either.acquire(resource, agent_id="writer", paths=["src", "docs"])
+    either.acquire(resource, agent_id="reader", paths="tests", mode="shared")
 
     def in_the_way(*paths, **options):
-        holders = current.conflicts(resource, *paths, **options).holders
+        holders = either.conflicts(resource, *paths, **options).holders
         return {holder.agent_id: holder.paths for holder in holders}
 
     assert in_the_way(["src/a.py", "tests"]) == {"writer": ["src"], "reader": ["tests"]}
     assert in_the_way("tests", mode="shared") == {}
     assert in_the_way(except_agent_id="writer") == {"reader": ["tests"]}
     with pytest.raises(fencepost.Denied) as denied:
-        current.acquire(resource, paths="docs/a.md")
+        either.acquire(resource, paths="docs/a.md")
     assert [holder.agent_id for holder in denied.value.holders] == ["writer"]
 
 

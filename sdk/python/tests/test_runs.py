@@ -104,20 +104,20 @@ def test_a_failure_records_its_type_and_not_its_message(client, resource, cause,
     assert (last.run_id, last.outcome) == ("7", "failed")
 
 
-def test_status_and_clear_take_a_run(current, resource):
+def test_status_and_clear_take_a_run(either, resource):
     for run_id in ("a&b=é", "other"):
-        current.release(current.acquire(resource, run_id=run_id).lease_id, outcome="completed")
-    status = current.status(resource)
+        either.release(either.acquire(resource, run_id=run_id).lease_id, outcome="completed")
+    status = either.status(resource)
     assert (status.completed_at, bool(status.last_completed_at)) == (None, True)
-    assert current.status(resource, run_id="a&b=é").completed_at
-    current.clear_checkpoint(resource, run_id="a&b=é")
-    assert current.status(resource, run_id="a&b=é").completed_at is None
-    assert current.status(resource, run_id="other").completed_at
+    assert either.status(resource, run_id="a&b=é").completed_at
+    either.clear_checkpoint(resource, run_id="a&b=é")
+    assert either.status(resource, run_id="a&b=é").completed_at is None
+    assert either.status(resource, run_id="other").completed_at
 
 
-def test_update_policy_changes_only_what_it_names(current, resource):
-    current.set_policy(resource, max_hold_seconds=600, lock_delay_seconds=5, expect_every_seconds=9)
-    policy = current.update_policy(resource, capacity=2, lock_delay_seconds=None)
+def test_update_policy_changes_only_what_it_names(either, resource):
+    either.set_policy(resource, max_hold_seconds=600, lock_delay_seconds=5, expect_every_seconds=9)
+    policy = either.update_policy(resource, capacity=2, lock_delay_seconds=None)
     assert policy == fencepost.models.Policy(
         resource=resource, capacity=2, max_hold_seconds=600, expect_every_seconds=9
     )
@@ -129,25 +129,3 @@ def test_only_overdue_jobs_are_listed(client, resource):
     until(lambda: client.status(f"{resource}/late").overdue)
     listed = client.list_resources(prefix=resource, overdue=True).resources
     assert [row.resource for row in listed] == [f"{resource}/late"]
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda client, name: client.acquire(name, run_id="a"),
-        lambda client, name: client.acquire(name, paths="src"),
-        lambda client, name: client.acquire(name, mode="shared"),
-        lambda client, name: client.status(name, run_id="a"),
-        lambda client, name: client.clear_checkpoint(name, run_id="a"),
-        lambda client, name: client.wait(name, changed_since="a"),
-        lambda client, name: client.verify(name, 1, paths="src"),
-        lambda client, name: client.conflicts(name, "src"),
-        lambda client, name: client.update_policy(name, capacity=2),
-        lambda client, name: client.set_policy(name, expect_every_seconds=60),
-        lambda client, _: client.list_resources(overdue=True),
-    ],
-)
-def test_the_released_server_is_too_old_and_does_nothing(released, resource, call):
-    with pytest.raises(fencepost.Unsupported, match="upgrade"):
-        call(released, resource)
-    assert released.history(resource).leases == []

@@ -9,9 +9,9 @@ from support import Node, Worker, until
 
 
 @pytest.fixture
-def second_node(servers, tmp_path):
-    """Another node on the current server's database."""
-    with Node(servers["current"], tmp_path / "node.log") as node:
+def second_node(deployment, tmp_path):
+    """Another node on the server's database."""
+    with Node(deployment, tmp_path / "node.log") as node:
         yield node
 
 
@@ -71,7 +71,7 @@ def test_followers_on_two_nodes_hear_of_every_leader(client, resource, second_no
 
 
 def test_of_hundreds_of_holds_only_the_revoked_and_the_stalled_are_lost(
-    client, servers, resource, second_node, start_worker
+    client, deployment, resource, second_node, start_worker
 ):
     nodes = {"sync": os.environ["FENCEPOST_URL"], "asyncio": second_node.url}
     workers = {
@@ -86,7 +86,7 @@ def test_of_hundreds_of_holds_only_the_revoked_and_the_stalled_are_lost(
         for kind, worker in workers.items():
             worker.see("holding")
             client.revoke(lease_id(kind, 3))
-            stalls.enter_context(stalled_row(servers["current"]["database_url"], lease_id(kind, 7)))
+            stalls.enter_context(stalled_row(deployment["database_url"], lease_id(kind, 7)))
         for worker in workers.values():
             losses = [worker.see("hold_lost") for _ in range(2)]
             reasons = {loss["index"]: loss["reason"] for loss in losses}

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, 
 from contextlib import asynccontextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from . import _lease_calls, _many_calls, _project_calls, _resource_calls, _values
+from . import _lease_calls, _project_calls, _resource_calls, _values
 from ._async_campaign import Campaigns
 from ._async_lease import AsyncLease, held
 from ._async_scheduler import AsyncScheduler
@@ -140,8 +140,8 @@ class AsyncClient:
     acquire_batch = _awaitable(_lease_calls.acquire_batch)
     renew = _awaitable(_lease_calls.renew)
     release = _awaitable(_lease_calls.release)
-    renew_many = _awaitable(_many_calls.renew_many)
-    release_many = _awaitable(_many_calls.release_many)
+    renew_many = _awaitable(_lease_calls.renew_many)
+    release_many = _awaitable(_lease_calls.release_many)
     checkpoint = _awaitable(_lease_calls.checkpoint)
     drop_checkpoint = _awaitable(_lease_calls.drop_checkpoint)
     revoke = _awaitable(_lease_calls.revoke)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from . import _lease_calls, _many_calls, _project_calls, _resource_calls, _values
+from . import _lease_calls, _project_calls, _resource_calls, _values
 from ._blocking_lease import Lease, held
 from ._blocking_scheduler import Scheduler
 from ._connections import Connections
@@ -147,8 +147,8 @@ class Client:
     acquire_batch = _blocking(_lease_calls.acquire_batch)
     renew = _blocking(_lease_calls.renew)
     release = _blocking(_lease_calls.release)
-    renew_many = _blocking(_many_calls.renew_many)
-    release_many = _blocking(_many_calls.release_many)
+    renew_many = _blocking(_lease_calls.renew_many)
+    release_many = _blocking(_lease_calls.release_many)
     checkpoint = _blocking(_lease_calls.checkpoint)
     drop_checkpoint = _blocking(_lease_calls.drop_checkpoint)
     revoke = _blocking(_lease_calls.revoke)

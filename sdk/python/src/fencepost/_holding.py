@@ -1,12 +1,11 @@
 """The life of a held lease: take it, save to it, give it back. `_renewing` keeps it."""
 
-import functools
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from . import _clock, _gateways
+from . import _clock
 from ._flow import Flow, Sleep
 from ._queue import acquire_by, log, wait_ends_at
 from ._request import PASSING_FAULTS, Call, identified, lease_call, perform
@@ -14,7 +13,7 @@ from ._settings import Settings
 from ._tenure import Tenure, Timing
 from ._terms import Terms
 from .errors import FencepostError, InvalidRequest, LeaseLost, OutcomeUnknown, Stale
-from .models import Grant, Release, Renewal, Saved
+from .models import CheckpointDropped, Grant, Release, Renewal, Saved
 
 
 @dataclass
@@ -42,22 +41,13 @@ class Holding:
         tenure.raise_if_lost()
 
     def save(self, data: Any) -> Flow[None]:
-        def send(fields: dict[str, Any], seconds: float) -> Flow[Saved]:
-            fields = fields | {"data": data}
-            call = lease_call("PUT", self.grant.lease_id, Saved, fields, "checkpoint")
-            # An older server's reply has no lease_id.
-            echoes = call.echoes | {"fencing_token": str(self.grant.fencing_token)}
-            return perform(self.settings, replace(call, echoes=echoes), seconds)
-
-        return self._change_checkpoint(send)
+        return self._change_checkpoint("PUT", Saved, {"data": data})
 
     def drop(self) -> Flow[None]:
-        return self._change_checkpoint(
-            functools.partial(_gateways.drop_checkpoint, self.settings, self.grant.lease_id)
-        )
+        return self._change_checkpoint("DELETE", CheckpointDropped, {})
 
     def _change_checkpoint(
-        self, send: Callable[[dict[str, Any], float], Flow[object]]
+        self, method: str, reply: type[object], fields: dict[str, Any]
     ) -> Flow[None]:
         """One at a time, so that STALE can only mean that the lease has ended."""
         tenure = self.tenure
@@ -67,8 +57,10 @@ class Holding:
         # Numbered, so that a save delayed in the network cannot overwrite a later one.
         self._sequence += 1
         seconds = min(self.settings.timeout_seconds, max(tenure.seconds_left(), 0.05))
+        fields = identified(fields | {"sequence": self._sequence})
+        call = lease_call(method, self.grant.lease_id, reply, fields, "checkpoint")
         try:
-            yield from send(identified({"sequence": self._sequence}), seconds)
+            yield from perform(self.settings, call, seconds)
         except FencepostError as error:
             if isinstance(error, Stale):
                 tenure.lose(error.reason or "expired", "a checkpoint found that it had ended")
@@ -130,9 +122,8 @@ class Holding:
         fields = identified({"outcome": outcome, "result": result})
         # Past the deadline there is little left to release.
         seconds = min(self.settings.timeout_seconds, max(self.tenure.seconds_left(), 2))
-        return _gateways.release(
-            self.settings, self.grant.lease_id, fields, seconds, max(seconds / 3, 2)
-        )
+        call = lease_call("POST", self.grant.lease_id, Release, fields, "release")
+        return perform(self.settings, call, seconds, max(seconds / 3, 2))
 
 
 def take(settings: Settings, terms: Terms, wait_seconds: float) -> Flow[Holding]:

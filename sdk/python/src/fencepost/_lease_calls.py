@@ -1,9 +1,9 @@
 """The plain calls on leases. Each becomes a method of both clients."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from . import _gateways, _values
+from . import _values
 from ._flow import Flow
 from ._queue import acquire_by, wait_ends_at
 from ._request import Call, identified, lease_call, perform
@@ -15,7 +15,9 @@ from .models import (
     LeasePage,
     LeaseRecord,
     Release,
+    Releases,
     Renewal,
+    Renewals,
     Revocation,
     Saved,
 )
@@ -98,6 +100,18 @@ def renew(
     return perform(settings, lease_call("POST", lease_id, Renewal, fields, "renew"))
 
 
+def renew_many(
+    settings: Settings, lease_ids: Iterable[str], *, ttl_seconds: int | None = None
+) -> Flow[Renewals]:
+    """Extends up to 1,000 leases. One that has ended is not an error: see each entry's `status`."""
+    return perform(settings, renewals_call(_values.names("lease_ids", lease_ids), ttl_seconds))
+
+
+def renewals_call(lease_ids: list[str], ttl_seconds: int | None = None) -> Call[Renewals]:
+    fields = {"lease_ids": lease_ids, "ttl_seconds": ttl_seconds}
+    return Call("POST", "leases/renew", Renewals, fields, echoes={"lease_ids": lease_ids})
+
+
 def release(
     settings: Settings,
     lease_id: str,
@@ -108,7 +122,13 @@ def release(
 ) -> Flow[Release]:
     """Ends a lease. One that has ended already is not an error: see `Release.status`."""
     fields = identified({"outcome": outcome, "result": result}, request_id)
-    return _gateways.release(settings, lease_id, fields)
+    return perform(settings, lease_call("POST", lease_id, Release, fields, "release"))
+
+
+def release_many(settings: Settings, lease_ids: Iterable[str]) -> Flow[Releases]:
+    """Ends up to 1,000 leases. See each entry's `status`, and repeat those `UNAVAILABLE`."""
+    fields = {"lease_ids": _values.names("lease_ids", lease_ids)}
+    return perform(settings, Call("POST", "leases/release", Releases, fields, echoes=fields))
 
 
 def checkpoint(
@@ -129,7 +149,8 @@ def drop_checkpoint(
 ) -> Flow[CheckpointDropped]:
     """Lets the next holder start afresh. Raises `Stale` if the lease has ended."""
     fields = identified({"sequence": sequence}, request_id)
-    return _gateways.drop_checkpoint(settings, lease_id, fields)
+    call = lease_call("DELETE", lease_id, CheckpointDropped, fields, "checkpoint")
+    return perform(settings, call)
 
 
 def revoke(

@@ -1,5 +1,6 @@
 """Paths under /v1, with the caller's text confined to one segment."""
 
+import re
 from urllib.parse import quote
 
 from . import _values
@@ -10,8 +11,13 @@ def lease_path(lease_id: str, *action: str) -> str:
     return "/".join(["leases", _segment("lease_id", lease_id), *action])
 
 
-def resource_path(resource: str, action: str) -> str:
-    return f"resources/{_segment('resource', resource)}/{action}"
+def resource_target(resource: str, action: str) -> tuple[str, dict[str, str]]:
+    """The path and the query. A name that a gateway could tidy or decode goes in the query."""
+    segment = _segment("resource", resource)
+    tidy = not {"", ".", ".."} & set(resource.split("/"))
+    if tidy and re.fullmatch(r"[A-Za-z0-9_.~/:@-]+", resource):
+        return f"resources/{segment}/{action}", {}
+    return f"resources/-/{action}", {"resource": resource}
 
 
 def key_path(key_id: str, *action: str) -> str:

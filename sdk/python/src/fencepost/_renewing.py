@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from . import _clock
 from ._flow import Flow
 from ._holding import Holding, renewal_call
-from ._many_calls import renewals_call
+from ._lease_calls import renewals_call
 from ._queue import log
 from ._request import Call, Retries, attempt
 from ._settings import Settings
 from .errors import FencepostError, Unauthorized
 from .models import Renewal, RenewalEntry
-
-# How an older node, or a gateway that lists the routes it knows, refuses a call for many leases.
-_ROUTE_REFUSED = (400, 403, 404, 405, 413)
 
 
 @dataclass(eq=False)
@@ -65,9 +62,7 @@ def renew_alone(settings: Settings, lease: Scheduled) -> Flow[None]:
         lease.renewed(renewal)
 
 
-def renew_together(
-    settings: Settings, leases: list[Scheduled], on_route_refused: Callable[[], None]
-) -> Flow[None]:
+def renew_together(settings: Settings, leases: list[Scheduled]) -> Flow[None]:
     now = _clock.now()
     leases = [lease for lease in leases if lease.holding.tenure.ends_at > now]
     if not leases:
@@ -80,12 +75,7 @@ def renew_together(
         for lease in leases:
             lease.holding.tenure.lose_if_ended(refused)
     except FencepostError as error:
-        if error._http_status not in _ROUTE_REFUSED:
-            retry_later(leases, error)
-            return
-        on_route_refused()
-        for lease in leases:
-            lease.holding.tenure.renew_now()
+        retry_later(leases, error)
     else:
         for lease, entry in zip(leases, reply.leases, strict=True):
             _read_entry(lease, entry)

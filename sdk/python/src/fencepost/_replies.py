@@ -89,7 +89,7 @@ def _check_subject(address: Address, echoes: dict[str, Any], body: dict[str, Any
                 other = "another lease" if field == "lease_id" else f"{answered!r}, not {asked!r}"
                 raise UnexpectedReply(
                     f"{address.route} answered about {other}: a gateway altered the call or mixed"
-                    " up replies. Have it pass paths unchanged, or upgrade the server."
+                    " up replies. Have it pass paths unchanged."
                 )
 
 

@@ -11,7 +11,6 @@ import httpx
 from . import _clock, _values
 from ._addresses import Address
 from ._flow import Flow, Sleep
-from ._old_servers import raise_if_too_old
 from ._paths import lease_path
 from ._replies import no_reply, read_reply
 from ._settings import Settings
@@ -55,11 +54,8 @@ class Call(Generic[T]):
         }
         if self.method not in ("GET", "DELETE"):
             return self.query, _values.json_object(body)
-        # Some gateways drop the body of a DELETE, so it has only what a query cannot carry.
-        query = {
-            name: _values.name(name, body.pop(name)) for name in list(body) if name != "result"
-        }
-        return self.query | query, _values.json_object(body) if body else None
+        # Some gateways drop the body of a DELETE, so its fields go in the query too.
+        return self.query | {name: _values.name(name, value) for name, value in body.items()}, None
 
 
 def lease_call(
@@ -151,7 +147,6 @@ def _ask(settings: Settings, address: Address, call: Call[T], timeout: float) ->
         return read_reply(address, answer, call.reply, call.echoes, request_id, sent_at)
     except FencepostError as error:
         error._http_status = answer.status_code
-        raise_if_too_old(error, call.method, call.path, call.fields)
         raise
 
 

@@ -1,19 +1,31 @@
 """The plain calls on resources. Each becomes a method of both clients."""
 
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, TypeVar
 
 from . import _values
 from ._flow import Flow
-from ._gateways import perform_on
+from ._paths import resource_target
 from ._request import Call, perform
 from ._settings import Settings
 from ._values import Unchanged
 from .models import Cleared, Conflicts, Current, LeasePage, Policy, ResourcePage, ResourceStatus
 
+T = TypeVar("T")
+
+
+def _perform_on(settings: Settings, resource: str, call: Call[T]) -> Flow[T]:
+    """`call.path` is the route's last word."""
+    name = _values.name("resource", resource)
+    path, query = resource_target(name, call.path)
+    return perform(settings, replace(call, path=path, query=query, echoes={"resource": name}))
+
 
 def status(settings: Settings, resource: str, *, run_id: str | None = None) -> Flow[ResourceStatus]:
     """Shows who holds a resource and who waits. `run_id` picks the checkpoint and completion."""
-    return perform_on(settings, resource, Call("GET", "status", ResourceStatus, {"run_id": run_id}))
+    return _perform_on(
+        settings, resource, Call("GET", "status", ResourceStatus, {"run_id": run_id})
+    )
 
 
 def wait(
@@ -30,7 +42,7 @@ def wait(
     fields = {"timeout_seconds": timeout_seconds, "changed_since": changed_since}
     waits = max(_values.seconds("timeout_seconds", timeout_seconds), 0)
     call = Call("POST", "wait", ResourceStatus, fields, waits_seconds=waits)
-    return perform_on(settings, resource, call)
+    return _perform_on(settings, resource, call)
 
 
 def verify(
@@ -50,7 +62,7 @@ def verify(
         "operation": operation,
         "paths": _values.paths(paths),
     }
-    return perform_on(settings, resource, Call("POST", "verify", Current, fields))
+    return _perform_on(settings, resource, Call("POST", "verify", Current, fields))
 
 
 def conflicts(
@@ -63,7 +75,7 @@ def conflicts(
 ) -> Flow[Conflicts]:
     """Lists the holders that are in the way of such an acquire. It grants nothing."""
     fields = {"paths": _values.paths(paths), "mode": mode, "except_agent_id": except_agent_id}
-    return perform_on(settings, resource, Call("POST", "conflicts", Conflicts, fields))
+    return _perform_on(settings, resource, Call("POST", "conflicts", Conflicts, fields))
 
 
 def history(
@@ -71,7 +83,7 @@ def history(
 ) -> Flow[LeasePage]:
     """Lists one page of a resource's leases, newest first."""
     fields = {"limit": limit, "cursor": cursor}
-    return perform_on(settings, resource, Call("GET", "history", LeasePage, fields))
+    return _perform_on(settings, resource, Call("GET", "history", LeasePage, fields))
 
 
 def list_resources(
@@ -90,7 +102,7 @@ def list_resources(
 
 def get_policy(settings: Settings, resource: str) -> Flow[Policy]:
     """Shows a resource's policy."""
-    return perform_on(settings, resource, Call("GET", "policy", Policy, {}))
+    return _perform_on(settings, resource, Call("GET", "policy", Policy, {}))
 
 
 def set_policy(
@@ -109,7 +121,7 @@ def set_policy(
         "lock_delay_seconds": lock_delay_seconds,
         "expect_every_seconds": expect_every_seconds,
     }
-    return perform_on(settings, resource, Call("PUT", "policy", Policy, fields))
+    return _perform_on(settings, resource, Call("PUT", "policy", Policy, fields))
 
 
 def update_policy(
@@ -129,12 +141,12 @@ def update_policy(
         "expect_every_seconds": expect_every_seconds,
     }
     fields = {name: value for name, value in rules.items() if value is not Unchanged.UNCHANGED}
-    return perform_on(settings, resource, Call("PATCH", "policy", Policy, fields))
+    return _perform_on(settings, resource, Call("PATCH", "policy", Policy, fields))
 
 
 def delete_policy(settings: Settings, resource: str) -> Flow[Policy]:
     """Removes every rule from a resource."""
-    return perform_on(settings, resource, Call("DELETE", "policy", Policy, {}))
+    return _perform_on(settings, resource, Call("DELETE", "policy", Policy, {}))
 
 
 def clear_checkpoint(
@@ -143,4 +155,4 @@ def clear_checkpoint(
     """Forgets the checkpoint and completion of a resource's run, so that it can run again."""
     # A second try could erase what a new run has recorded since the first.
     call = Call("DELETE", "checkpoint", Cleared, {"run_id": run_id}, repeatable=False)
-    return perform_on(settings, resource, call)
+    return _perform_on(settings, resource, call)

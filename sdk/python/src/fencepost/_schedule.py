@@ -20,7 +20,6 @@ CallKind: TypeAlias = Literal["together", "alone", "slow"]
 # Each kind has its own limit, so that calls on locked resources leave room for the rest.
 _MOST_IN_FLIGHT: dict[CallKind, int] = {"together": 8, "alone": 16, "slow": 8}
 _LEASES_A_CALL = 500
-_OLD_SERVER_SECONDS = 60
 # A review reads every lease, so events that come close together share one.
 _REVIEW_GAP_SECONDS = 0.01
 
@@ -43,7 +42,6 @@ class Schedule:
         self._in_flight: Counter[CallKind] = Counter()
         self._review_at = math.inf
         self._reviewed_at = -math.inf
-        self._single_calls_until = -math.inf
 
     def add(self, lease: Scheduled) -> None:
         self._leases.add(lease)
@@ -73,7 +71,7 @@ class Schedule:
         now = _clock.now()
         if now >= self._wake_at():
             self._review(now)
-        return list(self._attempts(now))
+        return list(self._attempts())
 
     def _wake_at(self) -> float:
         return max(self._review_at, self._reviewed_at + _REVIEW_GAP_SECONDS)
@@ -92,11 +90,8 @@ class Schedule:
         if any(lease.due_at <= now for lease in self._resting):
             ready = [lease for lease in self._resting if lease.ready_at <= now]
             self._resting.difference_update(ready)
-            single_calls = now < self._single_calls_until
             for lease in sorted(ready, key=lambda each: each.holding.tenure.ends_at):
-                # With single calls only, a failure is the one sign of a locked resource.
-                slow = lease.locked or (single_calls and lease.retry_at is not None)
-                (self._ready_slow if slow else self._ready)[lease] = None
+                (self._ready_slow if lease.locked else self._ready)[lease] = None
 
         self._reviewed_at = now
         self._review_at = min(
@@ -104,14 +99,11 @@ class Schedule:
             min((lease.holding.tenure.ends_at for lease in self._leases), default=math.inf),
         )
 
-    def _attempts(self, now: float) -> Iterator[Attempt]:
-        single_calls = now < self._single_calls_until
+    def _attempts(self) -> Iterator[Attempt]:
         while self._ready_slow and self._has_room("slow"):
             yield self._start("slow", self._ready_slow)
-        while self._ready and (single_calls or len(self._ready) == 1) and self._has_room("alone"):
+        if len(self._ready) == 1 and self._has_room("alone"):
             yield self._start("alone", self._ready)
-        if single_calls:
-            return
         # A call for many waits for no lock, so it can take those that found no room alone.
         self._ready.update(self._ready_slow)
         self._ready_slow.clear()
@@ -127,8 +119,5 @@ class Schedule:
             del ready[lease]
         self._in_flight[kind] += 1
         if kind == "together":
-            return Attempt(kind, leases, renew_together(self._settings, leases, self._fall_back))
+            return Attempt(kind, leases, renew_together(self._settings, leases))
         return Attempt(kind, leases, renew_alone(self._settings, leases[0]))
-
-    def _fall_back(self) -> None:
-        self._single_calls_until = _clock.now() + _OLD_SERVER_SECONDS

@@ -114,9 +114,6 @@ class Tenure:
                     else ("max_hold", "it reached its policy's max_hold_seconds")
                 )
 
-    def renew_now(self) -> None:
-        self.renew_at = min(self.renew_at, _clock.now())
-
     def doubt(self, why: str) -> None:
         with self._lock:
             if self.running:

@@ -103,7 +103,7 @@ class UnexpectedReply(FencepostError):
 
 
 class Unsupported(FencepostError):
-    """The server is too old for the call, or the SDK cannot be used in this way."""
+    """The SDK cannot be used in this way."""
 
 
 class ConfigurationError(FencepostError):

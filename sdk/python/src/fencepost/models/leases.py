@@ -59,8 +59,8 @@ class Grant(_Timed):
     expires_at: datetime
     valid_for_ms: int
     """Counts from when the request was sent, so it includes `waited_ms`. See `seconds_left`."""
-    waited_ms: int | None = None
-    """The time spent in the queue. Older servers do not say."""
+    waited_ms: int
+    """The time spent in the queue."""
     slot: int
     mode: str
     capacity: int
@@ -106,7 +106,7 @@ class Release:
 class Saved:
     """A checkpoint that was saved."""
 
-    lease_id: str | None = None
+    lease_id: str
     fencing_token: int
     replayed: bool
 

@@ -1,6 +1,6 @@
 """Replies about resources."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -12,7 +12,7 @@ class Holder:
     agent_id: str | None = None
     fencing_token: int
     slot: int
-    mode: str | None = None
+    mode: str
     paths: list[str] | None = None
     run_id: str | None = None
     granted_at: datetime
@@ -26,7 +26,7 @@ class Waiter:
     """An acquire in a resource's queue."""
 
     agent_id: str | None = None
-    mode: str | None = None
+    mode: str
     paths: list[str] | None = None
     run_id: str | None = None
     queued_at: datetime
@@ -89,13 +89,13 @@ class ResourceStatus:
     completed_at: datetime | None = None
     checkpoint: CheckpointSummary | None = None
     timed_out: bool | None = None
-    version: str | None = None
-    """Opaque. Pass it to `wait` as `changed_since`. Older servers have none."""
-    blocked: list[BlockedSlot] = field(default_factory=list)
+    version: str
+    """Opaque. Pass it to `wait` as `changed_since`."""
+    blocked: list[BlockedSlot]
     last: LastLease | None = None
     last_completed_at: datetime | None = None
     """Over all runs, where `completed_at` is one run's."""
-    overdue: bool = False
+    overdue: bool
 
 
 @dataclass(frozen=True, kw_only=True)
