@@ -1,17 +1,14 @@
+import { dropCall, manyCall, releaseCall, renewalCall, saveCall } from "./calls.js";
 import { campaign } from "./campaign.js";
 import { InvalidRequestError } from "./errors.js";
-import { dropCheckpoint, performOn, release } from "./gateways.js";
 import { hold, type Work } from "./hold.js";
 import type { Keeper } from "./holding.js";
 import type { Lease } from "./lease.js";
-import { releaseMany, renewMany } from "./many.js";
 import { observe, status, wait } from "./observe.js";
-import { needsFields, needsRoute } from "./older.js";
 import type * as O from "./options.js";
 import { keyPath } from "./paths.js";
 import { acquireBy, waitEndsAt } from "./queue.js";
-import { renewalCall } from "./renewal.js";
-import { type Call, identified, onLease, perform } from "./request.js";
+import { type Call, identified, onLease, onResource, perform, type Target } from "./request.js";
 import { Scheduler } from "./scheduler.js";
 import { Settings } from "./settings.js";
 import { nameOf } from "./values.js";
@@ -83,7 +80,7 @@ export class Client {
 
   /** Extends a live lease. Throws `LeaseLostError` if it has ended. */
   async renew(leaseId: string, options: O.RenewOptions = {}): Promise<L.Renewal & L.Timed> {
-    return perform(this.#settings, renewalCall(leaseId, options)).catch(needsFields("metadata"));
+    return perform(this.#settings, renewalCall(leaseId, options));
   }
 
   /** Extends up to 1,000 leases. One that fails is not an error: see each entry's `status`. */
@@ -91,12 +88,15 @@ export class Client {
     leaseIds: readonly string[],
     options: O.RenewManyOptions = {},
   ): Promise<L.Renewals<L.RenewalEntry & L.Timed>> {
-    return renewMany(this.#settings, leaseIds, options);
+    return perform(
+      this.#settings,
+      manyCall<L.Renewals<L.RenewalEntry & L.Timed>>("renew", leaseIds, options),
+    );
   }
 
   /** Ends a lease. One that has ended already is not an error: see the reply's `status`. */
   async release(leaseId: string, options: O.ReleaseOptions = {}): Promise<L.Release> {
-    return release(this.#settings, leaseId, options);
+    return perform(this.#settings, releaseCall(leaseId, options));
   }
 
   /** Ends up to 1,000 leases. One that fails is not an error: see each entry's `status`. */
@@ -104,7 +104,7 @@ export class Client {
     leaseIds: readonly string[],
     options: O.ReleaseManyOptions = {},
   ): Promise<L.Releases> {
-    return releaseMany(this.#settings, leaseIds, options);
+    return perform(this.#settings, manyCall<L.Releases>("release", leaseIds, options));
   }
 
   /** Saves JSON for the next holder. Throws `StaleError` if the lease has ended. */
@@ -113,8 +113,7 @@ export class Client {
     data: unknown,
     options: O.CheckpointOptions = {},
   ): Promise<L.Saved> {
-    const fields = identified({ ...options, data });
-    return this.#call("PUT", onLease(leaseId, "checkpoint"), "fencing_token", fields);
+    return perform(this.#settings, saveCall(leaseId, data, options));
   }
 
   /** Lets the next holder start afresh. Throws `StaleError` if the lease has ended. */
@@ -122,7 +121,7 @@ export class Client {
     leaseId: string,
     options: O.CheckpointOptions = {},
   ): Promise<L.CheckpointDropped> {
-    return dropCheckpoint(this.#settings, leaseId, options);
+    return perform(this.#settings, dropCall(leaseId, options));
   }
 
   /** Ends someone else's lease. */
@@ -152,8 +151,7 @@ export class Client {
 
   /** Lists the holders that an acquire of these paths would conflict with. */
   async conflicts(resource: string, options: O.ConflictsOptions = {}): Promise<R.Conflicts> {
-    const asking = this.#callOn<R.Conflicts>(resource, "POST", "conflicts", "holders", options);
-    return asking.catch(needsRoute("conflicts"));
+    return this.#call("POST", onResource(resource, "conflicts"), "holders", options);
   }
 
   /** Throws `StaleError` unless the token's lease is live. Not atomic with what you do next. */
@@ -163,57 +161,41 @@ export class Client {
     options: O.VerifyOptions = {},
   ): Promise<L.Current & L.Timed> {
     const fields = { ...options, fencing_token: String(fencingToken) };
-    return this.#callOn<L.Current & L.Timed>(
-      resource,
-      "POST",
-      "verify",
-      "valid_for_ms",
-      fields,
-    ).catch(needsFields("paths"));
+    return this.#call("POST", onResource(resource, "verify"), "valid_for_ms", fields);
   }
 
   /** Lists one page of a resource's leases, newest first. */
   async history(resource: string, options: O.PageOptions = {}): Promise<L.LeasePage> {
-    return this.#callOn(resource, "GET", "history", "leases", options);
+    return this.#call("GET", onResource(resource, "history"), "leases", options);
   }
 
   async listResources(
     options: O.PageOptions & { prefix?: string; overdue?: boolean } = {},
   ): Promise<R.ResourcePage> {
-    const listing = this.#call<R.ResourcePage>("GET", "resources", "resources", options);
-    return listing.catch(needsFields("overdue"));
+    return this.#call("GET", "resources", "resources", options);
   }
 
   async getPolicy(resource: string, options: O.Abortable = {}): Promise<R.Policy> {
-    return this.#callOn(resource, "GET", "policy", "resource", options);
+    return this.#call("GET", onResource(resource, "policy"), "resource", options);
   }
 
   /** Replaces a resource's policy. A rule left out is removed. */
   async setPolicy(resource: string, policy: O.PolicyOptions): Promise<R.Policy> {
-    const setting = this.#callOn<R.Policy>(resource, "PUT", "policy", "resource", policy);
-    return setting.catch(needsFields("expect_every_seconds"));
+    return this.#call("PUT", onResource(resource, "policy"), "resource", policy);
   }
 
   /** Changes only the rules that are named. `null` removes one. */
   async updatePolicy(resource: string, changes: O.PolicyOptions): Promise<R.Policy> {
-    const updating = this.#callOn<R.Policy>(resource, "PATCH", "policy", "resource", changes);
-    return updating.catch(needsRoute("updatePolicy"));
+    return this.#call("PATCH", onResource(resource, "policy"), "resource", changes);
   }
 
   async deletePolicy(resource: string, options: O.Abortable = {}): Promise<R.Policy> {
-    return this.#callOn(resource, "DELETE", "policy", "resource", options);
+    return this.#call("DELETE", onResource(resource, "policy"), "resource", options);
   }
 
   /** Forgets a run's checkpoint and completion, so that its work can run again. */
   async clearCheckpoint(resource: string, options: O.RunOptions = {}): Promise<R.Cleared> {
-    return this.#callOn<R.Cleared>(
-      resource,
-      "DELETE",
-      "checkpoint",
-      "resource",
-      options,
-      ONE_TRY,
-    ).catch(needsFields("run_id"));
+    return this.#call("DELETE", onResource(resource, "checkpoint"), "resource", options, ONE_TRY);
   }
 
   async usage(options: O.Abortable = {}): Promise<P.Usage> {
@@ -222,8 +204,7 @@ export class Client {
 
   /** Lists who changed what, newest first. Needs an admin key with no prefix. */
   async audit(options: O.PageOptions = {}): Promise<P.AuditPage> {
-    const asking = this.#call<P.AuditPage>("GET", "audit", "entries", options);
-    return asking.catch(needsRoute("audit"));
+    return this.#call("GET", "audit", "entries", options);
   }
 
   async listKeys(options: O.PageOptions = {}): Promise<P.KeyPage> {
@@ -259,23 +240,12 @@ export class Client {
 
   #call<Reply>(
     method: Call<Reply>["method"],
-    target: string | Pick<Call<Reply>, "path" | "echoes">,
+    target: string | Target,
     proof: NoInfer<Call<Reply>["proof"]>,
     fields: object,
     rules: Pick<Call<Reply>, "echoes" | "repeatable" | "needsKey"> = {},
   ): Promise<Reply> {
     const where = typeof target === "string" ? { path: target } : target;
     return perform<Reply>(this.#settings, { method, ...where, proof, fields, ...rules });
-  }
-
-  #callOn<Reply>(
-    resource: string,
-    method: Call<Reply>["method"],
-    path: string,
-    proof: NoInfer<Call<Reply>["proof"]>,
-    fields: object,
-    rules: Pick<Call<Reply>, "waitsMs" | "repeatable"> = {},
-  ): Promise<Reply> {
-    return performOn<Reply>(this.#settings, resource, { method, path, proof, fields, ...rules });
   }
 }

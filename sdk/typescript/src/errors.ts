@@ -14,8 +14,8 @@ export class FencepostError extends Error {
 export class DeniedError extends FencepostError {
   override readonly name = "DeniedError";
   holders: Holder[] = [];
-  /** Slots that an ended lease keeps empty. Older servers do not say. */
-  declare blocked?: BlockedSlot[];
+  /** Slots that an ended lease keeps empty. */
+  blocked: BlockedSlot[] = [];
   declare queue_position?: number;
   /** For a batch, the resources that are taken. */
   declare busy?: string[];
@@ -104,7 +104,7 @@ export class NotFoundError extends FencepostError {
   override readonly name = "NotFoundError";
 }
 
-/** The server is too old for the call, or the SDK cannot be used in this way. */
+/** The SDK cannot be used in this way. */
 export class UnsupportedError extends FencepostError {
   override readonly name = "UnsupportedError";
 }

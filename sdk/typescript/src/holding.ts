@@ -1,12 +1,11 @@
 /** The steps that `hold` and `campaign` share: take a lease, keep it alive, give it back. */
 
+import { releaseCall, renewalCall } from "./calls.js";
 import { now } from "./clock.js";
 import { LeaseLostError, NotFoundError, OutcomeUnknownError } from "./errors.js";
-import * as gateways from "./gateways.js";
 import { Lease } from "./lease.js";
 import type { AcquireOptions, ReleaseOptions } from "./options.js";
 import { acquireBy, waitEndsAt } from "./queue.js";
-import { renewalCall } from "./renewal.js";
 import { isPassing, perform } from "./request.js";
 import type { Scheduler } from "./scheduler.js";
 import type { Settings } from "./settings.js";
@@ -49,7 +48,7 @@ export async function take(
       // A wait with no limit also outlasts a grant that was revoked, or could not be confirmed.
       const unconfirmed = grant && (isPassing(error) || error instanceof NotFoundError);
       if (endsAt === Infinity && (error instanceof LeaseLostError || unconfirmed)) {
-        if (grant) await gateways.release(settings, grant.lease_id, {}).catch(() => undefined);
+        if (grant) await perform(settings, releaseCall(grant.lease_id, {})).catch(() => undefined);
         continue;
       }
       if (error instanceof OutcomeUnknownError) {
@@ -111,5 +110,5 @@ export function release(
   // Past the deadline there is little left to release.
   const totalMs = Math.min(settings.timeoutMs, Math.max(tenure.msLeft(), 2000));
   const attemptMs = Math.max(totalMs / 3, 2000);
-  return gateways.release(settings, grant.lease_id, fields, { totalMs, attemptMs });
+  return perform(settings, releaseCall(grant.lease_id, fields), { totalMs, attemptMs });
 }

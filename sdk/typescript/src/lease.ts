@@ -3,16 +3,14 @@
 import { once } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 
+import { dropCall, renewalCall, saveCall } from "./calls.js";
 import { now, sleepUntil } from "./clock.js";
 import { InvalidRequestError } from "./errors.js";
-import { dropCheckpoint } from "./gateways.js";
-import { needsFields } from "./older.js";
-import { loseIfFinal, renewalCall } from "./renewal.js";
-import { identified, onLease, type Patience, perform } from "./request.js";
+import { type Patience, perform } from "./request.js";
 import type { Settings } from "./settings.js";
 import type { LeaseState, Tenure } from "./tenure.js";
 import { jsonCopy } from "./values.js";
-import type { Checkpoint, Grant, Mode, Previous, Saved } from "./wire/leases.js";
+import type { Checkpoint, Grant, Mode, Previous } from "./wire/leases.js";
 
 const RENEWAL_POLL_MS = 10;
 
@@ -104,7 +102,7 @@ export class Lease {
       // It is a renewal, which a lost lease must not get.
       tenure.throwIfLost();
       const call = renewalCall(this.lease_id, { metadata: copy, signal: tenure.over });
-      const reply = await perform(this.#settings, call, patience).catch(needsFields("metadata"));
+      const reply = await perform(this.#settings, call, patience);
       tenure.renewed(now() + reply.seconds_left * 1000, reply.renewable);
     });
   }
@@ -113,27 +111,15 @@ export class Lease {
   async saveCheckpoint(data: unknown): Promise<void> {
     // Copied now: the caller may change it before its turn, or between two attempts.
     const copy = jsonCopy("data", data);
-    const { path, echoes } = onLease(this.lease_id, "checkpoint");
     await this.#inTurn((sequence, patience) =>
-      perform<Saved>(
-        this.#settings,
-        {
-          method: "PUT",
-          path,
-          // An older server's reply has no lease_id.
-          echoes: { ...echoes, fencing_token: this.fencing_token },
-          proof: "fencing_token",
-          fields: identified({ data: copy, sequence }),
-        },
-        patience,
-      ),
+      perform(this.#settings, saveCall(this.lease_id, copy, { sequence }), patience),
     );
   }
 
   /** Lets the next holder start afresh. Throws `LeaseLostError` if the lease has ended. */
   async dropCheckpoint(): Promise<void> {
     await this.#inTurn((sequence, patience) =>
-      dropCheckpoint(this.#settings, this.lease_id, { sequence }, patience),
+      perform(this.#settings, dropCall(this.lease_id, { sequence }), patience),
     );
   }
 
@@ -153,7 +139,7 @@ export class Lease {
       // Numbered, so that a save delayed in the network cannot overwrite a later one.
       await change(++this.#sequence, { totalMs });
     } catch (error) {
-      loseIfFinal(tenure, error);
+      tenure.loseIfFinal(error);
       tenure.throwIfLost();
       throw error;
     }

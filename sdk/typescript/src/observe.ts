@@ -1,13 +1,11 @@
 /** Follows a resource's status as it changes. */
 
 import { now, sleepUntil } from "./clock.js";
-import { RateLimitedError, UnsupportedError } from "./errors.js";
+import { RateLimitedError } from "./errors.js";
 import { isTlsFailure } from "./failures.js";
-import { performOn } from "./gateways.js";
-import { needsFields } from "./older.js";
 import type { Abortable, RunOptions, WaitOptions } from "./options.js";
 import { LONGEST_POLL_SECONDS } from "./queue.js";
-import { isPassing, Retries } from "./request.js";
+import { isPassing, onResource, perform, Retries } from "./request.js";
 import type { Settings } from "./settings.js";
 import type { ResourceStatus, WaitResult } from "./wire/resources.js";
 
@@ -19,8 +17,8 @@ export function status(
   resource: string,
   fields: RunOptions,
 ): Promise<ResourceStatus> {
-  const call = { method: "GET", path: "status", proof: "active", fields } as const;
-  return performOn<ResourceStatus>(settings, resource, call).catch(needsFields("run_id"));
+  const target = onResource(resource, "status");
+  return perform<ResourceStatus>(settings, { method: "GET", ...target, proof: "active", fields });
 }
 
 export function wait(
@@ -29,8 +27,14 @@ export function wait(
   fields: WaitOptions,
 ): Promise<WaitResult> {
   const waitsMs = Math.min(Math.max(fields.timeout_seconds || 10, 0), 60) * 1000;
-  const call = { method: "POST", path: "wait", proof: "timed_out", fields, waitsMs } as const;
-  return performOn<WaitResult>(settings, resource, call).catch(needsFields("changed_since"));
+  const target = onResource(resource, "wait");
+  return perform<WaitResult>(settings, {
+    method: "POST",
+    ...target,
+    proof: "timed_out",
+    fields,
+    waitsMs,
+  });
 }
 
 export async function* observe(
@@ -38,34 +42,19 @@ export async function* observe(
   resource: string,
   options: Abortable,
 ): AsyncGenerator<ResourceStatus, void, undefined> {
-  let seen: Seen | undefined;
+  let seen: string | undefined;
   for (;;) {
     const askedAt = now();
     const latest = await throughOutages(resource, seen !== undefined, options, () =>
-      nextStatus(settings, resource, seen?.version, options),
+      nextStatus(settings, resource, seen, options),
     );
-    const before = seen;
-    seen = { version: latest.version, summary: summarize(latest) };
-    if (!before || differ(before, seen)) yield latest;
-    else await sleepUntil(askedAt + POLL_MS, options.signal);
+    if (latest.version === seen) {
+      await sleepUntil(askedAt + POLL_MS, options.signal);
+    } else {
+      seen = latest.version;
+      yield latest;
+    }
   }
-}
-
-interface Seen {
-  version: string | undefined;
-  /** Stands in for the version, which an older server does not give. */
-  summary: string;
-}
-
-function summarize({ active, holders, completed_at }: ResourceStatus): string {
-  const held = holders.map((holder) => [holder.fencing_token, holder.metadata]);
-  return JSON.stringify([active, held, completed_at]);
-}
-
-function differ(before: Seen, after: Seen): boolean {
-  return before.version && after.version
-    ? before.version !== after.version
-    : before.summary !== after.summary;
 }
 
 async function nextStatus(
@@ -75,15 +64,10 @@ async function nextStatus(
   options: Abortable,
 ): Promise<ResourceStatus> {
   if (!changed_since) return status(settings, resource, options);
-  try {
-    const fields = { ...options, changed_since, timeout_seconds: LONGEST_POLL_SECONDS };
-    const latest: ResourceStatus & Partial<WaitResult> = await wait(settings, resource, fields);
-    delete latest.timed_out;
-    return latest;
-  } catch (error) {
-    if (!(error instanceof UnsupportedError)) throw error;
-    return status(settings, resource, options);
-  }
+  const fields = { ...options, changed_since, timeout_seconds: LONGEST_POLL_SECONDS };
+  const latest: ResourceStatus & Partial<WaitResult> = await wait(settings, resource, fields);
+  delete latest.timed_out;
+  return latest;
 }
 
 async function throughOutages(

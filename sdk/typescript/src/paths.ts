@@ -7,8 +7,16 @@ export function leasePath(leaseId: string, ...action: string[]): string {
   return ["leases", segment("lease_id", leaseId), ...action].join("/");
 }
 
-export function resourcePath(resource: string, action: string): string {
-  return `resources/${segment("resource", resource)}/${action}`;
+/** A name that a gateway could tidy or decode goes in the query. */
+export function resourceTarget(
+  resource: string,
+  action: string,
+): { path: string; query?: Record<string, string> } {
+  const encoded = segment("resource", resource);
+  const tidy = resource.split("/").every((part) => !["", ".", ".."].includes(part));
+  return tidy && /^[\w.~/:@-]+$/.test(resource)
+    ? { path: `resources/${encoded}/${action}` }
+    : { path: `resources/-/${action}`, query: { resource } };
 }
 
 export function keyPath(keyId: string, ...action: string[]): string {

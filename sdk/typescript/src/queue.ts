@@ -3,7 +3,6 @@
 import { now, sleepUntil } from "./clock.js";
 import { DeniedError, InvalidRequestError, RateLimitedError } from "./errors.js";
 import { isTlsFailure } from "./failures.js";
-import { needsFields, needsMode } from "./older.js";
 import type { AcquireOptions } from "./options.js";
 import {
   type Answered,
@@ -46,9 +45,7 @@ export async function acquireBy(
         settings,
         { method: "POST", path: "leases", proof: "valid_for_ms", fields, echoes: { resource } },
         Math.min(poll * 1000 + ATTEMPT_MS, afterTheWait + 1000 - now()),
-      )
-        .catch(needsFields("run_id", "paths"))
-        .catch(needsMode(request.mode));
+      );
     } catch (error) {
       if (error instanceof DeniedError && now() < endsAt) {
         [retries, reached] = [new Retries(settings), true];

@@ -40,7 +40,6 @@ export interface Echoes {
   resources?: string[];
   lease_id?: string;
   lease_ids?: string[];
-  fencing_token?: string;
 }
 
 const httpStatuses = new WeakMap<object, number>();
@@ -92,13 +91,13 @@ function checkSubject(route: string, echoes: Echoes, body: Body): void {
       const other = isId ? "another lease" : `${spelling(found)}, not ${spelling(asked)}`;
       throw new errors.UnexpectedReplyError(
         `${route} answered about ${other}: a gateway altered the call or mixed up replies.` +
-          " Have it pass paths unchanged, or upgrade the server.",
+          " Have it pass paths unchanged.",
       );
     }
   }
 }
 
-export function uuidDigits(text: string): string {
+function uuidDigits(text: string): string {
   return text.toLowerCase().replace(/urn:uuid:|[-{}\s]/g, "");
 }
 

@@ -11,7 +11,7 @@ import {
 } from "./errors.js";
 import { noReply } from "./failures.js";
 import type { Abortable } from "./options.js";
-import { leasePath } from "./paths.js";
+import { leasePath, resourceTarget } from "./paths.js";
 import type { Incoming, Outgoing } from "./proxy.js";
 import { type Echoes, httpStatusOf, readReply } from "./replies.js";
 import type { Settings } from "./settings.js";
@@ -43,9 +43,16 @@ export interface Answered<Reply> {
   sentAt: number;
 }
 
-/** The part of a call that names its lease. */
-export function onLease(leaseId: string, ...action: string[]): { path: string; echoes: Echoes } {
+/** Where a call goes, and what its reply must be about. */
+export type Target = Pick<Call<unknown>, "path" | "query" | "echoes">;
+
+export function onLease(leaseId: string, ...action: string[]): Target {
   return { path: leasePath(leaseId, ...action), echoes: { lease_id: nameOf("lease_id", leaseId) } };
+}
+
+export function onResource(resource: string, action: string): Target {
+  const name = nameOf("resource", resource);
+  return { ...resourceTarget(name, action), echoes: { resource: name } };
 }
 
 /** Copied at once, so that every attempt sends the same. */
@@ -157,7 +164,7 @@ export async function attempt<Reply>(
 }
 
 /** Not enumerable, so that a reply still equals the server's JSON. */
-export function addDeadline(reply: { valid_for_ms?: unknown }, sentAt: number): void {
+function addDeadline(reply: { valid_for_ms?: unknown }, sentAt: number): void {
   if (typeof reply.valid_for_ms !== "number") return;
   const endsAt = sentAt + reply.valid_for_ms;
   const properties: Record<keyof Timed, PropertyDescriptor> = {
@@ -174,22 +181,19 @@ function build<Reply>(
   fields: object,
 ): [URL, Outgoing] {
   const url = new URL(`${address.url}/v1/${call.path}`);
-  const body: Record<string, unknown> = {};
-  // Some gateways drop the body of a DELETE, so it has only what a query cannot carry.
-  const prefersQuery = call.method === "GET" || call.method === "DELETE";
+  // Some gateways drop the body of a DELETE, so its fields go in the query too.
+  const inQuery = call.method === "GET" || call.method === "DELETE";
   url.search = new URLSearchParams(call.query).toString();
-  for (const [name, value] of Object.entries(fields)) {
-    if (value === undefined || (value === null && prefersQuery)) continue;
-    if (prefersQuery && name !== "result") url.searchParams.append(name, String(value));
-    else body[name] = value;
+  for (const [name, value] of inQuery ? Object.entries(fields) : []) {
+    if (value !== undefined && value !== null) url.searchParams.append(name, String(value));
   }
   const headers = {
     "content-type": "application/json",
     "user-agent": "fencepost-typescript",
     ...(call.needsKey === false ? {} : settings.authorization()),
   };
-  const text = prefersQuery && !("result" in body) ? null : JSON.stringify(body);
-  return [url, { method: call.method, headers, body: text, redirect: "manual" }];
+  const body = inQuery ? null : JSON.stringify(fields);
+  return [url, { method: call.method, headers, body, redirect: "manual" }];
 }
 
 async function exchange(

@@ -1,10 +1,8 @@
 /** Renews all of a client's held leases, and watches their deadlines, with one timer. */
 
+import { manyCall, renewalCall } from "./calls.js";
 import { now, TICK_MS } from "./clock.js";
 import { FencepostError } from "./errors.js";
-import { manyCall } from "./many.js";
-import { loseIfFinal, renewalCall } from "./renewal.js";
-import { httpStatusOf } from "./replies.js";
 import { attempt, type Call, Retries } from "./request.js";
 import type { Settings } from "./settings.js";
 import type { Tenure } from "./tenure.js";
@@ -15,9 +13,6 @@ const LEASES_PER_CALL = 500;
 const NEARLY_DUE_SHARE_OF_TTL = 1 / 6;
 /** Retries are rounded up to this, so that thousands of them share their wake-ups. */
 const RETRY_STEP_MS = 50;
-/** How long an older server is sent single renewals before it is asked again. */
-const OLDER_SERVER_MS = 60_000;
-const SINGLE_CALLS_AT_ONCE = 128;
 
 interface Hold {
   readonly leaseId: string;
@@ -38,9 +33,6 @@ export class Scheduler {
   #timer: NodeJS.Timeout | undefined;
   #wakeAt = Infinity;
   readonly #groupCalls = new Set<AbortController>();
-  #singlesUntil = -Infinity;
-  readonly #queuedSingles = new Set<Hold>();
-  #singlesInFlight = 0;
 
   constructor(settings: Settings) {
     this.#settings = settings;
@@ -58,7 +50,6 @@ export class Scheduler {
 
   #remove(hold: Hold): void {
     this.#holds.delete(hold);
-    this.#queuedSingles.delete(hold);
     if (this.#holds.size > 0) return;
     // Nothing may keep the process alive.
     clearTimeout(this.#timer);
@@ -99,24 +90,8 @@ export class Scheduler {
 
   #send(group: Hold[]): void {
     for (const hold of group) hold.sending = true;
-    if (group.length > 1 && now() >= this.#singlesUntil) {
-      void this.#sendTogether(group);
-      return;
-    }
-    for (const hold of group) this.#queuedSingles.add(hold);
-    this.#sendQueuedSingles();
-  }
-
-  #sendQueuedSingles(): void {
-    for (const hold of this.#queuedSingles) {
-      if (this.#singlesInFlight >= SINGLE_CALLS_AT_ONCE) return;
-      this.#queuedSingles.delete(hold);
-      this.#singlesInFlight++;
-      void this.#sendAlone(hold).then(() => {
-        this.#singlesInFlight--;
-        this.#sendQueuedSingles();
-      });
-    }
+    if (group.length > 1) void this.#sendTogether(group);
+    else void this.#sendAlone(group[0] as Hold);
   }
 
   async #sendAlone(hold: Hold): Promise<void> {
@@ -148,12 +123,7 @@ export class Scheduler {
         this.#readEntry(hold, reply.leases[index], sentAt);
       });
     } catch (error) {
-      if ([400, 404, 405].includes(httpStatusOf(error) ?? 0)) {
-        this.#singlesUntil = now() + OLDER_SERVER_MS;
-        this.#send(group);
-      } else {
-        this.#failed(group, error);
-      }
+      this.#failed(group, error);
     } finally {
       this.#groupCalls.delete(cancel);
     }
@@ -189,7 +159,7 @@ export class Scheduler {
     const retries = group.find((hold) => hold.retry)?.retry?.retries ?? new Retries(this.#settings);
     const at = Math.ceil(retries.nextAttemptAt(error) / RETRY_STEP_MS) * RETRY_STEP_MS;
     for (const hold of group) {
-      loseIfFinal(hold.tenure, error);
+      hold.tenure.loseIfFinal(error);
       hold.tenure.doubt(error.message);
       hold.sending = false;
       hold.retry = { at, retries };

@@ -5,7 +5,14 @@
  */
 
 import { now } from "./clock.js";
-import { InvalidRequestError, LeaseLostError, type LossReason } from "./errors.js";
+import {
+  InvalidRequestError,
+  LeaseLostError,
+  type LossReason,
+  NotFoundError,
+  StaleError,
+  UnauthorizedError,
+} from "./errors.js";
 
 export type LeaseState = "held" | "uncertain" | "lost" | "released";
 
@@ -105,6 +112,18 @@ export class Tenure {
 
   lose(reason: LossReason, why: string): void {
     if (this.running()) this.#finish("lost", [reason, why]);
+  }
+
+  /** Ends the tenure if the error is one that no retry can mend. */
+  loseIfFinal(error: unknown): void {
+    if (error instanceof LeaseLostError || error instanceof StaleError) {
+      const reason = error.reason ?? "expired";
+      this.lose(reason, `the server says that it ended (${reason})`);
+    } else if (error instanceof UnauthorizedError) {
+      this.lose("unauthorized", error.message);
+    } else if (error instanceof NotFoundError) {
+      this.lose("not_found", error.message);
+    }
   }
 
   /** The work has stopped, so nothing that happens from now on is a loss. */

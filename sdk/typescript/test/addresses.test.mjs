@@ -9,9 +9,9 @@ import { test } from "node:test";
 
 import { Client, ConfigurationError, OutcomeUnknownError } from "fencepost";
 
-import { eventually, servers, thrown } from "./support.mjs";
+import { deployment, eventually, thrown } from "./support.mjs";
 
-const live = servers.current.url;
+const live = deployment.url;
 const hangUp = (reply) => reply.destroy();
 const busy = (reply) => reply.writeHead(503).end('{"status":"UNAVAILABLE","message":"it is busy"}');
 
@@ -131,6 +131,6 @@ test("each address has its own proxy and prefix", async (t) => {
   process.env.http_proxy = proxy;
   t.after(() => delete process.env.http_proxy);
   const remote = proxy.replace("127.0.0.1", "0.0.0.0");
-  await new Client({ url: `${remote}/x,${servers.current.gateway}` }).usage();
+  await new Client({ url: `${remote}/x,${deployment.gateway}` }).usage();
   assert.deepEqual(paths, [`${remote}/x/v1/usage`]);
 });

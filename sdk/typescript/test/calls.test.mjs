@@ -1,19 +1,17 @@
-// Every plain call, against a real server: also the released one, and behind nginx.
+// Every plain call, against a real server, directly and behind nginx.
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 
 import * as fencepost from "fencepost";
 
-import { newResource, servers, thrown } from "./support.mjs";
+import { deployment, newResource, thrown } from "./support.mjs";
 
-const { current, released } = servers;
-describe("the server", () => plainCalls(current.url, current.api_key));
-describe("the server behind nginx", () => plainCalls(current.gateway, current.api_key));
-describe("the released server", () => plainCalls(released.url, released.api_key));
+describe("the server", () => plainCalls(deployment.url));
+describe("the server behind nginx", () => plainCalls(deployment.gateway));
 
-function plainCalls(url, api_key) {
-  const client = new fencepost.Client({ url, api_key });
+function plainCalls(url) {
+  const client = new fencepost.Client({ url });
 
   test("a lease from grant to release", async () => {
     const resource = newResource();
@@ -158,15 +156,31 @@ test("status shows a checkpoint until it is dropped", async () => {
   assert.equal((await client.status(resource)).checkpoint, null);
 });
 
-test("no call acts on a name that nginx tidied", async () => {
-  const client = new fencepost.Client({ url: released.gateway, api_key: released.api_key });
-  const plain = ["status", "wait", "history", "getPolicy", "deletePolicy", "clearCheckpoint"];
-  const calls = [...plain.map((call) => [call]), ["verify", 1], ["setPolicy", { capacity: 2 }]];
+test("every call acts on a name that nginx would tidy", async () => {
+  const client = new fencepost.Client({ url: deployment.gateway });
   for (const name of ["/x", "x//y", "x/./y", "y/../x", "../../usage/x"]) {
-    for (const [call, argument] of calls) {
-      const error = await thrown(fencepost.UnexpectedReplyError, client[call](name, argument));
-      assert.match(error.message, /gateway/);
-    }
+    assert.equal((await client.setPolicy(name, { capacity: 2 })).resource, name);
+    for (const other of ["x", "x/y"]) assert.equal((await client.getPolicy(other)).capacity, null);
+    assert.equal((await client.getPolicy(name)).capacity, 2);
+    assert.equal((await client.deletePolicy(name)).resource, name);
+    const { lease_id, fencing_token } = await client.acquire(name);
+    assert.equal((await client.verify(name, fencing_token)).resource, name);
+    assert.equal((await client.status(name)).active, 1);
+    await client.release(lease_id);
+    assert.equal((await client.wait(name)).resource, name);
+    assert.equal((await client.clearCheckpoint(name)).resource, name);
+    assert.deepEqual(
+      (await client.history(name)).leases.map((lease) => lease.lease_id),
+      [lease_id],
+    );
   }
-  for (const name of ["x", "x/y"]) assert.equal((await client.getPolicy(name)).capacity, null);
+});
+
+test("a revoke is in the trail and on the lease", async () => {
+  const [client, resource] = [new fencepost.Client(), newResource()];
+  const { lease_id } = await client.acquire(resource);
+  await client.revoke(lease_id, { reason: "stuck" });
+  const entry = (await client.audit()).entries.find((entry) => entry.resource === resource);
+  assert.deepEqual([entry.action, entry.detail.reason], ["lease.revoke", "stuck"]);
+  assert.deepEqual((await client.getLease(lease_id)).revoked_by, entry.actor);
 });

@@ -7,7 +7,7 @@ import { test } from "node:test";
 
 import * as fencepost from "fencepost";
 
-import { client, eventually, intercept, newResource, releasedClient, thrown } from "./support.mjs";
+import { client, eventually, intercept, newResource, thrown } from "./support.mjs";
 
 test("a follower hears of a leader, its address, its revoke and its next term", async () => {
   const resource = newResource();
@@ -104,25 +104,16 @@ test("an observer throws what no wait will mend", async () => {
   await thrown(fencepost.UnauthorizedError, stranger.observe("a").next());
 });
 
-test("an observer yields each state once when a released node answers in turn", async (t) => {
+test("an observer yields nothing for a wait that ends with no change", async (t) => {
   const resource = crypto.randomUUID();
   const changes = client.observe(resource);
-  await changes.next();
-  const unknownField = await thrown(
-    fencepost.UnsupportedError,
-    releasedClient.wait(resource, { changed_since: "a" }),
+  const first = (await changes.next()).value;
+  let waits = 0;
+  intercept(t, ({ path }, send) =>
+    path.endsWith("/wait") && ++waits === 1 ? Response.json({ ...first, timed_out: true }) : send(),
   );
-  const { status, message, field } = unknownField.cause;
-  let [polls, upgraded] = [0, false];
-  intercept(t, async ({ path }, send) => {
-    if (upgraded) return send();
-    if (path.endsWith("/wait")) return Response.json({ status, message, field }, { status: 400 });
-    const reply = await (await send()).json();
-    upgraded = ++polls === 2;
-    return Response.json({ ...reply, version: undefined });
-  });
   const change = changes.next();
-  await eventually(() => upgraded);
+  await eventually(() => waits === 2);
   await client.acquire(resource);
   assert.equal((await change).value.active, 1);
 });

@@ -8,32 +8,30 @@ import { describe, test } from "node:test";
 
 import { Client, InvalidRequestError } from "fencepost";
 
-import { client, eventually, intercept, newResource, releasedClient, thrown } from "./support.mjs";
+import { client, eventually, intercept, newResource, thrown } from "./support.mjs";
 
-for (const [server, each] of Object.entries({ current: client, released: releasedClient })) {
-  test(`each lease gets its own entry from the ${server} server`, async () => {
-    const { leases } = await each.acquireBatch([newResource(), newResource()]);
-    const ids = [leases[0].lease_id.toUpperCase(), crypto.randomUUID(), leases[1].lease_id];
-    const statuses = (reply) => reply.leases.map((entry) => entry.status);
-    await each.revoke(ids[2]);
+test("each lease gets its own entry", async () => {
+  const { leases } = await client.acquireBatch([newResource(), newResource()]);
+  const ids = [leases[0].lease_id.toUpperCase(), crypto.randomUUID(), leases[1].lease_id];
+  const statuses = (reply) => reply.leases.map((entry) => entry.status);
+  await client.revoke(ids[2]);
 
-    const renewals = await each.renewMany(ids, { ttl_seconds: 900 });
-    assert.deepEqual(statuses(renewals), ["RENEWED", "NOT_FOUND", "EXPIRED"]);
-    const [renewed, unknown, revoked] = renewals.leases;
-    assert(renewed.seconds_left > 800);
-    assert.deepEqual([unknown.seconds_left, revoked.seconds_left], [0, 0]);
-    assert.equal(revoked.reason, "revoked");
+  const renewals = await client.renewMany(ids, { ttl_seconds: 900 });
+  assert.deepEqual(statuses(renewals), ["RENEWED", "NOT_FOUND", "EXPIRED"]);
+  const [renewed, unknown, revoked] = renewals.leases;
+  assert(renewed.seconds_left > 800);
+  assert.deepEqual([unknown.seconds_left, revoked.seconds_left], [0, 0]);
+  assert.equal(revoked.reason, "revoked");
 
-    for (const bad of [[], ids[0], [ids[0], "x"], [ids[0], leases[0].lease_id], [ids[0], null]]) {
-      assert.equal((await thrown(InvalidRequestError, each.releaseMany(bad))).field, "lease_ids");
-    }
-    assert.deepEqual(statuses(await each.releaseMany(ids)), [
-      "RELEASED",
-      "NOT_FOUND",
-      "NOT_ACTIVE",
-    ]);
-  });
-}
+  for (const bad of [[], ids[0], [ids[0], "x"], [ids[0], leases[0].lease_id], [ids[0], null]]) {
+    assert.equal((await thrown(InvalidRequestError, client.releaseMany(bad))).field, "lease_ids");
+  }
+  assert.deepEqual(statuses(await client.releaseMany(ids)), [
+    "RELEASED",
+    "NOT_FOUND",
+    "NOT_ACTIVE",
+  ]);
+});
 
 // The holds last an hour, and time passes by pretending that the machine slept.
 describe("the scheduler", { skip: process.platform !== "linux" }, () => {
@@ -132,15 +130,5 @@ describe("the scheduler", { skip: process.platform !== "linux" }, () => {
     assert.deepEqual([...new Set(sizes)], [3]);
     assert.deepEqual(states, Array(3).fill("uncertain"));
     assert(leases.every((lease) => lease.safe));
-  });
-
-  test("sends single renewals to the released server, and later asks it again", async (t) => {
-    const leases = await holdMany(t, releasedClient, 3);
-    const sizes = watchRenewals(t);
-    for (const asked of [1, 2]) {
-      sleptSeconds += 1200;
-      await eventually(() => areRenewed(leases));
-      assert.equal(sizes.filter((size) => size === 3).length, asked);
-    }
   });
 });

@@ -6,7 +6,7 @@ import { test } from "node:test";
 
 import { Client, CompletedError, InvalidRequestError, runIdFor } from "fencepost";
 
-import { client, eventually, neverStarts, newResource, servers, thrown } from "./support.mjs";
+import { client, deployment, eventually, neverStarts, newResource, thrown } from "./support.mjs";
 
 const HOUR_MS = 3_600_000;
 
@@ -103,7 +103,7 @@ test("a run is named before it queues, and is done once", async (t) => {
 });
 
 test("status and clearing are of one run, also behind nginx", async () => {
-  const [behind, resource] = [new Client({ url: servers.current.gateway }), newResource()];
+  const [behind, resource] = [new Client({ url: deployment.gateway }), newResource()];
   const runs = [undefined, "a/b &c", "other"];
   for (const run_id of runs) await behind.hold(resource, { run_id, once: true }, () => undefined);
   await behind.clearCheckpoint(resource, { run_id: runs[1] });

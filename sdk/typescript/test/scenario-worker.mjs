@@ -20,7 +20,6 @@ const OUTCOMES = new Map([
   [fencepost.UnreachableError, "unreachable"],
   [fencepost.UnauthorizedError, "unauthorized"],
   [fencepost.ConfigurationError, "misconfigured"],
-  [fencepost.UnsupportedError, "unsupported"],
 ]);
 
 const report = (event, fields) =>
@@ -56,7 +55,8 @@ async function work(lease) {
           report("saved");
           break;
         case "drop":
-          await ifSupported("dropped", lease.dropCheckpoint());
+          await lease.dropCheckpoint();
+          report("dropped");
           break;
         case "fail":
           throw new WorkFailed();
@@ -133,20 +133,13 @@ async function standForElection(client) {
       const command = commands.shift();
       if (command === "finish") return;
       if (command === "resign") break;
-      if (command === "publish") await ifSupported("published", lease.publish({ address: "b" }));
+      if (command === "publish") {
+        await lease.publish({ address: "b" });
+        report("published");
+      }
       await sleep(20);
     }
     if (lease.state === "lost") report("deposed");
-  }
-}
-
-async function ifSupported(event, call) {
-  try {
-    await call;
-    report(event);
-  } catch (error) {
-    if (!(error instanceof fencepost.UnsupportedError)) throw error;
-    report("unsupported", { message: error.message });
   }
 }
 

@@ -1,11 +1,11 @@
-// Shared leases and paths, and what the released server makes of every newer option.
+// Shared leases and paths.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { DeniedError, InvalidRequestError, StaleError, UnsupportedError } from "fencepost";
+import { DeniedError, InvalidRequestError, StaleError } from "fencepost";
 
-import { client, neverStarts, newResource, releasedClient, thrown } from "./support.mjs";
+import { client, neverStarts, newResource, thrown } from "./support.mjs";
 
 test("readers share, and keep out a writer", async () => {
   const resource = newResource();
@@ -41,30 +41,4 @@ test("bad paths are refused, and never taken for the whole tree", async () => {
     assert.equal((await thrown(InvalidRequestError, holding)).field, "paths");
   }
   await thrown(InvalidRequestError, client.acquire("a", { mode: "shared", capacity: 2 }));
-});
-
-test("the released server is too old, and no option is dropped to get past it", async () => {
-  const old = releasedClient;
-  for (const resource of [crypto.randomUUID(), newResource()]) {
-    await old.hold(resource, { once: true }, async (lease) => {
-      await thrown(UnsupportedError, lease.publish({ address: "b" }));
-      await thrown(UnsupportedError, old.renew(lease.lease_id, { metadata: {} }));
-      await thrown(UnsupportedError, old.verify(resource, lease.fencing_token, { paths: ["a"] }));
-    });
-    for (const call of [
-      () => old.hold(resource, { mode: "shared" }, neverStarts),
-      () => old.hold(resource, { paths: ["a"] }, neverStarts),
-      () => old.hold(resource, { once_per: "day" }, neverStarts),
-      () => old.conflicts(resource),
-      () => old.status(resource, { run_id: "a" }),
-      () => old.clearCheckpoint(resource, { run_id: "a" }),
-      () => old.updatePolicy(resource, { capacity: 2 }),
-      () => old.setPolicy(resource, { expect_every_seconds: 5 }),
-      () => old.listResources({ overdue: true }),
-    ]) {
-      assert.match((await thrown(UnsupportedError, call())).message, /upgrade/);
-    }
-    assert.equal((await old.history(resource)).leases.length, 1);
-    assert.notEqual((await old.status(resource)).completed_at, null);
-  }
 });

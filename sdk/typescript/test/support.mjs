@@ -5,16 +5,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "fencepost";
 
 assert(
-  process.env.FENCEPOST_TEST_SERVERS,
+  process.env.FENCEPOST_TEST_DEPLOYMENT,
   "These tests need a server of their own: run them with `scripts/checks/sdks typescript`.",
 );
 
-export const servers = JSON.parse(process.env.FENCEPOST_TEST_SERVERS);
+export const deployment = JSON.parse(process.env.FENCEPOST_TEST_DEPLOYMENT);
 export const client = new Client();
-export const releasedClient = new Client({
-  url: servers.released.url,
-  api_key: servers.released.api_key,
-});
 export const newResource = () => `${crypto.randomUUID()}/../é 100%2F?#&+/status`;
 export const neverStarts = () => assert.fail("the work started");
 

@@ -39,8 +39,8 @@ export interface Grant {
   expires_at: string;
   /** Counts from when the request was sent, so it includes `waited_ms`. */
   valid_for_ms: number;
-  /** The time spent in the queue. Older servers do not say. */
-  waited_ms?: number;
+  /** The time spent in the queue. */
+  waited_ms: number;
   slot: number;
   mode: Mode;
   capacity: number;
@@ -90,8 +90,7 @@ export interface ExpiredEntry {
   status: "EXPIRED";
   lease_id: string;
   reason: EndReason;
-  /** Older servers do not say. */
-  fencing_token?: string;
+  fencing_token: string;
   replayed: boolean;
 }
 
@@ -117,7 +116,7 @@ export interface Releases {
 
 export interface Saved {
   status: "SAVED";
-  lease_id?: string;
+  lease_id: string;
   fencing_token: string;
   replayed: boolean;
 }

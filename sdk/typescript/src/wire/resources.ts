@@ -11,8 +11,7 @@ export interface Holder {
   metadata: Record<string, unknown> | null;
   /** Shown to `admin` keys only. */
   lease_id?: string;
-  /** Older servers do not say. */
-  mode?: Mode;
+  mode: Mode;
   paths?: string[];
   run_id?: string;
 }
@@ -20,8 +19,7 @@ export interface Holder {
 export interface Waiter {
   agent_id: string | null;
   queued_at: string;
-  /** Older servers do not say. */
-  mode?: Mode;
+  mode: Mode;
   paths?: string[];
 }
 
@@ -58,15 +56,15 @@ export interface ResourceStatus {
   queued: number;
   waiters: Waiter[];
   completed_at: string | null;
-  /** Without its data, which only a grant carries. Older servers do not say. */
-  checkpoint?: { fencing_token: string; saved_at: string } | null;
-  /** Changes on a grant, an end, new metadata or a completion. Older servers lack it and the rest. */
-  version?: string;
-  blocked?: BlockedSlot[];
-  last?: LastLease | null;
+  /** Without its data, which only a grant carries. */
+  checkpoint: { fencing_token: string; saved_at: string } | null;
+  /** Changes on a grant, an end, new metadata or a completion. */
+  version: string;
+  blocked: BlockedSlot[];
+  last: LastLease | null;
   /** Over all runs. */
-  last_completed_at?: string | null;
-  overdue?: boolean;
+  last_completed_at: string | null;
+  overdue: boolean;
 }
 
 /** What stands in the way of an acquire. It grants nothing. */
@@ -92,7 +90,7 @@ export interface Policy {
   capacity: number | null;
   max_hold_seconds: number | null;
   lock_delay_seconds: number | null;
-  expect_every_seconds?: number | null;
+  expect_every_seconds: number | null;
 }
 
 export interface Cleared {

@@ -1,0 +1,40 @@
+/** Builds the calls that both the plain methods and a hold make. */
+
+import { InvalidRequestError } from "./errors.js";
+import type { Abortable, CheckpointOptions, ReleaseOptions, RenewOptions } from "./options.js";
+import { type Call, identified, onLease } from "./request.js";
+import { nameOf } from "./values.js";
+import type { CheckpointDropped, Release, Renewal, Saved, Timed } from "./wire/leases.js";
+
+export function renewalCall(leaseId: string, options: RenewOptions): Call<Renewal & Timed> {
+  const fields = identified(options);
+  return { method: "POST", ...onLease(leaseId, "renew"), proof: "valid_for_ms", fields };
+}
+
+export function releaseCall(leaseId: string, options: ReleaseOptions): Call<Release> {
+  const fields = identified(options);
+  return { method: "POST", ...onLease(leaseId, "release"), proof: "lease_id", fields };
+}
+
+export function saveCall(leaseId: string, data: unknown, options: CheckpointOptions): Call<Saved> {
+  const fields = identified({ ...options, data });
+  return { method: "PUT", ...onLease(leaseId, "checkpoint"), proof: "lease_id", fields };
+}
+
+export function dropCall(leaseId: string, options: CheckpointOptions): Call<CheckpointDropped> {
+  const fields = identified(options);
+  return { method: "DELETE", ...onLease(leaseId, "checkpoint"), proof: "lease_id", fields };
+}
+
+export function manyCall<Reply extends { leases: unknown }>(
+  action: "renew" | "release",
+  leaseIds: readonly string[],
+  options: Abortable,
+): Call<Reply> {
+  if (!Array.isArray(leaseIds)) {
+    throw new InvalidRequestError("lease_ids must be an array of ids.", "lease_ids");
+  }
+  const echoes = { lease_ids: Array.from(leaseIds, (id) => nameOf("lease_ids", id)) };
+  const fields = { ...options, ...echoes };
+  return { method: "POST", path: `leases/${action}`, proof: "leases", fields, echoes };
+}
