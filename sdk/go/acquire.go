@@ -79,7 +79,7 @@ func (c *Client) acquire(ctx context.Context, resource string, o AcquireOptions,
 			// The server's advice is to send the request id again, and the caller has none.
 			details(err).Message = fmt.Sprintf("%q was still busy when the wait ran out: try again later, or give a longer Wait", resource)
 		case !isTransient(err):
-			err = needsMode(needsFields(err, "run_id", "paths"), o.Mode)
+			return nil, err
 		case !reached && isTLSFailure(err):
 			// The wait rides out an outage, which this is not.
 			err = tries.pause(ctx, err, afterTheTimeout)

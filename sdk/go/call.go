@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -21,8 +23,6 @@ type call struct {
 	route  string
 	target string
 	fields fields
-	// nameInQuery sends target as the query's resource, with "-" in the path.
-	nameInQuery bool
 	// proof is a field that every success has, so that another server's 200 is not one.
 	proof   string
 	subject subject
@@ -48,6 +48,18 @@ func onLease(method, leaseID, action, proof string, f fields) call {
 	return call{method: method, route: route, target: leaseID, proof: proof, fields: f, subject: subject{leaseID: leaseID}}
 }
 
+// onResource makes a call whose reply must be about that resource.
+func onResource(method, resource, action, proof string, f fields) call {
+	return call{method: method, route: "resources/{resource}/" + action, target: resource, proof: proof, fields: f, subject: subject{resource: resource}}
+}
+
+var plainName = regexp.MustCompile(`^[\w.~/:@-]+$`)
+
+// survivesInPath reports whether a gateway that tidies or decodes paths leaves the name as it is.
+func survivesInPath(name string) bool {
+	return plainName.MatchString(name) && path.Clean("/"+name) == "/"+name
+}
+
 // prepare checks the caller's values, and puts each in the path, the query or the body.
 func (c *call) prepare() (err error) {
 	c.path, c.query = c.route, url.Values{}
@@ -57,7 +69,7 @@ func (c *call) prepare() (err error) {
 		if err != nil {
 			return err
 		}
-		if c.nameInQuery {
+		if field == "resource" && !survivesInPath(c.target) {
 			escaped = "-"
 			c.query.Set(field, c.target)
 		}
@@ -66,21 +78,15 @@ func (c *call) prepare() (err error) {
 	if c.body, err = c.fields.encode(); err != nil || c.method != http.MethodGet && c.method != http.MethodDelete {
 		return err
 	}
-	// Some gateways drop the body of a DELETE, so it has only what a query cannot carry.
+	// Some gateways drop the body of a DELETE, so its fields go in the query too.
 	for name, value := range c.body {
-		if name == "result" {
-			continue
-		}
 		text, isText := c.fields[name].(string)
 		if !isText {
 			text = string(value)
 		}
 		c.query.Set(name, text)
-		delete(c.body, name)
 	}
-	if len(c.body) == 0 {
-		c.body = nil
-	}
+	c.body = nil
 	return nil
 }
 

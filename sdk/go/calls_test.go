@@ -1,7 +1,6 @@
 package fencepost
 
 import (
-	"errors"
 	"math"
 	"strings"
 	"testing"
@@ -9,7 +8,7 @@ import (
 )
 
 func TestALeaseFromGrantToCompletion(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	options := &AcquireOptions{
 		TTL: 599500 * time.Millisecond, AgentID: name, RunID: "a run", UnlessCompleted: true,
 		Metadata: map[string]int{"a": 1}, ProcessSessionID: requestID(""), RequestID: requestID(""),
@@ -53,31 +52,27 @@ func TestALeaseFromGrantToCompletion(t *testing.T) {
 }
 
 func TestManyLeases(t *testing.T) {
-	for _, version := range []string{"current", "released"} {
-		t.Run(version, func(t *testing.T) {
-			ctx, c, name := start(t, version)
-			names := []string{name + "/b", name + "/a"}
-			leases := try(c.AcquireBatch(ctx, names, &BatchOptions{TTL: time.Hour})).ok(t).Leases
-			check(t, leases[1].Resource == names[1] && leases[1].TimeLeft() > 0, leases)
-			equal(t, try(c.AcquireBatch(ctx, names[:1], nil)).fails(t, ErrDenied).Busy, names[:1])
-			page := try(c.ListResources(ctx, &ListResourcesOptions{Prefix: name, Limit: 1})).ok(t)
-			page = try(c.ListResources(ctx, &ListResourcesOptions{Prefix: name, Cursor: page.NextCursor})).ok(t)
-			check(t, len(page.Resources) == 1 && page.Resources[0].Resource == names[0], page)
-			try(c.Release(ctx, leases[1].LeaseID, nil)).ok(t)
+	ctx, c, name := start(t)
+	names := []string{name + "/b", name + "/a"}
+	leases := try(c.AcquireBatch(ctx, names, &BatchOptions{TTL: time.Hour})).ok(t).Leases
+	check(t, leases[1].Resource == names[1] && leases[1].TimeLeft() > 0, leases)
+	equal(t, try(c.AcquireBatch(ctx, names[:1], nil)).fails(t, ErrDenied).Busy, names[:1])
+	page := try(c.ListResources(ctx, &ListResourcesOptions{Prefix: name, Limit: 1})).ok(t)
+	page = try(c.ListResources(ctx, &ListResourcesOptions{Prefix: name, Cursor: page.NextCursor})).ok(t)
+	check(t, len(page.Resources) == 1 && page.Resources[0].Resource == names[0], page)
+	try(c.Release(ctx, leases[1].LeaseID, nil)).ok(t)
 
-			ids := []string{leases[0].LeaseID, leases[1].LeaseID, requestID("")}
-			try(c.ReleaseMany(ctx, []string{ids[0], strings.ToUpper(ids[0])})).fails(t, ErrInvalidRequest)
-			renewed := try(c.RenewMany(ctx, ids, &RenewManyOptions{TTL: 2 * time.Hour})).ok(t)
-			equal(t, []string{renewed[0].Status, renewed[1].Status, renewed[2].Status}, []string{"RENEWED", "EXPIRED", "NOT_FOUND"})
-			check(t, renewed[0].TimeLeft() > time.Hour && renewed[1].TimeLeft() == 0 && renewed[1].Reason == ReasonReleased, renewed)
-			released := try(c.ReleaseMany(ctx, ids)).ok(t)
-			equal(t, []string{released[0].Status, released[1].Status, released[2].Status}, []string{"RELEASED", "NOT_ACTIVE", "NOT_FOUND"})
-		})
-	}
+	ids := []string{leases[0].LeaseID, leases[1].LeaseID, requestID("")}
+	try(c.ReleaseMany(ctx, []string{ids[0], strings.ToUpper(ids[0])})).fails(t, ErrInvalidRequest)
+	renewed := try(c.RenewMany(ctx, ids, &RenewManyOptions{TTL: 2 * time.Hour})).ok(t)
+	equal(t, []string{renewed[0].Status, renewed[1].Status, renewed[2].Status}, []string{"RENEWED", "EXPIRED", "NOT_FOUND"})
+	check(t, renewed[0].TimeLeft() > time.Hour && renewed[1].TimeLeft() == 0 && renewed[1].Reason == ReasonReleased, renewed)
+	released := try(c.ReleaseMany(ctx, ids)).ok(t)
+	equal(t, []string{released[0].Status, released[1].Status, released[2].Status}, []string{"RELEASED", "NOT_ACTIVE", "NOT_FOUND"})
 }
 
 func TestPaths(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	grant := try(c.Acquire(ctx, name, &AcquireOptions{TTL: time.Hour, AgentID: "me", Paths: []string{`.\src\`}})).ok(t)
 	equal(t, try(c.Conflicts(ctx, name, &ConflictsOptions{Paths: []string{"src/a"}, Mode: Shared})).ok(t).Holders[0].Paths, []string{"src"})
 	equal(t, len(try(c.Conflicts(ctx, name, &ConflictsOptions{ExceptAgentID: "me"})).ok(t).Holders), 0)
@@ -85,8 +80,8 @@ func TestPaths(t *testing.T) {
 }
 
 func TestAPolicyOnAnAwkwardNameBehindAGateway(t *testing.T) {
-	ctx, _, name := start(t, "current")
-	s := server(t, "current")
+	ctx, _, name := start(t)
+	s := server(t)
 	c, name := connect(t, Config{URL: s.Gateway, APIKey: s.APIKey}), "/"+name+"//../é +%2F?#&"
 	try(c.SetPolicy(ctx, name, Policy{Capacity: 2, MaxHoldSeconds: 60, ExpectEverySeconds: 1})).ok(t)
 	five := 5
@@ -100,12 +95,12 @@ func TestAPolicyOnAnAwkwardNameBehindAGateway(t *testing.T) {
 }
 
 func TestKeysUsageAndAudit(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	expiry := time.Now().Add(time.Hour).Truncate(time.Second)
 	old := try(c.CreateKey(ctx, &KeyOptions{Name: name, Role: RoleReader, Prefix: name, ExpiresAt: expiry})).ok(t)
 	key := try(c.RotateKey(ctx, old.KeyID, &RotateKeyOptions{Overlap: time.Hour})).ok(t)
 	check(t, key.ExpiresAt.Equal(expiry) && key.Prefix == name && key.KeyID != old.KeyID, key.Key)
-	reader := connect(t, Config{URL: server(t, "current").URL, APIKey: old.APIKey + "\r\n"})
+	reader := connect(t, Config{URL: server(t).URL, APIKey: old.APIKey + "\r\n"})
 	try(reader.Status(ctx, name, nil)).ok(t)
 	try(reader.Acquire(ctx, name, nil)).fails(t, ErrForbidden)
 	equal(t, try(c.RevokeKey(ctx, old.KeyID)).ok(t).Status, "REVOKED")
@@ -119,29 +114,8 @@ func TestKeysUsageAndAudit(t *testing.T) {
 	check(t, len(entries) == 3 && entries[0].Actor.Kind == "key", entries)
 }
 
-func TestTheReleasedServerIsTooOld(t *testing.T) {
-	ctx, c, name := start(t, "released")
-	grant := try(c.Acquire(ctx, name, &AcquireOptions{TTL: time.Hour})).ok(t)
-	for call, err := range map[string]error{
-		"paths":     try(c.Acquire(ctx, name, &AcquireOptions{Paths: []string{"a"}})).err,
-		"verify":    try(c.Verify(ctx, name, grant.FencingToken, &VerifyOptions{Paths: []string{"a"}})).err,
-		"status":    try(c.Status(ctx, name, &RunOptions{RunID: "a"})).err,
-		"clear":     c.ClearCheckpoint(ctx, name, &RunOptions{RunID: "a"}),
-		"wait":      try(c.Wait(ctx, name, &WaitOptions{ChangedSince: "a"})).err,
-		"conflicts": try(c.Conflicts(ctx, name, nil)).err,
-		"overdue":   try(c.ListResources(ctx, &ListResourcesOptions{Overdue: true})).err,
-		"expect":    try(c.SetPolicy(ctx, name, Policy{ExpectEverySeconds: 1})).err,
-		"update":    try(c.UpdatePolicy(ctx, name, PolicyUpdate{})).err,
-		"audit":     try(c.Audit(ctx, nil)).err,
-	} {
-		if !errors.Is(err, ErrUnsupported) || !errors.Is(err, errors.ErrUnsupported) {
-			t.Errorf("%s: %v", call, err)
-		}
-	}
-}
-
 func TestABadValueIsNamed(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	for _, test := range []struct {
 		field string
 		err   error
@@ -149,6 +123,8 @@ func TestABadValueIsNamed(t *testing.T) {
 		{"resource", try(c.Acquire(ctx, "a\xff", nil)).err},
 		{"resource", try(c.Acquire(ctx, "", nil)).err},
 		{"resource", try(c.Status(ctx, "..", nil)).err},
+		{"lease_ids", try(c.RenewMany(ctx, nil, nil)).err},
+		{"lease_ids", try(c.ReleaseMany(ctx, []string{"a"})).err},
 		{"lease_id", try(c.Renew(ctx, "", nil)).err},
 		{"data", try(c.Checkpoint(ctx, requestID(""), math.NaN(), nil)).err},
 		{"metadata", try(c.Acquire(ctx, name, &AcquireOptions{Metadata: make(chan int)})).err},

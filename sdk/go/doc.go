@@ -12,7 +12,7 @@
 //
 // A nil pointer to options means the defaults, and so does a field's zero value. Durations that go
 // to the server are rounded up to whole seconds. Replies keep the API's field names, and a field
-// that is null, or that an older server lacks, has its zero value.
+// that is null has its zero value.
 //
 // # Errors
 //

@@ -38,7 +38,7 @@ var (
 	ErrForbidden = errors.New("fencepost: forbidden")
 	// ErrNotFound means that the project has no such lease or key.
 	ErrNotFound = errors.New("fencepost: not found")
-	// ErrUnsupported means that the server is too old for the call, and changed nothing. It also
+	// ErrUnsupported means that the SDK cannot be used in this way. No call in Go returns it. It also
 	// matches [errors.ErrUnsupported].
 	ErrUnsupported = fmt.Errorf("fencepost: %w", errors.ErrUnsupported)
 	// ErrUnexpectedReply means that something other than Fencepost answered, or that a gateway

@@ -28,7 +28,7 @@ func TestUnfinishedWorkIsNeverCompleted(t *testing.T) {
 		"wrapped":   {func(func()) error { return fmt.Errorf("secret: %w", &fs.PathError{Err: fs.ErrExist}) }, "PathError", nil},
 	} {
 		t.Run(title, func(t *testing.T) {
-			ctx, c, name := start(t, "current")
+			ctx, c, name := start(t)
 			holdCtx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			recovered := make(chan any)
@@ -46,7 +46,7 @@ func TestUnfinishedWorkIsNeverCompleted(t *testing.T) {
 }
 
 func TestAResultThatCannotBeKeptDoesNotRepeatTheJob(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	for i, result := range []any{math.NaN(), strings.Repeat("x", 40_000)} {
 		name, once := fmt.Sprint(name, i), &HoldOptions{Once: true}
 		errorIs(t, c.Hold(ctx, name, once, func(_ context.Context, lease *Lease) error {
@@ -58,7 +58,7 @@ func TestAResultThatCannotBeKeptDoesNotRepeatTheJob(t *testing.T) {
 }
 
 func TestOncePerNamesTheRun(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	before := try(RunIDFor("month", time.Now())).ok(t)
 	var kept *Lease
 	var work context.Context
@@ -75,7 +75,7 @@ func TestOncePerNamesTheRun(t *testing.T) {
 }
 
 func TestALossCancelsTheWorkWithItsCause(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	for _, workErr := range []error{nil, context.Canceled, fs.ErrClosed} {
 		err := c.Hold(ctx, name, nil, func(ctx context.Context, lease *Lease) error {
 			child, cancel := context.WithCancel(ctx)
@@ -102,7 +102,7 @@ func moveClock(lease *Lease, by time.Duration) {
 }
 
 func TestAfterASleepTheLossShowsAtOnceAndALastCheckpointIsSaved(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	err := c.Hold(ctx, name, &HoldOptions{TTL: time.Hour}, func(ctx context.Context, lease *Lease) error {
 		moveClock(lease, 50*time.Minute)
 		errorIs(t, ctx.Err(), context.Canceled)
@@ -115,7 +115,7 @@ func TestAfterASleepTheLossShowsAtOnceAndALastCheckpointIsSaved(t *testing.T) {
 }
 
 func TestRenewalsOutlastTheContextAndTheWorkWaitsForThem(t *testing.T) {
-	ctx, _, name := start(t, "current")
+	ctx, _, name := start(t)
 	var failing atomic.Bool
 	node := front(t, func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 		if failing.Load() {
@@ -123,7 +123,7 @@ func TestRenewalsOutlastTheContextAndTheWorkWaitsForThem(t *testing.T) {
 		}
 		upstream.ServeHTTP(w, r)
 	})
-	c := connect(t, Config{URL: node.URL, APIKey: server(t, "current").APIKey})
+	c := connect(t, Config{URL: node.URL, APIKey: server(t).APIKey})
 	holdCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	errorIs(t, c.Hold(holdCtx, name, &HoldOptions{TTL: time.Hour}, func(_ context.Context, lease *Lease) error {
@@ -145,7 +145,7 @@ func TestRenewalsOutlastTheContextAndTheWorkWaitsForThem(t *testing.T) {
 }
 
 func TestCheckpointsFromManyGoroutinesLandInOrder(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	noError(t, c.Hold(ctx, name, &HoldOptions{TTL: time.Hour}, func(ctx context.Context, lease *Lease) error {
 		errs := make(chan error)
 		for i := range 8 {
@@ -160,7 +160,7 @@ func TestCheckpointsFromManyGoroutinesLandInOrder(t *testing.T) {
 }
 
 func TestACampaignEndsWithItsLeadersErrorDespiteAnUnseenRevoke(t *testing.T) {
-	ctx, c, name := start(t, "current")
+	ctx, c, name := start(t)
 	terms := 0
 	err := c.Campaign(ctx, name, &CampaignOptions{TTL: time.Hour}, func(ctx context.Context, lease *Lease) error {
 		try(c.Revoke(ctx, lease.LeaseID, nil)).ok(t)
@@ -174,7 +174,7 @@ func TestACampaignEndsWithItsLeadersErrorDespiteAnUnseenRevoke(t *testing.T) {
 
 // Not parallel, because it counts goroutines.
 func TestIdleHoldsShareOneGoroutineWhichEndsWithThem(t *testing.T) {
-	ctx, s := testContext(t), server(t, "current")
+	ctx, s := testContext(t), server(t)
 	c, name := connect(t, Config{URL: s.URL, APIKey: s.APIKey}), requestID("")
 	const holds = 20
 	before := runtime.NumGoroutine()

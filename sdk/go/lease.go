@@ -84,8 +84,7 @@ func (l *Lease) SetResult(result any) { l.result.Store(&result) }
 func (l *Lease) SaveCheckpoint(ctx context.Context, data any) error {
 	return l.change(ctx, func(p patience) error {
 		save := checkpointCall(l.LeaseID, data, CheckpointOptions{Sequence: l.sequence})
-		// An older server's reply has no lease id.
-		save.subject.fencingToken, save.patience = l.FencingToken, p
+		save.patience = p
 		_, err := perform[Saved](ctx, l.client, save)
 		return err
 	})
@@ -94,7 +93,9 @@ func (l *Lease) SaveCheckpoint(ctx context.Context, data any) error {
 // DropCheckpoint lets the next holder start afresh. It returns [ErrLeaseLost] if the lease has ended.
 func (l *Lease) DropCheckpoint(ctx context.Context) error {
 	return l.change(ctx, func(p patience) error {
-		_, err := l.client.dropCheckpoint(ctx, l.LeaseID, CheckpointOptions{Sequence: l.sequence}, p)
+		drop := dropCall(l.LeaseID, CheckpointOptions{Sequence: l.sequence})
+		drop.patience = p
+		_, err := perform[CheckpointDropped](ctx, l.client, drop)
 		return err
 	})
 }
@@ -124,7 +125,7 @@ func (l *Lease) Publish(ctx context.Context, metadata any) error {
 		if err == nil {
 			l.tenure.renewed(renewal)
 		}
-		return needsFields(err, "metadata")
+		return err
 	})
 }
 

@@ -18,8 +18,7 @@ type RenewOptions struct {
 
 // Renew extends a live lease. It returns [ErrLeaseLost] for one that has ended.
 func (c *Client) Renew(ctx context.Context, leaseID string, options *RenewOptions) (*Renewal, error) {
-	reply, err := perform[Renewal](ctx, c, renewCall(leaseID, orDefaults(options)))
-	return reply, needsFields(err, "metadata")
+	return perform[Renewal](ctx, c, renewCall(leaseID, orDefaults(options)))
 }
 
 func renewCall(leaseID string, o RenewOptions) call {
@@ -42,6 +41,20 @@ func (c *Client) Release(ctx context.Context, leaseID string, options *ReleaseOp
 	return c.release(ctx, leaseID, orDefaults(options), patience{})
 }
 
+func (c *Client) release(ctx context.Context, leaseID string, o ReleaseOptions, p patience) (*Release, error) {
+	result, err := toJSON("result", o.Result)
+	if err != nil {
+		return nil, err
+	}
+	f := fields{"outcome": string(o.Outcome), "request_id": requestID(o.RequestID)}
+	if !isNull(result) {
+		f["result"] = result
+	}
+	release := onLease(http.MethodPost, leaseID, "release", "lease_id", f)
+	release.patience = p
+	return perform[Release](ctx, c, release)
+}
+
 // CheckpointOptions are the options of [Client.Checkpoint] and [Client.DropCheckpoint].
 type CheckpointOptions struct {
 	// Sequence numbers a lease's changes from 1, so that a delayed one cannot undo a later one.
@@ -58,22 +71,17 @@ func (c *Client) Checkpoint(ctx context.Context, leaseID string, data any, optio
 
 func checkpointCall(leaseID string, data any, o CheckpointOptions) call {
 	f := fields{"data": always{data}, "sequence": o.Sequence, "request_id": requestID(o.RequestID)}
-	return onLease(http.MethodPut, leaseID, "checkpoint", "fencing_token", f)
+	return onLease(http.MethodPut, leaseID, "checkpoint", "lease_id", f)
 }
 
 // DropCheckpoint lets the next holder start afresh. It returns [ErrStale] if the lease has ended.
 func (c *Client) DropCheckpoint(ctx context.Context, leaseID string, options *CheckpointOptions) (*CheckpointDropped, error) {
-	return c.dropCheckpoint(ctx, leaseID, orDefaults(options), patience{})
+	return perform[CheckpointDropped](ctx, c, dropCall(leaseID, orDefaults(options)))
 }
 
-func (c *Client) dropCheckpoint(ctx context.Context, leaseID string, o CheckpointOptions, p patience) (*CheckpointDropped, error) {
-	drop := onLease(http.MethodDelete, leaseID, "checkpoint", "lease_id", fields{"sequence": o.Sequence, "request_id": requestID(o.RequestID)})
-	drop.patience = p
-	reply, err := perform[CheckpointDropped](ctx, c, drop)
-	if details(err).httpStatus == http.StatusMethodNotAllowed {
-		return nil, newError(ErrUnsupported, "the server is too old to let a holder drop a checkpoint: upgrade it, or use ClearCheckpoint with an admin key")
-	}
-	return reply, err
+func dropCall(leaseID string, o CheckpointOptions) call {
+	f := fields{"sequence": o.Sequence, "request_id": requestID(o.RequestID)}
+	return onLease(http.MethodDelete, leaseID, "checkpoint", "lease_id", f)
 }
 
 // RevokeOptions are the options of [Client.Revoke].

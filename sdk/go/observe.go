@@ -2,7 +2,6 @@ package fencepost
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"time"
 )
@@ -17,7 +16,7 @@ const pollInterval = time.Second
 // refusal that no wait can mend.
 func (c *Client) Observe(ctx context.Context, resource string) iter.Seq2[*ResourceStatus, error] {
 	return func(yield func(*ResourceStatus, error) bool) {
-		var seen *sighting
+		var seen string
 		for {
 			askedAt := now()
 			status, err := c.nextStatus(ctx, resource, seen)
@@ -25,46 +24,27 @@ func (c *Client) Observe(ctx context.Context, resource string) iter.Seq2[*Resour
 				yield(nil, err)
 				return
 			}
-			before := seen
-			if seen = sight(status); before != nil && seen.sameAs(before) {
+			if status.Version == seen {
 				_ = sleepUntil(ctx, askedAt.add(pollInterval)) // The next call reports the end of ctx.
-			} else if !yield(status, nil) {
+				continue
+			}
+			seen = status.Version
+			if !yield(status, nil) {
 				return
 			}
 		}
 	}
 }
 
-type sighting struct {
-	version string
-	// summary stands in for the version, which an older server does not give.
-	summary string
-}
-
-func sight(status *ResourceStatus) *sighting {
-	summary := fmt.Appendln(nil, status.Active, status.CompletedAt)
-	for _, holder := range status.Holders {
-		summary = fmt.Appendln(summary, holder.FencingToken, string(holder.Metadata))
-	}
-	return &sighting{status.Version, string(summary)}
-}
-
-func (s *sighting) sameAs(other *sighting) bool {
-	if s.version != "" && other.version != "" {
-		return s.version == other.version
-	}
-	return s.summary == other.summary
-}
-
-// nextStatus asks until it is answered.
-func (c *Client) nextStatus(ctx context.Context, resource string, seen *sighting) (*ResourceStatus, error) {
+// nextStatus asks until it is answered. The version that was last seen is empty at first.
+func (c *Client) nextStatus(ctx context.Context, resource, seen string) (*ResourceStatus, error) {
 	var tries retries
 	for warned := false; ; {
-		status, err := c.statusSince(ctx, resource, orDefaults(seen).version)
+		status, err := c.statusSince(ctx, resource, seen)
 		switch {
 		case ctx.Err() != nil:
 			return nil, contextError(ctx)
-		case !isTransient(err), seen == nil && isTLSFailure(err):
+		case !isTransient(err), seen == "" && isTLSFailure(err):
 			return status, err
 		case !warned && !is(err, ErrRateLimited):
 			c.warn("still trying to observe", resource, err)
@@ -75,14 +55,12 @@ func (c *Client) nextStatus(ctx context.Context, resource string, seen *sighting
 }
 
 func (c *Client) statusSince(ctx context.Context, resource, version string) (*ResourceStatus, error) {
-	if version != "" {
-		status, err := c.Wait(ctx, resource, &WaitOptions{Timeout: longestPoll, ChangedSince: version})
-		if err == nil {
-			status.TimedOut = false
-		}
-		if !is(err, ErrUnsupported) {
-			return status, err
-		}
+	if version == "" {
+		return c.Status(ctx, resource, nil)
 	}
-	return c.Status(ctx, resource, nil)
+	status, err := c.Wait(ctx, resource, &WaitOptions{Timeout: longestPoll, ChangedSince: version})
+	if err == nil {
+		status.TimedOut = false
+	}
+	return status, err
 }

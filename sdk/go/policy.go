@@ -35,11 +35,10 @@ func (c *Client) GetPolicy(ctx context.Context, resource string) (*Policy, error
 
 // SetPolicy replaces a resource's whole policy.
 func (c *Client) SetPolicy(ctx context.Context, resource string, policy Policy) (*Policy, error) {
-	reply, err := c.policyCall(ctx, http.MethodPut, resource, fields{
+	return c.policyCall(ctx, http.MethodPut, resource, fields{
 		"capacity": policy.Capacity, "max_hold_seconds": policy.MaxHoldSeconds,
 		"lock_delay_seconds": policy.LockDelaySeconds, "expect_every_seconds": policy.ExpectEverySeconds,
 	})
-	return reply, needsFields(err, "expect_every_seconds")
 }
 
 // UpdatePolicy changes only the rules that the update names.
@@ -53,11 +52,10 @@ func (c *Client) UpdatePolicy(ctx context.Context, resource string, update Polic
 		}
 		return *rule
 	}
-	reply, err := c.policyCall(ctx, http.MethodPatch, resource, fields{
+	return c.policyCall(ctx, http.MethodPatch, resource, fields{
 		"capacity": change(update.Capacity), "max_hold_seconds": change(update.MaxHoldSeconds),
 		"lock_delay_seconds": change(update.LockDelaySeconds), "expect_every_seconds": change(update.ExpectEverySeconds),
 	})
-	return reply, needsRoute(err, "UpdatePolicy")
 }
 
 // DeletePolicy removes all of a resource's rules.
@@ -67,5 +65,5 @@ func (c *Client) DeletePolicy(ctx context.Context, resource string) error {
 }
 
 func (c *Client) policyCall(ctx context.Context, method, resource string, f fields) (*Policy, error) {
-	return performOnResource[Policy](ctx, c, onResource(method, resource, "policy", "resource", f))
+	return perform[Policy](ctx, c, onResource(method, resource, "policy", "resource", f))
 }

@@ -13,8 +13,7 @@ func (c *Client) Usage(ctx context.Context) (*Usage, error) {
 
 // Audit returns one page of who changed what, newest first. It needs an admin key with no prefix.
 func (c *Client) Audit(ctx context.Context, options *PageOptions) (*AuditPage, error) {
-	reply, err := perform[AuditPage](ctx, c, call{method: http.MethodGet, route: "audit", proof: "entries", fields: orDefaults(options).fields()})
-	return reply, needsRoute(err, "Audit")
+	return perform[AuditPage](ctx, c, call{method: http.MethodGet, route: "audit", proof: "entries", fields: orDefaults(options).fields()})
 }
 
 // ListKeys returns one page of the project's keys. It needs an admin key.

@@ -42,7 +42,7 @@ type refusal struct {
 // readReply decodes a success into reply, or returns the error that the response stands for.
 func readReply(route string, response *http.Response, body []byte, c *call, reply any) error {
 	if other := c.subject.mismatch(body); other != "" {
-		return newError(ErrUnexpectedReply, "%s answered about %s: a gateway altered the call or mixed up replies; have it pass paths unchanged, or upgrade the server", route, other)
+		return newError(ErrUnexpectedReply, "%s answered about %s: a gateway altered the call or mixed up replies; have it pass paths unchanged", route, other)
 	}
 	if response.StatusCode/100 != 2 {
 		err := readRefusal(route, response, body)

@@ -17,8 +17,7 @@ type RunOptions struct {
 // Status returns a snapshot of a resource's holders and waiters.
 func (c *Client) Status(ctx context.Context, resource string, options *RunOptions) (*ResourceStatus, error) {
 	status := onResource(http.MethodGet, resource, "status", "active", fields{"run_id": orDefaults(options).RunID})
-	reply, err := performOnResource[ResourceStatus](ctx, c, status)
-	return reply, needsFields(err, "run_id")
+	return perform[ResourceStatus](ctx, c, status)
 }
 
 // WaitOptions are the options of [Client.Wait].
@@ -35,8 +34,7 @@ func (c *Client) Wait(ctx context.Context, resource string, options *WaitOptions
 	o := orDefaults(options)
 	wait := onResource(http.MethodPost, resource, "wait", "timed_out", fields{"timeout_seconds": o.Timeout, "changed_since": o.ChangedSince})
 	wait.wait = cmp.Or(o.Timeout, 10*time.Second)
-	reply, err := performOnResource[ResourceStatus](ctx, c, wait)
-	return reply, needsFields(err, "changed_since")
+	return perform[ResourceStatus](ctx, c, wait)
 }
 
 // VerifyOptions are the options of [Client.Verify].
@@ -52,8 +50,7 @@ type VerifyOptions struct {
 func (c *Client) Verify(ctx context.Context, resource string, fencingToken int64, options *VerifyOptions) (*Current, error) {
 	o := orDefaults(options)
 	f := fields{"fencing_token": strconv.FormatInt(fencingToken, 10), "operation": o.Operation, "paths": o.Paths}
-	reply, err := performOnResource[Current](ctx, c, onResource(http.MethodPost, resource, "verify", "valid_for_ms", f))
-	return reply, needsFields(err, "paths")
+	return perform[Current](ctx, c, onResource(http.MethodPost, resource, "verify", "valid_for_ms", f))
 }
 
 // ConflictsOptions are the options of [Client.Conflicts].
@@ -70,8 +67,7 @@ type ConflictsOptions struct {
 func (c *Client) Conflicts(ctx context.Context, resource string, options *ConflictsOptions) (*Conflicts, error) {
 	o := orDefaults(options)
 	f := fields{"paths": o.Paths, "mode": string(o.Mode), "except_agent_id": o.ExceptAgentID}
-	reply, err := performOnResource[Conflicts](ctx, c, onResource(http.MethodPost, resource, "conflicts", "holders", f))
-	return reply, needsRoute(err, "Conflicts")
+	return perform[Conflicts](ctx, c, onResource(http.MethodPost, resource, "conflicts", "holders", f))
 }
 
 // PageOptions select one page of a list.
@@ -86,7 +82,7 @@ func (o PageOptions) fields() fields { return fields{"limit": o.Limit, "cursor":
 
 // History returns one page of a resource's leases, newest first.
 func (c *Client) History(ctx context.Context, resource string, options *PageOptions) (*LeasePage, error) {
-	return performOnResource[LeasePage](ctx, c, onResource(http.MethodGet, resource, "history", "leases", orDefaults(options).fields()))
+	return perform[LeasePage](ctx, c, onResource(http.MethodGet, resource, "history", "leases", orDefaults(options).fields()))
 }
 
 // ListResourcesOptions are the options of [Client.ListResources].
@@ -104,8 +100,7 @@ type ListResourcesOptions struct {
 func (c *Client) ListResources(ctx context.Context, options *ListResourcesOptions) (*ResourcePage, error) {
 	o := orDefaults(options)
 	f := fields{"prefix": o.Prefix, "overdue": o.Overdue, "limit": o.Limit, "cursor": o.Cursor}
-	reply, err := perform[ResourcePage](ctx, c, call{method: http.MethodGet, route: "resources", proof: "resources", fields: f})
-	return reply, needsFields(err, "overdue")
+	return perform[ResourcePage](ctx, c, call{method: http.MethodGet, route: "resources", proof: "resources", fields: f})
 }
 
 // ClearCheckpoint forgets a run's checkpoint and completion, so that its work can run again. It
@@ -113,6 +108,6 @@ func (c *Client) ListResources(ctx context.Context, options *ListResourcesOption
 func (c *Client) ClearCheckpoint(ctx context.Context, resource string, options *RunOptions) error {
 	forget := onResource(http.MethodDelete, resource, "checkpoint", "resource", fields{"run_id": orDefaults(options).RunID})
 	forget.unrepeatable = true
-	_, err := performOnResource[struct{}](ctx, c, forget)
-	return needsFields(err, "run_id")
+	_, err := perform[struct{}](ctx, c, forget)
+	return err
 }

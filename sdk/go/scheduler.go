@@ -2,7 +2,6 @@ package fencepost
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -13,8 +12,6 @@ const (
 	singleCallsAtOnce = 128
 	// Retries are rounded up to this, so that thousands of them share their wake-ups.
 	retryStep = instant(50 * time.Millisecond)
-	// An older server is sent single renewals for this long before it is asked again.
-	olderServerPause = time.Minute
 )
 
 // A scheduler renews all of a client's holds and watches their deadlines. It has one goroutine
@@ -25,19 +22,14 @@ type scheduler struct {
 	mu    sync.Mutex
 	holds map[*hold]struct{}
 	// active ends when the last hold does.
-	active       context.Context
-	stop         context.CancelFunc
-	wake         chan struct{}
-	wakeAt       instant
-	singlesUntil instant
-	// Leases in trouble have a lane of their own, so that they hold up no others.
-	healthy, troubled lane
-}
-
-// A lane is a queue of leases to renew alone.
-type lane struct {
-	queue   []*hold
-	senders int
+	active context.Context
+	stop   context.CancelFunc
+	wake   chan struct{}
+	wakeAt instant
+	// troubled queues the leases that were locked or failed alone. Only these wait for a sender, so
+	// they hold up no others.
+	troubled []*hold
+	senders  int
 }
 
 // A hold is one lease's entry. The scheduler's mutex guards the fields that change.
@@ -106,11 +98,6 @@ func (s *scheduler) sendTogether(ctx context.Context, group []*hold, tries retri
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if noSuchRoute(err) || details(err).httpStatus == http.StatusBadRequest {
-		s.singlesUntil = now().add(olderServerPause)
-		s.enqueue(&s.healthy, group...)
-		return
-	}
 	if err != nil {
 		s.failed(group, tries, err)
 		return
@@ -123,36 +110,44 @@ func (s *scheduler) sendTogether(ctx context.Context, group []*hold, tries retri
 			h.tenure.loseIfFinal(&Error{kind: kindByStatus[entry.Status], Reason: entry.Reason, Message: entry.Message})
 		default:
 			// Alone, it can wait for its resource's lock, or be refused.
-			s.enqueue(&s.troubled, h)
+			s.enqueueTroubled(h)
 		}
 	}
 }
 
-// sendAlone works through a lane until it is empty.
-func (s *scheduler) sendAlone(l *lane) {
+// sendTroubled works through the queue until it is empty.
+func (s *scheduler) sendTroubled() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(l.queue) > 0 {
-		h := l.queue[0]
-		l.queue[0], l.queue = nil, l.queue[1:]
-		if !h.tenure.view().running() {
-			continue
-		}
-		h.requestID = requestID(h.requestID)
-		renew, tries := renewCall(h.leaseID, RenewOptions{RequestID: h.requestID}), h.tries
-
+	for len(s.troubled) > 0 {
+		h := s.troubled[0]
+		s.troubled[0], s.troubled = nil, s.troubled[1:]
 		s.mu.Unlock()
-		var reply Renewal
-		err := s.attempt(h.tenure.over, renew, &tries, h.tenure.attempt, &reply)
+		s.sendAlone(h)
 		s.mu.Lock()
-
-		if err == nil {
-			s.renewed(h, &reply)
-		} else {
-			s.failed([]*hold{h}, tries, err)
-		}
 	}
-	l.senders--
+	s.senders--
+}
+
+func (s *scheduler) sendAlone(h *hold) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !h.tenure.view().running() {
+		return
+	}
+	h.requestID = requestID(h.requestID)
+	renew, tries := renewCall(h.leaseID, RenewOptions{RequestID: h.requestID}), h.tries
+
+	s.mu.Unlock()
+	var reply Renewal
+	err := s.attempt(h.tenure.over, renew, &tries, h.tenure.attempt, &reply)
+	s.mu.Lock()
+
+	if err == nil {
+		s.renewed(h, &reply)
+	} else {
+		s.failed([]*hold{h}, tries, err)
+	}
 }
 
 func (s *scheduler) attempt(ctx context.Context, c call, tries *retries, timeout time.Duration, reply any) error {
@@ -178,7 +173,7 @@ func (s *scheduler) act() {
 		// One that is nearly due joins another's call, so that holds settle into few calls.
 		nearlyDue := h.retryAt == 0 && v.renewAt.add(-h.tenure.ttl/6) <= moment
 		if h.requestID != "" && due {
-			s.enqueue(&s.troubled, h)
+			s.enqueueTroubled(h)
 		} else if h.requestID == "" && (due || nearlyDue) {
 			together, anyDue = append(together, h), anyDue || due
 		}
@@ -195,8 +190,9 @@ func (s *scheduler) act() {
 }
 
 func (s *scheduler) send(group []*hold) {
-	if len(group) == 1 || now() < s.singlesUntil {
-		s.enqueue(&s.healthy, group...)
+	if len(group) == 1 {
+		group[0].sending = true
+		go s.sendAlone(group[0])
 		return
 	}
 	var tries retries
@@ -209,14 +205,12 @@ func (s *scheduler) send(group []*hold) {
 	go s.sendTogether(s.active, group, tries)
 }
 
-func (s *scheduler) enqueue(l *lane, holds ...*hold) {
-	for _, h := range holds {
-		h.sending = true
-		l.queue = append(l.queue, h)
-		if l.senders < singleCallsAtOnce {
-			l.senders++
-			go s.sendAlone(l)
-		}
+func (s *scheduler) enqueueTroubled(h *hold) {
+	h.sending = true
+	s.troubled = append(s.troubled, h)
+	if s.senders < singleCallsAtOnce {
+		s.senders++
+		go s.sendTroubled()
 	}
 }
 

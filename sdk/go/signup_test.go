@@ -16,7 +16,7 @@ import (
 
 func TestSignUp(t *testing.T) {
 	t.Parallel()
-	ctx, s := testContext(t), server(t, "current")
+	ctx, s := testContext(t), server(t)
 	relay := try(net.Listen("tcp", "127.0.0.1:0")).ok(t)
 	defer relay.Close()
 	mail := make(chan string, 1)

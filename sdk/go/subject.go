@@ -7,19 +7,17 @@ import (
 
 // A subject is what a call asks about. A reply that names anything else does not count.
 type subject struct {
-	resource     string
-	leaseID      string
-	fencingToken int64
+	resource string
+	leaseID  string
 	// rows are the subjects of the reply's leases, in order, for a call on several.
 	rows []subject
 }
 
 // An echo is what a reply says that it is about.
 type echo struct {
-	Resource     *string `json:"resource"`
-	LeaseID      *string `json:"lease_id"`
-	FencingToken int64   `json:"fencing_token,string"`
-	Leases       []echo  `json:"leases"`
+	Resource *string `json:"resource"`
+	LeaseID  *string `json:"lease_id"`
+	Leases   []echo  `json:"leases"`
 }
 
 // mismatch describes the other thing that a reply is about, or returns "".
@@ -35,8 +33,7 @@ func (s subject) compare(reply echo) string {
 		return fmt.Sprintf("%q, not %q", *reply.Resource, s.resource)
 	}
 	// A lease's id is a secret, so the message has none.
-	if s.leaseID != "" && reply.LeaseID != nil && uuidDigits(*reply.LeaseID) != uuidDigits(s.leaseID) ||
-		s.fencingToken != 0 && reply.FencingToken != 0 && reply.FencingToken != s.fencingToken {
+	if s.leaseID != "" && reply.LeaseID != nil && uuidDigits(*reply.LeaseID) != uuidDigits(s.leaseID) {
 		return "another lease"
 	}
 	if s.rows != nil && reply.Leases != nil && len(reply.Leases) != len(s.rows) {

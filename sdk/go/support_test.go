@@ -29,20 +29,20 @@ type testServer struct {
 	DatabaseURL string `json:"database_url"`
 }
 
-// server gives "current" or "released". The tests never use any other.
-func server(t *testing.T, name string) testServer {
+// server gives the one that was started for the tests. They never use any other.
+func server(t *testing.T) testServer {
 	t.Helper()
-	var servers map[string]testServer
-	if json.Unmarshal([]byte(os.Getenv("FENCEPOST_TEST_SERVERS")), &servers) != nil {
-		t.Fatal("this test needs its servers: run scripts/checks/sdks go")
+	var s testServer
+	if json.Unmarshal([]byte(os.Getenv("FENCEPOST_TEST_DEPLOYMENT")), &s) != nil {
+		t.Fatal("this test needs its server: run scripts/checks/sdks go")
 	}
-	return servers[name]
+	return s
 }
 
 // start gives a parallel test a client of a real server, and a resource of its own.
-func start(t *testing.T, name string) (context.Context, *Client, string) {
+func start(t *testing.T) (context.Context, *Client, string) {
 	t.Parallel()
-	s := server(t, name)
+	s := server(t)
 	return testContext(t), connect(t, Config{URL: s.URL, APIKey: s.APIKey}), "go/" + requestID("")
 }
 
@@ -60,9 +60,9 @@ func connect(t *testing.T, config Config) *Client {
 	return client
 }
 
-// front starts a node that passes calls on to the current server, through intercept.
+// front starts a node that passes calls on to the server, through intercept.
 func front(t *testing.T, intercept func(http.ResponseWriter, *http.Request, http.Handler)) *httptest.Server {
-	upstream := httputil.NewSingleHostReverseProxy(try(url.Parse(server(t, "current").URL)).ok(t))
+	upstream := httputil.NewSingleHostReverseProxy(try(url.Parse(server(t).URL)).ok(t))
 	upstream.Transport = &http.Transport{DisableKeepAlives: true}
 	node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { intercept(w, r, upstream) }))
 	t.Cleanup(node.Close)

@@ -20,11 +20,11 @@ import (
 func passOn(w http.ResponseWriter, r *http.Request, upstream http.Handler) { upstream.ServeHTTP(w, r) }
 
 func clientOf(t *testing.T, urls ...string) *Client {
-	return connect(t, Config{URL: strings.Join(urls, ","), APIKey: server(t, "current").APIKey})
+	return connect(t, Config{URL: strings.Join(urls, ","), APIKey: server(t).APIKey})
 }
 
 func TestAnUnrepeatableCallIsSentOnce(t *testing.T) {
-	ctx, _, name := start(t, "current")
+	ctx, _, name := start(t)
 	for title, send := range map[string]func(*Client) error{
 		"create":  func(c *Client) error { return try(c.CreateKey(ctx, nil)).err },
 		"rotate":  func(c *Client) error { return try(c.RotateKey(ctx, requestID(""), nil)).err },
@@ -49,16 +49,16 @@ func TestAnUnrepeatableCallIsSentOnce(t *testing.T) {
 }
 
 func TestANodeThatCannotBeConnectedToIsPassedOver(t *testing.T) {
-	ctx, _, name := start(t, "current")
+	ctx, _, name := start(t)
 	// It never accepts, so the TLS handshake hangs.
 	mute := try(net.Listen("tcp", "127.0.0.1:0")).ok(t)
 	defer mute.Close()
-	c := connect(t, Config{URL: "https://" + mute.Addr().String() + "," + front(t, passOn).URL, APIKey: server(t, "current").APIKey, Timeout: time.Minute})
+	c := connect(t, Config{URL: "https://" + mute.Addr().String() + "," + front(t, passOn).URL, APIKey: server(t).APIKey, Timeout: time.Minute})
 	noError(t, c.ClearCheckpoint(ctx, name, nil))
 }
 
 func TestCallsThatFailTogetherMoveTheClientOnce(t *testing.T) {
-	ctx, _, _ := start(t, "current")
+	ctx, _, _ := start(t)
 	const calls = 3
 	var arrived, ended sync.WaitGroup
 	arrived.Add(calls)
@@ -84,7 +84,7 @@ func TestCallsThatFailTogetherMoveTheClientOnce(t *testing.T) {
 }
 
 func TestUnknownStaysUnknownAndNamesItsAddress(t *testing.T) {
-	ctx, _, name := start(t, "current")
+	ctx, _, name := start(t)
 	dropping := front(t, func(http.ResponseWriter, *http.Request, http.Handler) { hangUp() })
 	// It does not speak TLS, so nothing is ever sent to it.
 	unreachable := strings.Replace(front(t, passOn).URL, "http:", "https:", 1)
@@ -94,7 +94,7 @@ func TestUnknownStaysUnknownAndNamesItsAddress(t *testing.T) {
 }
 
 func TestACancelledCallGivesItsRequestID(t *testing.T) {
-	ctx, direct, name := start(t, "current")
+	ctx, direct, name := start(t)
 	callCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	node := front(t, func(_ http.ResponseWriter, r *http.Request, upstream http.Handler) {
@@ -108,7 +108,7 @@ func TestACancelledCallGivesItsRequestID(t *testing.T) {
 }
 
 func TestADeadlineCountsFromBeforeTheRequest(t *testing.T) {
-	ctx, _, name := start(t, "current")
+	ctx, _, name := start(t)
 	var arrivedAt atomic.Int64
 	node := front(t, func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 		arrivedAt.Store(int64(now()))
@@ -119,10 +119,10 @@ func TestADeadlineCountsFromBeforeTheRequest(t *testing.T) {
 }
 
 func TestARedirectIsNotFollowedAndNoMessageHasALeaseID(t *testing.T) {
-	ctx, _, _ := start(t, "current")
+	ctx, _, _ := start(t)
 	id := requestID("")
 	redirecting := front(t, func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-		http.Redirect(w, r, server(t, "current").URL+r.URL.Path, http.StatusTemporaryRedirect)
+		http.Redirect(w, r, server(t).URL+r.URL.Path, http.StatusTemporaryRedirect)
 	})
 	try(clientOf(t, redirecting.URL).Renew(ctx, id, nil)).fails(t, ErrUnexpectedReply)
 	silent := front(t, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { silence(r) })
@@ -131,14 +131,14 @@ func TestARedirectIsNotFollowedAndNoMessageHasALeaseID(t *testing.T) {
 }
 
 func TestACertificateIsChecked(t *testing.T) {
-	ctx, _, name := start(t, "current")
+	ctx, _, name := start(t)
 	node := httptest.NewUnstartedServer(front(t, passOn).Config.Handler)
 	node.EnableHTTP2, node.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	node.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	node.StartTLS()
 	defer node.Close()
 	roots := x509.NewCertPool()
-	config := Config{URL: node.URL, APIKey: server(t, "current").APIKey, Timeout: time.Second, TLSConfig: &tls.Config{RootCAs: roots, NextProtos: node.TLS.NextProtos}}
+	config := Config{URL: node.URL, APIKey: server(t).APIKey, Timeout: time.Second, TLSConfig: &tls.Config{RootCAs: roots, NextProtos: node.TLS.NextProtos}}
 	// No wait mends a wrong certificate, so even this one ends.
 	errorIs(t, connect(t, config).Hold(ctx, name, &HoldOptions{Wait: Forever}, idle), ErrUnreachable)
 

@@ -34,7 +34,6 @@ var outcomes = []struct {
 	{fencepost.ErrUnreachable, "unreachable"},
 	{fencepost.ErrUnauthorized, "unauthorized"},
 	{fencepost.ErrConfiguration, "misconfigured"},
-	{fencepost.ErrUnsupported, "unsupported"},
 }
 
 type fields = map[string]any
@@ -134,11 +133,7 @@ func report(event string, details fields) {
 	}
 }
 
-func reportIfSupported(event string, err error) error {
-	if errors.Is(err, fencepost.ErrUnsupported) {
-		report("unsupported", fields{"message": err.Error()})
-		return nil
-	}
+func reportSuccess(event string, err error) error {
 	if err == nil {
 		report(event, fields{})
 	}

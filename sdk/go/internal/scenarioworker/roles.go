@@ -48,9 +48,9 @@ func (w *worker) work(ctx context.Context, lease *fencepost.Lease) (err error) {
 			switch command {
 			case "checkpoint":
 				saves++
-				err = reportIfSupported("saved", lease.SaveCheckpoint(ctx, fields{"saves": saves}))
+				err = reportSuccess("saved", lease.SaveCheckpoint(ctx, fields{"saves": saves}))
 			case "drop":
-				err = reportIfSupported("dropped", lease.DropCheckpoint(ctx))
+				err = reportSuccess("dropped", lease.DropCheckpoint(ctx))
 			case "fail", "":
 				return WorkFailed{}
 			case "finish":
@@ -170,7 +170,7 @@ func (w *worker) campaign(ctx context.Context) error {
 				case "resign":
 					return nil
 				case "publish":
-					if err := reportIfSupported("published", lease.Publish(ctx, fields{"address": "b"})); err != nil {
+					if err := reportSuccess("published", lease.Publish(ctx, fields{"address": "b"})); err != nil {
 						return err
 					}
 				}
