@@ -14,10 +14,11 @@ import httpx
 import tomllib
 
 from . import rules
-from .gateway import PREFIX, Deployment, running_deployments
+from .gateway import PREFIX, running_gateway
 from .play import Play
 from .project import Project
 from .proxy import Proxy
+from .server import Server, running_server
 from .waiting import PATIENCE_SECONDS
 from .worker import Worker
 
@@ -26,7 +27,8 @@ CASES = Path(__file__).resolve().parent.parent / "cases"
 
 @dataclass
 class Stage:
-    deployments: dict[str, Deployment]
+    server: Server
+    gateway_port: int
     http: httpx.AsyncClient
     playing: asyncio.Semaphore
     # Starting a process is the only heavy part. Many at once would starve the timers of others.
@@ -35,11 +37,10 @@ class Stage:
 
 async def play_one(stage: Stage, title: str, scenario: dict[str, Any], command: list[str]) -> bool:
     async with stage.playing:
-        deployment = stage.deployments[scenario.get("server", "current")]
-        server = deployment.server
+        server = stage.server
         key = await asyncio.to_thread(server.new_project, scenario.get("plan", "unlimited"))
         behind_nginx = scenario.get("nginx")
-        proxy = Proxy(deployment.gateway_port, PREFIX) if behind_nginx else Proxy(server.port)
+        proxy = Proxy(stage.gateway_port, PREFIX) if behind_nginx else Proxy(server.port)
         project = Project(stage.http, server.url, key)
         play = Play(project, proxy, Worker(command), server.database_url)
         began, doing = time.time(), "the set-up"
@@ -87,10 +88,10 @@ def select(arguments: argparse.Namespace) -> Selected:
     ]
 
 
-async def play_all(deployments: dict[str, Deployment], plays: Selected, jobs: int) -> list[bool]:
+async def play_all(server: Server, gateway_port: int, plays: Selected, jobs: int) -> list[bool]:
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
     async with httpx.AsyncClient(timeout=90, limits=limits, trust_env=False) as http:
-        stage = Stage(deployments, http, asyncio.Semaphore(jobs), asyncio.Semaphore(2))
+        stage = Stage(server, gateway_port, http, asyncio.Semaphore(jobs), asyncio.Semaphore(2))
         return await asyncio.gather(*(play_one(stage, *each) for each in plays))
 
 
@@ -104,9 +105,9 @@ def main() -> int:
     arguments = parser.parse_args()
     if not (plays := select(arguments)):
         parser.error(f"no scenario's title contains {arguments.only!r}")
-    with running_deployments() as deployments:
-        deployments["current"].server.admin("plan", "set", "one-unit", "--units", "1")
-        results = asyncio.run(play_all(deployments, plays, arguments.jobs))
+    with running_server() as server, running_gateway(server) as gateway_port:
+        server.admin("plan", "set", "one-unit", "--units", "1")
+        results = asyncio.run(play_all(server, gateway_port, plays, arguments.jobs))
     print(f"{sum(results)} of {len(results)} passed")
     return 0 if all(results) else 1
 

@@ -1,7 +1,7 @@
 """A real nginx in front of a server, set up as people often do: it is not transparent.
 
-As a program, runs a command with the current server and the released one, each behind such a
-gateway. FENCEPOST_URL is the current server, and FENCEPOST_TEST_SERVERS lists them all as JSON.
+As a program, runs a command with FENCEPOST_URL and FENCEPOST_API_KEY set for a new server, and with
+that server and its gateway described as JSON in FENCEPOST_TEST_DEPLOYMENT.
 """
 
 import json
@@ -12,11 +12,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
 
-from .server import BINARY, Server, clean_environment, released_binary, running_server
+from .server import BINARY, Server, clean_environment, running_server
 
 PREFIX = "/fencepost"
 
@@ -53,12 +52,6 @@ http {
 """
 
 
-@dataclass
-class Deployment:
-    server: Server
-    gateway_port: int
-
-
 @contextmanager
 def running_gateway(server: Server) -> Iterator[int]:
     """Gives its port."""
@@ -81,31 +74,20 @@ def running_gateway(server: Server) -> Iterator[int]:
             process.wait(60)
 
 
-@contextmanager
-def running_deployments() -> Iterator[dict[str, Deployment]]:
-    with ExitStack() as stack:
-        deployments = {}
-        for name, binary in {"current": BINARY, "released": released_binary()}.items():
-            server = stack.enter_context(running_server(binary))
-            deployments[name] = Deployment(server, stack.enter_context(running_gateway(server)))
-        yield deployments
-
-
 if __name__ == "__main__":
-    with running_deployments() as running:
-        servers = {
-            name: {
-                "url": each.server.url,
-                "gateway": f"http://127.0.0.1:{each.gateway_port}{PREFIX}",
-                "api_key": each.server.new_project(),
-                "binary": str(each.server.binary),
-                "database_url": each.server.database_url,
-            }
-            for name, each in running.items()
+    with running_server() as server, running_gateway(server) as gateway_port:
+        api_key = server.new_project()
+        deployment = {
+            "url": server.url,
+            "gateway": f"http://127.0.0.1:{gateway_port}{PREFIX}",
+            "api_key": api_key,
+            "binary": str(BINARY),
+            "database_url": server.database_url,
         }
         settings = {
-            "FENCEPOST_URL": servers["current"]["url"],
-            "FENCEPOST_API_KEY": servers["current"]["api_key"],
-            "FENCEPOST_TEST_SERVERS": json.dumps(servers),  # Tests refuse to run against any other.
+            "FENCEPOST_URL": server.url,
+            "FENCEPOST_API_KEY": api_key,
+            # The tests refuse to run without this, so they never touch a developer's own server.
+            "FENCEPOST_TEST_DEPLOYMENT": json.dumps(deployment),
         }
         sys.exit(subprocess.call(sys.argv[1:], env=clean_environment() | settings))

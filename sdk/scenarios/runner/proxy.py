@@ -21,7 +21,6 @@ ACTIONS = (
     "hold_request",
     "hold_reply",
     "shorten_wait",
-    "drop_delete_fields",
     "alter_reply",
 )
 # These carry a request_id.
@@ -141,9 +140,6 @@ class Proxy:
             return False
         if action == "shorten_wait":
             head, body = _with_json(head, exchange.request | {"wait_seconds": 1})
-        if action == "drop_delete_fields" and head.startswith(b"DELETE"):
-            head, body = CONTENT_LENGTH.sub(b"content-length: 0", head), b""
-            head = re.sub(rb"^(DELETE [^ ?]+)\S*", rb"\1", head)
 
         if fault and action == "refuse":
             head, body = fault.refusal()

@@ -20,12 +20,6 @@ from urllib.parse import quote
 BINARY = Path(os.environ.get("FENCEPOST_BIN", "target/debug/fencepost")).resolve()
 
 
-def released_binary() -> Path:
-    if not os.environ.get("FENCEPOST_RELEASED_BIN"):
-        raise SystemExit("Set FENCEPOST_RELEASED_BIN: scripts/lib/released-bin prints it.")
-    return Path(os.environ["FENCEPOST_RELEASED_BIN"]).resolve()
-
-
 def clean_environment() -> dict[str, str]:
     """Keeps the developer's own database, server and proxy out of the tests."""
     theirs = re.compile(r"FENCEPOST_(?!POSTGRES_).*|DATABASE_URL|.*_PROXY", re.IGNORECASE)
@@ -34,7 +28,6 @@ def clean_environment() -> dict[str, str]:
 
 @dataclass
 class Server:
-    binary: Path
     port: int
     data_dir: Path
 
@@ -48,7 +41,7 @@ class Server:
         return f"postgres://fencepost@/postgres?host={quote(str(self.data_dir / 'postgres'))}"
 
     def admin(self, *arguments: str) -> bytes:
-        command = [str(self.binary), "admin", *arguments, "--data-dir", str(self.data_dir)]
+        command = [str(BINARY), "admin", *arguments, "--data-dir", str(self.data_dir)]
         return subprocess.check_output(command, env=clean_environment(), timeout=120)
 
     def new_project(self, plan: str = "unlimited") -> str:
@@ -58,15 +51,15 @@ class Server:
 
 
 @contextmanager
-def running_server(binary: Path = BINARY) -> Iterator[Server]:
+def running_server() -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         data_dir, log = folder / "data", folder / "log"
-        command = [str(binary), "serve", "--listen", "127.0.0.1:0", "--data-dir", str(data_dir)]
+        command = [str(BINARY), "serve", "--listen", "127.0.0.1:0", "--data-dir", str(data_dir)]
         with log.open("w") as sink:
             process = subprocess.Popen(command, env=clean_environment(), stdout=sink, stderr=sink)
         try:
-            yield Server(binary, announced_port(process, log), data_dir)
+            yield Server(announced_port(process, log), data_dir)
         finally:
             process.terminate()
             process.wait(60)

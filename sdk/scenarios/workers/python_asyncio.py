@@ -45,12 +45,9 @@ async def work(lease: fencepost.AsyncLease, progress: Progress) -> None:
                     await lease.save_checkpoint(progress.next_checkpoint())
                     report("saved")
             case "drop":
-                try:
-                    with suppress(fencepost.LeaseLost):
-                        await lease.drop_checkpoint()
-                        report("dropped")
-                except fencepost.Unsupported as error:
-                    report("unsupported", message=str(error))
+                with suppress(fencepost.LeaseLost):
+                    await lease.drop_checkpoint()
+                    report("dropped")
             case "fail":
                 raise WorkFailed
             case "finish":
@@ -108,11 +105,8 @@ async def campaign(client: fencepost.AsyncClient) -> None:
         report("elected", lease_id=lease.lease_id, fencing_token=lease.fencing_token)
         async with lease.until_lost():
             while (command := await commands.get()) == "publish":
-                try:
-                    await lease.publish(ADDRESS)
-                    report("published")
-                except fencepost.Unsupported as error:
-                    report("unsupported", message=str(error))
+                await lease.publish(ADDRESS)
+                report("published")
             if command == "finish":
                 return
         if lease.lost.is_set():

@@ -53,11 +53,8 @@ def work(lease: fencepost.Lease, progress: Progress) -> None:
                     lease.save_checkpoint(progress.next_checkpoint())
                     report("saved")
                 case "drop":
-                    try:
-                        lease.drop_checkpoint()
-                        report("dropped")
-                    except fencepost.Unsupported as error:
-                        report("unsupported", message=str(error))
+                    lease.drop_checkpoint()
+                    report("dropped")
                 case "fail":
                     raise WorkFailed
                 case "finish":
@@ -111,11 +108,8 @@ def campaign(client: fencepost.Client) -> None:
             with suppress(queue.Empty), lease.until_lost():
                 match commands.get(timeout=POLL_SECONDS):
                     case "publish":
-                        try:
-                            lease.publish(ADDRESS)
-                            report("published")
-                        except fencepost.Unsupported as error:
-                            report("unsupported", message=str(error))
+                        lease.publish(ADDRESS)
+                        report("published")
                     case "resign":
                         break
                     case "finish":

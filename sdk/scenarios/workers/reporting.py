@@ -34,7 +34,6 @@ OUTCOMES: dict[type[BaseException], str] = {
     fencepost.Unreachable: "unreachable",
     fencepost.Unauthorized: "unauthorized",
     fencepost.ConfigurationError: "misconfigured",
-    fencepost.Unsupported: "unsupported",
 }
 
 
