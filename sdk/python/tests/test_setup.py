@@ -1,11 +1,13 @@
 """A client that is set up wrongly says what to do, in one line, and shows no secret."""
 
+import asyncio
 import os
 import pickle
 import socket
 import threading
 from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import urlsplit
 
 import fencepost
 import pytest
@@ -20,7 +22,10 @@ def failure(kind, **settings):
         pytest.fail("the work started")
     message = str(raised.value)
     assert "\n" not in message
-    assert "fp_secret" not in message
+    error = raised.value
+    while error:
+        assert "fp_secret" not in repr(error)
+        error = error.__cause__ or error.__context__
     return message
 
 
@@ -54,36 +59,60 @@ def test_a_failed_handshake_does_not_use_up_the_wait():
     assert url in failure(fencepost.Unreachable, url=url, timeout_seconds=1)
 
 
-# The proxy is malformed, so making a client shows whether it would be used.
+# The proxy is malformed, so making a client shows whether the variables are read.
 @pytest.mark.parametrize(
-    ("url", "no_proxy", "direct"),
+    ("url", "direct"),
     [
-        ("http://LocalHost:1", "", True),
-        ("http://127.9.9.9", "", True),
-        ("http://[::1]:1", "", True),
-        ("http://127.example.test", "", False),
-        ("http://a.example.test", "*", True),
-        ("http://a.example.test", "other.test, Example.test", True),
-        ("http://example.test", ".example.test", True),
-        ("http://an-example.test", "example.test", False),
-        ("https://example.test", "example.test:443", True),
-        ("https://example.test", "example.test:8443", False),
-        ("http://192.0.2.7", "192.0.2.0/24", True),
-        ("http://192.0.2.7", "192.0.3.0/24", False),
-        ("http://[2001:db8::1]", "[2001:db8::1]", True),
+        ("http://LocalHost:1", True),
+        ("http://127.9.9.9", True),
+        ("http://[::1]:1", True),
+        ("http://[::ffff:127.0.0.1]", True),
+        ("http://127.example.test", False),
+        ("http://localhost.example.test", False),
+        ("http://[2001:db8::1]", False),
     ],
 )
-def test_which_servers_go_direct(monkeypatch, url, no_proxy, direct):
-    monkeypatch.setenv("all_proxy", "not a proxy")
-    monkeypatch.setenv("no_proxy", no_proxy)
-    with (
-        nullcontext() if direct else pytest.raises(fencepost.ConfigurationError, match="all_proxy")
-    ):
+def test_only_loopback_ignores_the_proxy_variables(monkeypatch, url, direct):
+    monkeypatch.setenv("all_proxy", "http://127.0.0.1:port")
+    refused = pytest.raises(fencepost.ConfigurationError, match="proxy variables")
+    with nullcontext() if direct else refused:
         fencepost.Client(url).close()
 
 
+@pytest.fixture
+def remote_url(closed_url):
+    """Not loopback, so the proxy variables apply. A direct call stays on this machine."""
+    return closed_url.replace("127.0.0.1", "0.0.0.0")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "advice"),
+    [
+        ("http_proxy", "http://me:fp_secret/@127.0.0.1:{port}", "http://host:port"),
+        ("https_proxy", "ftp://me:fp_secret@127.0.0.1:{port}", "http://host:port"),
+        ("all_proxy", "socks5://me:fp_secret@127.0.0.1:{port}", "httpx[socks]"),
+        ("http_proxy", "http://me:a@fp_secret../b@127.0.0.1:{port}", "host or port"),
+        ("no_proxy", "fd00::/8", "IPv6"),
+        ("no_proxy", "[fd00::1]", "IPv6"),
+    ],
+)
+def test_a_proxy_variable_that_httpx_rejects(monkeypatch, remote_url, name, value, advice):
+    monkeypatch.setenv(name, value.format(port=urlsplit(remote_url).port))
+    assert advice in failure(fencepost.ConfigurationError, url=remote_url)
+
+
+def test_a_proxy_port_that_asyncio_rejects(monkeypatch, remote_url):
+    async def call():
+        async with fencepost.AsyncClient(remote_url) as client:
+            await client.usage()
+
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{urlsplit(remote_url).port + 65536}")
+    with pytest.raises(fencepost.ConfigurationError, match="host or port"):
+        asyncio.run(call())
+
+
 @pytest.mark.parametrize("scheme", ["http", "https"])
-def test_a_proxy_that_wants_a_password_is_named(monkeypatch, closed_url, scheme):
+def test_a_proxy_that_wants_a_password_is_reported(monkeypatch, remote_url, scheme):
     class Refuses(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -94,8 +123,8 @@ def test_a_proxy_that_wants_a_password_is_named(monkeypatch, closed_url, scheme)
     with HTTPServer(("127.0.0.1", 0), Refuses) as proxy:
         threading.Thread(target=proxy.handle_request, daemon=True).start()
         monkeypatch.setenv(f"{scheme}_proxy", f"me:fp_secret@127.0.0.1:{proxy.server_port}")
-        url = closed_url.replace("http://127.0.0.1", f"{scheme}://0.0.0.0")
-        assert f"{scheme}_proxy" in failure(fencepost.ConfigurationError, url=url)
+        url = remote_url.replace("http", scheme)
+        assert "password in the proxy variables" in failure(fencepost.ConfigurationError, url=url)
 
 
 def test_an_unknown_outcome_carries_the_request_id_even_between_processes():

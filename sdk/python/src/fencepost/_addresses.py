@@ -1,11 +1,11 @@
 """The nodes that a URL lists, and which of them a client is on."""
 
+import ipaddress
 import re
 from dataclasses import dataclass
 
 import httpx
 
-from ._proxy import Proxy, proxy_for
 from .errors import ConfigurationError
 
 MOST_ADDRESSES = 16
@@ -16,7 +16,6 @@ _SEPARATOR = re.compile(r"[,\s]+(?=https?://)", re.IGNORECASE)
 @dataclass(frozen=True)
 class Address:
     url: str
-    proxy: Proxy | None
 
     @property
     def origin(self) -> str:
@@ -24,14 +23,19 @@ class Address:
         return f"{url.scheme}://{url.netloc.decode()}"
 
     @property
-    def route(self) -> str:
-        """For messages."""
-        return f"{self.url} through {self.proxy}" if self.proxy else self.url
+    def is_loopback(self) -> bool:
+        """A loopback server is reached directly, whatever the proxy variables say."""
+        host = httpx.URL(self.url).host
+        try:
+            ip = ipaddress.ip_address(host)
+        except ValueError:
+            return host.rstrip(".") == "localhost"
+        return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback
 
 
 class Addresses:
     def __init__(self, text: str) -> None:
-        self.all = [Address(url, proxy_for(httpx.URL(url))) for url in _urls(text)]
+        self.all = [Address(url) for url in _urls(text)]
         self._moves = 0
 
     def current(self) -> tuple[Address, int]:

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 import httpx
 
 from ._settings import Settings
+from .errors import ConfigurationError
 
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
@@ -20,23 +21,29 @@ Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 # Idle ones are dropped well before the server closes them, at 10 s.
 POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=5)
 
+_BAD_PROXY = (
+    "httpx cannot use the proxy variables: check that each proxy looks like http://host:port, and"
+    " that no_proxy has no IPv6 network or brackets."
+)
+# httpx passes an empty part of a name, or a port above 65535, on to the socket, which raises.
+_BAD_HOST = "A host or port is malformed: check FENCEPOST_URL and any proxy variables."
+
 # Kept from the garbage collector, which would close their sockets.
 _inherited: list[object] = []
 
 
 class _Pools(Generic[Http]):
     _kind: type[Http]
-    _transport: type[Any]
 
     def __init__(self, settings: Settings, ssl_context: ssl.SSLContext | None) -> None:
+        addresses = settings.addresses.all
         self._options: dict[str, Any] = {
             "limits": POOL_LIMITS,
             "verify": ssl_context or httpx.create_ssl_context(),
-            "trust_env": False,
-        }
-        self._proxies = {
-            address.origin: address.proxy and address.proxy.url
-            for address in settings.addresses.all
+            # httpx refuses a bad proxy variable even if no call would use it.
+            "trust_env": not all(address.is_loopback for address in addresses),
+            # A mount of None is reached directly.
+            "mounts": {address.origin: None for address in addresses if address.is_loopback},
         }
         self._pools: dict[tuple[int, asyncio.AbstractEventLoop | None], Http] = {}
         self._closed = False
@@ -44,11 +51,14 @@ class _Pools(Generic[Http]):
         self._new_pool()
 
     def _new_pool(self) -> Http:
-        mounts = {
-            origin: self._transport(proxy=proxy, **self._options)
-            for origin, proxy in self._proxies.items()
-        }
-        return self._kind(mounts=mounts, **self._options)
+        try:
+            return self._kind(**self._options)
+        except ImportError:
+            problem = "A proxy variable names a SOCKS proxy: install httpx[socks], or unset it."
+        except (httpx.InvalidURL, ValueError):
+            problem = _BAD_PROXY
+        # Raised out here, so that it has no link to httpx's error, which can quote a password.
+        raise ConfigurationError(problem)
 
     def _pool(self, loop: asyncio.AbstractEventLoop | None) -> Http:
         if self._closed:
@@ -75,10 +85,11 @@ class _Pools(Generic[Http]):
 
 class Connections(_Pools[httpx.Client]):
     _kind = httpx.Client
-    _transport = httpx.HTTPTransport
 
     def send(self, request: httpx.Request) -> httpx.Response:
-        return self._pool(None).send(request)
+        with suppress(UnicodeError):
+            return self._pool(None).send(request)
+        raise ConfigurationError(_BAD_HOST)
 
     def close(self) -> None:
         if pool := self._close(None):
@@ -87,10 +98,14 @@ class Connections(_Pools[httpx.Client]):
 
 class AsyncConnections(_Pools[httpx.AsyncClient]):
     _kind = httpx.AsyncClient
-    _transport = httpx.AsyncHTTPTransport
 
     async def send(self, request: httpx.Request) -> httpx.Response:
-        return await self._pool(asyncio.get_running_loop()).send(request)
+        try:
+            return await self._pool(asyncio.get_running_loop()).send(request)
+        except ExceptionGroup as errors:
+            if not errors.subgroup(OverflowError):
+                raise
+        raise ConfigurationError(_BAD_HOST)
 
     async def aclose(self) -> None:
         loop = None

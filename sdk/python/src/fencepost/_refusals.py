@@ -46,7 +46,7 @@ class _Verdict:
 
 
 def refusal(
-    response: httpx.Response, body: Any, request_id: str | None, route: str
+    response: httpx.Response, body: Any, request_id: str | None, url: str
 ) -> errors.FencepostError:
     """Raises TypeError or ValueError if the reply is neither Fencepost's nor a passing fault."""
     code = response.status_code
@@ -59,7 +59,7 @@ def refusal(
         # A proxy in front of the server has its own way to say these.
         verdict = _Verdict(
             "RATE_LIMITED" if code == 429 else "UNAVAILABLE",
-            f"{route} answered HTTP {code}: try again later.",
+            f"{url} answered HTTP {code}: try again later.",
         )
         body = {}
 

@@ -24,8 +24,12 @@ T = TypeVar("T")
 
 def no_reply(address: Address, failure: Exception | None, request_id: str | None) -> FencepostError:
     cause = str(failure) or type(failure).__name__
-    check = "the proxy, FENCEPOST_URL" if address.proxy else "FENCEPOST_URL"
-    problem = f"{address.route} ({cause}): check {check} and that the server is running."
+    check = (
+        "FENCEPOST_URL and that the server is running"
+        if address.is_loopback
+        else "FENCEPOST_URL, that the server is running, and any proxy variables"
+    )
+    problem = f"{address.url} ({cause}): check {check}."
     if isinstance(failure, httpx.ProxyError) and cause.startswith("407"):
         return _proxy_wants_password(address)
     if isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
@@ -41,7 +45,7 @@ def read_reply(
     request_id: str | None,
     sent_at: float,
 ) -> T:
-    if answer.status_code == 407 and address.proxy:
+    if answer.status_code == 407 and not address.is_loopback:
         raise _proxy_wants_password(address)
     try:
         body = answer.json()
@@ -51,14 +55,14 @@ def read_reply(
         if isinstance(body, dict):
             _check_subject(address, echoes, body)
         if not answer.is_success:
-            raise refusal(answer, body, request_id, address.route)
+            raise refusal(answer, body, request_id, address.url)
         if model is Renewal and isinstance(body, dict) and body.get("status") == "EXPIRED":
             reason = body.get("reason", "expired")
             raise LeaseLost(f"The lease has ended ({reason}): stop the work.", reason=reason)
         reply = decode(model, body)
     except (TypeError, ValueError, LookupError) as misfit:
         raise UnexpectedReply(
-            f"{address.route} answered HTTP {answer.status_code}, but not as Fencepost does:"
+            f"{address.url} answered HTTP {answer.status_code}, but not as Fencepost does:"
             " check FENCEPOST_URL."
         ) from misfit
     for each in reply.leases if isinstance(reply, BatchGrant | Renewals) else [reply]:
@@ -68,7 +72,10 @@ def read_reply(
 
 
 def _proxy_wants_password(address: Address) -> ConfigurationError:
-    return ConfigurationError(f"Check the user and password of {address.proxy}: it answered 407.")
+    return ConfigurationError(
+        f"The proxy for {address.url} answered 407: check the user and password in the proxy"
+        " variables."
+    )
 
 
 def _check_subject(address: Address, echoes: dict[str, Any], body: dict[str, Any]) -> None:
@@ -88,7 +95,7 @@ def _check_subject(address: Address, echoes: dict[str, Any], body: dict[str, Any
                 # A lease_id is a secret.
                 other = "another lease" if field == "lease_id" else f"{answered!r}, not {asked!r}"
                 raise UnexpectedReply(
-                    f"{address.route} answered about {other}: a gateway altered the call or mixed"
+                    f"{address.url} answered about {other}: a gateway altered the call or mixed"
                     " up replies. Have it pass paths unchanged."
                 )
 
@@ -99,7 +106,7 @@ def _check_entries(address: Address, asked: list[str], body: dict[str, Any]) -> 
     answered = [row["lease_id"] for row in body["leases"]]
     if answered != asked and list(map(_uuid_digits, answered)) != list(map(_uuid_digits, asked)):
         raise UnexpectedReply(
-            f"{address.route} answered about other leases: a gateway altered the call or mixed up"
+            f"{address.url} answered about other leases: a gateway altered the call or mixed up"
             " replies."
         )
 

@@ -126,7 +126,7 @@ def attempt(settings: Settings, call: Call[T], timeout: float) -> Flow[T]:
         if _node_failed(error) and not cut_short:
             settings.addresses.move_on(visit)
             if len(settings.addresses.all) > 1 and address.url not in str(error):
-                error.args = (f"{address.route}: {error}",)
+                error.args = (f"{address.url}: {error}",)
         raise
 
 
