@@ -1,46 +1,68 @@
 /** The nodes that a URL lists, and which of them a client is on. */
 
-import type { Dispatcher } from "undici";
+import type * as undici from "undici";
 
 import { ConfigurationError } from "./errors.js";
-import { type HttpProxy, type Incoming, type Outgoing, proxyFor } from "./proxy.js";
 
 const MOST_ADDRESSES = 16;
 /** A comma that no scheme follows may be part of a path. */
 const SEPARATOR = /[,\s]+(?=https?:\/\/)/i;
 /** Within 2 s, so that a dead host leaves time for the next. undici can be 500 ms late. */
 const CONNECT_MS = 1500;
+/** As `URL` spells a host. It writes ::ffff:127.0.0.1 as ::ffff:7f00:1. */
+const LOOPBACK = /^(localhost\.?|127(\.\d+){3}|\[::1\]|\[::ffff:7f\w\w:\w+\])$/;
+
+export interface Outgoing {
+  method: string;
+  headers: Record<string, string>;
+  body: string | null;
+  redirect: "manual";
+}
+
+export interface Incoming {
+  status: number;
+  ok: boolean;
+  headers: { get(name: string): string | null };
+  text(): Promise<string>;
+}
 
 export class Address {
-  readonly proxy: HttpProxy | undefined;
+  /** A loopback server is reached directly. For any other, undici reads the proxy variables. */
+  readonly isLoopback: boolean;
   readonly #connect: { timeout: number } | undefined;
-  #dispatcher: Dispatcher | undefined;
+  #dispatcher: undici.Dispatcher | undefined;
 
   constructor(
     readonly url: string,
     connectMs: number | undefined,
   ) {
-    this.proxy = proxyFor(new URL(url));
+    this.isLoopback = LOOPBACK.test(new URL(url).hostname);
     this.#connect = connectMs ? { timeout: connectMs } : undefined;
   }
 
-  /** For messages. */
-  get route(): string {
-    return this.proxy ? `${this.url} through ${String(this.proxy)}` : this.url;
-  }
-
   /**
-   * Node's own `fetch` can neither use a proxy nor limit the time to connect. The library that can
-   * is large, so it is loaded only then.
+   * Node's own `fetch` can neither use a proxy nor limit the time to connect. undici can, but it is
+   * large, so it is loaded only when one of those may be needed.
    */
   async fetch(url: URL, request: Outgoing, signal: AbortSignal): Promise<Incoming> {
+    if (this.isLoopback && !this.#connect) return fetch(new Request(url, request), { signal });
+    const library = await import("undici");
+    this.#dispatcher ??= this.#newDispatcher(library);
+    return library.fetch(url, { ...request, signal, dispatcher: this.#dispatcher });
+  }
+
+  #newDispatcher({ Agent, EnvHttpProxyAgent }: typeof undici): undici.Dispatcher {
     const connect = this.#connect;
-    if (!this.proxy && !connect) return fetch(new Request(url, request), { signal });
-    const undici = await import("undici");
-    this.#dispatcher ??= this.proxy
-      ? new undici.ProxyAgent({ ...this.proxy.options(), proxyTls: connect, requestTls: connect })
-      : new undici.Agent({ connect });
-    return undici.fetch(url, { ...request, signal, dispatcher: this.#dispatcher });
+    if (this.isLoopback) return new Agent({ connect });
+    try {
+      // Many proxies tunnel only to port 443, so an http:// call is sent to the proxy as it is.
+      return new EnvHttpProxyAgent({ connect, proxyTls: connect, proxyTunnel: false });
+    } catch {
+      // undici's error is left out, because it can quote a password.
+      throw new ConfigurationError(
+        "undici cannot use the proxy variables: check that each proxy looks like http://host:port.",
+      );
+    }
   }
 }
 

@@ -7,15 +7,22 @@ import * as errors from "./errors.js";
 const NOT_CONNECTED = /^(ENOTFOUND|EAI_|ECONNREFUSED|UND_ERR_CONNECT_TIMEOUT|bad port|Proxy resp)/;
 const TLS_FAILED = /CERT|UNABLE_TO_VERIFY|UND_ERR_PRX_TLS|ERR_SSL_(WRONG_VERSION|PACKET_LENGTH)/;
 
-export function noReply({ proxy, route }: Address, failure: Error): errors.FencepostError {
+export function noReply({ isLoopback, url }: Address, failure: Error): errors.FencepostError {
   const cause = rootCause(failure);
-  if (proxy && /^Proxy .*\(407\)/.test(cause.message)) {
-    const message = `Check the user and password of ${String(proxy)}: it answered 407.`;
-    return new errors.ConfigurationError(message);
+  if (/^Proxy .*\(407\)/.test(cause.message)) {
+    return new errors.ConfigurationError(
+      `The proxy for ${url} answered 407: check the user and password in the proxy variables.`,
+    );
   }
   const why = reason(cause);
-  const check = proxy ? "the proxy, FENCEPOST_URL" : "FENCEPOST_URL";
-  const problem = `${route} (${why}): check ${check} and that the server is running.`;
+  const check = isLoopback
+    ? "FENCEPOST_URL and that the server is running"
+    : "FENCEPOST_URL, that the server is running, and any proxy variables";
+  const problem = `${url} (${why}): check ${check}.`;
+  // In a badly escaped proxy variable, the host that was looked up can be part of the password.
+  if (cause.syscall === "getaddrinfo" && !cause.message.endsWith(` ${new URL(url).hostname}`)) {
+    return new errors.UnreachableError(`Cannot reach the proxy for ${problem}`);
+  }
   return cause.syscall === "connect" || NOT_CONNECTED.test(why) || TLS_FAILED.test(why)
     ? new errors.UnreachableError(`Cannot reach ${problem}`, { cause })
     : new errors.OutcomeUnknownError(`No answer from ${problem}`, { cause });

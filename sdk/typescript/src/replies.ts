@@ -1,8 +1,7 @@
 /** Reads a reply as the value or the error that it stands for, if it is for what was asked. */
 
-import type { Address } from "./addresses.js";
+import type { Address, Incoming } from "./addresses.js";
 import * as errors from "./errors.js";
-import type { Incoming } from "./proxy.js";
 import type { EndReason } from "./wire/leases.js";
 
 type Body = Record<string, unknown>;
@@ -51,15 +50,15 @@ export function httpStatusOf(error: unknown): number | undefined {
 
 /** `proof` is a field that the success must have, so that another server's 200 is not one. */
 export function readReply(
-  { route }: Address,
+  { url }: Address,
   response: Incoming,
   text: string,
   { proof, echoes = {} }: { proof: string | null; echoes?: Echoes },
 ): Body {
   const body = parseObject(text);
-  checkSubject(route, echoes, body);
+  checkSubject(url, echoes, body);
   if (!response.ok) {
-    const error = refusal(route, response, body);
+    const error = refusal(url, response, body);
     httpStatuses.set(error, response.status);
     throw error;
   }
@@ -67,11 +66,11 @@ export function readReply(
     const reason = body.reason as EndReason;
     throw new errors.LeaseLostError(`The lease has ended (${reason}): stop the work.`, reason);
   }
-  if (proof !== null && !(proof in body)) throw notFencepost(route, response);
+  if (proof !== null && !(proof in body)) throw notFencepost(url, response);
   return body;
 }
 
-function checkSubject(route: string, echoes: Echoes, body: Body): void {
+function checkSubject(url: string, echoes: Echoes, body: Body): void {
   const rows = Array.isArray(body.leases) ? (body.leases as (Body | null)[]) : undefined;
   const subjects: (Body | null)[] = [
     {
@@ -90,7 +89,7 @@ function checkSubject(route: string, echoes: Echoes, body: Body): void {
       // A lease_id is a secret.
       const other = isId ? "another lease" : `${spelling(found)}, not ${spelling(asked)}`;
       throw new errors.UnexpectedReplyError(
-        `${route} answered about ${other}: a gateway altered the call or mixed up replies.` +
+        `${url} answered about ${other}: a gateway altered the call or mixed up replies.` +
           " Have it pass paths unchanged.",
       );
     }
@@ -110,7 +109,7 @@ function parseObject(text: string): Body {
   }
 }
 
-function refusal(route: string, response: Incoming, body: Body): errors.FencepostError {
+function refusal(url: string, response: Incoming, body: Body): errors.FencepostError {
   const passing = response.status >= 500 || response.status === 408;
   let status: string, message: string;
   if (typeof body.status === "string" && typeof body.message === "string") {
@@ -118,9 +117,9 @@ function refusal(route: string, response: Incoming, body: Body): errors.Fencepos
   } else if (passing || response.status === 429) {
     // A proxy in front of the server has its own way to say these.
     status = passing ? "UNAVAILABLE" : "RATE_LIMITED";
-    message = `${answered(route, response)}: try again later.`;
+    message = `${answered(url, response)}: try again later.`;
   } else {
-    return notFencepost(route, response);
+    return notFencepost(url, response);
   }
   if (status === "UNAUTHORIZED") message = `${message.replace(/\.$/, "")} (see FENCEPOST_API_KEY).`;
 
@@ -137,12 +136,12 @@ function refusal(route: string, response: Incoming, body: Body): errors.Fencepos
   return Object.assign(error, Object.fromEntries(details));
 }
 
-function notFencepost(route: string, response: Incoming): errors.UnexpectedReplyError {
+function notFencepost(url: string, response: Incoming): errors.UnexpectedReplyError {
   return new errors.UnexpectedReplyError(
-    `${answered(route, response)}, but not as Fencepost does: check FENCEPOST_URL.`,
+    `${answered(url, response)}, but not as Fencepost does: check FENCEPOST_URL.`,
   );
 }
 
-function answered(route: string, response: Incoming): string {
-  return `${route} answered HTTP ${String(response.status)}`;
+function answered(url: string, response: Incoming): string {
+  return `${url} answered HTTP ${String(response.status)}`;
 }

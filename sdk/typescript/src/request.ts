@@ -1,6 +1,6 @@
 /** One logical call: sent again, unchanged, until it is answered or its time is up. */
 
-import type { Address } from "./addresses.js";
+import type { Address, Incoming, Outgoing } from "./addresses.js";
 import { now, sleepUntil } from "./clock.js";
 import {
   ConfigurationError,
@@ -12,7 +12,6 @@ import {
 import { noReply } from "./failures.js";
 import type { Abortable } from "./options.js";
 import { leasePath, resourceTarget } from "./paths.js";
-import type { Incoming, Outgoing } from "./proxy.js";
 import { type Echoes, httpStatusOf, readReply } from "./replies.js";
 import type { Settings } from "./settings.js";
 import { jsonCopy, nameOf } from "./values.js";
@@ -157,7 +156,7 @@ export async function attempt<Reply>(
     const cutShort = error.cause instanceof TimedOut && timeoutMs <= (call.waitsMs ?? 0);
     if (!cutShort) settings.addresses.moveOn(visit);
     if (settings.addresses.count > 1 && !error.message.includes(address.url)) {
-      error.message = `${address.route}: ${error.message}`;
+      error.message = `${address.url}: ${error.message}`;
     }
     throw error;
   }
@@ -218,7 +217,7 @@ async function exchange(
     return [response, await response.text()];
   } catch (error) {
     signal?.throwIfAborted();
-    throw noReply(address, error as Error);
+    throw error instanceof ConfigurationError ? error : noReply(address, error as Error);
   } finally {
     clearTimeout(timer);
     signal?.removeEventListener("abort", end);

@@ -24,3 +24,9 @@ test("a Node API that is stopped by the loss ends in LeaseLostError", async () =
   });
   await expect(holding).rejects.toBeInstanceOf(LeaseLostError);
 });
+
+// 0.0.0.0 leads to the same server, but is not loopback.
+test("a server that is not on loopback is reached through undici", async () => {
+  const remote = new Client({ url: process.env.FENCEPOST_URL.replace("127.0.0.1", "0.0.0.0") });
+  expect((await remote.usage()).plan).toBe("unlimited");
+});

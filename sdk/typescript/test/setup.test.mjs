@@ -1,6 +1,7 @@
 // A client that is set up wrongly says what to do, in one line, and shows no secret.
 
 import assert from "node:assert/strict";
+import dns from "node:dns";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import process from "node:process";
@@ -64,30 +65,48 @@ test("a wait for a server that is down says so once", async (t) => {
   );
 });
 
-test("which servers go direct", (t) => {
-  for (const [url, no_proxy, direct] of [
-    ["http://LocalHost:1", "", true],
-    ["http://127.9.9.9", "", true],
-    ["http://[::1]:1", "", true],
-    ["http://127.example.test", "", false],
-    ["http://a.example.test", "*", true],
-    ["http://a.example.test", "other.test, Example.test", true],
-    ["http://example.test", ".example.test", true],
-    ["http://an-example.test", "example.test", false],
-    ["https://example.test", "example.test:443", true],
-    ["https://example.test", "example.test:8443", false],
-    ["http://192.0.2.7", "192.0.2.0/24", true],
-    ["http://192.0.2.7", "192.0.3.0/24", false],
-    ["http://[2001:db8::1]", "[2001:db8::1]", true],
-  ]) {
-    // The proxy is malformed, so making a client shows whether it would be used.
-    setVariables(t, { all_proxy: "not a proxy", no_proxy });
-    if (direct) new fencepost.Client({ url });
-    else assert.throws(() => new fencepost.Client({ url }), /all_proxy/);
+// undici is given a malformed proxy, so a call shows whether the variables are read.
+test("only loopback ignores the proxy variables", async (t) => {
+  setVariables(t, { http_proxy: "not a proxy" });
+  t.mock.method(globalThis, "fetch", () => Response.json({ units_used: 7 }));
+  for (const host of ["LocalHost:1", "127.9.9.9", "[::1]:1", "[::ffff:127.0.0.1]"]) {
+    assert.equal((await new fencepost.Client({ url: `http://${host}` }).usage()).units_used, 7);
+  }
+  for (const host of ["127.example.test", "localhost.example.test", "[2001:db8::1]"]) {
+    await failure(fencepost.ConfigurationError, { url: `http://${host}` });
   }
 });
 
-test("a proxy is given its password, and is named if it refuses", async (t) => {
+test("a proxy variable that undici rejects", async (t) => {
+  const host = await otherServer(t);
+  // Not loopback, so the variables apply. A direct call stays on this machine.
+  const url = `http://${host.replace("127.0.0.1", "0.0.0.0")}`;
+  for (const start of [
+    "me:fp_secret",
+    "ftp://me:fp_secret",
+    "http://me:fp_secret/",
+    "http://me:a@fp_secret/",
+    "http://me:fp_secret%",
+  ]) {
+    setVariables(t, { http_proxy: `${start}@${host}` });
+    assert.match(await failure(fencepost.ConfigurationError, { url }), /proxy variables/);
+  }
+});
+
+test("a password that is taken for the proxy's host is not shown", async (t) => {
+  const host = await otherServer(t);
+  setVariables(t, { http_proxy: `socks5://me:a@fp_secret/b@${host}` });
+  const lookup = t.mock.method(dns, "lookup", (hostname, _, done) => {
+    const details = { code: "ENOTFOUND", syscall: "getaddrinfo", hostname };
+    process.nextTick(done, Object.assign(new Error(`getaddrinfo ENOTFOUND ${hostname}`), details));
+  });
+  const url = `http://${host.replace("127.0.0.1", "0.0.0.0")}`;
+  const call = new fencepost.Client({ url, timeout_seconds: 1 }).usage();
+  assert.doesNotMatch(inspect(await thrown(fencepost.UnreachableError, call)), /fp_secret/);
+  assert.equal(lookup.mock.calls[0].arguments[0], "fp_secret");
+});
+
+test("a proxy is given its password, and its refusal is reported", async (t) => {
   const passwords = [];
   const note = (request) => passwords.push(atob(request.headers["proxy-authorization"].slice(6)));
   const proxy = createServer((request, reply) => note(request) && reply.writeHead(407).end());
@@ -96,9 +115,12 @@ test("a proxy is given its password, and is named if it refuses", async (t) => {
   t.after(() => proxy.close());
   const { port } = proxy.address();
   for (const scheme of ["http", "https"]) {
-    setVariables(t, { [`${scheme}_proxy`]: `me:fp_secret%40@127.0.0.1:${port}` });
+    setVariables(t, { [`${scheme}_proxy`]: `http://me:fp_secret%40@127.0.0.1:${port}` });
     const url = `${scheme}://0.0.0.0:${port}`;
-    assert((await failure(fencepost.ConfigurationError, { url })).includes(`${scheme}_proxy`));
+    assert.match(
+      await failure(fencepost.ConfigurationError, { url }),
+      /password in the proxy variables/,
+    );
   }
   assert.deepEqual(passwords, ["me:fp_secret@", "me:fp_secret@"]);
 });
