@@ -1,6 +1,7 @@
 package fencepost
 
 import (
+	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -64,4 +65,10 @@ func hasValidHost(address *url.URL) bool {
 		}
 	}
 	return address.Hostname() != "" && !strings.ContainsFunc(address.Host, isSeparator)
+}
+
+func isLoopback(address *url.URL) bool {
+	host := strings.TrimSuffix(address.Hostname(), ".")
+	ip, _ := netip.ParseAddr(host)
+	return host == "localhost" || ip.IsLoopback()
 }

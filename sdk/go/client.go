@@ -34,7 +34,7 @@ type Client struct {
 	logger    *slog.Logger
 }
 
-// New checks the configuration and the proxy variables, and makes a client. It does not connect.
+// New checks the configuration and makes a client. It does not connect.
 func New(config Config) (*Client, error) {
 	apiKey := strings.TrimSpace(cmp.Or(config.APIKey, os.Getenv("FENCEPOST_API_KEY")))
 	if strings.ContainsFunc(apiKey, func(r rune) bool { return r < '!' || r > '~' }) {
@@ -48,10 +48,7 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport, err := newTransport(addresses, apiKey, config.TLSConfig)
-	if err != nil {
-		return nil, err
-	}
+	transport := newTransport(addresses, apiKey, config.TLSConfig)
 	return &Client{transport, newScheduler(transport), timeout, config.Logger}, nil
 }
 

@@ -2,6 +2,7 @@ package fencepost
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -40,41 +41,62 @@ func TestTheKeyIsNeverShown(t *testing.T) {
 	check(t, !strings.Contains(printed, "secret"), printed)
 }
 
-func setProxy(t *testing.T, proxy, exceptions string) {
-	t.Setenv("http_proxy", "")
-	t.Setenv("https_proxy", "")
-	t.Setenv("all_proxy", proxy)
-	t.Setenv("no_proxy", exceptions)
+// rerun runs the test in a process of its own, for variables that Go reads only once.
+func rerun(t *testing.T, variables ...string) {
+	t.Helper()
+	command := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	command.Env = append(append(os.Environ(), "FENCEPOST_TEST_RERUN=1"), variables...)
+	output, err := command.CombinedOutput()
+	check(t, err == nil && strings.Contains(string(output), "--- PASS"), string(output))
 }
+
+func isRerun() bool { return os.Getenv("FENCEPOST_TEST_RERUN") != "" }
+
+// remote is not on loopback, so the proxy variables apply. A direct call reaches the same server.
+func remote(url string) string { return strings.Replace(url, "127.0.0.1", "0.0.0.0", 1) }
 
 // No call is made, so the names are never looked up.
-func TestEachAddressHasItsOwnProxyDecision(t *testing.T) {
-	setProxy(t, "proxy.test:3128", "*.a.test, B.test:443 10.0.0.0/8,[fd00::1]")
+func TestOnlyLoopbackIgnoresTheProxyVariables(t *testing.T) {
 	for address, direct := range map[string]bool{
-		"http://localhost": true, "http://127.1.2.3": true, "http://[::1]": true, "http://x.a.test": true,
-		"http://a.test.": true, "https://b.test": true, "http://10.1.1.1": true, "http://[fd00::1]:8": true,
-		"http://xa.test": false, "http://b.test": false, "http://11.1.1.1": false,
+		"http://LocalHost.": true, "http://127.1.2.3": true, "http://[::1]": true, "http://[::ffff:127.0.0.1]": true,
+		"http://127.a.test": false, "http://localhost.a.test": false, "http://[fd00::1]": false,
 	} {
 		nodes := connect(t, Config{URL: "http://far.test," + address}).transport.nodes
-		check(t, nodes[0].proxy != nil && (nodes[1].proxy == nil) == direct, address)
-	}
-	for _, proxy := range []string{"socks5://me:secret@a.test", "http://me:1/secret@a.test"} {
-		setProxy(t, proxy, "")
-		message := try(New(Config{URL: "http://far.test"})).fails(t, ErrConfiguration).Message
-		check(t, strings.Contains(message, "all_proxy") && !strings.Contains(message, "secret"), message)
+		check(t, nodes[0].pooled.Proxy != nil && (nodes[1].pooled.Proxy == nil) == direct && (nodes[1].fresh.Proxy == nil) == direct, address)
 	}
 }
 
-func TestAProxyThatWantsAPasswordIsNamed(t *testing.T) {
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusProxyAuthRequired) }))
-	defer proxy.Close()
-	setProxy(t, proxy.URL, "")
-	for _, scheme := range []string{"http", "https"} {
-		// Not a loopback address, and yet a direct call would reach the same test server.
-		url := scheme + strings.Replace(proxy.URL, "http://127.0.0.1", "://0.0.0.0", 1)
-		message := try(connect(t, Config{URL: url, APIKey: "key"}).Usage(testContext(t))).fails(t, ErrConfiguration).Message
-		check(t, strings.Contains(message, "all_proxy"), message)
+func TestAProxyThatWantsAPasswordIsReported(t *testing.T) {
+	if !isRerun() {
+		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusProxyAuthRequired) }))
+		defer proxy.Close()
+		setting := "http://me:secret@" + proxy.Listener.Addr().String()
+		rerun(t, "HTTP_PROXY="+setting, "HTTPS_PROXY="+setting)
+		return
 	}
+	for _, scheme := range []string{"http", "https"} {
+		url := strings.Replace(remote(server(t).URL), "http", scheme, 1)
+		message := try(connect(t, Config{URL: url}).Usage(testContext(t))).fails(t, ErrConfiguration).Message
+		check(t, strings.Contains(message, "password in the proxy variables") && !strings.Contains(message, "secret"), message)
+	}
+}
+
+func TestAProxyVariableThatGoRejects(t *testing.T) {
+	if !isRerun() {
+		rerun(t, "REQUEST_METHOD=GET", "HTTP_PROXY="+strings.Replace(server(t).URL, "//", "//me:secret@", 1))
+		return
+	}
+	message := try(connect(t, Config{URL: remote(server(t).URL)}).Usage(testContext(t))).fails(t, ErrConfiguration).Message
+	check(t, strings.Contains(message, "HTTP_PROXY") && !strings.Contains(message, "secret"), message)
+	try(connect(t, Config{}).Usage(testContext(t))).ok(t)
+}
+
+// For the proxy http://me:a@secret/b@host, net/http looks up "secret".
+func TestAPasswordThatIsTakenForTheProxysHostIsNotShown(t *testing.T) {
+	lookup := &net.OpError{Op: "dial", Err: &net.DNSError{Name: "secret", Err: "no such host"}}
+	err := (&node{base: "http://far.test"}).noReply(testContext(t), &net.OpError{Op: "proxyconnect", Err: lookup}, false)
+	printed := fmt.Sprint(err, errorIs(t, err, ErrUnreachable).Unwrap())
+	check(t, strings.Contains(printed, "no such host") && !strings.Contains(printed, "secret"), printed)
 }
 
 func TestRunIDsAreThoseOfTheOtherClients(t *testing.T) {
@@ -94,14 +116,11 @@ func TestRunIDsAreThoseOfTheOtherClients(t *testing.T) {
 	}
 }
 
-// Go reads TZ once, so this needs a process of its own.
 func TestAnUnknownTimeZoneIsRefused(t *testing.T) {
-	if os.Getenv("TZ") == "Nowhere/Town" {
-		try(RunIDFor("hour", time.Now())).ok(t)
-		try(RunIDFor("day", time.Now())).fails(t, ErrConfiguration)
+	if !isRerun() {
+		rerun(t, "TZ=Nowhere/Town")
 		return
 	}
-	t.Setenv("TZ", "Nowhere/Town")
-	output, err := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$").CombinedOutput()
-	check(t, err == nil && strings.Contains(string(output), "--- PASS"), string(output))
+	try(RunIDFor("hour", time.Now())).ok(t)
+	try(RunIDFor("day", time.Now())).fails(t, ErrConfiguration)
 }

@@ -40,18 +40,18 @@ type refusal struct {
 }
 
 // readReply decodes a success into reply, or returns the error that the response stands for.
-func readReply(route string, response *http.Response, body []byte, c *call, reply any) error {
+func readReply(base string, response *http.Response, body []byte, c *call, reply any) error {
 	if other := c.subject.mismatch(body); other != "" {
-		return newError(ErrUnexpectedReply, "%s answered about %s: a gateway altered the call or mixed up replies; have it pass paths unchanged", route, other)
+		return newError(ErrUnexpectedReply, "%s answered about %s: a gateway altered the call or mixed up replies; have it pass paths unchanged", base, other)
 	}
 	if response.StatusCode/100 != 2 {
-		err := readRefusal(route, response, body)
+		err := readRefusal(base, response, body)
 		err.httpStatus = response.StatusCode
 		return err
 	}
 	var present map[string]json.RawMessage
 	if json.Unmarshal(body, &present) != nil || isNull(present[c.proof]) || json.Unmarshal(body, reply) != nil {
-		return notFencepost(route, response)
+		return notFencepost(base, response)
 	}
 	if renewal, ok := reply.(*Renewal); ok && renewal.Status == "EXPIRED" {
 		err := lost(renewal.Reason, "the lease has ended (%s): stop the work", renewal.Reason)
@@ -61,7 +61,7 @@ func readReply(route string, response *http.Response, body []byte, c *call, repl
 	return nil
 }
 
-func readRefusal(route string, response *http.Response, body []byte) *Error {
+func readRefusal(base string, response *http.Response, body []byte) *Error {
 	code := response.StatusCode
 	unknown := code >= 500 || code == http.StatusRequestTimeout
 	var r refusal
@@ -71,7 +71,7 @@ func readRefusal(route string, response *http.Response, body []byte) *Error {
 		if code == http.StatusTooManyRequests {
 			r.Status = "RATE_LIMITED"
 		} else if !unknown {
-			return notFencepost(route, response)
+			return notFencepost(base, response)
 		}
 	}
 	err := &Error{
@@ -84,7 +84,7 @@ func readRefusal(route string, response *http.Response, body []byte) *Error {
 	}
 	switch err.kind {
 	case ErrOutcomeUnknown, ErrRateLimited:
-		err.Message = fmt.Sprintf("%s answered HTTP %d: %s", route, code, r.Message)
+		err.Message = fmt.Sprintf("%s answered HTTP %d: %s", base, code, r.Message)
 	case ErrUnauthorized:
 		err.Message = strings.TrimSuffix(r.Message, ".") + " (see FENCEPOST_API_KEY)"
 	case ErrLeaseLost:
@@ -102,6 +102,6 @@ func readRefusal(route string, response *http.Response, body []byte) *Error {
 	return err
 }
 
-func notFencepost(route string, response *http.Response) *Error {
-	return newError(ErrUnexpectedReply, "%s answered HTTP %d, but not as Fencepost does: check FENCEPOST_URL", route, response.StatusCode)
+func notFencepost(base string, response *http.Response) *Error {
+	return newError(ErrUnexpectedReply, "%s answered HTTP %d, but not as Fencepost does: check FENCEPOST_URL", base, response.StatusCode)
 }

@@ -22,8 +22,9 @@ const (
 )
 
 var (
-	errTimedOut  = errors.New("timed out")
-	errProxyAuth = errors.New("the proxy answered 407")
+	errTimedOut     = errors.New("timed out")
+	errProxySetting = errors.New("net/http refused the proxy variables")
+	errProxyAuth    = errors.New("the proxy answered 407")
 )
 
 // A transport sends single attempts, and stays on one node until that fails.
@@ -35,37 +36,29 @@ type transport struct {
 }
 
 type node struct {
-	base  string
-	proxy *proxy
-	// route is for messages.
-	route  string
-	pooled *http.Transport
+	base string
+	// loopback is reached directly, whatever the proxy variables say.
+	loopback bool
+	pooled   *http.Transport
 	// fresh is for unrepeatable calls. On a new connection net/http resends nothing, and a node
 	// that has gone is known not to have had the call.
 	fresh *http.Transport
 }
 
-func newTransport(addresses []*url.URL, apiKey string, tlsConfig *tls.Config) (*transport, error) {
+func newTransport(addresses []*url.URL, apiKey string, tlsConfig *tls.Config) *transport {
 	t := &transport{apiKey: apiKey}
 	for _, address := range addresses {
-		proxy, err := proxyFor(address)
-		if err != nil {
-			return nil, err
-		}
-		n := &node{base: address.String(), proxy: proxy, route: address.String()}
-		if proxy != nil {
-			n.route += " through " + proxy.String()
-		}
-		n.pooled, n.fresh = newHTTPTransport(proxy, tlsConfig), newHTTPTransport(proxy, tlsConfig)
+		n := &node{base: address.String(), loopback: isLoopback(address)}
+		n.pooled, n.fresh = newHTTPTransport(n.loopback, tlsConfig), newHTTPTransport(n.loopback, tlsConfig)
 		n.fresh.DisableKeepAlives = true
 		t.nodes = append(t.nodes, n)
 	}
-	return t, nil
+	return t
 }
 
 // newHTTPTransport speaks HTTP/1.1, where an attempt that times out takes its connection with it.
 // With HTTP/2, every retry would go down the same dead one.
-func newHTTPTransport(proxy *proxy, tlsConfig *tls.Config) *http.Transport {
+func newHTTPTransport(direct bool, tlsConfig *tls.Config) *http.Transport {
 	t := &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout: connectTimeout,
@@ -84,10 +77,19 @@ func newHTTPTransport(proxy *proxy, tlsConfig *tls.Config) *http.Transport {
 	if tlsConfig != nil {
 		t.TLSClientConfig.NextProtos = nil
 	}
-	if proxy != nil {
-		t.Proxy = http.ProxyURL(proxy.url)
+	if !direct {
+		t.Proxy = proxyFromEnvironment
 	}
 	return t
+}
+
+// proxyFromEnvironment drops the error of net/http, which may quote a password.
+func proxyFromEnvironment(request *http.Request) (*url.URL, error) {
+	proxy, err := http.ProxyFromEnvironment(request)
+	if err != nil {
+		return nil, errProxySetting
+	}
+	return proxy, nil
 }
 
 // attempt sends a prepared call once, and decodes a success into reply.
@@ -107,7 +109,7 @@ func (t *transport) attempt(ctx context.Context, c *call, tries *retries, timeou
 	response, body, err := t.exchange(ctx, t.nodes[index], c, timeout)
 	noReply := isTransient(err)
 	if err == nil {
-		err = readReply(t.nodes[index].route, response, body, c, reply)
+		err = readReply(t.nodes[index].base, response, body, c, reply)
 	}
 	if (noReply || details(err).httpStatus >= 500) && ctx.Err() == nil {
 		tries.failed |= 1 << index
@@ -158,7 +160,7 @@ func (t *transport) exchange(ctx context.Context, n *node, c *call, timeout time
 		return nil, nil, n.noReply(ctx, err, connected.Load())
 	}
 	defer response.Body.Close()
-	if n.proxy != nil && response.StatusCode == http.StatusProxyAuthRequired {
+	if !n.loopback && response.StatusCode == http.StatusProxyAuthRequired {
 		return nil, nil, n.noReply(ctx, errProxyAuth, false)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
@@ -170,7 +172,16 @@ func (t *transport) exchange(ctx context.Context, n *node, c *call, timeout time
 
 func (n *node) noReply(ctx context.Context, cause error, connected bool) error {
 	if errors.Is(cause, errProxyAuth) {
-		return newError(ErrConfiguration, "check the user and password of %v: it answered 407", n.proxy)
+		return newError(ErrConfiguration, "the proxy for %s answered 407: check the user and password in the proxy variables", n.base)
+	}
+	if errors.Is(cause, errProxySetting) {
+		return newError(ErrConfiguration, "%v: under CGI, unset HTTP_PROXY and http_proxy", cause)
+	}
+	// In a badly escaped proxy variable, the host that was looked up can be part of the password.
+	var step *net.OpError
+	var lookup *net.DNSError
+	if errors.As(cause, &step) && step.Op == "proxyconnect" && errors.As(cause, &lookup) {
+		cause = errors.New("looking up the proxy: " + lookup.Err)
 	}
 	// Our own timeout must not look like the end of the caller's context.
 	if context.Cause(ctx) == errTimedOut || ctx.Err() == nil && errors.Is(cause, context.DeadlineExceeded) {
@@ -181,13 +192,13 @@ func (n *node) noReply(ctx context.Context, cause error, connected bool) error {
 		kind, problem = ErrOutcomeUnknown, "no answer from"
 	}
 	if ctx.Err() != nil && cause != errTimedOut {
-		return newError(kind, "%s %s yet", problem, n.route).causedBy(cause)
+		return newError(kind, "%s %s yet", problem, n.base).causedBy(cause)
 	}
-	check := "FENCEPOST_URL"
-	if n.proxy != nil {
-		check = "the proxy, FENCEPOST_URL"
+	check := "FENCEPOST_URL, that the server is running, and any proxy variables"
+	if n.loopback {
+		check = "FENCEPOST_URL and that the server is running"
 	}
-	return newError(kind, "%s %s (%v): check %s and that the server is running", problem, n.route, cause, check).causedBy(cause)
+	return newError(kind, "%s %s (%v): check %s", problem, n.base, cause, check).causedBy(cause)
 }
 
 // isTLSFailure reports a wrong certificate or scheme, which no wait will mend.
