@@ -105,6 +105,8 @@ class Play:
         event = await self.worker.see("outcome")
         outcome, message = event["outcome"], event.get("message", "")
         require(says in message and not (omits and omits in message), f"it said {message!r}")
+        logged = [line for line in self.worker.output if omits and omits in line]
+        require(not logged, f"it logged {logged}")
         allowed = [expected] if isinstance(expected, str) else expected
         require(outcome in allowed, f"the outcome was {outcome}")
         require(matches(with_ or {}, event), f"the worker reported {event}")
