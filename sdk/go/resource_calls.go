@@ -16,7 +16,7 @@ type RunOptions struct {
 
 // Status returns a snapshot of a resource's holders and waiters.
 func (c *Client) Status(ctx context.Context, resource string, options *RunOptions) (*ResourceStatus, error) {
-	status := onResource(http.MethodGet, resource, "status", "active", fields{"run_id": orDefaults(options).RunID})
+	status := onResource(http.MethodGet, resource, "status", "version", fields{"run_id": orDefaults(options).RunID})
 	return perform[ResourceStatus](ctx, c, status)
 }
 

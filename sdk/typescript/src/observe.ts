@@ -18,7 +18,7 @@ export function status(
   fields: RunOptions,
 ): Promise<ResourceStatus> {
   const target = onResource(resource, "status");
-  return perform<ResourceStatus>(settings, { method: "GET", ...target, proof: "active", fields });
+  return perform<ResourceStatus>(settings, { method: "GET", ...target, proof: "version", fields });
 }
 
 export function wait(
