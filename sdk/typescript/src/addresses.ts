@@ -11,6 +11,7 @@ const SEPARATOR = /[,\s]+(?=https?:\/\/)/i;
 const CONNECT_MS = 1500;
 /** As `URL` spells a host. It writes ::ffff:127.0.0.1 as ::ffff:7f00:1. */
 const LOOPBACK = /^(localhost\.?|127(\.\d+){3}|\[::1\]|\[::ffff:7f\w\w:\w+\])$/;
+const PROXY_VARIABLES = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
 
 export interface Outgoing {
   method: string;
@@ -29,6 +30,7 @@ export interface Incoming {
 export class Address {
   /** A loopback server is reached directly. For any other, undici reads the proxy variables. */
   readonly isLoopback: boolean;
+  readonly #mayBeProxied: boolean;
   readonly #connect: { timeout: number } | undefined;
   #dispatcher: undici.Dispatcher | undefined;
 
@@ -37,6 +39,7 @@ export class Address {
     connectMs: number | undefined,
   ) {
     this.isLoopback = LOOPBACK.test(new URL(url).hostname);
+    this.#mayBeProxied = !this.isLoopback && PROXY_VARIABLES.some((name) => process.env[name]);
     this.#connect = connectMs ? { timeout: connectMs } : undefined;
   }
 
@@ -45,7 +48,7 @@ export class Address {
    * large, so it is loaded only when one of those may be needed.
    */
   async fetch(url: URL, request: Outgoing, signal: AbortSignal): Promise<Incoming> {
-    if (this.isLoopback && !this.#connect) return fetch(new Request(url, request), { signal });
+    if (!this.#mayBeProxied && !this.#connect) return fetch(new Request(url, request), { signal });
     const library = await import("undici");
     this.#dispatcher ??= this.#newDispatcher(library);
     return library.fetch(url, { ...request, signal, dispatcher: this.#dispatcher });
@@ -53,7 +56,7 @@ export class Address {
 
   #newDispatcher({ Agent, EnvHttpProxyAgent }: typeof undici): undici.Dispatcher {
     const connect = this.#connect;
-    if (this.isLoopback) return new Agent({ connect });
+    if (!this.#mayBeProxied) return new Agent({ connect });
     try {
       // Many proxies tunnel only to port 443, so an http:// call is sent to the proxy as it is.
       return new EnvHttpProxyAgent({ connect, proxyTls: connect, proxyTunnel: false });

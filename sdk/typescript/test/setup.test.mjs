@@ -77,6 +77,12 @@ test("only loopback ignores the proxy variables", async (t) => {
   }
 });
 
+test("with no proxy variable, one address is called through the global fetch", async (t) => {
+  setVariables(t, { http_proxy: "", HTTP_PROXY: "", https_proxy: "", HTTPS_PROXY: "" });
+  t.mock.method(globalThis, "fetch", () => Response.json({ units_used: 7 }));
+  assert.equal((await new fencepost.Client({ url: "http://0.0.0.0:1" }).usage()).units_used, 7);
+});
+
 test("a proxy variable that undici rejects", async (t) => {
   const host = await otherServer(t);
   // Not loopback, so the variables apply. A direct call stays on this machine.
