@@ -241,9 +241,6 @@ async fn lead(lease: &LeaseGuard, commands: &mut Receiver<String>) -> String {
         let address = JsonText::of(&json!({ "address": "b" })).unwrap_or_default();
         match lease.publish(address).await {
             Ok(()) => report("published", json!({})),
-            Err(Error::Unsupported(message)) => {
-                report("unsupported", json!({ "message": message }))
-            }
             Err(error) => eprintln!("{error}"),
         }
     }
@@ -295,9 +292,6 @@ impl Work {
                 }
                 Ok("drop") => match lease.drop_checkpoint().await {
                     Ok(()) => report("dropped", json!({})),
-                    Err(Error::Unsupported(message)) => {
-                        report("unsupported", json!({ "message": message }));
-                    }
                     Err(error) => eprintln!("{error}"),
                 },
                 Ok("finish") => return "done",
@@ -330,7 +324,6 @@ fn outcome_of(error: &Error) -> &'static str {
         Error::QuotaExceeded(_) => "over_quota",
         Error::OutcomeUnknown { .. } => "unknown",
         Error::Unreachable(_) => "unreachable",
-        Error::Unsupported(_) => "unsupported",
         Error::Unauthorized(_) => "unauthorized",
         Error::Configuration(_) => "misconfigured",
         _ => "error",

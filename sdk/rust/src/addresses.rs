@@ -1,11 +1,10 @@
 //! The nodes that a client may call, and which of them it calls now.
 
-use std::env;
+use std::net::IpAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use reqwest::Url;
 
-use crate::proxy::Proxy;
 use crate::{Error, Result, transport};
 
 const MOST_ADDRESSES: usize = 16;
@@ -23,8 +22,8 @@ pub(crate) struct Addresses {
 pub(crate) struct Address {
     pub(crate) http: reqwest::Client,
     base: Url,
-    /// The proxy in use, as messages name it.
-    pub(crate) proxy: Option<String>,
+    /// If so, it is reached directly, whatever the proxy variables say.
+    pub(crate) is_loopback: bool,
 }
 
 /// The address that an attempt went to.
@@ -35,12 +34,11 @@ impl Addresses {
     pub(crate) fn new(text: &str, root_certificates: Option<&[u8]>) -> Result<Self> {
         let urls = parse(text)?;
         let has_others = urls.len() > 1;
-        let variable = |name: &str| Some(env::var_os(name)?.to_string_lossy().into_owned());
         let address = |base| {
-            let proxy = Proxy::choose(&base, variable)?;
+            let is_loopback = is_loopback(&base);
             Ok(Address {
-                http: transport::connect(&base, proxy.as_ref(), root_certificates, has_others)?,
-                proxy: proxy.map(|proxy| proxy.to_string()),
+                http: transport::connect(&base, is_loopback, root_certificates, has_others)?,
+                is_loopback,
                 base,
             })
         };
@@ -78,14 +76,6 @@ impl Address {
         self.base.as_str().trim_end_matches('/')
     }
 
-    /// Where calls go, for messages.
-    pub(crate) fn route(&self) -> String {
-        match &self.proxy {
-            Some(proxy) => format!("{} through {proxy}", self.url()),
-            None => self.url().to_owned(),
-        }
-    }
-
     /// This address with the path and the query of `target` added.
     pub(crate) fn locate(&self, target: &Url) -> Url {
         let (mut url, path) = (self.base.clone(), self.base.path());
@@ -93,6 +83,14 @@ impl Address {
         url.set_path(&format!("{prefix}{}", target.path()));
         url.set_query(target.query());
         url
+    }
+}
+
+fn is_loopback(server: &Url) -> bool {
+    let host = server.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback(),
+        Err(_) => host.trim_end_matches('.') == "localhost",
     }
 }
 
@@ -186,6 +184,21 @@ mod tests {
             let message = tidied(text).unwrap_err().to_string();
             assert!(message.contains(words), "{message}");
             assert!(!message.contains("secret"), "{message}");
+        }
+    }
+
+    #[test]
+    fn loopback_is_known_in_each_of_its_forms() {
+        for (host, expected) in [
+            ("LOCALHOST", true),
+            ("127.8.9.1", true),
+            ("[::1]", true),
+            ("[::ffff:127.0.0.1]", true),
+            ("localhost.test", false),
+            ("192.0.2.7", false),
+        ] {
+            let url = format!("http://{host}:1").parse().unwrap();
+            assert_eq!(is_loopback(&url), expected, "{host}");
         }
     }
 

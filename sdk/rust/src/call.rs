@@ -13,7 +13,7 @@ use crate::echo::Subject;
 use crate::reply::Reply;
 use crate::retries::{Failed, Retries};
 use crate::wire::FencingToken;
-use crate::{Client, Error, Result, clock, old_servers, transport};
+use crate::{Client, Error, Result, clock, transport};
 
 /// The server answers within 5 s, with a 503 if it must.
 pub(crate) const ATTEMPT_TIME: Duration = Duration::from_secs(6);
@@ -31,8 +31,6 @@ pub(crate) struct Call<'a> {
     total_time: Duration,
     attempt_time: Duration,
     repeatable: bool,
-    /// What the call uses that an older server lacks, in words.
-    feature: Option<&'static str>,
 }
 
 /// A request and its options, which are sent as one object.
@@ -78,7 +76,6 @@ impl Client {
             total_time: self.timeout,
             attempt_time: ATTEMPT_TIME,
             repeatable: true,
-            feature: None,
         }
     }
 }
@@ -97,18 +94,6 @@ impl Call<'_> {
     /// Names the id that the body carries, for an unknown outcome to report.
     pub(crate) fn identified_by(mut self, request_id: String) -> Self {
         self.request_id = Some(request_id);
-        self
-    }
-
-    /// Repeats the id in a header, which survives a gateway that drops the body of a DELETE.
-    pub(crate) fn with_id_in_header(mut self) -> Self {
-        let fits = |id: &&String| {
-            id.bytes()
-                .all(|byte| byte.is_ascii_graphic() && byte != b'"')
-        };
-        if let Some(id) = self.request_id.as_ref().filter(fits) {
-            self.request = self.request.header("idempotency-key", id);
-        }
         self
     }
 
@@ -138,12 +123,6 @@ impl Call<'_> {
         self
     }
 
-    /// A server that does not know the call's route or fields gives [`Error::Unsupported`].
-    pub(crate) fn using(mut self, feature: impl Into<Option<&'static str>>) -> Self {
-        self.feature = feature.into();
-        self
-    }
-
     pub(crate) async fn send<T: DeserializeOwned>(self) -> Result<T> {
         Ok(self.send_timed().await?.reply)
     }
@@ -151,16 +130,6 @@ impl Call<'_> {
     pub(crate) async fn send_timed<T: DeserializeOwned>(self) -> Result<Answered<T>> {
         let mut retries = Retries::new(self.client, self.wait);
         let give_up_at = clock::now() + self.wait + self.total_time;
-        let sent = self.send_paced(&mut retries, give_up_at).await;
-        sent.map_err(|failed| failed.error)
-    }
-
-    /// For one of several calls that share their time, and what is known of their outcome.
-    pub(crate) async fn send_paced<T: DeserializeOwned>(
-        &self,
-        retries: &mut Retries,
-        give_up_at: Duration,
-    ) -> Result<Answered<T>, Failed> {
         loop {
             let timeout = (self.wait + self.attempt_time).min(clock::until(give_up_at));
             let failed = match self.attempt(timeout).await {
@@ -168,12 +137,9 @@ impl Call<'_> {
                 Err(failed) => failed,
             };
             if !self.repeatable && matches!(failed.error, Error::OutcomeUnknown { .. }) {
-                return Err(failed);
+                return Err(failed.error);
             }
-            match retries.next_attempt_at(&failed, give_up_at) {
-                Ok(next_at) => clock::sleep_until(next_at).await,
-                Err(error) => return Err(Failed { error, ..failed }),
-            }
+            clock::sleep_until(retries.next_attempt_at(&failed, give_up_at)?).await;
         }
     }
 
@@ -183,7 +149,7 @@ impl Call<'_> {
     ) -> Result<Answered<T>, Failed> {
         let addresses = &self.client.addresses;
         let (address, choice) = addresses.current();
-        let (url, request_id) = (address.route(), self.request_id.as_deref());
+        let (url, request_id) = (address.url(), self.request_id.as_deref());
         // Only a request that could not be serialized has no copy.
         let request = self.request.try_clone().and_then(|copy| copy.build().ok());
         let mut request = request.ok_or_else(|| {
@@ -206,20 +172,14 @@ impl Call<'_> {
         }
         let reply = reply.map_err(|cause| Failed {
             other_addresses: addresses.count() - 1,
-            ..transport::explain(&url, address.proxy.is_some(), &cause, request_id).into()
+            ..transport::explain(url, address.is_loopback, &cause, request_id).into()
         })?;
-        reply.ensure_about(&self.subject, &url)?;
-        match reply.decode(&url, request_id) {
+        reply.ensure_about(&self.subject, url)?;
+        match reply.decode(url, request_id) {
             Ok(reply) => Ok(Answered { reply, sent_at }),
             Err(error) => Err(Failed {
-                error: match self.feature {
-                    Some(feature) if old_servers::is_refusal(reply.code(), &error) => {
-                        old_servers::unsupported(address.url(), feature)
-                    }
-                    _ => error,
-                },
+                error,
                 retry_after: reply.retry_after(),
-                code: Some(reply.code()),
                 other_addresses: 0,
             }),
         }

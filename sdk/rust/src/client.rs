@@ -65,8 +65,8 @@ impl Client {
     }
 
     /// Where calls go now, for messages.
-    pub(crate) fn route(&self) -> String {
-        self.addresses.current().0.route()
+    pub(crate) fn current_url(&self) -> &str {
+        self.addresses.current().0.url()
     }
 }
 
@@ -106,7 +106,7 @@ impl ClientBuilder {
         self
     }
 
-    /// Checks the settings, and the environment's proxy variables. It does not contact the server.
+    /// Checks the settings, and reads the environment's proxy variables. It does not contact the server.
     pub fn build(self) -> Result<Client> {
         if self.timeout.is_zero() || self.timeout > LONGEST_TIMEOUT {
             return Err(misconfigured(

@@ -67,10 +67,10 @@ pub enum Error {
     /// Something other than Fencepost answered, or a gateway changed the call on its way.
     #[error("{0}")]
     UnexpectedReply(String),
-    /// The server is too old for this call. Nothing was changed.
+    /// The SDK cannot be used this way. Every SDK has this outcome, but no call of this crate gives it.
     #[error("{0}")]
     Unsupported(String),
-    /// The URL, key, certificate or proxy setting is missing or wrong. Nothing was sent.
+    /// The URL, key or certificate is missing or wrong. Nothing was sent.
     #[error("{0}")]
     Configuration(String),
 }

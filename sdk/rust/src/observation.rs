@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use crate::retries::{Failed, Retries};
 use crate::wait_events::Reporter;
-use crate::wire::{Holder, JsonText, ResourceStatus, WaitOptions, WaitRequest};
-use crate::{Client, Error, Result, WaitEvent, clock, queue};
+use crate::wire::{ResourceStatus, WaitOptions, WaitRequest};
+use crate::{Client, Result, WaitEvent, clock, queue};
 
-/// How often a server is asked that cannot wait for a change.
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Between waits that brought no change, since a node that is stopping ends them at once.
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The statuses of one resource. Made by [`Client::observe`].
 #[derive(Debug)]
@@ -44,11 +44,11 @@ impl Observation {
                 Ok(mut status) => {
                     status.timed_out = None;
                     let before = self.last.replace(status.clone());
-                    if before.is_none_or(|before| differ(&before, &status)) {
+                    if before.is_none_or(|before| before.version != status.version) {
                         return Ok(status);
                     }
                     retries = Retries::connected();
-                    began_at + POLL_INTERVAL
+                    began_at + SHORTEST_INTERVAL
                 }
                 Err(error) if error.is_passing() => {
                     let mut failed = Failed::from(error);
@@ -64,35 +64,15 @@ impl Observation {
     }
 
     async fn look(&self) -> Result<ResourceStatus> {
-        if let Some(version) = self.last.as_ref().and_then(|last| last.version.as_ref()) {
-            let request = WaitRequest {
-                timeout_seconds: Some(queue::LONGEST_POLL_SECONDS),
-            };
-            let options = WaitOptions::default().changed_since(version);
-            match self
-                .client
-                .wait_with(&self.resource, request, options)
-                .await
-            {
-                Err(Error::Unsupported(_)) => {}
-                answer => return answer,
-            }
-        }
-        self.client.status(&self.resource).await
+        let Some(version) = self.last.as_ref().and_then(|last| last.version.as_ref()) else {
+            return self.client.status(&self.resource).await;
+        };
+        let request = WaitRequest {
+            timeout_seconds: Some(queue::LONGEST_POLL_SECONDS),
+        };
+        let options = WaitOptions::default().changed_since(version);
+        self.client
+            .wait_with(&self.resource, request, options)
+            .await
     }
-}
-
-fn differ(before: &ResourceStatus, now: &ResourceStatus) -> bool {
-    if before.version.is_some() && now.version.is_some() {
-        return before.version != now.version;
-    }
-    // An older server gives no version.
-    let is_same = |(before, now): (&Holder, &Holder)| {
-        before.fencing_token == now.fencing_token
-            && before.metadata.as_ref().map(JsonText::as_str)
-                == now.metadata.as_ref().map(JsonText::as_str)
-    };
-    before.active != now.active
-        || before.completed_at != now.completed_at
-        || !before.holders.iter().zip(&now.holders).all(is_same)
 }

@@ -9,7 +9,7 @@ use crate::echo::Subject;
 use crate::reply::expect_status;
 use crate::retries::Retries;
 use crate::wait_events::Reporter;
-use crate::wire::{AcquireOptions, AcquireRequest, Grant, Mode, Status};
+use crate::wire::{AcquireOptions, AcquireRequest, Grant, Status};
 use crate::{Client, Error, Result, WaitEvent, clock};
 
 /// The server allows 60, which is also where many proxies cut an idle request.
@@ -45,7 +45,6 @@ pub(crate) async fn acquire_by(
             options,
         };
         let call = client.call(Method::POST, &["leases"])?.body(&body);
-        let call = call.using(newer_feature(&request, options));
         let call = call.identified_by(request_id.clone());
         let call = call.about(Subject::resource(&request.resource));
         let attempted = tokio::select! {
@@ -79,15 +78,5 @@ pub(crate) async fn acquire_by(
             }
         };
         clock::sleep_until(next_at).await;
-    }
-}
-
-fn newer_feature(request: &AcquireRequest, options: &AcquireOptions) -> Option<&'static str> {
-    if options.run_id.is_some() {
-        Some("run ids")
-    } else if options.paths.is_some() {
-        Some("leases on paths")
-    } else {
-        (request.mode == Some(Mode::Shared)).then_some("shared leases")
     }
 }

@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-use reqwest::StatusCode;
-
-use crate::old_servers::TRIES_FOR_A_NEWER_NODE;
 use crate::{Client, Error, Result, clock};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
@@ -15,9 +12,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 pub(crate) struct Failed {
     pub(crate) error: Error,
     pub(crate) retry_after: Duration,
-    /// The HTTP code, if there was a reply.
-    pub(crate) code: Option<StatusCode>,
-    /// If there was none, how many other addresses the client has.
+    /// If there was no reply, how many other addresses the client has.
     pub(crate) other_addresses: usize,
 }
 
@@ -26,7 +21,6 @@ impl From<Error> for Failed {
         Self {
             error,
             retry_after: Duration::ZERO,
-            code: None,
             other_addresses: 0,
         }
     }
@@ -37,7 +31,6 @@ pub(crate) struct Retries {
     /// A wrong URL fails fast. `None` once a connection has been made.
     connect_by: Option<Duration>,
     unknown: Option<Error>,
-    old_nodes_met: usize,
     addresses_left_behind: usize,
 }
 
@@ -56,7 +49,6 @@ impl Retries {
             backoff: FIRST_BACKOFF,
             connect_by: None,
             unknown: None,
-            old_nodes_met: 0,
             addresses_left_behind: 0,
         }
     }
@@ -88,13 +80,6 @@ impl Retries {
                 self.connect_by = None;
                 self.unknown = Some(failed.error.clone());
             }
-            Error::Unsupported(_) => {
-                self.old_nodes_met += 1;
-                return match self.old_nodes_met < TRIES_FOR_A_NEWER_NODE {
-                    true => Ok(clock::now()),
-                    false => Err(self.unknown.take().unwrap_or_else(|| failed.error.clone())),
-                };
-            }
             _ => return Err(failed.error.clone()),
         }
         let connect_by = (self.connect_by).filter(|_| !self.has_untried_address(failed));
@@ -103,10 +88,5 @@ impl Retries {
             return Err(self.unknown.take().unwrap_or_else(|| failed.error.clone()));
         }
         Ok(next_at)
-    }
-
-    /// The error of an earlier attempt that may have had an effect.
-    pub(crate) fn unknown(&self) -> Option<Error> {
-        self.unknown.clone()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, iter};
 
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Url, redirect};
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::CertificateDer;
@@ -12,7 +13,6 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::proxy::Proxy;
 use crate::{Error, Result};
 
 /// The server closes a connection that has been idle for 10 s.
@@ -25,12 +25,12 @@ type Cause<'a> = &'a (dyn StdError + 'static);
 
 pub(crate) fn connect(
     url: &Url,
-    proxy: Option<&Proxy>,
+    is_loopback: bool,
     root_certificates: Option<&[u8]>,
     has_other_addresses: bool,
 ) -> Result<reqwest::Client> {
-    let mut hops = iter::once(url).chain(proxy.map(|proxy| &proxy.url));
-    let tls = tls(hops.any(|hop| hop.scheme() == "https"), root_certificates)
+    let uses_tls = url.scheme() == "https" || (!is_loopback && has_https_proxy(url));
+    let tls = tls(uses_tls, root_certificates)
         .map_err(|cause| Error::Configuration(format!("cannot set up TLS: {cause}")))?;
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("fencepost-rust/", env!("CARGO_PKG_VERSION")))
@@ -40,18 +40,23 @@ pub(crate) fn connect(
             true => CONNECT_TIMEOUT_WITH_OTHERS,
             false => CONNECT_TIMEOUT,
         })
-        .pool_idle_timeout(IDLE_TIMEOUT)
-        .no_proxy();
-    if let Some(proxy) = proxy {
-        let unusable = |_| Error::Configuration(format!("cannot use {proxy}"));
-        builder = builder.proxy(reqwest::Proxy::all(proxy.url.clone()).map_err(unusable)?);
+        .pool_idle_timeout(IDLE_TIMEOUT);
+    if is_loopback {
+        builder = builder.no_proxy();
     }
     builder
         .build()
         .map_err(|cause| Error::Configuration(format!("cannot set up HTTP: {cause}")))
 }
 
-/// Built here so that the application's choice of a process-wide provider stays its own.
+/// Asks the matcher that reqwest uses.
+fn has_https_proxy(url: &Url) -> bool {
+    let proxy = (url.as_str().parse().ok()).and_then(|uri| Matcher::from_system().intercept(&uri));
+    proxy.is_some_and(|proxy| proxy.uri().scheme_str() == Some("https"))
+}
+
+/// Built here so that the application's choice of a process-wide provider stays its own. Plain HTTP
+/// loads no certificates, so it also works on a machine that has none.
 fn tls(is_used: bool, root_certificates: Option<&[u8]>) -> Result<ClientConfig, Box<dyn StdError>> {
     let provider = CryptoProvider::get_default().cloned();
     #[allow(
@@ -78,7 +83,7 @@ fn tls(is_used: bool, root_certificates: Option<&[u8]>) -> Result<ClientConfig, 
 /// Says what a failure to get a reply means for the call.
 pub(crate) fn explain(
     url: &str,
-    uses_proxy: bool,
+    is_loopback: bool,
     failure: &reqwest::Error,
     request_id: Option<&str>,
 ) -> Error {
@@ -98,9 +103,9 @@ pub(crate) fn explain(
         Error::Configuration(format!(
             "no secure connection to {url} ({cause}): check FENCEPOST_URL and the server's certificate"
         ))
-    } else if uses_proxy {
+    } else if !is_loopback {
         Error::Unreachable(format!(
-            "cannot reach {url} ({cause}): check that variable and the proxy, or list the server in no_proxy"
+            "cannot reach {url} ({cause}): check FENCEPOST_URL, that the server is running, and any proxy variables"
         ))
     } else {
         Error::Unreachable(format!(

@@ -22,7 +22,7 @@ pub struct Grant {
     /// Add this to the monotonic time at which the request was sent for a deadline that is never late.
     pub valid_for_ms: u64,
     /// The part of `valid_for_ms` that had passed when the lease was granted, such as time in the
-    /// queue. The rest is the time left. The first release's server leaves it out.
+    /// queue. The rest is the time left.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waited_ms: Option<u64>,
     /// The lowest free number below the capacity. Fence a semaphore per resource and slot.
@@ -122,7 +122,7 @@ pub struct Release {
     /// How it had ended, with `NOT_ACTIVE`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<EndReason>,
-    /// The outcome that this release recorded. The first release's server leaves it out.
+    /// The outcome that this release recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     pub replayed: bool,
@@ -135,7 +135,6 @@ pub struct Release {
 pub struct Saved {
     /// `SAVED`.
     pub status: Status,
-    /// The first release's server leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lease_id: Option<Uuid>,
     pub fencing_token: FencingToken,

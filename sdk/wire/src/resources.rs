@@ -14,7 +14,7 @@ pub struct ResourceStatus {
     /// `BUSY` if an acquire now would be denied, else `AVAILABLE`.
     pub status: Status,
     /// Opaque. It changes when a lease is granted or ends, and when a holder's metadata changes.
-    /// Send it to `wait` as `changed_since`. The first release's server leaves it out.
+    /// Send it to `wait` as `changed_since`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// Live leases.
@@ -114,7 +114,6 @@ pub struct Holder {
     pub agent_id: Option<String>,
     pub fencing_token: FencingToken,
     pub slot: u32,
-    /// The first release's server leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
     /// The paths that it covers. Absent for the whole resource.
@@ -137,7 +136,6 @@ pub struct Holder {
 #[non_exhaustive]
 pub struct Waiter {
     pub agent_id: Option<String>,
-    /// The first release's server leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
     /// The paths that it covers. Absent for the whole resource.

@@ -172,7 +172,6 @@ fn body(error: &Error) -> serde_json::Result<JsonText> {
             json!({ "status": "UNAVAILABLE", "message": message, "request_id": request_id })
         }
         Error::Other { status, .. } => json!({ "status": status, "message": message }),
-        Error::Unsupported(_) => json!({ "status": "UNSUPPORTED", "message": message }),
         Error::Configuration(_) => json!({ "status": "MISCONFIGURED", "message": message }),
         _ => json!({ "status": "UNAVAILABLE", "message": message }),
     })

@@ -1,8 +1,8 @@
 //! `status`.
 
 use clap::Args;
+use fencepost_client::Client;
 use fencepost_client::wire::{Holder, JsonText, LastLease, ResourceStatus, Waiter};
-use fencepost_client::{Client, Error};
 
 use super::output::Output;
 use super::{Action, Exit, Failure, blocked, scope};
@@ -26,12 +26,6 @@ impl Action for Status {
             Some(run_id) => client.run_status(&self.resource, run_id).await?,
             None => client.status(&self.resource).await?,
         };
-        // A server that gives no version cannot tell what is overdue, and the check must not pass.
-        if self.check && status.version.is_none() {
-            let url = client.url();
-            let message = format!("the server at {url} is too old for --check: upgrade it");
-            return Err(Error::Unsupported(message).into());
-        }
         output.show(&status, describe)?;
         if !(self.check && status.overdue) {
             return Ok(());

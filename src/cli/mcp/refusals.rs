@@ -48,9 +48,6 @@ impl Failed {
             Error::Other { status, .. } => {
                 ToolReply::error(&json!({"status": status, "message": message}))
             }
-            Error::Unsupported(_) => {
-                ToolReply::error(&Refusal::new(Status::InvalidRequest, message))
-            }
             _ => {
                 let mut refusal = Refusal::new(Status::Unavailable, message);
                 refusal.retry_after_seconds = Some(1);

@@ -30,7 +30,7 @@ pub async fn give_back(
         match (once, completes) {
             (false, _) => lease.release().await,
             (true, true) => lease.complete(None).await,
-            (true, false) => lease.fail_because(cause_of_failure(ending)).await,
+            (true, false) => lease.fail(cause_of_failure(ending)).await,
         }
     };
     let interrupted = async {

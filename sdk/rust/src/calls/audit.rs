@@ -10,7 +10,6 @@ impl Client {
     pub async fn audit(&self, page: PageRequest) -> Result<AuditPage> {
         self.call(Method::GET, &["audit"])?
             .query(&page)
-            .using("the audit trail")
             .send()
             .await
     }

@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use reqwest::{Method, StatusCode};
+use reqwest::Method;
 use uuid::Uuid;
 
-use crate::call::{Call, identify};
-use crate::old_servers::TRIES_FOR_A_NEWER_NODE;
+use crate::call::{ATTEMPT_TIME, Call, identify};
 use crate::reply::expect_status;
-use crate::retries::Retries;
 use crate::wire::{CheckpointDropped, CheckpointRequest, DropCheckpointRequest, Saved, Status};
-use crate::{Client, Error, Result, clock};
+use crate::{Client, Result};
 
 impl Client {
     /// Saves progress for the next holder of an exclusive lease.
@@ -21,7 +19,7 @@ impl Client {
     }
 
     /// Drops the checkpoint of an exclusive lease's resource, so that the next holder starts
-    /// afresh. A server that is too old gives [`Error::Unsupported`].
+    /// afresh.
     pub async fn drop_checkpoint(
         &self,
         lease_id: Uuid,
@@ -51,26 +49,8 @@ impl Client {
         let call = self.lease_call(Method::DELETE, lease_id, Some("checkpoint"))?;
         // In the query, since some gateways drop the body of a DELETE.
         let call = call.query(&request).identified_by(request_id);
-        let (mut retries, give_up_at) = (Retries::new(self, Duration::ZERO), clock::now() + time);
-        for _ in 0..TRIES_FOR_A_NEWER_NODE {
-            match call
-                .send_paced::<CheckpointDropped>(&mut retries, give_up_at)
-                .await
-            {
-                Ok(answered) => {
-                    expect_status(answered.reply.status, Status::Cleared)?;
-                    return Ok(answered.reply);
-                }
-                Err(failed) if failed.code == Some(StatusCode::METHOD_NOT_ALLOWED) => {}
-                Err(failed) => return Err(failed.error),
-            }
-        }
-        Err(retries.unknown().unwrap_or_else(|| {
-            Error::Unsupported(format!(
-                "the server at {} is too old to let a holder drop a checkpoint: upgrade it, or \
-                 clear the resource with an admin key",
-                self.url()
-            ))
-        }))
+        let dropped: CheckpointDropped = call.within(time, ATTEMPT_TIME).send().await?;
+        expect_status(dropped.status, Status::Cleared)?;
+        Ok(dropped)
     }
 }

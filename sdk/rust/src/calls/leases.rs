@@ -47,7 +47,7 @@ impl Client {
         if !granted.eq(&request.resources) {
             return Err(Error::UnexpectedReply(format!(
                 "{} answered about another batch: a gateway on the way mixes up replies",
-                self.route()
+                self.current_url()
             )));
         }
         for grant in &mut reply.leases {
@@ -105,7 +105,6 @@ impl Client {
     ) -> Result<Call<'_>> {
         let request_id = identify(&mut request.request_id);
         let call = self.lease_call(Method::POST, lease_id, Some("renew"))?;
-        let call = call.using(options.metadata.as_ref().map(|_| "metadata in a renewal"));
         let request = &request;
         Ok(call
             .body(&Joined { request, options })

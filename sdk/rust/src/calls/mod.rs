@@ -4,10 +4,8 @@ mod audit;
 mod checkpoints;
 mod leases;
 mod many;
-mod naming;
 mod project;
 mod release;
 mod resources;
 
 pub use project::NewProject;
-pub(crate) use release::RESULT_LOST;

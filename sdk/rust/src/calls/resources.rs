@@ -1,6 +1,5 @@
 //! Calls that name a resource.
 
-use std::convert::identity;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -15,20 +14,18 @@ use crate::wire::{
 };
 use crate::{Client, Result};
 
-const OVERDUE_JOBS: &str = "overdue jobs";
-
 impl Client {
     /// A snapshot of a resource. It grants nothing.
     pub async fn status(&self, resource: &str) -> Result<ResourceStatus> {
-        self.about(resource, Method::GET, "status")
-            .send(identity)
+        self.resource_call(resource, Method::GET, "status")?
+            .send()
             .await
     }
 
     /// [`status`](Self::status), with the `checkpoint` and `completed_at` of one run.
     pub async fn run_status(&self, resource: &str, run_id: &str) -> Result<ResourceStatus> {
-        let route = self.about(resource, Method::GET, "status");
-        route.send(|call| of_run(call, run_id)).await
+        let call = self.resource_call(resource, Method::GET, "status")?;
+        call.query(&[("run_id", run_id)]).send().await
     }
 
     /// Waits until a resource is available, or `timed_out`. It grants nothing.
@@ -44,19 +41,13 @@ impl Client {
         request: WaitRequest,
         options: WaitOptions,
     ) -> Result<ResourceStatus> {
-        let feature = options
-            .changed_since
-            .as_ref()
-            .map(|_| "waiting for a change");
         let body = Joined {
             request: &request,
             options: &options,
         };
         let wait = Duration::from_secs(request.timeout_seconds.unwrap_or(10).into());
-        let route = self.about(resource, Method::POST, "wait");
-        route
-            .send(|call| call.body(&body).using(feature).waiting(wait))
-            .await
+        let call = self.resource_call(resource, Method::POST, "wait")?;
+        call.body(&body).waiting(wait).send().await
     }
 
     /// Asks whether a token's lease is live: [`Error::Stale`] if not. The answer is not atomic
@@ -73,18 +64,13 @@ impl Client {
         request: VerifyRequest,
         options: VerifyOptions,
     ) -> Result<Current> {
-        let feature = options.paths.as_ref().map(|_| "verifying paths");
         let body = Joined {
             request: &request,
             options: &options,
         };
-        let route = self.about(resource, Method::POST, "verify");
-        let sent = route.send_timed(|call| {
-            call.body(&body)
-                .using(feature)
-                .of_token(request.fencing_token)
-        });
-        let Answered::<Current> { mut reply, sent_at } = sent.await?;
+        let call = self.resource_call(resource, Method::POST, "verify")?;
+        let call = call.body(&body).of_token(request.fencing_token);
+        let Answered::<Current> { mut reply, sent_at } = call.send_timed().await?;
         expect_status(reply.status, Status::Current)?;
         reply.sent_at = sent_at;
         Ok(reply)
@@ -92,19 +78,14 @@ impl Client {
 
     /// The holders that are in the way of such a lease. It grants nothing.
     pub async fn conflicts(&self, resource: &str, request: ConflictsRequest) -> Result<Conflicts> {
-        let route = self.about(resource, Method::POST, "conflicts");
-        route
-            .send(|call| call.body(&request).using("listing conflicts"))
-            .await
+        let call = self.resource_call(resource, Method::POST, "conflicts")?;
+        call.body(&request).send().await
     }
 
     /// A resource's leases, newest first.
     pub async fn history(&self, resource: &str, page: PageRequest) -> Result<LeasePage> {
-        let route = self.about(resource, Method::GET, "history");
-        route
-            .after_trying("status")
-            .send(|call| call.query(&page))
-            .await
+        let call = self.resource_call(resource, Method::GET, "history")?;
+        call.query(&page).send().await
     }
 
     /// Lists resources, or only those under a prefix.
@@ -122,14 +103,14 @@ impl Client {
         prefix: Option<&str>,
         page: PageRequest,
     ) -> Result<ResourcePage> {
-        let call = self.resources_call(prefix, &page)?.using(OVERDUE_JOBS);
+        let call = self.resources_call(prefix, &page)?;
         call.query(&[("overdue", true)]).send().await
     }
 
     /// Reads a resource's policy. Needs an `admin` key.
     pub async fn get_policy(&self, resource: &str) -> Result<Policy> {
-        self.about(resource, Method::GET, "policy")
-            .send(identity)
+        self.resource_call(resource, Method::GET, "policy")?
+            .send()
             .await
     }
 
@@ -146,46 +127,39 @@ impl Client {
         request: PolicyRequest,
         options: PolicyOptions,
     ) -> Result<Policy> {
-        let feature = options.expect_every_seconds.map(|_| OVERDUE_JOBS);
         let body = Joined {
             request: &request,
             options: &options,
         };
-        let route = self.about(resource, Method::PUT, "policy");
-        route
-            .after_trying("policy")
-            .send(|call| call.body(&body).using(feature))
-            .await
+        let call = self.resource_call(resource, Method::PUT, "policy")?;
+        call.body(&body).send().await
     }
 
     /// Changes only the rules that `update` names. Needs an `admin` key.
     pub async fn update_policy(&self, resource: &str, update: PolicyUpdate) -> Result<Policy> {
-        let route = self.about(resource, Method::PATCH, "policy");
-        route
-            .after_trying("policy")
-            .send(|call| call.body(&update).using("changing part of a policy"))
-            .await
+        let call = self.resource_call(resource, Method::PATCH, "policy")?;
+        call.body(&update).send().await
     }
 
     /// Removes a resource's policy. Needs an `admin` key.
     pub async fn delete_policy(&self, resource: &str) -> Result<Policy> {
-        let route = self.about(resource, Method::DELETE, "policy");
-        route.after_trying("policy").send(identity).await
+        let call = self.resource_call(resource, Method::DELETE, "policy")?;
+        call.send().await
     }
 
     /// Forgets a resource's checkpoint and its completion. Needs an `admin` key.
     pub async fn clear_checkpoint(&self, resource: &str) -> Result<Cleared> {
         // A second attempt could clear what a worker saved after the first.
-        let route = self.about(resource, Method::DELETE, "checkpoint");
-        route.after_trying("policy").send(Call::unrepeatable).await
+        let call = self.resource_call(resource, Method::DELETE, "checkpoint")?;
+        call.unrepeatable().send().await
     }
 
     /// Forgets the checkpoint and the completion of one run. Needs an `admin` key.
     pub async fn clear_run(&self, resource: &str, run_id: &str) -> Result<Cleared> {
-        let route = self.about(resource, Method::DELETE, "checkpoint");
-        route
-            .after_trying("policy")
-            .send(|call| of_run(call, run_id).unrepeatable())
+        let call = self.resource_call(resource, Method::DELETE, "checkpoint")?;
+        call.query(&[("run_id", run_id)])
+            .unrepeatable()
+            .send()
             .await
     }
 
@@ -194,8 +168,21 @@ impl Client {
         let call = call.about(Subject::prefix(prefix));
         Ok(call.query(&[("prefix", prefix)]).query(page))
     }
+
+    /// Gateways merge slashes in a path, resolve its dots and decode it. So a name that they could
+    /// alter travels in the query.
+    fn resource_call(&self, resource: &str, method: Method, word: &str) -> Result<Call<'_>> {
+        let call = match survives_in_path(resource) {
+            true => self.call(method, &["resources", resource, word])?,
+            false => {
+                (self.call(method, &["resources", "-", word])?).query(&[("resource", resource)])
+            }
+        };
+        Ok(call.about(Subject::resource(resource)))
+    }
 }
 
-fn of_run<'a>(call: Call<'a>, run_id: &str) -> Call<'a> {
-    call.query(&[("run_id", run_id)]).using("run ids")
+fn survives_in_path(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~/:@".contains(&byte);
+    name.bytes().all(is_plain) && !name.split('/').any(|part| matches!(part, "" | "." | ".."))
 }

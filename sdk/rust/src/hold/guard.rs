@@ -17,7 +17,6 @@ use super::scheduler::Scheduled;
 use super::timing::Timing;
 use super::{LeaseState, LeaseWatch};
 use crate::call::ATTEMPT_TIME;
-use crate::calls::RESULT_LOST;
 use crate::reply::expect_status;
 use crate::wire::{
     CheckpointRequest, DropCheckpointRequest, FencingToken, Grant, JsonText, Outcome,
@@ -189,17 +188,7 @@ impl LeaseGuard {
             .next()
             .unwrap_or_default();
         let name = path.rsplit("::").next().unwrap_or_default().trim();
-        self.fail_because(JsonText::of(&json!({ "error": name })).ok())
-    }
-
-    /// [`fail`](Self::fail), with a result that only explains the failure. An older server behind some
-    /// gateways loses it, which is then no error.
-    #[doc(hidden)]
-    pub async fn fail_because(self, cause: Option<JsonText>) -> Result<()> {
-        match self.fail(cause).await {
-            Err(Error::UnexpectedReply(why)) if why.contains(RESULT_LOST) => Ok(()),
-            failed => failed,
-        }
+        self.fail(JsonText::of(&json!({ "error": name })).ok())
     }
 
     /// Stops renewing and leaves the lease to expire. For work that may still be running: every

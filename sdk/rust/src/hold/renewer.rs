@@ -12,7 +12,7 @@ use super::timing::Timing;
 use crate::call::Call;
 use crate::retries::{Failed, Retries};
 use crate::wire::{RenewOptions, RenewRequest, Renewal, RenewalEntry, Renewals, Status};
-use crate::{Client, Error, Loss, clock, old_servers};
+use crate::{Client, Error, Loss, clock};
 
 /// What it takes to renew one lease.
 #[derive(Debug)]
@@ -52,14 +52,10 @@ impl Held {
 }
 
 /// What became of some renewals.
-pub(super) enum Outcome {
-    /// `unsettled` must be sent alone, to wait for a lock or to hear why they were refused.
-    Answered {
-        settled: Vec<Arc<Held>>,
-        unsettled: Vec<Arc<Held>>,
-    },
-    /// The server lacks the route for many.
-    NoRoute(Vec<Arc<Held>>),
+pub(super) struct Outcome {
+    pub(super) settled: Vec<Arc<Held>>,
+    /// These must be sent alone, to wait for a lock or to hear why they were refused.
+    pub(super) unsettled: Vec<Arc<Held>>,
 }
 
 /// Repeats one `request_id` until it is answered or the lease ends. Each attempt takes one of `turns`.
@@ -77,7 +73,7 @@ pub(super) async fn renew_alone(
         },
         Err(error) => lease.failed(&error),
     }
-    Outcome::Answered {
+    Outcome {
         settled: vec![lease],
         unsettled: Vec::new(),
     }
@@ -115,9 +111,6 @@ pub(super) async fn renew_together(client: Client, mut leases: Vec<Arc<Held>>) -
             Ok(renewals) => break renewals.leases,
             Err(failed) => failed,
         };
-        if old_servers::needs_single_calls(failed.code, &failed.error) {
-            return Outcome::NoRoute(leases);
-        }
         for lease in &leases {
             lease.failed(&failed.error);
         }
@@ -130,7 +123,7 @@ pub(super) async fn renew_together(client: Client, mut leases: Vec<Arc<Held>>) -
     let (settled, unsettled) = leases
         .into_iter()
         .partition(|lease| lease.settle(entries[&lease.lease_id]));
-    Outcome::Answered { settled, unsettled }
+    Outcome { settled, unsettled }
 }
 
 async fn attempt_together(

@@ -14,11 +14,8 @@ use super::timetable::Timetable;
 use crate::{Client, clock};
 
 const LEASES_IN_A_CALL: usize = 500;
-/// For the leases of one call that an older server could not take together.
-const SINGLE_CALLS_AT_ONCE: usize = 16;
 /// Calls on one resource wait for the same lock, so more would only use up connections.
 const CALLS_ON_ONE_RESOURCE: usize = 4;
-const NO_ROUTE_REMEMBERED: Duration = Duration::from_secs(60);
 const SHORTEST_SLEEP_NOTICED: Duration = Duration::from_millis(20);
 
 /// A client's running schedulers: one for each Tokio runtime, so that a hold depends on no runtime
@@ -101,7 +98,6 @@ async fn run(client: Client, shared: Arc<Shared>) {
     let mut calls = Calls {
         client,
         running: JoinSet::new(),
-        no_route_until: Duration::ZERO,
     };
     let mut last_look = (clock::now(), Instant::now());
     loop {
@@ -135,21 +131,21 @@ async fn run(client: Client, shared: Arc<Shared>) {
 struct Calls {
     client: Client,
     running: JoinSet<Outcome>,
-    no_route_until: Duration,
 }
 
 impl Calls {
     fn send(&mut self, leases: Vec<Arc<Held>>) {
-        if leases.len() > 1 && clock::now() >= self.no_route_until {
+        if leases.len() > 1 {
             self.running
                 .spawn(renew_together(self.client.clone(), leases));
         } else {
-            self.send_alone(leases, SINGLE_CALLS_AT_ONCE);
+            self.send_alone(leases);
         }
     }
 
-    fn send_alone(&mut self, leases: Vec<Arc<Held>>, at_once: usize) {
-        let turns = Arc::new(Semaphore::new(at_once));
+    /// For leases of one resource.
+    fn send_alone(&mut self, leases: Vec<Arc<Held>>) {
+        let turns = Arc::new(Semaphore::new(CALLS_ON_ONE_RESOURCE));
         for lease in leases {
             let client = self.client.clone();
             self.running
@@ -159,24 +155,15 @@ impl Calls {
 
     /// Sends again what has not been settled, and returns the rest.
     fn follow_up(&mut self, outcome: Outcome) -> Vec<Arc<Held>> {
-        match outcome {
-            Outcome::NoRoute(leases) => {
-                self.no_route_until = clock::now() + NO_ROUTE_REMEMBERED;
-                self.send_alone(leases, SINGLE_CALLS_AT_ONCE);
-                Vec::new()
-            }
-            Outcome::Answered {
-                settled,
-                mut unsettled,
-            } => {
-                // Each resource has its own turns, so that a stalled one delays no other.
-                unsettled.sort_by(|first, second| first.resource.cmp(&second.resource));
-                for leases in unsettled.chunk_by(|first, second| first.resource == second.resource)
-                {
-                    self.send_alone(leases.to_vec(), CALLS_ON_ONE_RESOURCE);
-                }
-                settled
-            }
+        let Outcome {
+            settled,
+            mut unsettled,
+        } = outcome;
+        // Each resource has its own turns, so that a stalled one delays no other.
+        unsettled.sort_by(|first, second| first.resource.cmp(&second.resource));
+        for leases in unsettled.chunk_by(|first, second| first.resource == second.resource) {
+            self.send_alone(leases.to_vec());
         }
+        settled
     }
 }
