@@ -22,9 +22,6 @@ jobs:
       options: --init
     steps:
       - uses: actions/checkout@v7
-        with:
-          # The release is built from the history.
-          fetch-depth: 0
       - uses: actions/setup-node@v7
         with:
           node-version: 20

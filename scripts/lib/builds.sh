@@ -49,14 +49,3 @@ fail() {
   echo "$0: $*" >&2
   exit 1
 }
-
-# The first release. Later builds must open its data, serve beside it and keep its programs working.
-released_commit=2a66295df2432c5c51db026ce731bdff89717f27
-
-# Writes the release's sources into a new folder.
-unpack_release() {
-  git -C "$checkout" cat-file -e "$released_commit" ||
-    fail "this clone lacks the released commit; run git fetch --unshallow"
-  mkdir -p "$1"
-  git -C "$checkout" archive "$released_commit" | tar --extract --touch --directory "$1"
-}

@@ -42,7 +42,7 @@ pub fn describe(document: &mut Document) {
     );
     let readiness = route("GET /readyz", "readiness", "Should the node be sent calls?");
     document.add_route(&readiness, "200", &probe)["responses"]["503"] =
-        refusal("It is stopping, cannot reach the database, or its commits are stuck");
+        refusal("It is stopping, cannot reach or use the database, or its commits are stuck");
 }
 
 async fn readiness(State(engine): State<Engine>) -> Result<Json<Probe>> {

@@ -34,6 +34,8 @@ pub fn start(format: Format, level: LevelFilter) -> WorkerGuard {
     // At their chattier levels, libraries log headers and bodies.
     let filter = Targets::new()
         .with_target("fencepost", level)
+        // A download of Postgres is never silent.
+        .with_target("fencepost::embedded", level.max(LevelFilter::INFO))
         .with_default(level.min(LevelFilter::WARN));
     tracing_subscriber::registry()
         .with(lines.with_filter(filter))

@@ -40,10 +40,10 @@ pub async fn act_once(State(hosting): State<Hosting>, request: Request, next: Ne
     let cookie = [Cookie::Session, Cookie::Visitor]
         .into_iter()
         .filter_map(|cookie| cookie.read(hosting.public_url(), &parts.headers))
-        .find(|cookie| form.is_tied_to(cookie) && form.get("form_id").is_some());
+        .find(|cookie| form.is_tied_to(cookie));
     let sent = cookie.map(|cookie| SentForm::new(&cookie, &parts.uri.to_string(), &body));
     let request = Request::from_parts(parts, Body::from(body));
-    // A forged form is refused further on. The first release's pages have no `form_id`.
+    // A forged form is refused further on.
     let Some(sent) = sent else {
         return Ok(next.run(request).await);
     };

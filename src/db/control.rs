@@ -8,13 +8,12 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use super::Db;
 use super::connect::{Purpose, Session};
-use super::errors::database_error;
-use super::errors::statement_error;
+use super::errors::{database_error, statement_error};
 use super::functions::SCHEMA;
 use super::install::{Installed, installed};
 use super::pool::{Backend, Driver};
+use super::{Db, Migrator};
 use crate::domain::Result;
 
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -109,7 +108,8 @@ impl Control {
         Ok(stuck)
     }
 
-    /// The database may now be a restored one, which has never seen this build.
+    /// This build's functions may be missing: the database may be a restored one, or a breaking
+    /// migration may have dropped them.
     async fn reconnect(&self) -> Result<Session> {
         let mut session = self.new_session().await?;
         let check = installed(&mut session.connection, &SCHEMA);
@@ -121,7 +121,7 @@ impl Control {
             Installed::AnotherBuild => {
                 // Installing takes a connection of its own.
                 self.db.pool.connector.close(session).await;
-                self.db.install().await?;
+                self.db.install(Migrator::Node).await?;
                 self.new_session().await
             }
             // New tables would be in a restore's way, and would refuse every key as unknown.

@@ -6,9 +6,10 @@ use crate::domain::Error;
 
 /// The starts of the SQLSTATE codes that speak of the server's state, not of the statement: the
 /// connection, a read-only server, prepared statements behind a pooler, the login, the database's
-/// name, resources, locks, an operator's action, the system, and damaged data.
-const DATABASE_TROUBLE: [&str; 11] = [
-    "08", "25006", "26000", "42P05", "28", "3D", "53", "55P03", "57", "58", "XX",
+/// name, a schema that has been dropped, resources, locks, an operator's action, the system, and
+/// damaged data.
+const DATABASE_TROUBLE: [&str; 12] = [
+    "08", "25006", "26000", "42P05", "28", "3D", "3F", "53", "55P03", "57", "58", "XX",
 ];
 /// A server that has become read-only, and prepared statements that are out of step.
 const SPOILS_CONNECTION: [&str; 3] = ["25006", "26000", "42P05"];
@@ -48,10 +49,13 @@ pub fn leaves_connection_usable(error: &sqlx::Error) -> bool {
     })
 }
 
-/// The error's text, with its likely cause if a prepared statement is missing or there twice.
+/// The error's text, with its likely cause if a prepared statement is missing or there twice, or if
+/// Postgres does not know the time zone UTC, which the driver asks for.
 pub fn explain(error: &sqlx::Error) -> String {
     if has_code(error, "26000") || has_code(error, "42P05") {
         format!("{error}; a pooler such as PgBouncer needs pool_mode = session")
+    } else if has_code(error, "22023") && error.to_string().contains("TimeZone") {
+        format!("{error}; the machine that runs Postgres has no time zone files: install tzdata")
     } else {
         error.to_string()
     }

@@ -3,8 +3,10 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use include_dir::{Dir, File, include_dir};
+use include_dir::{Dir, include_dir};
 use sha2::{Digest, Sha256};
+
+use super::migration::{Migration, migrations, stem, text};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/db/sql");
 
@@ -12,16 +14,19 @@ static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/db/sql");
 const CALL_SETTINGS: &str = "set lock_timeout = '4s' set plan_cache_mode = force_generic_plan \
     set enable_seqscan = off set enable_bitmapscan = off set jit = off";
 
-/// Named after the functions' hash.
-pub static SCHEMA: LazyLock<String> = LazyLock::new(|| {
-    format!(
-        "fencepost_{}",
-        hex::encode(&Sha256::digest(template())[..8])
-    )
-});
+pub static SCHEMA: LazyLock<String> = LazyLock::new(|| schema_for(&migrations()));
 
-pub fn script() -> String {
-    template().replace("@schema@", &SCHEMA)
+/// Named after the functions' hash. Breaking migrations count too, so that the nodes which one shuts
+/// out never find the new functions under their own name.
+pub fn schema_for(migrations: &[Migration]) -> String {
+    let breaking = migrations.iter().filter(|each| each.is_breaking());
+    let names: String = breaking.map(Migration::name).collect();
+    let hash = Sha256::digest(template() + &names);
+    format!("fencepost_{}", hex::encode(&hash[..8]))
+}
+
+pub fn script(schema: &str) -> String {
+    template().replace("@schema@", schema)
 }
 
 /// `operations/` runs under the settings of `run_group`, and `rules/` under its caller's. Every other
@@ -50,16 +55,4 @@ fn template() -> String {
         }
     }
     script
-}
-
-/// Line ends are the checkout's business, and must not change a checksum.
-pub fn text(file: &File<'_>) -> String {
-    String::from_utf8_lossy(file.contents()).replace("\r\n", "\n")
-}
-
-pub fn stem<'a>(file: &'a File<'_>) -> &'a str {
-    file.path()
-        .file_stem()
-        .and_then(|stem| stem.to_str())
-        .unwrap_or_default()
 }

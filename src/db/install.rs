@@ -2,73 +2,52 @@
 //!
 //! Tables are shared by all releases, and migrate forward only. Functions are not migrated: each
 //! build installs its own into a schema named after their hash, so releases run side by side.
-//!
-//! # Writing a migration
-//!
-//! Add `migrations/NNNN_what.sql`, with tables named in full (`fencepost.leases`). It runs while
-//! earlier releases serve, and must leave the tables usable by them.
-//!
-//! By default the file is one transaction. It waits 100 ms for each lock, and is then rolled back
-//! and tried again. Calls stand still while it has a table locked, so it must neither scan nor
-//! rewrite a big table. Alter one busy table at most: under load it may never get two at once.
-//!
-//! For anything more, make the first line `-- no-transaction`. Each statement is then committed on
-//! its own, and one that says `concurrently` runs outside a transaction:
-//!
-//! ```sql
-//! -- no-transaction
-//! alter table fencepost.leases add column if not exists note text;
-//! create index concurrently if not exists leases_note on fencepost.leases (note);
-//! ```
-//!
-//! - End each statement with a semicolon at the end of a line, and quote bodies with `$$`.
-//! - After a failure the file runs again from the top, so every statement must bear repeating.
-//! - Name each index, in lower case. An invalid one of that name is dropped before the build.
-//!
-//! A restore loads an older backup straight into the newest tables, so a row that lacks the new
-//! columns must be valid as it is.
 
 use std::time::Duration;
 
-use include_dir::{Dir, include_dir};
 use sqlx::{Connection, PgConnection};
 use tokio::time::timeout;
 
 use super::connect::{Connector, Purpose};
 use super::errors::{database_error, has_code};
-use super::functions::{SCHEMA, script, stem, text};
-use super::migrate::{self, AS_OWNER, Migration, SET_UP_FAILED, change, failed, read_column};
+use super::functions::{schema_for, script};
+use super::migrate::{
+    self, AS_OWNER, Migrated, Migrator, SET_UP_FAILED, breaking, change, failed, read_column,
+};
+use super::migration::{Migration, migrations};
 use super::{DatabaseUrl, Db};
 use crate::domain::{Error, Result};
 
-static MIGRATIONS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/migrations");
-
 /// Long enough to sit out most dumps.
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(3_600);
-const INSUFFICIENT_PRIVILEGE: &str = "42501";
+/// The summary of the error for a database that has a breaking migration of a later release.
+pub const OUTDATED: &str = "this release is too old for the database";
 
-/// This build's migrations.
-pub fn migrations() -> Vec<Migration> {
-    let migration = |file| Migration::new(stem(file), &text(file));
-    let migrations = MIGRATIONS.files().map(migration);
-    migrations
-        .collect::<Option<_>>()
-        .expect("names like 0001_what.sql")
-}
-
-/// Does to the database what a starting node does. Returns the names of the migrations applied.
-pub async fn migrate(url: DatabaseUrl, migrations: &[Migration]) -> Result<Vec<String>> {
+/// Applies these migrations, which are in order, and installs the functions.
+pub async fn migrate(
+    url: DatabaseUrl,
+    migrations: &[Migration],
+    migrator: Migrator,
+) -> Result<Migrated> {
     let connector = Connector::new(url)?;
     connector
-        .while_starting(install(&connector, migrations, &SCHEMA))
+        .while_starting(install(&connector, migrations, migrator))
         .await
 }
 
 impl Db {
-    pub(super) async fn install(&self) -> Result<()> {
-        install(&self.pool.connector, &migrations(), &SCHEMA)
-            .await
-            .map(drop)
+    pub(super) async fn install(&self, migrator: Migrator) -> Result<()> {
+        let migrated = install(&self.pool.connector, &migrations(), migrator).await?;
+        match migrated.pending.first() {
+            None => Ok(()),
+            Some(name) => Err(Error::unavailable(
+                "this release cannot use the database yet",
+                format!(
+                    "its migration {name} would shut out the running nodes, so the first new node \
+                     will apply it; until then, use the admin command of the release that they run"
+                ),
+            )),
+        }
     }
 }
 
@@ -76,18 +55,24 @@ impl Db {
 async fn install(
     connector: &Connector,
     migrations: &[Migration],
-    schema: &str,
-) -> Result<Vec<String>> {
+    migrator: Migrator,
+) -> Result<Migrated> {
     let mut connection = connector.connect(Purpose::Upkeep).await?;
+    let schema = schema_for(migrations);
+    let functions = functions_script(&schema);
     let steps = async {
         check_server(&mut connection).await?;
-        let applied = migrate::apply_all(connector, &mut connection, migrations).await?;
-        install_functions(&mut connection, schema)
-            .await
-            .map_err(failed)?;
-        drop_unused_functions(&mut connection).await?;
+        let migrated =
+            migrate::apply_all(connector, &mut connection, migrations, migrator, &functions)
+                .await?;
+        if migrated.pending.is_empty() {
+            install_functions(&mut connection, migrations, &schema, &functions)
+                .await
+                .map_err(not_installed)?;
+            drop_unused_functions(&mut connection).await?;
+        }
         connection.close().await.map_err(database_error)?;
-        Ok(applied)
+        Ok(migrated)
     };
     let too_long = "it has taken an hour; start again to go on from here";
     timeout(INSTALL_TIMEOUT, steps)
@@ -124,23 +109,38 @@ pub(super) async fn check_server(connection: &mut PgConnection) -> Result<()> {
     Ok(())
 }
 
-async fn install_functions(connection: &mut PgConnection, schema: &str) -> sqlx::Result<()> {
+async fn install_functions(
+    connection: &mut PgConnection,
+    migrations: &[Migration],
+    schema: &str,
+    functions: &str,
+) -> sqlx::Result<()> {
     let task = "the installation of this build's functions";
+    // In both transactions, since a breaking migration can come between them.
+    let gate = breaking::refuse_unknown(migrations);
     // First, so that no other node drops them once they have been found.
-    change(connection, task, &mark_used(schema)).await?;
+    change(connection, task, &format!("{gate} {}", mark_used(schema))).await?;
     if installed(connection, schema).await? == Installed::ThisBuild {
         return Ok(());
     }
-    let create = create_functions(schema);
     // Another node may have installed them while this one waited for the lock.
     let create_if_absent = format!(
-        "{AS_OWNER} do $install$ begin
+        "{gate} {AS_OWNER} do $install$ begin
              if not exists (select from pg_namespace where nspname = '{schema}') then
-                 execute $script${create}$script$;
+                 execute $script${functions}$script$;
              end if;
          end $install$"
     );
     change(connection, task, &create_if_absent).await
+}
+
+fn not_installed(error: sqlx::Error) -> Error {
+    match error.as_database_error() {
+        Some(refusal) if has_code(&error, breaking::UNKNOWN_MIGRATION) => {
+            Error::unavailable(OUTDATED, refusal.message())
+        }
+        _ => failed(error),
+    }
 }
 
 fn mark_used(schema: &str) -> String {
@@ -150,23 +150,16 @@ fn mark_used(schema: &str) -> String {
     )
 }
 
+/// Creates and records the functions' schema, in a transaction of the caller's.
+///
 /// Nodes may connect as another role. A function runs with its caller's rights to the tables.
-fn create_functions(schema: &str) -> String {
+pub(super) fn functions_script(schema: &str) -> String {
     format!(
-        "create schema {schema}; grant usage on schema {schema} to public;
+        "{}; create schema {schema}; grant usage on schema {schema} to public;
          set local search_path = {schema}, fencepost, pg_temp;
          set local check_function_bodies = off; {}",
-        script()
-    )
-}
-
-/// The whole installation, for a transaction of the caller's.
-pub(super) fn script_for_empty_database() -> String {
-    let tables = migrate::script_of_all(&migrations());
-    format!(
-        "{tables} {}; {}",
-        mark_used(&SCHEMA),
-        create_functions(&SCHEMA)
+        mark_used(schema),
+        script(schema)
     )
 }
 
@@ -178,21 +171,17 @@ async fn drop_unused_functions(connection: &mut PgConnection) -> Result<()> {
     );
     for schema in read_column(connection, &unused).await? {
         let task = format!("the removal of the schema {schema}");
-        let forget = format!(
-            "delete from fencepost.function_schemas where name = '{schema}' and {is_unused}"
-        );
         let drop = format!(
-            "do $$ begin {forget}; if found then drop schema if exists {schema} cascade; end if; end $$"
+            "do $$ begin
+                 delete from fencepost.function_schemas where name = '{schema}' and {is_unused};
+                 if found then drop schema if exists {schema} cascade; end if;
+             end $$"
         );
         if let Err(error) = change(connection, &task, &drop).await {
             tracing::warn!(
                 "cannot remove the unused functions of another build ({error}); \
                  as their owner, run: drop schema {schema} cascade"
             );
-            // While it is listed, the first release refuses to start.
-            if has_code(&error, INSUFFICIENT_PRIVILEGE) {
-                let _ = change(connection, &task, &forget).await;
-            }
         }
     }
     Ok(())

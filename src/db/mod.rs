@@ -11,6 +11,7 @@ mod errors;
 mod functions;
 mod install;
 mod migrate;
+mod migration;
 mod notifications;
 mod pool;
 mod reply;
@@ -22,8 +23,9 @@ use std::sync::Arc;
 pub use backup::{BackupError, BackupReader, BackupSummary, RestoreOptions, back_up, restore};
 pub use control::Control;
 pub use database_url::DatabaseUrl;
-pub use install::{migrate, migrations};
-pub use migrate::Migration;
+pub use install::{OUTDATED, migrate};
+pub use migrate::{Migrated, Migrator};
+pub use migration::{Migration, migrations};
 pub use notifications::{Notification, Notifications};
 pub use pool::{CALL_DEADLINE, Lane, Patience, Priority, Target, Tenant};
 pub use reply::Decision;
@@ -38,10 +40,14 @@ pub struct Db {
 
 impl Db {
     /// Connects, migrates and installs this build's functions. Nodes may do so at the same moment.
-    pub async fn open(url: DatabaseUrl, max_connections: usize) -> Result<Self> {
+    pub async fn open(
+        url: DatabaseUrl,
+        max_connections: usize,
+        migrator: Migrator,
+    ) -> Result<Self> {
         let pool = pool::Pool::new(connect::Connector::new(url)?, max_connections);
         let db = Self { pool };
-        db.while_starting(db.install()).await?;
+        db.while_starting(db.install(migrator)).await?;
         Ok(db)
     }
 

@@ -27,8 +27,7 @@ pub struct Notification {
     pub resource: String,
     pub waiters: Vec<Uuid>,
     pub available: bool,
-    /// Whether the resource's version has changed. The first release does not say.
-    #[serde(default)]
+    /// Whether the resource's version has changed.
     pub changed: bool,
 }
 

@@ -1,19 +1,19 @@
-//! The cluster's place on disk, and the user that it runs as.
+//! The cluster's place on disk.
 
 use std::fs::{self, DirBuilder};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
-use nix::unistd::{Uid, User};
+use nix::unistd::Uid;
 use sha2::{Digest, Sha256};
 
-use super::{Error, PORT, Result, failed};
+use super::user::ServerUser;
+use super::{PORT, Result, failed};
 
 /// A socket's whole path is limited to about 100 bytes.
 const MAX_SOCKET_FOLDER_BYTES: usize = 80;
@@ -23,8 +23,7 @@ pub struct Folder {
     /// `<data_dir>/postgres`, which belongs to the server's user.
     pub home: PathBuf,
     pub sockets: PathBuf,
-    /// The user and group to run as: Postgres refuses root.
-    unprivileged: Option<(u32, u32)>,
+    pub user: ServerUser,
 }
 
 /// [`Folder::home`] as a child process reaches it. Keep it until the child has been spawned.
@@ -39,11 +38,7 @@ impl Folder {
         private(data_dir).map_err(failed("create the data folder", data_dir))?;
         let data_dir = data_dir.canonicalize().map_err(failed("open", data_dir))?;
         let home = data_dir.join("postgres");
-        let unprivileged = if Uid::effective().is_root() {
-            Some(server_user(&home)?)
-        } else {
-            None
-        };
+        let user = ServerUser::choose(Some(&home))?;
         let sockets = match home.to_str() {
             Some(path) if path.len() <= MAX_SOCKET_FOLDER_BYTES && !path.contains('"') => {
                 home.clone()
@@ -57,7 +52,7 @@ impl Folder {
             data_dir,
             home,
             sockets,
-            unprivileged,
+            user,
         };
         folder.make_private(&folder.home)?;
         folder.make_private(&folder.sockets)?;
@@ -66,9 +61,7 @@ impl Folder {
 
     /// The socket trusts whoever reaches it, so its folder must be the server's alone.
     fn make_private(&self, path: &Path) -> Result<()> {
-        let owner = self
-            .unprivileged
-            .map_or(Uid::effective().as_raw(), |(uid, _)| uid);
+        let owner = (self.user.unprivileged).map_or(Uid::effective().as_raw(), |(uid, _)| uid);
         match DirBuilder::new().mode(0o700).create(path) {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
                 return Err(failed("create", path)(error));
@@ -76,7 +69,7 @@ impl Folder {
             _ => {}
         }
         let found = fs::symlink_metadata(path).map_err(failed("open", path))?;
-        match self.unprivileged {
+        match self.user.unprivileged {
             Some((uid, gid)) if found.is_dir() && found.uid() == 0 => {
                 chown(path, Some(uid), Some(gid)).map_err(failed("hand over", path))?;
             }
@@ -125,55 +118,22 @@ impl Folder {
         format!("{line} (see {})", self.log().display())
     }
 
-    /// A command that runs as the server's user, out of reach of the terminal's Ctrl-C.
+    /// A command that runs as the server's user.
     pub fn command(&self, program: &Path) -> Result<(Command, ChildsHome)> {
-        let mut command = Command::new(program);
-        command
-            .current_dir("/")
-            .stdin(Stdio::null())
-            .process_group(0)
-            .env("LC_ALL", "C");
-        for (name, _) in std::env::vars_os() {
-            if [&b"PG"[..], b"FENCEPOST_"]
-                .iter()
-                .any(|prefix| name.as_bytes().starts_with(prefix))
-            {
-                command.env_remove(name);
-            }
-        }
         let mut home = ChildsHome {
             path: self.home.clone(),
             _inherited: None,
         };
-        if let Some((uid, gid)) = self.unprivileged {
-            command.uid(uid).gid(gid);
-            // The user may be barred from a folder above, such as /root. An inherited descriptor
-            // leads past it, with no permission loosened.
-            if Path::new("/proc/self/fd").is_dir() {
-                let fd = open(&self.home, OFlag::O_DIRECTORY, Mode::empty())
-                    .map_err(failed("open", &self.home))?;
-                home = ChildsHome {
-                    path: format!("/proc/self/fd/{}", fd.as_raw_fd()).into(),
-                    _inherited: Some(fd),
-                };
-            }
+        // The user may be barred from a folder above, such as /root. An inherited descriptor leads
+        // past it, with no permission loosened.
+        if self.user.unprivileged.is_some() && Path::new("/proc/self/fd").is_dir() {
+            let fd = open(&self.home, OFlag::O_DIRECTORY, Mode::empty())
+                .map_err(failed("open", &self.home))?;
+            home = ChildsHome {
+                path: format!("/proc/self/fd/{}", fd.as_raw_fd()).into(),
+                _inherited: Some(fd),
+            };
         }
-        Ok((command, home))
+        Ok((self.user.command(program), home))
     }
-}
-
-/// The owner of an existing cluster, or else `postgres`, or else `nobody`.
-fn server_user(home: &Path) -> Result<(u32, u32)> {
-    if let Ok(existing) = fs::metadata(home)
-        && existing.uid() != 0
-    {
-        return Ok((existing.uid(), existing.gid()));
-    }
-    let user = ["postgres", "nobody"]
-        .into_iter()
-        .find_map(|name| User::from_name(name).ok()?);
-    let advice =
-        "Postgres refuses root, and there is no user postgres or nobody; run as another user";
-    user.map(|user| (user.uid.as_raw(), user.gid.as_raw()))
-        .ok_or_else(|| Error::Failed(advice.to_owned()))
 }

@@ -3,16 +3,20 @@
 //! It is durable, listens only on a Unix socket that nobody else can reach, and is never deleted.
 
 mod binaries;
+mod download;
 mod folder;
 mod locks;
 mod postmaster;
+mod user;
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use binaries::Needs;
 use folder::Folder;
 use postmaster::Postmaster;
+use user::ServerUser;
 
 pub const PORT: u16 = 5432;
 pub const USER: &str = "fencepost";
@@ -42,6 +46,13 @@ pub struct Options {
     pub binaries: Option<PathBuf>,
     /// Server settings, as `name=value`.
     pub settings: Vec<String>,
+}
+
+/// The folder of the programs for a new cluster, which it downloads if it must. Call it outside an
+/// async runtime.
+pub fn find_binaries(chosen: Option<&Path>) -> Result<PathBuf> {
+    let user = ServerUser::choose(None)?;
+    Needs { major: None, user }.find(chosen)
 }
 
 /// Stops the cluster when dropped.
@@ -94,7 +105,11 @@ impl Embedded {
         turn: Option<locks::Lock>,
     ) -> Result<Self> {
         postmaster::stop_orphan(&folder)?;
-        let binaries = binaries::find(options.binaries.as_deref(), &folder)?;
+        let needs = Needs {
+            major: folder.major_version(),
+            user: folder.user,
+        };
+        let binaries = needs.find(options.binaries.as_deref())?;
         if folder.major_version().is_none() {
             initialize(&folder, &binaries)?;
         }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::Engine;
-use crate::db::Control;
-use crate::domain::Result;
+use crate::db::{Control, OUTDATED};
+use crate::domain::{Error, Result};
 
 const INTERVAL: Duration = Duration::from_millis(750);
 /// For when the pool asks for one early.
@@ -21,6 +21,8 @@ pub enum Health {
     Good,
     Unreachable,
     CommitsStuck,
+    /// A later release has applied a breaking migration.
+    Outdated,
 }
 
 impl Engine {
@@ -37,6 +39,7 @@ impl Engine {
             _ if self.stopping.is_cancelled() => Some("the node is stopping"),
             Health::Unreachable => Some("the node cannot reach the database"),
             Health::CommitsStuck => Some(COMMITS_STUCK),
+            Health::Outdated => Some(OUTDATED),
             Health::Good => None,
         }
     }
@@ -60,6 +63,9 @@ impl Engine {
         let health = match stuck_commits {
             Ok(0) => Health::Good,
             Ok(_) => Health::CommitsStuck,
+            Err(Error::Unavailable {
+                summary: OUTDATED, ..
+            }) => Health::Outdated,
             Err(_) => Health::Unreachable,
         };
         metrics::gauge!("fencepost_database_up").set(u8::from(stuck_commits.is_ok()));

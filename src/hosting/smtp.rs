@@ -3,13 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
-use lettre::address::Envelope;
+use lettre::message::header::{HeaderName, HeaderValue};
+use lettre::message::{Mailbox, SinglePart};
 use lettre::transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
-use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
-use mail_builder::MessageBuilder;
-use mail_builder::headers::raw::Raw;
-use mail_builder::mime::MimePart;
+use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 use url::{Host, Url};
@@ -19,7 +17,6 @@ use crate::hosting::mail::Mail;
 use crate::hosting::public_url::PublicUrl;
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_LINE_BYTES: usize = 998;
 /// The enhanced status codes (RFC 3463) that blame the recipient's address. Other refusals, such as a
 /// wrong password or the sender's daily limit, pass or are the operator's to mend, so the mail is kept.
 const NO_SUCH_MAILBOX: [&str; 6] = ["5.1.0", "5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10"];
@@ -40,8 +37,7 @@ pub struct SmtpSettings<'a> {
 
 pub struct Smtp {
     transport: AsyncSmtpTransport<Tokio1Executor>,
-    sender_name: String,
-    sender: Address,
+    sender: Mailbox,
     /// Says that the outbox has something new.
     pub(super) work: Notify,
 }
@@ -57,31 +53,26 @@ impl Smtp {
     pub fn new(settings: SmtpSettings<'_>) -> Result<Self, String> {
         let named = (settings.from.trim().strip_suffix('>')).and_then(|rest| rest.rsplit_once('<'));
         let (name, address) = named.unwrap_or(("Fencepost", settings.from));
-        let sender = address
-            .trim()
-            .parse()
-            .ok()
-            .filter(|_| !name.contains(char::is_control));
+        let address = (address.trim().parse().ok())
+            .filter(|_| !name.contains(char::is_control))
+            .ok_or("--mail-from must be like leases@example.com or Name <leases@example.com>")?;
         Ok(Self {
-            sender_name: name.trim().trim_matches('"').to_owned(),
-            sender: sender.ok_or(
-                "--mail-from must be like leases@example.com or Name <leases@example.com>",
-            )?,
+            sender: Mailbox::new(Some(name.trim().trim_matches('"').to_owned()), address),
             transport: transport(&settings)?,
             work: Notify::new(),
         })
     }
 
     pub fn sender(&self) -> &Address {
-        &self.sender
+        &self.sender.email
     }
 
     pub(super) async fn send(&self, mail: &Mail, body: &str) -> Result<(), Undelivered> {
-        let (envelope, message) = self.compose(mail, body).map_err(|error| Undelivered {
+        let message = self.compose(mail, body).map_err(|error| Undelivered {
             cause: error.to_string(),
             retry_within: None,
         })?;
-        match timeout(SEND_TIMEOUT, self.transport.send_raw(&envelope, &message)).await {
+        match timeout(SEND_TIMEOUT, self.transport.send(message)).await {
             Ok(Ok(_)) => Ok(()),
             Ok(Err(error)) => Err(Undelivered {
                 retry_within: match error.is_permanent() {
@@ -98,21 +89,20 @@ impl Smtp {
         }
     }
 
-    fn compose(
-        &self,
-        mail: &Mail,
-        body: &str,
-    ) -> Result<(Envelope, Vec<u8>), Box<dyn std::error::Error>> {
-        let envelope = Envelope::new(Some(self.sender.clone()), vec![mail.recipient.parse()?])?;
-        let message = MessageBuilder::new()
-            .message_id(format!("{}@{}", Uuid::new_v4(), self.sender.domain()))
-            .from((self.sender_name.clone(), self.sender.to_string()))
-            .to(mail.recipient.as_str())
+    fn compose(&self, mail: &Mail, body: &str) -> Result<Message, Box<dyn std::error::Error>> {
+        let id = format!("<{}@{}>", Uuid::new_v4(), self.sender().domain());
+        let auto_submitted = HeaderName::new_from_ascii_str("Auto-Submitted");
+        let message = Message::builder()
+            .message_id(Some(id))
+            .from(self.sender.clone())
+            .to(Mailbox::new(None, mail.recipient.parse()?))
             .subject(mail.subject())
-            .header("Auto-Submitted", Raw::new("auto-generated"))
-            .body(plain_text(body))
-            .write_to_vec()?;
-        Ok((envelope, message))
+            .raw_header(HeaderValue::new(
+                auto_submitted,
+                "auto-generated".to_owned(),
+            ))
+            .singlepart(SinglePart::plain(body.to_owned()))?;
+        Ok(message)
     }
 }
 
@@ -169,14 +159,4 @@ fn blames_recipient(reply: &str) -> bool {
         .split_whitespace()
         .any(|word| NO_SUCH_MAILBOX.contains(&word))
         && !reply.to_ascii_lowercase().contains("sender")
-}
-
-/// ASCII is sent as it is, so that a link is whole even in the mail's source.
-fn plain_text(body: &str) -> MimePart<'static> {
-    let part = MimePart::new("text/plain", body.replace('\n', "\r\n"));
-    if body.is_ascii() && body.lines().all(|line| line.len() <= MAX_LINE_BYTES) {
-        part.transfer_encoding("7bit")
-    } else {
-        part
-    }
 }

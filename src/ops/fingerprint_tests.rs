@@ -1,4 +1,4 @@
-//! The fingerprints that the release stores in its receipts. If one changed, a retry that crosses
+//! The fingerprints that the releases store in their receipts. If one changed, a retry that crosses
 //! an upgrade would be refused as another request. Never edit a value here.
 
 use super::{Acquire, AcquireBatch, Operation, Release, Renew, SaveCheckpoint};

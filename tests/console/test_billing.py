@@ -4,6 +4,7 @@ import itertools
 import re
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -28,7 +29,8 @@ class Owner:
 
     def submit(self, page_url, action, **fields):
         token = re.search(r'name="form_token" value="(\w+)"', self.browser.get(page_url).text)[1]
-        return self.browser.post(self.node.url + action, {"form_token": token, **fields})
+        hidden = {"form_token": token, "form_id": str(uuid.uuid4())}
+        return self.browser.post(self.node.url + action, {**hidden, **fields})
 
     def post(self, rest, **fields):
         return self.submit(f"{self.node.url}/console", self.path + rest, **fields)

@@ -105,6 +105,6 @@ impl Restore {
             floor: self.recover.floor,
             allow_other_tables: self.allow_other_tables,
         };
-        db::restore(url, BackupReader::open(from)?, &options).await
+        db::restore(url, BackupReader::open(from)?, &db::migrations(), &options).await
     }
 }

@@ -20,7 +20,7 @@ use super::data_dir::DataDir;
 use super::database::DatabaseArgs;
 use super::interruption::exit_on_signal;
 use super::{Failure, logging};
-use crate::db::Db;
+use crate::db::{Db, Migrator};
 use crate::hosting::Operator;
 
 const CONNECTIONS: usize = 4;
@@ -38,7 +38,7 @@ pub struct Admin {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Bring the tables up to this release, ahead of an upgrade. Running nodes go on serving.
+    /// Prepare the tables for this release, ahead of an upgrade. Running nodes go on serving.
     Migrate,
     /// Copy the whole database to a file. Running nodes go on serving.
     Backup(backup::Backup),
@@ -98,7 +98,7 @@ impl Admin {
                 Command::Backup(backup) => backup.run(database.url.clone()).await,
                 Command::Restore(restore) => restore.run(database.url.clone()).await,
                 Command::Manage(command) => {
-                    let db = Db::open(database.url.clone(), CONNECTIONS).await?;
+                    let db = Db::open(database.url.clone(), CONNECTIONS, Migrator::Admin).await?;
                     db.while_starting(command.run(&db, &self.database.data_dir))
                         .await
                 }

@@ -16,7 +16,10 @@ use clap::{Args, ValueEnum, value_parser};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::filter::LevelFilter;
 
+use super::interruption::exit_on_signal;
+use super::logging;
 use crate::embedded::{self, Embedded};
 use race::Race;
 use server::Server;
@@ -68,17 +71,22 @@ impl Demo {
             None => GUARD_SQL.to_owned(),
         };
         let runtime = Runtime::new()?;
+        let interruptible = exit_on_signal(&runtime)?;
+        let log = logging::start(logging::Format::Text, LevelFilter::OFF);
+        let binaries = embedded::find_binaries(self.postgres_bin.as_deref())?;
+        drop(log);
         // Caught from here on, so that Postgres is stopped and its folder removed.
         let catch = |kind| runtime.block_on(async { signal(kind) });
         let mut interrupt = catch(SignalKind::interrupt())?;
         let mut terminate = catch(SignalKind::terminate())?;
         let mut hangup = catch(SignalKind::hangup())?;
+        drop(interruptible);
 
         let timeline = Timeline::new(self.json);
         timeline.say("Starting a server and a Postgres in a temporary folder.");
         let folder = TempDir::with_prefix("fencepost-demo-")?;
         let options = embedded::Options {
-            binaries: self.postgres_bin.clone(),
+            binaries: Some(binaries),
             settings: Vec::new(),
         };
         let postgres = Embedded::start(folder.path(), &options)?;

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::Result;
-use crate::db::{DatabaseUrl, Db};
+use crate::db::{DatabaseUrl, Db, Migrator};
 use crate::embedded::{DATABASE, PORT, USER};
 use crate::engine::{Engine, Sweeping};
 use crate::hosting::operator::{Label, Operator};
@@ -30,17 +30,17 @@ pub struct Server {
 impl Server {
     /// The server runs until the runtime is dropped.
     pub async fn start(sockets: &Path) -> Result<Self> {
-        let mut connection = PgConnection::connect(&url_of(sockets, DATABASE)?).await?;
-        let create = sqlx::raw_sql("CREATE DATABASE bank");
-        create.execute(&mut connection).await?;
-
         let database = DatabaseUrl::socket(sockets, PORT, USER, DATABASE);
         let sweeping = Sweeping {
             interval: LONGER_THAN_THE_DEMO,
             history_retention: LONGER_THAN_THE_DEMO,
             receipt_retention: LONGER_THAN_THE_DEMO,
         };
-        let db = Db::open(database, DATABASE_CONNECTIONS).await?;
+        let db = Db::open(database, DATABASE_CONNECTIONS, Migrator::Node).await?;
+        let mut connection = PgConnection::connect(&url_of(sockets, DATABASE)?).await?;
+        let create = sqlx::raw_sql("CREATE DATABASE bank");
+        create.execute(&mut connection).await?;
+
         let engine = Engine::new(db.clone());
         engine.start(sweeping).await?;
         let name = Label::parse("name", "demo")?;

@@ -16,7 +16,7 @@ pub use settings::Serve;
 use super::database::Database;
 use super::interruption::exit_on_signal;
 use super::{Failure, logging};
-use crate::db::Db;
+use crate::db::{Db, Migrator};
 use crate::engine::Engine;
 use crate::hosting::{Hosting, Settings};
 use crate::http::{self, Listener, Tls};
@@ -80,7 +80,8 @@ impl Serve {
         if let Some(metrics) = metrics {
             tokio::spawn(metrics.serve(http::metrics_router()?, self.header_timeout, stop.clone()));
         }
-        let db = Db::open(database.url.clone(), self.database_connections.into()).await?;
+        let connections = self.database_connections.into();
+        let db = Db::open(database.url.clone(), connections, Migrator::Node).await?;
         let (engine, sweeping) = (Engine::new(db.clone()), self.sweeping());
         engine.start(sweeping).await?;
         let hosting = Hosting::start(db, engine.clone(), hosting, sweeping.interval);

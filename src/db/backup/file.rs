@@ -28,7 +28,7 @@ pub(super) struct Header {
     pub tables: Vec<Table>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, PartialEq)]
 pub(super) struct Table {
     name: String,
     columns: Vec<String>,

@@ -1,7 +1,7 @@
 //! Copies the whole database to a file, and from there into an empty one.
 //!
 //! The rows go through `COPY` by column name. So no Postgres program is needed, and a backup moves
-//! between roles and versions of Postgres, and into the tables of any later release.
+//! between roles and versions of Postgres.
 
 mod file;
 mod restore;
@@ -76,10 +76,7 @@ pub async fn back_up(url: DatabaseUrl, to: impl Write) -> Result<BackupSummary> 
             "the database has no Fencepost tables; check DATABASE_URL or --data-dir".to_owned(),
         ));
     }
-    let Json(header): Json<Header> = sqlx::query_scalar(READ_HEADER)
-        .persistent(false)
-        .fetch_one(&mut connection)
-        .await?;
+    let header = read_header(&mut connection).await?;
     let mut writer = BackupWriter::begin(to, &header)?;
     for table in &header.tables {
         let statement = format!("copy {} to stdout", table.with_columns());
@@ -93,6 +90,12 @@ pub async fn back_up(url: DatabaseUrl, to: impl Write) -> Result<BackupSummary> 
         taken_at: header.taken_at,
         rows: writer.finish()?,
     })
+}
+
+async fn read_header(connection: &mut PgConnection) -> Result<Header> {
+    let query = sqlx::query_scalar(READ_HEADER).persistent(false);
+    let Json(header) = query.fetch_one(connection).await?;
+    Ok(header)
 }
 
 /// The connector must outlive the connection, whose tunnel it may run.

@@ -1,5 +1,8 @@
 //! A restore is one transaction, with `recover` in it. So a failure leaves nothing, and no node
 //! ever sees the old leases live.
+//!
+//! It makes the tables as they were at the backup, loads the rows, and only then applies the later
+//! migrations. So those may change a table in any way.
 
 use std::io::Read;
 
@@ -8,12 +11,13 @@ use sqlx::types::Json;
 use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::file::{BackupReader, Table, damaged};
-use super::{BackupError, BackupSummary, Result, begin};
+use super::{BackupError, BackupSummary, Result, begin, read_header};
 use crate::db::DatabaseUrl;
 use crate::db::connect::Connector;
-use crate::db::functions::SCHEMA;
-use crate::db::install::{check_server, migrations, script_for_empty_database};
-use crate::db::migrate::{LOCK_INSTALLATION, Migration, read_column, run};
+use crate::db::functions::schema_for;
+use crate::db::install::{check_server, functions_script};
+use crate::db::migrate::{CREATE_RECORDS, LOCK_INSTALLATION, read_column, run};
+use crate::db::migration::{Migration, script_of};
 
 /// An extension's tables say nothing of what the database is used for.
 const FIND_TABLES: &str = "
@@ -42,24 +46,36 @@ pub struct RestoreOptions {
     pub allow_other_tables: bool,
 }
 
-/// Also returns the reply of `recover`.
+/// `migrations` are in order. Also returns the reply of `recover`.
 pub async fn restore<Recovery: DeserializeOwned + Send + Unpin + 'static>(
     url: DatabaseUrl,
     mut backup: BackupReader<impl Read>,
+    migrations: &[Migration],
     options: &RestoreOptions,
 ) -> Result<(BackupSummary, Recovery)> {
-    let latest = migrations().iter().map(Migration::version).max();
-    if Some(backup.header.schema) > latest {
+    let Some(last) = (migrations.iter()).position(|each| each.version == backup.header.schema)
+    else {
         return Err(BackupError::Refused(
             "a later release made it; restore it with that release".to_owned(),
         ));
-    }
+    };
+    let (earlier, later) = migrations.split_at(last + 1);
     let connector = Connector::new(url)?;
     let mut connection = begin(&connector, "read committed").await?;
     check_server(&mut connection).await?;
     run(&mut connection, LOCK_INSTALLATION).await?;
     ensure_empty(&mut connection, options.allow_other_tables).await?;
-    run(&mut connection, &script_for_empty_database()).await?;
+    run(
+        &mut connection,
+        &format!("{CREATE_RECORDS} {}", script_of(earlier)),
+    )
+    .await?;
+    // A backup from the middle of a stepwise migration has some of its tables and columns.
+    if let Some(unfinished) = later.first().filter(|next| next.is_stepwise())
+        && read_header(&mut connection).await?.tables != backup.header.tables
+    {
+        run(&mut connection, &unfinished.statements()).await?;
+    }
 
     let loaded = load(&mut connection, &mut backup).await;
     // Damage can show first as a row that Postgres refuses, so the checksum speaks before that error.
@@ -74,14 +90,21 @@ pub async fn restore<Recovery: DeserializeOwned + Send + Unpin + 'static>(
         taken_at: backup.header.taken_at,
     };
 
-    let recover = format!("select {}.recover($1, $2)", *SCHEMA);
+    let schema = schema_for(migrations);
+    run(
+        &mut connection,
+        &(script_of(later) + &functions_script(&schema)),
+    )
+    .await?;
+
+    let recover = format!("select {schema}.recover($1, $2)");
     let Json(recovery) = sqlx::query_scalar(AssertSqlSafe(recover))
         .persistent(false)
         .bind(options.pause_seconds)
         .bind(options.floor)
         .fetch_one(&mut connection)
         .await?;
-    let commit = format!("select {}.commit_durably(); commit", *SCHEMA);
+    let commit = format!("select {schema}.commit_durably(); commit");
     run(&mut connection, &commit).await?;
     Ok((summary, recovery))
 }
@@ -101,8 +124,7 @@ async fn ensure_empty(connection: &mut PgConnection, allow_other_tables: bool) -
     Err(BackupError::Refused(message))
 }
 
-/// Returns the number of rows. Columns and tables that came after the backup keep their defaults,
-/// as they do beside a node of that release.
+/// Returns the number of rows.
 async fn load(connection: &mut PgConnection, backup: &mut BackupReader<impl Read>) -> Result<u64> {
     let rules: Vec<(String, String)> = sqlx::query_as(SUSPEND_RULES)
         .persistent(false)

@@ -40,7 +40,7 @@ impl Host {
     /// The text of an error in connecting.
     pub fn explain(&self, error: &sqlx::Error) -> String {
         let from_tunnel = self.tunnel.as_ref().and_then(|_| tunnel::complaint(error));
-        from_tunnel.map_or_else(|| error.to_string(), str::to_owned)
+        from_tunnel.map_or_else(|| super::errors::explain(error), str::to_owned)
     }
 }
 

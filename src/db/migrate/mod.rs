@@ -1,22 +1,22 @@
-//! Applies migrations while other nodes serve. `install` says how to write one.
+//! Applies migrations while other nodes serve. `db::migration` says how to write one.
 
+pub(super) mod breaking;
 mod change;
 mod steps;
 mod wait;
 
-use sqlx::migrate::{MigrateError, MigrationType};
-use sqlx::{AssertSqlSafe, Executor, PgConnection, Row, SqlSafeStr};
+use serde::Serialize;
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
 
 pub(super) use change::{AS_OWNER, LOCK_INSTALLATION, change};
 
 use super::connect::Connector;
-use super::errors::explain;
+use super::errors::{explain, has_code};
+use super::migration::{Migration, script_of};
 use crate::domain::{Error, Result};
 
-const NO_TRANSACTION: &str = "-- no-transaction";
-
-/// In sqlx's layout, which every release reads.
-const CREATE_RECORDS: &str = "
+/// Every release reads this table, so its layout is fixed.
+pub(super) const CREATE_RECORDS: &str = "
     create schema if not exists fencepost;
     create table if not exists fencepost.migrations (
         version bigint primary key,
@@ -25,57 +25,42 @@ const CREATE_RECORDS: &str = "
         success boolean not null,
         checksum bytea not null,
         execution_time bigint not null
-    )";
+    );";
 
-pub struct Migration(sqlx::migrate::Migration);
+pub(super) const SET_UP_FAILED: &str = "cannot set up the database";
+
+/// Who migrates.
+#[derive(Clone, Copy)]
+pub enum Migrator {
+    /// It serves afterwards, so it may shut out the running nodes.
+    Node,
+    /// It applies no breaking migration while a node is alive, since nothing would serve then.
+    Admin,
+}
+
+/// Names of migrations.
+#[derive(Debug, Default, Serialize)]
+pub struct Migrated {
+    pub applied: Vec<String>,
+    /// Left for the first new node: a breaking migration, and those after it.
+    pub pending: Vec<String>,
+}
 
 impl Migration {
-    /// `None` unless the name is like `0001_what_it_does`.
-    pub fn new(name: &str, sql: &str) -> Option<Self> {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
-        let (version, description) = name.split_once('_')?;
-        description.bytes().all(is_plain).then_some(())?;
-        Some(Self(sqlx::migrate::Migration::new(
-            version.parse().ok()?,
-            description.to_owned().into(),
-            MigrationType::Simple,
-            AssertSqlSafe(sql.to_owned()).into_sql_str(),
-            sql.starts_with(NO_TRANSACTION),
-        )))
-    }
-
-    pub(super) fn version(&self) -> i64 {
-        self.0.version
-    }
-
-    fn name(&self) -> String {
-        format!("{:04}_{}", self.0.version, self.0.description)
-    }
-
     fn task(&self) -> String {
         format!("migration {}", self.name())
     }
 
-    /// The statement that records it as applied. It fails if another node has done so.
-    fn record(&self) -> String {
-        format!(
-            "insert into fencepost.migrations (version, description, success, checksum, execution_time)
-             values ({}, '{}', true, decode('{}', 'hex'), -1);",
-            self.0.version,
-            self.0.description,
-            hex::encode(&self.0.checksum)
-        )
-    }
-
     async fn is_applied(&self, connection: &mut PgConnection) -> Result<bool> {
-        let version = self.0.version;
+        let version = self.version;
         let query = format!(
             "select encode(checksum, 'hex') from fencepost.migrations where version = {version}"
         );
         match read_column(connection, &query).await?.pop() {
-            Some(checksum) if checksum != hex::encode(&self.0.checksum) => {
-                Err(failed(MigrateError::VersionMismatch(version).into()))
-            }
+            Some(checksum) if checksum != self.checksum() => Err(Error::unavailable(
+                SET_UP_FAILED,
+                format!("{} has been modified since it was applied", self.task()),
+            )),
             found => Ok(found.is_some()),
         }
     }
@@ -84,63 +69,57 @@ impl Migration {
         let cause = format!("{} failed: {}", self.task(), explain(error));
         Error::unavailable(SET_UP_FAILED, cause)
     }
-
-    /// Returns whether this call applied it, and not another node.
-    async fn apply(&self, connector: &Connector, connection: &mut PgConnection) -> Result<bool> {
-        if self.is_applied(connection).await? {
-            return Ok(false);
-        }
-        if self.0.no_tx {
-            return steps::apply(self, connector, connection).await;
-        }
-        let script = format!("{AS_OWNER} {} {}", self.record(), self.0.sql.as_str());
-        match change(connection, &self.task(), &script).await {
-            Ok(()) => Ok(true),
-            Err(_) if self.is_applied(connection).await.unwrap_or(false) => Ok(false),
-            Err(error) => Err(self.failed(&error)),
-        }
-    }
 }
 
-/// Returns the names of those that were still to do. The database may also have later ones.
+/// Applies those that the database lacks. It may also have later ones.
 pub(super) async fn apply_all(
     connector: &Connector,
     connection: &mut PgConnection,
     migrations: &[Migration],
-) -> Result<Vec<String>> {
+    migrator: Migrator,
+    install_functions: &str,
+) -> Result<Migrated> {
     let find_records = "select 'found' where to_regclass('fencepost.migrations') is not null";
     if read_column(connection, find_records).await?.is_empty() {
         change(connection, "the first installation", CREATE_RECORDS)
             .await
             .map_err(failed)?;
     }
-    let mut applied = Vec::new();
-    for migration in in_order(migrations) {
-        if migration.apply(connector, connection).await? {
-            tracing::info!("applied {}", migration.task());
-            applied.push(migration.name());
+    let mut migrated = Migrated::default();
+    for (index, migration) in migrations.iter().enumerate() {
+        if migration.is_applied(connection).await? {
+            continue;
+        }
+        let batch = match migration.is_breaking() {
+            true => &migrations[index..],
+            false => &migrations[index..=index],
+        };
+        let names = batch.iter().map(Migration::name);
+        let is_applied_here = if migration.is_stepwise() {
+            steps::apply(migration, connector, connection).await?
+        } else {
+            let script = match migration.is_breaking() {
+                true => breaking::script(batch, migrator, install_functions),
+                false => format!("{AS_OWNER} {}", script_of(batch)),
+            };
+            match change(connection, &migration.task(), &script).await {
+                Ok(()) => true,
+                // Another node was first.
+                Err(_) if migration.is_applied(connection).await.unwrap_or(false) => false,
+                Err(error) if has_code(&error, breaking::NODES_ARE_ALIVE) => {
+                    migrated.pending.extend(names);
+                    break;
+                }
+                Err(error) => return Err(migration.failed(&error)),
+            }
+        };
+        for name in names.filter(|_| is_applied_here) {
+            tracing::info!("applied migration {name}");
+            migrated.applied.push(name);
         }
     }
-    Ok(applied)
+    Ok(migrated)
 }
-
-/// All of them in one transaction, for a database that nobody uses yet.
-pub(super) fn script_of_all(migrations: &[Migration]) -> String {
-    let script = |migration: &Migration| {
-        let sql = migration.0.sql.as_str().replace(" concurrently ", " ");
-        format!("{} {sql};\n", migration.record())
-    };
-    let scripts: String = in_order(migrations).into_iter().map(script).collect();
-    format!("{CREATE_RECORDS}; {scripts}")
-}
-
-fn in_order(migrations: &[Migration]) -> Vec<&Migration> {
-    let mut in_order: Vec<_> = migrations.iter().collect();
-    in_order.sort_by_key(|migration| migration.version());
-    in_order
-}
-
-pub(super) const SET_UP_FAILED: &str = "cannot set up the database";
 
 pub(super) fn failed(error: sqlx::Error) -> Error {
     Error::unavailable(SET_UP_FAILED, explain(&error))

@@ -2,15 +2,16 @@
 //!
 //! A concurrent build waits for every older snapshot, and a session that queues for a lock has
 //! one. So the build must hold no lock that another node queues for. It leaves the installation
-//! lock alone, which the first release queues for, and takes one that nodes only poll.
+//! lock alone, which a starting node needs, and takes one that nodes only poll.
 
 use sqlx::{Connection, PgConnection};
 use tokio_util::sync::CancellationToken;
 
 use super::change::{AS_OWNER, change, is_lock_conflict};
 use super::wait::{Wait, describe_session};
-use super::{Migration, failed, read_column, run};
+use super::{failed, read_column, run};
 use crate::db::connect::{Connector, Purpose};
+use crate::db::migration::Migration;
 use crate::domain::Result;
 
 /// The lock is a transaction's, on a connection of its own, since a pooler would strand a session's.
@@ -124,7 +125,7 @@ async fn watch(
 async fn run_steps(migration: &Migration, connection: &mut PgConnection) -> Result<()> {
     let task = migration.task();
     let record = migration.record();
-    for statement in statements(migration.0.sql.as_str()).iter().chain([&record]) {
+    for statement in statements(&migration.sql).iter().chain([&record]) {
         let outcome = if has_word(statement, "concurrently") {
             run_concurrently(connection, &task, statement).await
         } else {

@@ -10,38 +10,20 @@ use crate::domain::{Error, Result};
 impl Fields {
     /// No body, or `null`, is an object with no fields.
     pub fn from_json(body: &[u8]) -> Result<Self> {
-        let text = decode(body)?.trim_start_matches('\u{feff}').trim();
+        let text = str::from_utf8(body)
+            .map_err(|error| invalid_body(format!("the body is not UTF-8: {error}")))?;
+        let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() || text == "null" {
             return Ok(Self::default());
         }
         if !text.starts_with('{') {
             return Err(invalid_body(
-                r#"the body must be one JSON object, such as {"resource": "nightly-report"}"#,
+                r#"the body must be one JSON object in UTF-8, such as {"resource": "nightly-report"}"#,
             ));
         }
         serde_json::from_str(text)
-            .map_err(|error| invalid_body(format!("the body is not valid JSON: {error}")))
+            .map_err(|error| invalid_body(format!("the body is not valid JSON in UTF-8: {error}")))
     }
-}
-
-fn decode(body: &[u8]) -> Result<&str> {
-    // JSON starts with an ASCII character, so wider encodings show as zero bytes or by their BOM.
-    let encoding = match body {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, ..] | [_, 0, 0, 0, ..] => "UTF-32",
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..] => "UTF-16",
-        [0x1f, 0x8b, ..] => "gzip",
-        _ => {
-            return str::from_utf8(body).map_err(|error| {
-                let at = error.valid_up_to();
-                invalid_body(format!(
-                    "the body is not UTF-8 (at byte {at}); send it as UTF-8"
-                ))
-            });
-        }
-    };
-    Err(invalid_body(format!(
-        "the body is encoded as {encoding}; send it as plain UTF-8"
-    )))
 }
 
 fn invalid_body(message: impl Into<String>) -> Error {

@@ -14,9 +14,7 @@ pub struct Quota {
     percent: u64,
     monthly_units: u64,
     resets_at: Timestamp,
-    /// The first release leaves these two out.
-    units_used: Option<u64>,
-    #[serde(default)]
+    units_used: u64,
     free_renewals: bool,
 }
 
@@ -59,8 +57,7 @@ impl Quota {
 
     /// Above 100 after a move to a smaller plan.
     fn percent_used(&self) -> u64 {
-        let exact = (self.units_used)
-            .and_then(|used| used.saturating_mul(100).checked_div(self.monthly_units));
+        let exact = (self.units_used.saturating_mul(100)).checked_div(self.monthly_units);
         exact.unwrap_or(self.percent)
     }
 }

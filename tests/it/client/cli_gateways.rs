@@ -6,18 +6,18 @@ use super::site::Site;
 use crate::support::nginx::Nginx;
 
 /// Each with what the gateway makes of it.
-pub const NAMES: [(&str, &str); 2] = [
+const NAMES: [(&str, &str); 2] = [
     ("/jobs/1", "jobs/1"),
     ("https://example.test/feed", "https:/example.test/feed"),
 ];
 
-pub async fn through(url: &str, site: &Site, words: &str) -> Ended {
+async fn through(url: &str, site: &Site, words: &str) -> Ended {
     let mut command = site.command(words);
     let process = Process::start(command.env("FENCEPOST_URL", url));
     process.ended().await
 }
 
-pub async fn assert_jobs_run_once(url: &str, site: &Site) {
+async fn assert_jobs_run_once(url: &str, site: &Site) {
     for name in ["plain", "/slashed//name"] {
         let job = format!("run {name} --once -- echo ran");
         through(url, site, &job).await.exits(0).shows("ran");
@@ -30,9 +30,10 @@ pub async fn assert_jobs_run_once(url: &str, site: &Site) {
 }
 
 #[tokio::test]
+#[ignore = "run by scripts/checks/nginx"]
 async fn outcomes_and_drops_get_through() {
     let site = Site::new().await;
-    let nginx = Nginx::careless(&[&site.api.url]).await;
+    let nginx = Nginx::careless(&site.api.url).await;
     assert_jobs_run_once(&nginx.url, &site).await;
 
     let cli = async |words: &str| through(&nginx.url, &site, words).await.exits(0);
@@ -49,9 +50,10 @@ async fn outcomes_and_drops_get_through() {
 }
 
 #[tokio::test]
+#[ignore = "run by scripts/checks/nginx"]
 async fn every_command_acts_on_the_exact_name() {
     let site = Site::new().await;
-    let nginx = Nginx::careless(&[&site.api.url]).await;
+    let nginx = Nginx::careless(&site.api.url).await;
     let cli = async |words: String| through(&nginx.url, &site, &words).await.exits(0);
     for (name, tidied) in NAMES {
         complete(&site.api, name).await;

@@ -40,7 +40,7 @@ async fn a_wrong_setting_gives_one_line_and_no_work() {
 }
 
 #[tokio::test]
-async fn proxy_variables_are_obeyed_except_for_loopback_and_named_when_wrong() {
+async fn proxy_variables_are_obeyed_except_for_loopback() {
     let site = Site::new().await;
     let closed = TcpSocket::new_v4().unwrap();
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
@@ -54,7 +54,7 @@ async fn proxy_variables_are_obeyed_except_for_loopback_and_named_when_wrong() {
         (&site.api.url, "ALL_PROXY", "socks5://me:secret@", 0),
         (remote, "http_proxy", &working.url, 0),
         (remote, "HTTP_PROXY", &dead, 69),
-        (remote, "all_proxy", "http://me:secret@", 78),
+        (remote, "all_proxy", &dead.replace("http", "socks5"), 69),
     ] {
         for words in ["status a", "run a -- fencepost verify"] {
             let mut command = site.command(words);
@@ -67,7 +67,7 @@ async fn proxy_variables_are_obeyed_except_for_loopback_and_named_when_wrong() {
             command.env("FENCEPOST_URL", url).env(variable, value);
             let ended = Process::start(&mut command).ended().await.exits(code);
             if code != 0 {
-                let ended = ended.says(variable);
+                let ended = ended.says("proxy variables");
                 assert!(!ended.stderr.contains("secret") && ended.stdout.is_empty());
             }
         }

@@ -1,7 +1,6 @@
 //! The command line, `run`, the demo and MCP, as their users meet them.
 
 mod cli_gateways;
-mod cli_old_servers;
 mod commands;
 mod commands_many;
 mod commands_paths;
@@ -24,7 +23,7 @@ mod sdk;
 mod sdk_gateways;
 mod sdk_leaders;
 mod sdk_many;
-mod sdk_old_servers;
+mod sdk_requests;
 mod sdk_waiting;
 pub mod site;
 mod terminal;

@@ -8,13 +8,12 @@ use fencepost_client::{Client, Error};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::process::Process;
 use super::site::Site;
+use crate::support::Api;
 use crate::support::nginx::Nginx;
-use crate::support::{Api, Proxy};
 
 /// Each with what a gateway makes of it.
-pub const TIDIED_NAMES: [(&str, &str); 3] = [
+const TIDIED_NAMES: [(&str, &str); 3] = [
     ("/jobs/1", "jobs/1"),
     ("https://example.test/feed", "https:/example.test/feed"),
     ("a/../b c+d", "b c+d"),
@@ -28,7 +27,7 @@ pub async fn complete(api: &Api, name: &str) {
 }
 
 #[track_caller]
-pub fn assert_unexpected<T: std::fmt::Debug>(answer: Result<T, Error>, words: &str) {
+fn assert_unexpected<T: std::fmt::Debug>(answer: Result<T, Error>, words: &str) {
     assert!(
         matches!(&answer, Err(Error::UnexpectedReply(message)) if message.contains(words)),
         "{answer:?}"
@@ -36,9 +35,10 @@ pub fn assert_unexpected<T: std::fmt::Debug>(answer: Result<T, Error>, words: &s
 }
 
 #[tokio::test]
+#[ignore = "run by scripts/checks/nginx"]
 async fn calls_reach_the_exact_name_through_a_gateway_that_tidies_paths() {
     let site = Site::new().await;
-    let nginx = Nginx::careless(&[&site.api.url]).await;
+    let nginx = Nginx::careless(&site.api.url).await;
     let client = Client::new(&nginx.url, &site.api.key).unwrap();
     for (name, tidied) in TIDIED_NAMES {
         complete(&site.api, name).await;
@@ -76,9 +76,10 @@ async fn calls_reach_the_exact_name_through_a_gateway_that_tidies_paths() {
 }
 
 #[tokio::test]
+#[ignore = "run by scripts/checks/nginx"]
 async fn nothing_depends_on_the_body_of_a_delete() {
     let site = Site::new().await;
-    let nginx = Nginx::careless(&[&site.api.url]).await;
+    let nginx = Nginx::careless(&site.api.url).await;
     let client = Client::new(&nginx.url, &site.api.key).unwrap();
     let hold = client.hold("job").unless_completed();
     let lease = hold.clone().acquire().await.unwrap();
@@ -121,6 +122,7 @@ async fn nothing_depends_on_the_body_of_a_delete() {
 }
 
 #[tokio::test]
+#[ignore = "run by scripts/checks/nginx"]
 async fn a_reply_about_something_else_is_an_error() {
     let site = Site::new().await;
     let api = &site.api;
@@ -171,6 +173,12 @@ async fn a_reply_about_something_else_is_an_error() {
         ..Default::default()
     };
     assert_unexpected(client.release(Uuid::nil(), request).await, lease);
+    let failure = ReleaseRequest {
+        outcome: Some(Outcome::Failed),
+        ..Default::default()
+    };
+    let theirs = grant.text("lease_id").parse().unwrap();
+    assert_unexpected(client.release(theirs, failure).await, "not recorded");
     let completed = api
         .acquire(json!({"resource": "theirs", "unless_completed": true}))
         .await;
@@ -180,38 +188,4 @@ async fn a_reply_about_something_else_is_an_error() {
         ..Default::default()
     };
     assert_unexpected(client.acquire(request).await, name);
-}
-
-/// Through the command, since the variables belong to a process.
-#[tokio::test]
-async fn proxy_variables_are_followed_or_named() {
-    let site = Site::new().await;
-    let status = async |url: &str, proxy: &str| {
-        let mut command = site.command("status job");
-        for name in ["no_proxy", "NO_PROXY"] {
-            command.env_remove(name);
-        }
-        command.env("FENCEPOST_URL", url).env("http_proxy", proxy);
-        Process::start(&mut command).ended().await
-    };
-    // Bound and not listening, so it refuses connections.
-    let closed = tokio::net::TcpSocket::new_v4().unwrap();
-    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let address = closed.local_addr().unwrap();
-    let dead = format!("http://me:secret@{address}");
-    // Only the proxy is ever contacted, so the name need not exist.
-    let remote = "http://fencepost.test";
-
-    status(&site.api.url, &dead).await.exits(0);
-    let working = Proxy::to_node(&site.api.url).await;
-    status(remote, &working.url)
-        .await
-        .exits(0)
-        .shows("AVAILABLE");
-    let failed = status(remote, &dead).await.exits(69).says("http_proxy");
-    assert!(!failed.says(&address.to_string()).stderr.contains("secret"));
-    status(remote, &format!("socks5://{address}"))
-        .await
-        .exits(78)
-        .says("http_proxy");
 }

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::process::{Ended, Process};
 use crate::support::api::resource_path;
-use crate::support::{Api, Build, Database, Node, eventually, without_settings};
+use crate::support::{Api, Database, Node, eventually, without_settings};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_fencepost");
 
@@ -34,11 +34,6 @@ impl Site {
             node,
             db,
         }
-    }
-
-    /// A node of the first release, on the same database.
-    pub fn released_node(&self) -> Node {
-        Node::run(&mut Build::released().serve(&self.db.url))
     }
 
     /// A program in the working folder, with `fencepost` on its path and this server's settings.

@@ -45,9 +45,11 @@ impl Browser {
     }
 
     pub fn form(&self, path: &str, fields: &[(&str, &str)]) -> RequestBuilder {
-        let token = [("form_token", self.form_token.as_str())];
+        // As from a page that has just been loaded.
+        let id = uuid::Uuid::new_v4().to_string();
+        let hidden = [("form_token", self.form_token.as_str()), ("form_id", &id)];
         self.request(Method::POST, path)
-            .form(&[&token, fields].concat())
+            .form(&[&hidden, fields].concat())
     }
 
     pub async fn get(&mut self, path: &str) -> Page {

@@ -53,12 +53,10 @@ impl Mailbox {
                 _ if text == "DATA\r\n" => "354 go on\r\n",
                 _ => "250 ok\r\n",
             };
-            let kept = if is_mail {
-                &self.unread
-            } else {
-                &self.commands
-            };
-            kept.lock().unwrap().push(text);
+            match is_mail {
+                true => self.unread.lock().unwrap().push(decoded(&text)),
+                false => self.commands.lock().unwrap().push(text),
+            }
         }
     }
 
@@ -66,9 +64,9 @@ impl Mailbox {
         self.unread.lock().unwrap().clone()
     }
 
-    /// Waits for the oldest unread mail to this address, and returns its source.
+    /// Waits for the oldest unread mail to this address, and returns it with its body decoded.
     pub async fn take(&self, address: &str) -> String {
-        let header = format!("To: <{address}>");
+        let header = format!("To: {address}\r\n");
         let find = || self.unread().iter().position(|mail| mail.contains(&header));
         eventually(&format!("{address} has mail"), async || find().is_some()).await;
         let index = find().unwrap();
@@ -78,6 +76,15 @@ impl Mailbox {
     pub async fn take_token(&self, address: &str) -> String {
         token_in(&self.take(address).await)
     }
+}
+
+fn decoded(source: &str) -> String {
+    let (head, body) = source.split_once("\r\n\r\n").unwrap();
+    if !head.contains("Content-Transfer-Encoding: quoted-printable") {
+        return source.to_owned();
+    }
+    let body = quoted_printable::decode(body, quoted_printable::ParseMode::Strict).unwrap();
+    format!("{head}\r\n\r\n{}", String::from_utf8(body).unwrap())
 }
 
 #[track_caller]

@@ -34,6 +34,41 @@ async fn a_node_greets_with_its_public_name_and_gives_up_only_on_a_wrong_address
 }
 
 #[tokio::test]
+async fn a_senders_name_stays_a_name() {
+    // All but the first are the same name as an encoded word (RFC 2047).
+    for (from, name) in [
+        ("a@example.com", "Fencepost"),
+        ("Acme, Inc. <a@example.com>", "=?utf-8?b?QWNtZSwgSW5jLg==?="),
+        (
+            r#"The "Ops" <Team> <a@example.com>"#,
+            "=?utf-8?b?VGhlICJPcHMiIDxUZWFtPg==?=",
+        ),
+        ("Café <a@example.com>", "=?utf-8?b?Q2Fmw6k=?="),
+    ] {
+        let (db, mailbox) = (Database::new().await, Mailbox::open().await);
+        let settings = [
+            "--smtp-url",
+            &mailbox.url,
+            "--mail-from",
+            from,
+            "--public-url",
+            PUBLIC_URL,
+        ];
+        let node = Node::start(&db.url, &settings);
+        let form = serde_json::json!({"email": "ops@example.com", "project": "jobs"});
+        node.api("")
+            .post("/v1/signups", form)
+            .await
+            .is(202, "ACCEPTED");
+        let mail = mailbox.take("ops@example.com").await;
+        let header = format!("From: {name} <a@example.com>");
+        for line in [&header, "Auto-Submitted: auto-generated"] {
+            assert!(mail.lines().any(|found| found == line), "{mail}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_password_without_tls_gets_a_warning_at_the_start() {
     let (db, mailbox) = (Database::new().await, Mailbox::open().await);
     let url = mailbox.url.replace("//", "//me:hunter2@");

@@ -165,10 +165,11 @@ async fn a_body_that_cannot_be_read_gets_its_cause() {
         "[".repeat(30_000),
         "]".repeat(30_000)
     );
-    let cases: [(Vec<u8>, &str, &str); 13] = [
-        (utf16(u16::to_le_bytes, "\u{feff}"), "body", "UTF-16"),
-        (utf16(u16::to_be_bytes, "\u{feff}"), "body", "UTF-16"),
-        (utf16(u16::to_le_bytes, ""), "body", "UTF-16"),
+    let cases: [(Vec<u8>, &str, &str); 14] = [
+        (b"{\0}\0".into(), "body", "UTF-8"),
+        (utf16(u16::to_le_bytes, "\u{feff}"), "body", "UTF-8"),
+        (utf16(u16::to_be_bytes, "\u{feff}"), "body", "UTF-8"),
+        (utf16(u16::to_le_bytes, ""), "body", "UTF-8"),
         (b"{\"resource\": \"caf\xe9\"}".into(), "body", "UTF-8"),
         (b"resource=job".into(), "body", "JSON object"),
         (b"[]".into(), "body", "JSON object"),

@@ -11,6 +11,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Uid, User};
 use serde_json::{Value, json};
 
+use crate::faults::own_postgres::succeed;
 use crate::support::database::CLUSTER;
 use crate::support::{Node, PATIENCE, eventually, fencepost, stdout_json, without_settings};
 
@@ -298,41 +299,54 @@ async fn commands_and_a_server_can_start_at_the_same_moment() {
     );
 }
 
-#[cfg(target_os = "linux")]
-#[test]
-fn a_fetched_postgres_that_cannot_run_shows_the_loaders_message() {
-    let home = tempfile::tempdir().unwrap();
-    // No Postgres of this version is installed, so the fetched one is the only one.
-    let set_up = "mkdir -p .cache/fencepost/postgres-99/bin data/postgres/data
-        echo 99 > data/postgres/data/PG_VERSION
-        cd .cache/fencepost/postgres-99/bin
-        sed s/libc.so.6/libq.so.6/ /bin/true | tee postgres > initdb
-        chmod +x postgres initdb";
-    let mut shell = as_ordinary_user(Command::new("sh"), home.path());
+#[tokio::test]
+async fn a_postgres_that_its_user_cannot_run_is_passed_over() {
+    let (private, data_dir) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    // Root can run these, and the user that it gives Postgres cannot.
+    let mode = if Uid::effective().is_root() {
+        0o700
+    } else {
+        0o600
+    };
+    for name in ["postgres", "initdb"] {
+        let copy = private.path().join(name);
+        succeed(
+            Command::new("cp")
+                .arg(CLUSTER.binaries.join(name))
+                .arg(&copy),
+        );
+        fs::set_permissions(copy, fs::Permissions::from_mode(mode)).unwrap();
+    }
+    let mut command = serve(fencepost(), data_dir.path());
+    let chosen = command
+        .env("FENCEPOST_POSTGRES_BIN", private.path())
+        .output();
+    let complaint = String::from_utf8(chosen.unwrap().stderr).unwrap();
     assert!(
-        shell
-            .args(["-ec", set_up])
-            .current_dir(home.path())
-            .status()
-            .unwrap()
-            .success()
+        complaint.contains("does not run: Permission denied"),
+        "{complaint}"
     );
 
-    let mut fetched = serve(
-        copy_for_ordinary_user(home.path()),
-        &home.path().join("data"),
+    let path = std::env::join_paths([private.path(), &CLUSTER.binaries]).unwrap();
+    let mut node = Node::run(
+        command
+            .env_remove("FENCEPOST_POSTGRES_BIN")
+            .env("PATH", path),
     );
-    fetched.env_remove("FENCEPOST_POSTGRES_BIN");
-    let mut chosen = serve(fencepost(), &home.path().join("other"));
-    chosen.env(
-        "FENCEPOST_POSTGRES_BIN",
-        home.path().join(".cache/fencepost/postgres-99/bin"),
+    assert!(node.stop(Signal::SIGTERM).await.success());
+}
+
+#[test]
+fn a_data_folder_names_the_version_of_postgres_that_it_needs() {
+    let data_dir = tempfile::tempdir().unwrap();
+    let cluster = data_dir.path().join("postgres/data");
+    fs::create_dir_all(&cluster).unwrap();
+    fs::write(cluster.join("PG_VERSION"), "99\n").unwrap();
+    let mut command = serve(fencepost(), data_dir.path());
+    let output = command.env_remove("FENCEPOST_POSTGRES_BIN").output();
+    let complaint = String::from_utf8(output.unwrap().stderr).unwrap();
+    assert!(
+        complaint.contains("no Postgres 99 was found, and the data folder needs it"),
+        "{complaint}"
     );
-    for mut command in [fetched, chosen] {
-        let complaint = String::from_utf8(command.output().unwrap().stderr).unwrap();
-        assert!(
-            complaint.lines().count() == 1 && complaint.contains("libq.so.6"),
-            "{complaint}"
-        );
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use fencepost::db::{self, Migration};
+use fencepost::db::{self, Migration, Migrator};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use sqlx::{Connection, PgConnection};
@@ -38,7 +38,8 @@ fn upgrade_with_log(url: &str, sql: &str, log: &NamedTempFile) -> Upgrade {
     migrations.extend(Migration::new("9000_later", sql));
     let url = url.parse().unwrap();
     let work = async move {
-        let outcome = db::migrate(url, &migrations).await;
+        let outcome = db::migrate(url, &migrations, Migrator::Node).await;
+        let outcome = outcome.map(|migrated| migrated.applied);
         outcome.map_err(|error| error.to_string())
     };
     let log = File::options().append(true).open(log).unwrap();
@@ -46,7 +47,7 @@ fn upgrade_with_log(url: &str, sql: &str, log: &NamedTempFile) -> Upgrade {
 }
 
 /// Takes the snapshot and the lock that `pg_dump` takes, until the connection is closed.
-async fn begin_dump(db: &Database) -> PgConnection {
+pub async fn begin_dump(db: &Database) -> PgConnection {
     let mut dump = db.connect().await;
     run(&mut dump, "set application_name = pg_dump").await;
     let begin = "begin isolation level repeatable read; select; lock leases in access share mode";
@@ -89,7 +90,7 @@ async fn a_node_and_admin_migrate_say_what_they_wait_for() {
     let first = include_str!("../../../migrations/0001_leases.sql");
     let first = [Migration::new("0001_leases", first).unwrap()];
     // This build's functions cannot be installed on so few tables, but the tables stay.
-    let _ = db::migrate(db.url.parse().unwrap(), &first).await;
+    let _ = db::migrate(db.url.parse().unwrap(), &first, Migrator::Node).await;
     assert_eq!(db.count("migrations").await, 1);
 
     let dump = begin_dump(&db).await;
@@ -107,10 +108,17 @@ async fn a_node_and_admin_migrate_say_what_they_wait_for() {
         .await;
     }
     node.stop(Signal::SIGTERM).await;
+    // The node's last try goes on in the database, and would succeed if the dump ended now.
+    let migrating =
+        "pg_stat_activity where datname = current_database() and application_name ~ '^fencepost '";
+    db.await_count(migrating, 1).await;
     dump.close().await.unwrap();
     assert!(migrate.ended().await.success(), "{}", migrate.log());
     assert!(migrate.printed().starts_with("Applied 0002_accounts"));
-    assert_eq!(db.admin(&["migrate"]), json!({"applied": []}));
+    assert_eq!(
+        db.admin(&["migrate"]),
+        json!({"applied": [], "pending": []})
+    );
 
     let _dump = begin_dump(&db).await;
     Node::start(&db.url, &[]);
@@ -144,9 +152,6 @@ async fn an_index_is_built_once_beside_calls_and_starting_nodes() {
     assert_eq!(db.count(queries_beside_build).await, 0);
     a.renew(&lease, Value::Null).await.is(200, "RENEWED");
     drop(Node::start(&db.url, &[]));
-    // The first release queues for the installation lock in this way, with a snapshot open.
-    db.run("set lock_timeout = '30s'; select pg_advisory_xact_lock(1718644323, 1)")
-        .await;
 
     dump.close().await.unwrap();
     let mut applied = Vec::new();
@@ -255,5 +260,5 @@ async fn unused_functions_that_another_role_owns_cost_only_a_warning() {
             .await,
         0
     );
-    assert_eq!(db.count("function_schemas").await, 1);
+    assert_eq!(db.count("function_schemas").await, 2);
 }

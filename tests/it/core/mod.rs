@@ -3,12 +3,15 @@
 mod admin;
 mod bad_input;
 mod batches;
+mod breaking_migrations;
 mod clock;
 mod contention;
 mod database_tls;
 mod embedded;
 mod ended_keys;
 mod fast_path;
+#[cfg(target_os = "linux")]
+mod fresh_machine;
 mod gateways;
 mod groups;
 mod isolation;

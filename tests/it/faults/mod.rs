@@ -15,10 +15,9 @@ mod old_databases;
 mod outage;
 #[cfg(target_os = "linux")]
 mod overload;
-mod own_postgres;
+pub mod own_postgres;
 mod pgbouncer;
 mod raw_http;
-mod release;
 mod replication;
 mod restore;
 mod unheard_grant;

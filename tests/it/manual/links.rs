@@ -32,7 +32,7 @@ fn every_link_and_anchor_exists() {
     let docs = fs::read_dir(in_checkout("docs")).unwrap();
     let mut pages: Vec<PathBuf> = docs.map(|entry| entry.unwrap().path()).collect();
     pages.retain(|page| page.extension().is_some_and(|ending| ending == "md"));
-    pages.push(in_checkout("README.md"));
+    pages.extend(["README.md", "CHANGELOG.md"].map(in_checkout));
 
     let (mut links, mut broken) = (0, Vec::new());
     for page in &pages {

@@ -9,6 +9,7 @@ use crate::support::nginx::Nginx;
 use crate::support::{Answer, Api, World};
 
 #[tokio::test]
+#[ignore = "run by scripts/checks/nginx"]
 async fn the_nginx_configuration_passes_calls_on_unchanged() {
     let World { a, b, .. } = &World::new().await;
     let configuration = example("docs/proxies.md", "nginx")

@@ -24,9 +24,13 @@ pub struct Answer {
     pub headers: HeaderMap,
 }
 
-pub fn http_client() -> ClientBuilder {
+pub fn set_up_tls() {
     #[allow(deprecated, reason = "the provider that the server uses")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub fn http_client() -> ClientBuilder {
+    set_up_tls();
     // Well below the server's idle timeout, so that no request races the closing of its connection.
     Client::builder()
         .no_proxy()

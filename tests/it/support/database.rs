@@ -12,7 +12,7 @@ use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 use tempfile::TempDir;
 
-use super::{Build, eventually};
+use super::{eventually, fencepost, stdout_json};
 
 pub const NO_SWEEPS: &[&str] = &["--sweep-interval", "1d"];
 
@@ -41,7 +41,13 @@ pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
             "max_wal_size=256MB".to_owned(),
         ],
     };
-    let start = || Embedded::start(folder.path(), &options).unwrap();
+    let start = || {
+        // If Postgres has to be downloaded, that needs TLS, and a log for its progress.
+        super::api::set_up_tls();
+        let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
+        let _log = tracing::subscriber::set_default(log.finish());
+        Embedded::start(folder.path(), &options).unwrap()
+    };
     let server = std::thread::scope(|scope| scope.spawn(start).join().unwrap());
     let cluster = Cluster {
         sockets: server.socket_folder().into(),
@@ -104,7 +110,16 @@ impl Cluster {
 /// Runs `fencepost admin`, which must succeed.
 #[track_caller]
 pub fn admin(database_url: &str, args: &[&str]) -> Value {
-    Build::current().admin(database_url, args)
+    let mut command = fencepost();
+    command.env("DATABASE_URL", database_url);
+    command.arg("admin").args(args).arg("--json");
+    stdout_json(&command.output().unwrap())
+}
+
+/// Makes a project, and returns its admin key.
+pub fn project(database_url: &str, name: &str, plan: &str) -> String {
+    let made = admin(database_url, &["project", "create", name, "--plan", plan]);
+    made["api_key"].as_str().unwrap().to_owned()
 }
 
 pub struct Database {
@@ -145,7 +160,7 @@ impl Database {
 
     /// Makes a project, and returns its admin key.
     pub fn project(&self, name: &str, plan: &str) -> String {
-        Build::current().project(&self.url, name, plan)
+        project(&self.url, name, plan)
     }
 
     /// A session in which the tables need no schema name.

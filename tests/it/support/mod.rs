@@ -1,7 +1,6 @@
 //! What the tests share.
 
 pub mod api;
-pub mod builds;
 pub mod database;
 pub mod metrics;
 pub mod nginx;
@@ -14,7 +13,6 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub use api::{Answer, Api};
-pub use builds::Build;
 pub use database::Database;
 pub use node::Node;
 pub use proxy::Proxy;
@@ -70,7 +68,7 @@ impl World {
 
 /// The binary, with none of the developer's own settings.
 pub fn fencepost() -> Command {
-    Build::current().command()
+    without_settings(Command::new(env!("CARGO_BIN_EXE_fencepost")))
 }
 
 pub fn without_settings(mut command: Command) -> Command {

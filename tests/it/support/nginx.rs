@@ -1,7 +1,6 @@
 //! A real nginx in front of nodes.
 
 use std::fs;
-use std::path::Path;
 use std::process::{Child, Command};
 
 use tempfile::TempDir;
@@ -31,9 +30,7 @@ impl Nginx {
             "daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {temporary} {http} }}"
         );
         fs::write(folder.path().join("nginx.conf"), settings).unwrap();
-        // Debian installs it outside an ordinary user's path.
-        let program = Some("/usr/sbin/nginx").filter(|path| Path::new(path).exists());
-        let mut command = Command::new(program.unwrap_or("nginx"));
+        let mut command = Command::new("nginx");
         command
             .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
             .arg(folder.path());
@@ -52,12 +49,11 @@ impl Nginx {
         nginx
     }
 
-    /// A careless gateway, which tidies paths and drops the body of a DELETE. The nodes take turns.
-    pub async fn careless(node_urls: &[&str]) -> Self {
-        let server = |url: &&str| format!("server {};", url.trim_start_matches("http://"));
-        let servers: String = node_urls.iter().map(server).collect();
+    /// A careless gateway, which tidies paths and drops the body of a DELETE.
+    pub async fn careless(node_url: &str) -> Self {
+        let node = node_url.trim_start_matches("http://");
         Self::start(&format!(
-            r#"upstream nodes {{ {servers} }}
+            r#"upstream nodes {{ server {node}; }}
             server {{
                 listen 80;
                 location /fencepost/ {{

@@ -8,7 +8,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
-use super::{Api, Build, PATIENCE};
+use super::{Api, PATIENCE, fencepost};
 
 /// Killed when dropped.
 pub struct Node {
@@ -25,7 +25,12 @@ impl Node {
 
     /// `serve` on a free port, to be given more settings.
     pub fn command(database_url: &str) -> Command {
-        Build::current().serve(database_url)
+        let mut command = fencepost();
+        command
+            .arg("serve")
+            .env("FENCEPOST_LISTEN", "127.0.0.1:0")
+            .env("DATABASE_URL", database_url);
+        command
     }
 
     /// Runs any command that serves, and waits until it does.

@@ -62,17 +62,13 @@ begin
                        and end_reason_at(lease, caller.now) is not null order by token desc limit 1), false);
 end $$;
 
--- The first release does not set `last_stale_at`, so the newest leases are looked at too.
 create function resource_row_json(caller standing, p_name text) returns json
 language plpgsql stable as $$
 begin
-    return (
-        select json_build_object(
-            'status', status_json(caller, p_name, 3),
-            'last_granted_at', max((lease).granted_at),
-            'last_stale_at', greatest(max(last_incident_at(lease)), (
-                select last_stale_at from resources where project_id = caller.project_id and name = p_name)))
-        from (select lease from leases lease
-              where project_id = caller.project_id and resource = p_name and token > 0 -- for leases_history
-              order by token desc limit 50) recent);
+    return json_build_object(
+        'status', status_json(caller, p_name, 3),
+        'last_granted_at', (select granted_at from leases
+                            where project_id = caller.project_id and resource = p_name and token > 0 -- for leases_history
+                            order by token desc limit 1),
+        'last_stale_at', (select last_stale_at from resources where project_id = caller.project_id and name = p_name));
 end $$;

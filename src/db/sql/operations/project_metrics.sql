@@ -33,6 +33,6 @@ begin
         'waiters', v_waiters,
         'oldest_wait_ms', greatest(ms_between(v_queued_at, clock_timestamp()), 0),
         'last', last_lease_json(res, caller.now),
-        'last_completed_at', last_completed_at(res),
+        'last_completed_at', res.last_completed_at,
         'overdue', is_overdue(caller, p_name));
 end $$;

@@ -1,5 +1,5 @@
--- Checkpoints and completions. Each run has its own. Those of the run with no id are in the tables
--- that the first release reads too, and the others in `runs`.
+-- Checkpoints and completions. Each run has its own. Those of the run with no id are in
+-- `checkpoints` and `completions`, and the others in `runs`.
 
 -- This and the next give a row of nulls if there is none.
 create function find_checkpoint(p_project uuid, p_resource text, p_run_id text) returns checkpoints
@@ -102,13 +102,6 @@ begin
         'receipt', json_build_object('outcome', 'completed', 'result', v_done.result, 'agent_id', v_done.agent_id,
                                      'fencing_token', v_done.token::text, 'completed_at', v_done.completed_at,
                                      'run_id', p_run_id)) end;
-end $$;
-
--- The first release recorded only the completion itself.
-create function last_completed_at(res resources) returns timestamptz
-language plpgsql stable as $$
-begin
-    return coalesce(res.last_completed_at, (find_completion(res.project_id, res.name, null)).completed_at);
 end $$;
 
 -- Of the leases that have ended, the one that was granted last. Null if there is none.

@@ -103,7 +103,7 @@ begin
         'checkpoint', case when v_saved.token is not null
                            then json_build_object('fencing_token', v_saved.token::text, 'saved_at', v_saved.saved_at) end,
         'last', last_lease_json(res, caller.now),
-        'last_completed_at', last_completed_at(res),
+        'last_completed_at', res.last_completed_at,
         'overdue', is_overdue(caller, p_name),
         'timed_out', case when p_waited then coalesce(v_live.version = p_changed_since, not has_turn(slots, v_head)) end);
 end $$;

@@ -23,7 +23,7 @@ begin
     if has_path_waiters(res) then
         v_due := v_due || unblocked_waiters(res, caller, slots);
     end if;
-    if last_completed_at(res) is not null then
+    if res.last_completed_at is not null then
         v_due := v_due || array(
             select waiter_id from present_tickets ticket
             where project_id = res.project_id and resource = res.name and unless_completed

@@ -9,7 +9,7 @@ use super::clock::{Micros, SECOND};
 use super::history::{Events, Strike};
 use super::system::Outage;
 use super::{Fault, Harness};
-use crate::support::{Build, setting};
+use crate::support::{database, setting};
 
 /// `docs/high-availability.md` says that this rides out a failover.
 const ADVISED_TTL_SECONDS: u32 = 90;
@@ -19,7 +19,7 @@ const OPERATIONS_PER_OUTAGE: u64 = 1_000;
 /// Holders with the real SDK, each with a client of its own that lists all the nodes.
 async fn hold_throughout(harness: &Harness, ttl: u32) -> Vec<LeaseGuard> {
     let system = &harness.system;
-    let key = Build::current().project(&system.postgres.node_url(), "holders", "unlimited");
+    let key = database::project(&system.postgres.node_url(), "holders", "unlimited");
     let urls: Vec<_> = (system.members.iter())
         .map(|member| member.client_link.url.as_str())
         .collect();

@@ -18,6 +18,7 @@ use crate::support::eventually;
 #[derive(Debug)]
 pub struct Call {
     pub request: Request,
+    #[expect(dead_code, reason = "for the reader of a saved history")]
     pub node: usize,
     pub sent: Micros,
     /// `NEVER` without a reply: the call may have happened, or may yet.
@@ -27,11 +28,6 @@ pub struct Call {
 }
 
 impl Call {
-    /// The reply, unless it says only that the node lacks what was asked for.
-    pub fn decision(&self) -> Option<&Reply> {
-        self.reply.as_ref().filter(|reply| !reply.unsupported)
-    }
-
     /// What the reply says of one of the leases that the call names.
     pub fn reply_about(&self, lease: Uuid) -> Option<&Reply> {
         Some(self.reply.as_ref()?.about(&self.request.op, lease))

@@ -15,7 +15,6 @@ mod request;
 mod runs;
 mod scope;
 mod system;
-mod upgrades;
 mod workload;
 
 use std::sync::Arc;

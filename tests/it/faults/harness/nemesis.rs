@@ -48,19 +48,8 @@ pub enum Fault {
 
 impl Fault {
     /// Of a single server.
-    pub fn all() -> Vec<Self> {
-        let of_settings = [
-            Self::LazyCrash,
-            Self::ConnectionLimit(4),
-            Self::ConnectionLimit(12),
-            Self::StallStandby("on"),
-            Self::StallStandby("local"),
-        ];
-        [&Self::survived_by_the_release()[..], &of_settings].concat()
-    }
-
     #[rustfmt::skip]
-    pub fn survived_by_the_release() -> Vec<Self> {
+    pub fn all() -> Vec<Self> {
         let (late, prompt) = (Duration::from_millis(300), Duration::ZERO);
         let slow = |requests, replies| Link::Slow { requests, replies };
         let links = [
@@ -70,6 +59,8 @@ impl Fault {
         let others = [
             Self::KillNode, Self::StopNode, Self::PauseNode, Self::KillClients, Self::PauseClients,
             Self::CrashPostgres, Self::KillBackend, Self::ClockAhead, Self::ClockBack, Self::ClockBounce,
+            Self::LazyCrash, Self::ConnectionLimit(4), Self::ConnectionLimit(12),
+            Self::StallStandby("on"), Self::StallStandby("local"),
         ];
         [&others[..], &links.map(Self::ClientLink), &links.map(Self::DatabaseLink)].concat()
     }

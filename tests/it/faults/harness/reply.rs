@@ -13,9 +13,6 @@ use super::scope::Scope;
 pub struct Reply {
     #[serde(skip)]
     pub code: u16,
-    /// A node that may run the release refused a route or a field that the release lacks.
-    #[serde(skip)]
-    pub unsupported: bool,
     pub status: Option<Status>,
     pub replayed: bool,
     pub lease_id: Option<Uuid>,

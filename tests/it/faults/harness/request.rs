@@ -28,8 +28,6 @@ pub enum Kind {
     Cold,
     /// Acquired once, by one client.
     Solo,
-    /// Held and renewed by one client throughout.
-    Kept,
 }
 
 /// Projects use the same names.
@@ -146,15 +144,6 @@ impl Op {
         matches!(self, Self::RenewMany { .. } | Self::ReleaseMany(_))
     }
 
-    /// Whether the release has the call's route and all of its fields.
-    pub fn is_in_the_release(&self) -> bool {
-        match self {
-            Self::Acquire { scope, run, .. } => scope.is_plain() && run.is_none(),
-            Self::RenewMany { .. } | Self::ReleaseMany(_) | Self::Conflicts(..) => false,
-            _ => true,
-        }
-    }
-
     /// The resources that the call asks to be granted.
     pub fn wanted(&self) -> &[Resource] {
         match self {
@@ -237,10 +226,6 @@ impl Request {
         };
         if self.op.has_request_id() {
             body["request_id"] = self.id.to_string().into();
-        }
-        if let Some(fields) = body.as_object_mut() {
-            // The release refuses a field that it lacks even if that is null.
-            fields.retain(|_, value| !value.is_null());
         }
         (method, path, body)
     }

@@ -70,10 +70,7 @@ async fn the_guarantees_hold_when_the_real_clock_steps() {
         KillNode,
         PauseClients,
     ];
-    let setup = Setup {
-        real_clock: true,
-        ..Setup::default()
-    };
+    let setup = Setup { real_clock: true };
     let mut harness = Harness::with_setup(&faults, setup).await;
     harness.round(3_000, 2 * faults.len() as u64).await;
     let verdict = harness.finish().await;

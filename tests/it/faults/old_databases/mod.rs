@@ -1,10 +1,12 @@
-//! This build opens the databases of earlier ones. `tests/fixtures` has a dump for each released
-//! schema, named after its last migration, with notes on what its clients had been told.
+//! This build opens what the releases stored. For each released schema `tests/fixtures` has a dump,
+//! notes on what its clients had been told and, from 0.1.1 on, a backup of the same moment. The
+//! release's own binary made them, and they are named after its last migration.
 
 mod embedded_folder;
 mod opening;
+mod receipts;
+mod restoring;
 mod saving;
-mod teams;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,6 +18,7 @@ use reqwest::redirect::Policy;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::faults::own_postgres::{program, succeed};
 use crate::support::api::http_client;
 use crate::support::{Api, Database};
 
@@ -33,6 +36,13 @@ struct Notes {
     resumable: Value,
     /// Replies that only the passing of time may change, by path.
     readings: BTreeMap<String, Value>,
+    receipts: Vec<receipts::Exchange>,
+}
+
+impl Notes {
+    fn beside(fixture: &Path) -> Self {
+        serde_json::from_slice(&fs::read(fixture.with_extension("json")).unwrap()).unwrap()
+    }
 }
 
 fn held_request() -> Value {
@@ -54,38 +64,33 @@ async fn open_link(api: &Api, token: &str) -> Response {
     response
 }
 
-fn project_path(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+fn fixtures_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
 }
 
-fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(project_path(folder)).unwrap();
+/// Oldest first.
+fn fixtures(extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(fixtures_folder()).unwrap();
     let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     files.retain(|file| file.extension().is_some_and(|found| found == extension));
     files.sort();
+    assert!(!files.is_empty());
     files
 }
 
-fn dump_of_this_schema() -> PathBuf {
-    let last = files_in("migrations", "sql").pop().unwrap();
-    let name = last.file_name().unwrap().to_str().unwrap();
-    let (number, _) = name.split_once('_').unwrap();
-    project_path(&format!("tests/fixtures/schema-{number}.dump"))
+fn load_dump(db: &Database, dump: &Path) {
+    println!("opening {}", dump.display());
+    let options = ["--dbname", &db.url, "--single-transaction"];
+    succeed(program("pg_restore").args(options).arg(dump));
+}
+
+async fn from_dump(dump: &Path) -> Database {
+    let db = Database::empty().await;
+    load_dump(&db, dump);
+    db
 }
 
 async fn tables(db: &Database) -> Vec<String> {
     let names = "select json_agg(tablename) from pg_tables where schemaname = 'fencepost'";
     serde_json::from_value(db.value(names).await).unwrap()
-}
-
-async fn assert_no_table_is_empty(db: &Database) {
-    // Nodes empty that one as they go.
-    for table in tables(db)
-        .await
-        .into_iter()
-        .filter(|table| table != "lease_ends")
-    {
-        let rows = db.count(&table).await;
-        assert!(rows > 0, "{table} is empty: fill it in saving.rs");
-    }
 }

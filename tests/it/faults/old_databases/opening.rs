@@ -1,95 +1,45 @@
 //! Restores each fixture, starts a node on it, and carries on where its clients stopped.
 
-use std::fs;
-use std::path::Path;
-
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use super::{
-    Notes, OWNER, assert_no_table_is_empty, dump_of_this_schema, files_in, held_request, open_link,
-    tables,
-};
-use crate::faults::own_postgres::{program, succeed};
+use super::receipts::assert_replayed;
+use super::{Notes, OWNER, fixtures, from_dump, held_request, open_link, tables};
 use crate::support::api::assert_fields;
 use crate::support::database::NO_SWEEPS;
 use crate::support::{Answer, Api, Database, Node};
 
-async fn restore(dump: &Path) -> Database {
-    let db = Database::empty().await;
-    succeed(
-        program("pg_restore")
-            .args(["--dbname", &db.url, "--single-transaction"])
-            .arg(dump),
-    );
-    db
-}
-
 #[tokio::test]
-async fn this_schema_has_a_fixture_with_rows_in_every_table() {
-    let dump = dump_of_this_schema();
-    assert!(dump.exists(), "run scripts/save-fixture");
-    assert_no_table_is_empty(&restore(&dump).await).await;
-}
-
-#[tokio::test]
-async fn every_fixture_opens_whole() {
-    let dumps = files_in("tests/fixtures", "dump");
-    assert!(!dumps.is_empty());
-    for dump in dumps {
-        println!("opening {}", dump.display());
-        let notes = fs::read(dump.with_extension("json")).unwrap();
-        let notes: Notes = serde_json::from_slice(&notes).unwrap();
-        let db = restore(&dump).await;
+async fn the_database_of_each_release_opens_whole() {
+    for dump in fixtures("dump") {
+        let db = from_dump(&dump).await;
         let saved_rows = rows(&db).await;
         let node = Node::start(&db.url, NO_SWEEPS);
-        assert_opened_whole(&db, &node, &saved_rows, &notes).await;
+        assert_opened_whole(&db, &node, &saved_rows, &Notes::beside(&dump)).await;
     }
 }
 
-/// A backup migrates nothing, and a restore gives what a migration and `recover` would.
 #[tokio::test]
-async fn every_fixture_comes_whole_through_a_backup() {
-    let recovered = async |db: &Database| {
-        // These hold the moment of the recovery.
-        db.run(
-            "update projects set token_floor = 0, paused_until = null;
-             update leases set ended_at = expires_at, slot_free_at = null where ended_at is not null;
-             update audit_entries set at = 'epoch' where action = 'project.recover';
-             update migrations set installed_on = 'epoch', execution_time = 0",
-        )
-        .await;
-        rows(db).await
-    };
-    let definition = |db: &Database| {
-        let mut dump = program("pg_dump");
-        dump.args(["--dbname", &db.url, "--schema-only", "--schema=fencepost"]);
-        let text = String::from_utf8(dump.output().unwrap().stdout).unwrap();
-        // Such a line has a random key.
-        let lines = text.lines().filter(|line| !line.starts_with('\\'));
-        lines.map(str::to_owned).collect::<Vec<_>>()
-    };
-    let installed = definition(&Database::new().await);
-    assert!(installed.iter().any(|line| line.contains("FOREIGN KEY")));
-    for dump in files_in("tests/fixtures", "dump") {
-        let (original, copy) = (restore(&dump).await, Database::empty().await);
-        // However old the fixture is, these must be live in both.
-        original
-            .run("update leases set expires_at = now() + '1 day' where ended_at is null")
-            .await;
-        let (folder, saved_rows) = (TempDir::new().unwrap(), rows(&original).await);
-        let file = folder.path().join("backup").display().to_string();
-        original.admin(&["backup", &file]);
-        assert_eq!(rows(&original).await, saved_rows);
-
-        copy.admin(&["restore", &file]);
-        original.admin(&["recover"]);
-        let (expected, found) = (recovered(&original).await, recovered(&copy).await);
-        assert_kept(&expected, &found, "the copy");
-        assert_kept(&found, &expected, "the original");
-        assert_eq!(definition(&copy), installed);
-    }
+async fn rows_that_the_first_release_left_incomplete_are_repaired() {
+    let dump = fixtures("dump")
+        .into_iter()
+        .find(|dump| dump.ends_with("schema-0007.dump"));
+    let db = from_dump(&dump.unwrap()).await;
+    let repaired = "select json_build_array(
+        array(select (name, last_stale_at, last_completed_at)::text from resources where name <> 'nightly' order by 1),
+        array(select details from outbox where kind = 'quota'), array(select account_id from project_members))";
+    let whole = db.value(repaired).await;
+    assert_eq!(db.count("outbox where details ? 'units_used'").await, 1);
+    db.run(
+        "update resources set last_stale_at = null, last_completed_at = null;
+         update outbox set details = details - 'units_used' - 'free_renewals';
+         insert into project_members select project_id, account_id, 'admin', now() from project_owners",
+    )
+    .await;
+    db.admin(&["migrate"]);
+    assert_eq!(db.value(repaired).await, whole);
+    let filled = "resources where last_stale_at is not null or last_completed_at is not null";
+    assert_eq!(db.count(filled).await, 2);
 }
 
 /// `node` has just started on a database that had `saved_rows`.
@@ -101,6 +51,7 @@ pub async fn assert_opened_whole(db: &Database, node: &Node, saved_rows: &Value,
     for (path, reading) in &notes.readings {
         assert_kept(reading, &api.get(path).await.body, path);
     }
+    assert_replayed(&api, &notes.receipts).await;
     leases_carry_on(&api, notes).await;
     progress_is_handed_over(&api, notes).await;
     access_is_as_it_was(&api, notes).await;
@@ -126,7 +77,7 @@ pub async fn rows(db: &Database) -> Value {
 
 /// A later build may add fields and rows, and change none.
 #[track_caller]
-fn assert_kept(old: &Value, new: &Value, what: &str) {
+pub fn assert_kept(old: &Value, new: &Value, what: &str) {
     for (name, part) in old.as_object().unwrap() {
         let now = &new[name];
         assert!(
@@ -176,7 +127,7 @@ async fn leases_carry_on(api: &Api, notes: &Notes) {
     api.acquire(slot).await.is(409, "DENIED");
 }
 
-async fn progress_is_handed_over(api: &Api, notes: &Notes) {
+pub async fn progress_is_handed_over(api: &Api, notes: &Notes) {
     let abandoned = grant(&notes.resumable);
     api.renew(&abandoned, Value::Null).await.is(200, "EXPIRED");
     assert_fields(
@@ -186,6 +137,8 @@ async fn progress_is_handed_over(api: &Api, notes: &Notes) {
     let again = json!({"resource": "done", "unless_completed": true});
     let told = api.acquire(again).await.is(409, "COMPLETED");
     assert_fields(&told["receipt"], json!({"result": {"rows": 1000}}));
+    let completed_at = &told["receipt"]["completed_at"];
+    (api.status("done").await).has(json!({"last_completed_at": completed_at}));
 }
 
 async fn runs_and_paths_carry_on(api: &Api) {
@@ -199,7 +152,7 @@ async fn runs_and_paths_carry_on(api: &Api) {
     api.acquire(reader("docs/a.md")).await.is(200, "GRANTED");
 }
 
-async fn access_is_as_it_was(api: &Api, notes: &Notes) {
+pub async fn access_is_as_it_was(api: &Api, notes: &Notes) {
     let retired = api.with_key(&notes.revoked_key);
     retired.status("jobs/a").await.is(401, "UNAUTHORIZED");
     let account = api.http.get(format!("{}/console/account", api.url));

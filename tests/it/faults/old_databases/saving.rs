@@ -1,19 +1,19 @@
-//! Makes the fixture of this schema, by using the service until every table has rows.
+//! Makes a release's fixture, by using the service until every table has rows.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::process::Command;
 
+use fencepost::hosting::secret::Secret;
+use nix::sys::signal::Signal::SIGKILL;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    Notes, OWNER, assert_no_table_is_empty, dump_of_this_schema, held_request, open_link, tables,
-};
+use super::receipts::leave_receipts;
+use super::{Notes, OWNER, fixtures_folder, held_request, open_link, tables};
 use crate::faults::own_postgres::{program, succeed};
 use crate::support::api::resource_path;
-use crate::support::{Answer, Api, Build, Database, Node, eventually};
+use crate::support::{Answer, Api, Database, Node, eventually};
 
 const OLDEST_POSTGRES: i64 = 15;
 
@@ -27,71 +27,67 @@ async fn save() {
         OLDEST_POSTGRES,
         "a dump restores only into its own version of Postgres, or a later one"
     );
-    let build = Build::current();
-    let filled = fill(&build, &mut build.serve(&db.url), &db).await;
-    let dump = dump_of_this_schema();
+    let notes = fill(&db).await;
+    let schema = db.value("select max(version) from migrations").await;
+    let dump = fixtures_folder().join(format!("schema-{:04}.dump", schema.as_i64().unwrap()));
+    // This comes first, since it refuses to replace a released fixture.
+    db.admin(&["backup", dump.with_extension("backup").to_str().unwrap()]);
     succeed(
         program("pg_dump")
             .args(["--dbname", &db.url, "--format=custom", "--file"])
             .arg(&dump),
     );
-    let notes = serde_json::to_string_pretty(&filled.notes).unwrap() + "\n";
+    let notes = serde_json::to_string_pretty(&notes).unwrap() + "\n";
     fs::write(dump.with_extension("json"), notes).unwrap();
 }
 
-/// A node that still runs, with a waiter in its queue and mail in its outbox.
-pub struct Filled {
-    pub notes: Notes,
-    _waiter: AbortOnDropHandle<Answer>,
-    pub node: Node,
-    _mail_server: TcpListener,
-}
-
-/// Runs `serve`, a command of `build` for the database `db`, and uses it.
-pub async fn fill(build: &Build, serve: &mut Command, db: &Database) -> Filled {
+/// Uses a node, and kills it with a waiter in its queue and mail in its outbox.
+pub async fn fill(db: &Database) -> Notes {
     // It never answers, so mail stays in the outbox.
     let mail_server = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let smtp_url = format!("--smtp-url=smtp://{}", mail_server.local_addr().unwrap());
-    let node = Node::run(serve.args([
+    let mut node = Node::run(Node::command(&db.url).args([
         &smtp_url,
         "--mail-from=leases@example.com",
         "--public-url=http://leases.example",
         "--sweep-interval=1s",
     ]));
-    let api = node.api(&build.project(&db.url, "main", "free"));
+    let api = node.api(&db.project("main", "free"));
 
     let held = hold_and_renew(&api).await;
     let resumable = abandon_with_a_checkpoint(&api).await;
     complete_after_a_revoke(&api).await;
     share_a_pool(&api).await;
-    // The release has none of these.
-    if tables(db).await.contains(&"runs".to_owned()) {
-        run_a_recurring_job(&api).await;
-        share_a_tree(&api).await;
-    }
-    let waiter = api.enqueue(json!({"resource": "held"}), 1).await;
+    run_a_recurring_job(&api).await;
+    share_a_tree(&api).await;
+    let receipts = leave_receipts(&api).await;
+    let _waiter = AbortOnDropHandle::new(api.enqueue(json!({"resource": "held"}), 1).await);
     let revoked_key = revoked_key(&api).await;
-    sign_up_and_pay(build, db, &api).await;
-    approach_a_quota(build, db, &api).await;
+    sign_up_and_pay(db, &api).await;
+    approach_a_quota(db, &api).await;
 
     let notes = Notes {
-        session_cookie: sign_in(&api, &link_token(build, db)).await,
-        unused_link_token: link_token(build, db),
+        session_cookie: sign_in(&api, &link_token(db)).await,
+        unused_link_token: link_token(db),
         readings: readings(&api).await,
         saved_at: serde_json::from_value(db.value("select now()").await).unwrap(),
         admin_key: api.key.clone(),
         revoked_key,
         held: held.body,
         resumable: resumable.body,
+        receipts,
     };
-    super::teams::add_a_team(build, db, &api, &notes.session_cookie).await;
-    assert_no_table_is_empty(db).await;
-    Filled {
-        notes,
-        _waiter: AbortOnDropHandle::new(waiter),
-        node,
-        _mail_server: mail_server,
+    add_a_team(db, &api, &notes.session_cookie).await;
+    node.stop(SIGKILL).await;
+    let sessions =
+        "pg_stat_activity where datname = current_database() and application_name ~ '^fencepost '";
+    db.await_count(sessions, 0).await;
+    for table in tables(db).await {
+        // Nodes empty that one as they go.
+        let is_filled = table == "lease_ends" || db.count(&table).await > 0;
+        assert!(is_filled, "{table} is empty: fill it here");
     }
+    notes
 }
 
 async fn hold_and_renew(api: &Api) -> Answer {
@@ -173,10 +169,10 @@ async fn revoked_key(api: &Api) -> String {
 }
 
 /// There is no Stripe here, so this calls the functions that record its answers.
-async fn sign_up_and_pay(build: &Build, db: &Database, api: &Api) {
+async fn sign_up_and_pay(db: &Database, api: &Api) {
     let form = json!({"email": "newcomer@example.com", "project": "pending"});
     api.post("/v1/signups", form).await.is(202, "ACCEPTED");
-    build.admin(&db.url, &["project", "set-owner", "main", OWNER]);
+    db.admin(&["project", "set-owner", "main", OWNER]);
     let add = db.function("add_customer").await;
     let apply = db.function("apply_reading").await;
     db.run(&format!(
@@ -186,18 +182,40 @@ async fn sign_up_and_pay(build: &Build, db: &Database, api: &Api) {
     .await;
 }
 
-async fn approach_a_quota(build: &Build, db: &Database, api: &Api) {
-    build.admin(&db.url, &["plan", "set", "small", "--units", "5"]);
-    let small = api.with_key(&build.project(&db.url, "small", "small"));
-    build.admin(&db.url, &["project", "set-owner", "small", OWNER]);
+async fn approach_a_quota(db: &Database, api: &Api) {
+    db.admin(&["plan", "set", "small", "--units", "5"]);
+    let small = api.with_key(&db.project("small", "small"));
+    db.admin(&["project", "set-owner", "small", OWNER]);
     for _ in 0..4 {
         small.status("job").await.is(200, "AVAILABLE");
     }
     db.await_count("quota_warnings", 1).await;
 }
 
-fn link_token(build: &Build, db: &Database) -> String {
-    let link = build.admin(&db.url, &["login-link", OWNER]);
+/// `session_cookie` is the owner's.
+async fn add_a_team(db: &Database, api: &Api, session_cookie: &str) {
+    db.admin(&["project", "add-member", "main", "member@example.com"]);
+    let project = db
+        .value("select id from projects where name = 'main'")
+        .await;
+    let members = format!(
+        "{}/console/projects/{}/members",
+        api.url,
+        project.as_str().unwrap()
+    );
+    let session = Secret::parse(session_cookie.split_once('=').unwrap().1).unwrap();
+    let form = [
+        ("email", "invited@example.com"),
+        ("role", "worker"),
+        ("form_token", &session.form_token()),
+    ];
+    let invite = api.http.post(members).header("cookie", session_cookie);
+    let response = invite.form(&form).send().await.unwrap();
+    assert!(response.status().is_success());
+}
+
+fn link_token(db: &Database) -> String {
+    let link = db.admin(&["login-link", OWNER]);
     let (_, token) = link["url"].as_str().unwrap().split_once("token=").unwrap();
     token.to_owned()
 }

@@ -65,7 +65,7 @@ impl<'a> Facts<'a> {
     /// The calls that a node decided.
     fn answered(&self) -> impl Iterator<Item = (&'a Call, &'a Reply)> + use<'a> {
         let calls = self.events.calls.iter();
-        calls.filter_map(|call| Some((call, call.decision()?)))
+        calls.filter_map(|call| Some((call, call.reply.as_ref()?)))
     }
 
     fn first_sent(&self, request: u64) -> Micros {

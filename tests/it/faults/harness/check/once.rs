@@ -25,7 +25,7 @@ fn may_have_had_effect(call: &Call) -> bool {
 }
 
 fn replies_agree(facts: &Facts, sendings: &[&Call], verdict: &mut Verdict) {
-    let answered = || (sendings.iter()).filter_map(|call| Some((*call, call.decision()?)));
+    let answered = || (sendings.iter()).filter_map(|call| Some((*call, call.reply.as_ref()?)));
     for (call, reply) in answered() {
         let (op, conflict) = (&call.request.op, reply.is(Status::RequestIdConflict));
         let has_cause = sendings.iter().any(|other| {

@@ -35,7 +35,7 @@ fn is_possible(op: &Op, reply: &Reply) -> bool {
             Kind::Semaphore | Kind::Pinned => &[Granted, Denied, Expired, CapacityConflict],
             Kind::Job | Kind::Recurring => &[Granted, Denied, Expired, Completed],
             Kind::Lock | Kind::Cold | Kind::Tree => &[Granted, Denied, Expired],
-            Kind::Solo | Kind::Kept => &[Granted, Expired],
+            Kind::Solo => &[Granted, Expired],
         },
         Op::Batch { resources, .. } if resources[0].kind == Kind::Solo => &[Granted, Expired],
         Op::Batch { .. } => &[Granted, Denied, Expired],

@@ -104,7 +104,7 @@ pub fn gather<'a>(facts: &Facts<'a>) -> HashMap<Resource, Vec<Story<'a>>> {
 /// The leases that a call is about, each with its part of the reply.
 fn mentions(call: &Call) -> Vec<(Uuid, Option<&Reply>)> {
     let op = &call.request.op;
-    match (op.leases(), call.decision()) {
+    match (op.leases(), call.reply.as_ref()) {
         (named @ [_, ..], reply) => (named.iter())
             .map(|lease| (lease.id, reply.map(|reply| reply.about(op, lease.id))))
             .collect(),

@@ -23,7 +23,6 @@ pub fn check(facts: &Facts, verdict: &mut Verdict) {
     for call in &facts.events.calls {
         let (project, op) = (call.request.project, &call.request.op);
         match &call.reply {
-            Some(reply) if reply.unsupported => {}
             _ if matches!(op, Op::RenewMany { .. }) => {
                 let (least, most) = beyond_the_rows(facts, call).into_inner();
                 sure[project] += least;

@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::Postgres;
 use super::postgres::ROLE;
 use crate::faults::own_postgres::as_role;
-use crate::support::{Build, Node, PATIENCE, Proxy};
+use crate::support::{Node, PATIENCE, Proxy};
 
 /// Of history and receipts. It is short, so that sweeps delete rows throughout a run.
 pub const RETENTION: Duration = Duration::from_secs(30);
@@ -23,33 +23,28 @@ pub struct Member {
     /// From the node to Postgres.
     pub database_link: Option<Proxy>,
     database_url: String,
-    process: Mutex<Process>,
-}
-
-struct Process {
-    node: Node,
-    build: Build,
+    node: Mutex<Node>,
 }
 
 impl Member {
-    pub async fn start(postgres: &Postgres, build: Build) -> Self {
+    pub async fn start(postgres: &Postgres) -> Self {
         let database_link = postgres.link().await;
         let database_url = match &database_link {
             Some(link) => as_role(&link.url, ROLE),
             None => postgres.node_url(),
         };
-        let node = launch(&build, &database_url).await;
+        let node = launch(&database_url).await;
         Self {
             client_link: Proxy::to_node(&node.url).await,
             database_link,
             database_url,
-            process: Mutex::new(Process { node, build }),
+            node: Mutex::new(node),
         }
     }
 
     /// Ends the node with a signal, and starts it again after `downtime`.
     pub async fn restart(&self, signal: Signal, downtime: Duration) {
-        let Process { node, build } = &mut *self.process.lock().await;
+        let node = &mut *self.node.lock().await;
         self.client_link.point_at(None);
         let exit = node.stop(signal).await;
         assert!(
@@ -57,18 +52,12 @@ impl Member {
             "a node that was asked to stop ended with {exit}"
         );
         sleep(downtime).await;
-        *node = launch(build, &self.database_url).await;
+        *node = launch(&self.database_url).await;
         self.client_link.point_at(Some(&node.url));
     }
 
-    /// Stops the node, and runs another build in its place.
-    pub async fn change_to(&self, build: Build) {
-        self.process.lock().await.build = build;
-        self.restart(Signal::SIGTERM, Duration::ZERO).await;
-    }
-
     pub async fn pause(&self, length: Duration) {
-        let node = &self.process.lock().await.node;
+        let node = self.node.lock().await;
         node.signal(Signal::SIGSTOP);
         sleep(length).await;
         node.signal(Signal::SIGCONT);
@@ -76,12 +65,11 @@ impl Member {
 }
 
 /// Tries again as a supervisor would: a node does not start while its database is out of reach.
-async fn launch(build: &Build, database_url: &str) -> Node {
+async fn launch(database_url: &str) -> Node {
     let retention = format!("{}s", RETENTION.as_secs());
     let spawn = || {
         Node::spawn(
-            build
-                .serve(database_url)
+            Node::command(database_url)
                 .args(["--log-level", "warn"])
                 .args(["--database-connections", &CONNECTIONS.to_string()])
                 .args(["--sweep-interval", "2s"])

@@ -16,7 +16,7 @@ pub use patroni::Outage;
 use postgres::Postgres;
 pub use store::Store;
 
-use crate::support::{Api, Build};
+use crate::support::{Api, database};
 
 pub const NODES: usize = 3;
 /// Projects 0 and 1 have no cap. This one has, so its units are counted in a single row.
@@ -27,8 +27,6 @@ pub const PROJECTS: usize = 4;
 
 #[derive(Default)]
 pub struct Setup {
-    /// The nodes that start on the release. The first node's build sets the database up.
-    pub released: [bool; NODES],
     /// Whether clock faults step Postgres's own clock, and not only the SQL function `clock()`.
     pub real_clock: bool,
 }
@@ -42,7 +40,6 @@ pub enum Topology {
 
 pub struct System {
     pub members: Vec<Member>,
-    pub may_run_the_release: [bool; NODES],
     /// An admin key of each project.
     pub keys: Vec<String>,
     pub postgres: Postgres,
@@ -51,17 +48,7 @@ pub struct System {
 
 impl System {
     pub async fn start(setup: Setup, topology: Topology) -> Self {
-        let Setup {
-            released,
-            real_clock,
-        } = setup;
-        let builds = released.map(|released| {
-            if released {
-                Build::released()
-            } else {
-                Build::current()
-            }
-        });
+        let Setup { real_clock } = setup;
         let postgres = async {
             match topology {
                 Topology::Single => Postgres::start(real_clock, false).await,
@@ -71,20 +58,19 @@ impl System {
         };
         let (postgres, store) = tokio::join!(postgres, Store::start());
         let url = postgres.node_url();
-        builds[0].admin(&url, &["plan", "set", "capped", "--units", "1000000000"]);
+        database::admin(&url, &["plan", "set", "capped", "--units", "1000000000"]);
         let create = |project: usize| {
             let plan = match project {
                 CAPPED_PROJECT | BULK_PROJECT => "capped",
                 _ => "unlimited",
             };
-            builds[0].project(&url, &project.to_string(), plan)
+            database::project(&url, &project.to_string(), plan)
         };
         let keys = (0..PROJECTS).map(create).collect();
-        let members = join_all(builds.map(|build| Member::start(&postgres, build))).await;
+        let members = join_all((0..NODES).map(|_| Member::start(&postgres))).await;
         postgres.instrument().await;
         Self {
             members,
-            may_run_the_release: released,
             keys,
             postgres,
             store,

@@ -140,9 +140,6 @@ impl Client {
         let parsed = serde_json::from_slice(&bytes);
         let mut reply: Reply = parsed.unwrap_or_else(|error| panic!("{error} in {bytes:?}"));
         reply.code = code;
-        reply.unsupported = self.system.may_run_the_release[node]
-            && !request.op.is_in_the_release()
-            && matches!(code, 400 | 404 | 405);
         self.history.finish_call(index, reply.clone());
         Some(reply)
     }

@@ -13,7 +13,7 @@ use tokio::sync::{Notify, RwLock};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-pub use steady::{KEPT_TTL, take_every_slot};
+pub use steady::take_every_slot;
 
 use super::history::History;
 use super::system::{BULK_PROJECT, CAPPED_PROJECT, System};
@@ -74,14 +74,6 @@ impl Load {
         let client = load.new_client(BULK_PROJECT);
         load.tasks.spawn(steady::take_new_names_together(client));
         load
-    }
-
-    /// Adds clients that each hold one lease, and renew it, until the load stops.
-    pub fn add_keepers(&mut self, count: u64) {
-        for number in 0..count {
-            let client = self.new_client(0);
-            self.tasks.spawn(steady::keep(client, number));
-        }
     }
 
     fn new_client(&mut self, project: usize) -> Client {

@@ -16,7 +16,7 @@ use crate::faults::harness::system::{CAPPED_PROJECT, NODES, System};
 use crate::support::PATIENCE;
 
 /// In seconds.
-pub const KEPT_TTL: u32 = 20;
+const BATCH_TTL: u32 = 20;
 
 fn acquire(resource: Resource, capacity: u32, ttl: u32) -> Op {
     Op::acquire(resource, capacity, ttl, Scope::default())
@@ -60,7 +60,7 @@ pub async fn take_new_names_together(mut client: Client) {
         };
         let batch = Op::Batch {
             resources: (0..3).map(new_name).collect(),
-            ttl: KEPT_TTL,
+            ttl: BATCH_TTL,
         };
         let reply = client.ask(batch.clone()).await.unwrap_or_default();
         let leases: Vec<_> = reply.grants(&batch).map(|grant| grant.0).collect();
@@ -74,19 +74,6 @@ pub async fn take_new_names_together(mut client: Client) {
         }
         client.nap(20).await;
     }
-}
-
-pub async fn keep(mut client: Client, number: u64) {
-    // On a slow machine, hanging up early would send each renewal to the back of the queue.
-    client.timeout = PATIENCE;
-    let lease = take(&mut client, Kind::Kept, number, KEPT_TTL).await;
-    let lease = lease.expect("a lease that nobody else wants");
-    while !client.stopping.is_cancelled() {
-        client.write(lease).await;
-        client.nap(500).await;
-        client.ask(Op::Renew { lease, ttl: None }).await;
-    }
-    release(&mut client, lease).await;
 }
 
 /// Takes all slots of every contested resource, through all nodes. Returns where that failed.
