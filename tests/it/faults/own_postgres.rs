@@ -11,8 +11,8 @@ use nix::unistd::Pid;
 use tempfile::TempDir;
 
 use super::faketime::Faketime;
-use crate::support::database::CLUSTER;
-use crate::support::{Database, Proxy, eventually, without_settings};
+use crate::support::database::{CLUSTER, scratch_folder};
+use crate::support::{Database, Proxy, without_settings};
 
 const DATA: &str = "postgres/data";
 const AS_STANDBY: &[&str] = &["--write-recovery-conf"];
@@ -72,7 +72,7 @@ fn launch(folder: &Path, binaries: &Path) -> Embedded {
 
 impl Postgres {
     pub fn new() -> Self {
-        Self::in_folder(TempDir::with_prefix("fencepost-faults-").unwrap())
+        Self::in_folder(scratch_folder())
     }
 
     pub fn in_folder(folder: TempDir) -> Self {
@@ -80,7 +80,7 @@ impl Postgres {
     }
 
     pub fn on_clock(clock: &Faketime) -> Self {
-        Self::with_binaries(TempDir::new().unwrap(), clock.binaries())
+        Self::with_binaries(scratch_folder(), clock.binaries())
     }
 
     fn with_binaries(folder: TempDir, binaries: &Path) -> Self {
@@ -103,7 +103,7 @@ impl Postgres {
 
     /// A standby that streams from this server through the returned link.
     pub async fn standby(&self) -> (Self, Proxy) {
-        let (link, folder) = (self.link().await, TempDir::new().unwrap());
+        let (link, folder) = (self.link().await, scratch_folder());
         self.base_backup(&link.url, &folder.path().join(DATA), AS_STANDBY);
         let standby = Self::in_folder(folder);
         self.db.await_count(STREAMING, 1).await;
@@ -134,10 +134,7 @@ impl Postgres {
             "select pg_last_wal_replay_lsn() >= '{}'",
             end.as_str().unwrap()
         );
-        eventually("the standby has caught up", async || {
-            self.db.value(&replayed).await == true
-        })
-        .await;
+        self.db.await_true(&replayed).await;
     }
 
     pub async fn promote(&self) {

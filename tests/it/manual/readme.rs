@@ -22,7 +22,10 @@ fn no_command_is_left_untested() {
         .collect();
     assert_eq!(names, ["install", "test", "serve", "acquire", "run"]);
     let all_checks = fs::read_to_string(in_checkout("scripts/test")).unwrap();
-    assert!(all_checks.contains(&format!("step {} ", example(PAGE, "test").trim())));
+    assert!(all_checks.contains(&format!(
+        "step scripts/lib/with-few-programs {} ",
+        example(PAGE, "test").trim()
+    )));
 }
 
 #[tokio::test]

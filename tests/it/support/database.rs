@@ -33,7 +33,7 @@ static SERVER: Mutex<Option<(Embedded, TempDir)>> = Mutex::new(None);
 
 /// Set FENCEPOST_POSTGRES_BIN to test against another Postgres than the first one found.
 pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-    let folder = TempDir::with_prefix_in("fencepost-test-", scratch_folder()).unwrap();
+    let folder = scratch_folder();
     let options = Options {
         binaries: std::env::var_os("FENCEPOST_POSTGRES_BIN").map(PathBuf::from),
         settings: vec![
@@ -70,13 +70,14 @@ pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
 });
 
 /// Hundreds of databases are made and deleted far faster in memory, where there is room for them.
-fn scratch_folder() -> PathBuf {
+pub fn scratch_folder() -> TempDir {
     let free_bytes =
         |disk: Statvfs| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
-    match statvfs("/dev/shm").map(free_bytes) {
+    let parent = match statvfs("/dev/shm").map(free_bytes) {
         Ok(bytes) if bytes > 6 << 30 => "/dev/shm".into(),
         _ => std::env::temp_dir(),
-    }
+    };
+    TempDir::with_prefix_in("fencepost-test-", parent).unwrap()
 }
 
 /// Statics are never dropped. The data is thrown away, so the server need not write it out first.
@@ -180,10 +181,9 @@ impl Database {
     /// The first column of the first row, as JSON.
     pub async fn value(&self, query: &str) -> Value {
         let mut connection = self.connect().await;
-        let query = AssertSqlSafe(format!("select coalesce(to_json(({query})), 'null')"));
-        let row = sqlx::query(query).fetch_one(&mut connection).await.unwrap();
+        let found = value(&mut connection, query).await;
         connection.close().await.unwrap();
-        row.get(0)
+        found
     }
 
     /// `rows` is a table, with a `where` if need be.
@@ -195,10 +195,15 @@ impl Database {
     }
 
     pub async fn await_count(&self, rows: &str, count: i64) {
-        eventually(&format!("{rows} counts {count}"), async || {
-            self.count(rows).await == count
-        })
-        .await;
+        self.await_true(&format!("select count(*) = {count} from {rows}"))
+            .await;
+    }
+
+    /// Polls on one connection, since a new one costs far more than the query.
+    pub async fn await_true(&self, query: &str) {
+        let mut connection = self.connect().await;
+        eventually(query, async || value(&mut connection, query).await == true).await;
+        connection.close().await.unwrap();
     }
 
     /// Holds a resource's row lock until the connection is closed or commits.
@@ -215,10 +220,8 @@ impl Database {
 
     /// Waits until at least this many statements wait for a lock.
     pub async fn await_blocked(&self, count: i64) {
-        eventually("calls wait for the lock", async || {
-            self.count(BLOCKED).await >= count
-        })
-        .await;
+        self.await_true(&format!("select count(*) >= {count} from {BLOCKED}"))
+            .await;
     }
 
     /// The name of one of the installed functions, as SQL.
@@ -247,16 +250,14 @@ impl Database {
     /// Runs every sweep to its end, with the default retention. Start the nodes with
     /// [`NO_SWEEPS`], or one of theirs may take the turn.
     pub async fn sweep(&self) {
-        let sweep = self.function("sweep").await;
+        let (sweep, mut connection) = (self.function("sweep").await, self.connect().await);
         for kind in [
             "expiries", "receipts", "history", "runs", "queues", "projects",
         ] {
-            while self
-                .value(&format!("select {sweep}('{kind}', 30 * 86400, 86400)"))
-                .await
-                != 0
-            {}
+            let batch = format!("select {sweep}('{kind}', 30 * 86400, 86400)");
+            while value(&mut connection, &batch).await != 0 {}
         }
+        connection.close().await.unwrap();
     }
 
     /// A digest of every row that a call could change.
@@ -276,11 +277,8 @@ impl Database {
 
     /// Stops the lease clock at a time, given as SQL.
     pub async fn set_clock(&self, time: &str) {
-        self.take_over_clock().await;
-        self.run(&format!(
-            "update test_clock set frozen_at = {time}, shift = '0'"
-        ))
-        .await;
+        self.change_clock(&format!("frozen_at = {time}, shift = '0'"))
+            .await;
     }
 
     pub async fn freeze_clock(&self) {
@@ -290,15 +288,12 @@ impl Database {
 
     /// Steps the lease clock either way, whether it runs or stands.
     pub async fn step_clock(&self, seconds: i64) {
-        self.take_over_clock().await;
-        self.run(&format!(
-            "update test_clock set shift = shift + {seconds} * interval '1 second'"
-        ))
-        .await;
+        self.change_clock(&format!("shift = shift + {seconds} * interval '1 second'"))
+            .await;
     }
 
-    async fn take_over_clock(&self) {
-        self.run(
+    async fn change_clock(&self, assignments: &str) {
+        self.run(&format!(
             "do $$ declare target text; begin
                 if to_regclass('public.test_clock') is not null then return; end if;
                 create table public.test_clock as select null::timestamptz as frozen_at, interval '0' as shift;
@@ -306,10 +301,20 @@ impl Database {
                     execute format('create or replace function %I.clock() returns timestamptz language sql volatile as %L',
                         target, 'select coalesce(frozen_at, clock_timestamp()) + shift from public.test_clock');
                 end loop;
-            end $$",
-        )
+            end $$;
+            update test_clock set {assignments}"
+        ))
         .await;
     }
+}
+
+async fn value(connection: &mut PgConnection, query: &str) -> Value {
+    let query = AssertSqlSafe(format!("select coalesce(to_json(({query})), 'null')"));
+    sqlx::query(query)
+        .fetch_one(connection)
+        .await
+        .unwrap()
+        .get(0)
 }
 
 pub async fn run(connection: &mut PgConnection, sql: &str) {

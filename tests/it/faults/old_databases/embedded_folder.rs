@@ -9,12 +9,11 @@ use std::process::Command;
 
 use fencepost::embedded::{Embedded, Options};
 use nix::sys::signal::Signal::SIGTERM;
-use tempfile::TempDir;
 
 use super::opening::{assert_opened_whole, rows};
 use super::{Notes, fixtures, load_dump};
 use crate::faults::own_postgres::{program, succeed};
-use crate::support::database::{CLUSTER, NO_SWEEPS};
+use crate::support::database::{CLUSTER, NO_SWEEPS, scratch_folder};
 use crate::support::{Database, Node, fencepost, stdout_json};
 
 /// The names are written out, so that a change to the product's own would show.
@@ -52,7 +51,7 @@ fn command(data_dir: &Path, words: &str) -> Command {
 #[tokio::test]
 async fn the_folder_of_each_release_opens_whole() {
     for dump in fixtures("dump") {
-        let (folder, notes) = (TempDir::new().unwrap(), Notes::beside(&dump));
+        let (folder, notes) = (scratch_folder(), Notes::beside(&dump));
         let data_dir = folder.path();
         let db = lay_out(data_dir, &notes.admin_key);
         let options = Options {

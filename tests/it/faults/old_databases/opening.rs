@@ -65,14 +65,12 @@ const NOT_KEPT: [&str; 4] = ["function_schemas", "uptime", "expiry_sweep", "leas
 
 /// By table.
 pub async fn rows(db: &Database) -> Value {
-    let mut rows = json!({});
-    for table in tables(db).await {
-        if !NOT_KEPT.contains(&table.as_str()) {
-            let all = format!("select coalesce(json_agg(t), '[]') from {table} t");
-            rows[table] = db.value(&all).await;
-        }
-    }
-    rows
+    let mut tables = tables(db).await;
+    tables.retain(|table| !NOT_KEPT.contains(&table.as_str()));
+    let all = |table| format!("'{table}', (select coalesce(json_agg(t), '[]') from {table} t)");
+    let all: Vec<_> = tables.iter().map(all).collect();
+    db.value(&format!("select json_build_object({})", all.join(", ")))
+        .await
 }
 
 /// A later build may add fields and rows, and change none.
