@@ -62,6 +62,7 @@ async fn failovers_forget_commits_that_did_not_wait_for_the_standby() {
 macro_rules! planted {
     ($($name:ident: $function:literal, $right:literal => $wrong:literal, [$($fault:expr),*], $rule:ident;)+) => {$(
         #[tokio::test(flavor = "multi_thread")]
+        #[ignore = "run by scripts/checks/planted-bugs"]
         async fn $name() {
             let bug = Bug {
                 function: $function,
