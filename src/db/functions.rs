@@ -25,8 +25,25 @@ pub fn schema_for(migrations: &[Migration]) -> String {
     format!("fencepost_{}", hex::encode(&hash[..8]))
 }
 
-pub fn script(schema: &str) -> String {
-    template().replace("@schema@", schema)
+/// The statement that keeps the schema from being dropped as unused.
+pub fn mark_used(schema: &str) -> String {
+    format!(
+        "insert into fencepost.function_schemas values ('{schema}', clock_timestamp())
+         on conflict (name) do update set used_at = excluded.used_at"
+    )
+}
+
+/// Creates and records the functions' schema, in a transaction of the caller's.
+///
+/// Nodes may connect as another role. A function runs with its caller's rights to the tables.
+pub fn creation_script(schema: &str) -> String {
+    format!(
+        "{}; create schema {schema}; grant usage on schema {schema} to public;
+         set local search_path = {schema}, fencepost, pg_temp;
+         set local check_function_bodies = off; {}",
+        mark_used(schema),
+        template().replace("@schema@", schema)
+    )
 }
 
 /// `operations/` runs under the settings of `run_group`, and `rules/` under its caller's. Every other

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::connect::{Connector, Purpose};
 use super::errors::{database_error, has_code};
-use super::functions::{schema_for, script};
+use super::functions::{creation_script, mark_used, schema_for};
 use super::migrate::{
     self, AS_OWNER, Migrated, Migrator, SET_UP_FAILED, breaking, change, failed, read_column,
 };
@@ -59,14 +59,12 @@ async fn install(
 ) -> Result<Migrated> {
     let mut connection = connector.connect(Purpose::Upkeep).await?;
     let schema = schema_for(migrations);
-    let functions = functions_script(&schema);
     let steps = async {
         check_server(&mut connection).await?;
         let migrated =
-            migrate::apply_all(connector, &mut connection, migrations, migrator, &functions)
-                .await?;
+            migrate::apply_all(connector, &mut connection, migrations, migrator, &schema).await?;
         if migrated.pending.is_empty() {
-            install_functions(&mut connection, migrations, &schema, &functions)
+            install_functions(&mut connection, migrations, &schema)
                 .await
                 .map_err(not_installed)?;
             drop_unused_functions(&mut connection).await?;
@@ -113,7 +111,6 @@ async fn install_functions(
     connection: &mut PgConnection,
     migrations: &[Migration],
     schema: &str,
-    functions: &str,
 ) -> sqlx::Result<()> {
     let task = "the installation of this build's functions";
     // In both transactions, since a breaking migration can come between them.
@@ -123,6 +120,7 @@ async fn install_functions(
     if installed(connection, schema).await? == Installed::ThisBuild {
         return Ok(());
     }
+    let functions = creation_script(schema);
     // Another node may have installed them while this one waited for the lock.
     let create_if_absent = format!(
         "{gate} {AS_OWNER} do $install$ begin
@@ -141,26 +139,6 @@ fn not_installed(error: sqlx::Error) -> Error {
         }
         _ => failed(error),
     }
-}
-
-fn mark_used(schema: &str) -> String {
-    format!(
-        "insert into fencepost.function_schemas values ('{schema}', clock_timestamp())
-         on conflict (name) do update set used_at = excluded.used_at"
-    )
-}
-
-/// Creates and records the functions' schema, in a transaction of the caller's.
-///
-/// Nodes may connect as another role. A function runs with its caller's rights to the tables.
-pub(super) fn functions_script(schema: &str) -> String {
-    format!(
-        "{}; create schema {schema}; grant usage on schema {schema} to public;
-         set local search_path = {schema}, fencepost, pg_temp;
-         set local check_function_bodies = off; {}",
-        mark_used(schema),
-        script(schema)
-    )
 }
 
 /// A node that was only paused for that long installs its functions again.

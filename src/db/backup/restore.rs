@@ -14,8 +14,8 @@ use super::file::{BackupReader, Table, damaged};
 use super::{BackupError, BackupSummary, Result, begin, read_header};
 use crate::db::DatabaseUrl;
 use crate::db::connect::Connector;
-use crate::db::functions::schema_for;
-use crate::db::install::{check_server, functions_script};
+use crate::db::functions::{creation_script, schema_for};
+use crate::db::install::check_server;
 use crate::db::migrate::{CREATE_RECORDS, LOCK_INSTALLATION, read_column, run};
 use crate::db::migration::{Migration, script_of};
 
@@ -93,7 +93,7 @@ pub async fn restore<Recovery: DeserializeOwned + Send + Unpin + 'static>(
     let schema = schema_for(migrations);
     run(
         &mut connection,
-        &(script_of(later) + &functions_script(&schema)),
+        &(script_of(later) + &creation_script(&schema)),
     )
     .await?;
 

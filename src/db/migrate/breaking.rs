@@ -6,6 +6,7 @@
 
 use super::Migrator;
 use super::change::AS_OWNER;
+use crate::db::functions::creation_script;
 use crate::db::migration::{BREAKING, Migration, script_of};
 
 /// The SQLSTATE with which an `admin` command declines.
@@ -25,7 +26,7 @@ const SHUT_OUT_NODES: &str = "
 
 /// One transaction for a breaking migration, all that follow it, and the new functions. If any part
 /// fails or has to wait, the earlier nodes go on serving.
-pub fn script(migrations: &[Migration], migrator: Migrator, install_functions: &str) -> String {
+pub fn script(migrations: &[Migration], migrator: Migrator, function_schema: &str) -> String {
     let precondition = match migrator {
         Migrator::Node => String::new(),
         Migrator::Admin => format!(
@@ -36,8 +37,8 @@ pub fn script(migrations: &[Migration], migrator: Migrator, install_functions: &
              end $$;"
         ),
     };
-    let migrations = script_of(migrations);
-    format!("{precondition} {SHUT_OUT_NODES} {AS_OWNER} {migrations} {install_functions}")
+    let (migrations, functions) = (script_of(migrations), creation_script(function_schema));
+    format!("{precondition} {SHUT_OUT_NODES} {AS_OWNER} {migrations} {functions}")
 }
 
 /// A statement that fails if the database has a breaking migration that is not among these.

@@ -77,7 +77,7 @@ pub(super) async fn apply_all(
     connection: &mut PgConnection,
     migrations: &[Migration],
     migrator: Migrator,
-    install_functions: &str,
+    function_schema: &str,
 ) -> Result<Migrated> {
     let find_records = "select 'found' where to_regclass('fencepost.migrations') is not null";
     if read_column(connection, find_records).await?.is_empty() {
@@ -99,7 +99,7 @@ pub(super) async fn apply_all(
             steps::apply(migration, connector, connection).await?
         } else {
             let script = match migration.is_breaking() {
-                true => breaking::script(batch, migrator, install_functions),
+                true => breaking::script(batch, migrator, function_schema),
                 false => format!("{AS_OWNER} {}", script_of(batch)),
             };
             match change(connection, &migration.task(), &script).await {
