@@ -10,8 +10,8 @@ use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
 use super::migrating::begin_dump;
-use crate::support::database::NO_SWEEPS;
-use crate::support::{Api, Database, Node, World, eventually, fencepost};
+use crate::support::database::{NO_SWEEPS, admin_command};
+use crate::support::{Api, Database, Node, World, eventually};
 
 const BEFORE: (&str, &str) = ("9000_before", "create table fencepost.notes ()");
 /// It leaves this build's SQL valid, so only the gate can stop a node.
@@ -123,14 +123,7 @@ async fn an_earlier_release_does_not_start_after_it_but_can_back_up() {
     }
     assert_eq!(applied, [BREAKING.0, AFTER.0]);
 
-    let admin = |words: &[&str]| {
-        let mut command = fencepost();
-        command
-            .env("DATABASE_URL", &db.url)
-            .arg("admin")
-            .args(words);
-        command
-    };
+    let admin = |words| admin_command(&db.url, words);
     for mut command in [
         Node::command(&db.url),
         admin(&["migrate"]),

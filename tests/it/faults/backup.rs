@@ -15,14 +15,11 @@ use tempfile::TempDir;
 use tokio::task::spawn_blocking;
 
 use super::own_postgres::as_role;
-use crate::support::database::{CLUSTER, run};
+use crate::support::database::{CLUSTER, admin_command, run};
 use crate::support::{Database, Node, World, eventually, fencepost, stdout_json};
 
 fn admin(url: &str, words: &str) -> Command {
-    let mut command = fencepost();
-    command.env("DATABASE_URL", url);
-    command.arg("admin").args(words.split(' '));
-    command
+    admin_command(url, &Vec::from_iter(words.split(' ')))
 }
 
 #[track_caller]

@@ -1,6 +1,7 @@
 //! One Postgres cluster for the whole run, and a database in it for each test.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex};
 
@@ -57,9 +58,7 @@ pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     // SAFETY: registers a function that takes no arguments and does not unwind.
     unsafe { nix::libc::atexit(stop_cluster) };
 
-    let mut createdb = super::without_settings(std::process::Command::new(
-        cluster.binaries.join("createdb"),
-    ));
+    let mut createdb = super::without_settings(Command::new(cluster.binaries.join("createdb")));
     createdb
         .arg("--host")
         .arg(&cluster.sockets)
@@ -108,13 +107,18 @@ impl Cluster {
     }
 }
 
+pub fn admin_command(database_url: &str, args: &[&str]) -> Command {
+    let mut command = fencepost();
+    command.env("DATABASE_URL", database_url);
+    command.arg("admin").args(args);
+    command
+}
+
 /// Runs `fencepost admin`, which must succeed.
 #[track_caller]
 pub fn admin(database_url: &str, args: &[&str]) -> Value {
-    let mut command = fencepost();
-    command.env("DATABASE_URL", database_url);
-    command.arg("admin").args(args).arg("--json");
-    stdout_json(&command.output().unwrap())
+    let output = admin_command(database_url, args).arg("--json").output();
+    stdout_json(&output.unwrap())
 }
 
 /// Makes a project, and returns its admin key.
