@@ -76,6 +76,14 @@ impl Server {
         Ok(stat.rss_bytes().get() as f64 / 1e6)
     }
 
+    /// Its folder stays until it is dropped. At SIGTERM, Postgres would wait for its sessions to end.
+    pub fn stop(&mut self) {
+        if let Ok(None) = self.child.try_wait() {
+            let _ = kill(self.pid(), Signal::SIGINT);
+            let _ = self.child.wait();
+        }
+    }
+
     fn pid(&self) -> Pid {
         Pid::from_raw(self.child.id().cast_signed())
     }
@@ -83,8 +91,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = kill(self.pid(), Signal::SIGTERM);
-        let _ = self.child.wait();
+        self.stop();
     }
 }
 

@@ -1,20 +1,24 @@
 //! Turns an HTTP request into a call of an operation.
 
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
+use axum::http::Method;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::response::Response;
 use percent_encoding::percent_decode_str;
 
 use crate::domain::caller::Caller;
+use crate::domain::fields::common::SESSION_ID;
 use crate::domain::fields::{Field, Fields};
+use crate::domain::wire::Role;
 use crate::domain::{Error, Result};
 use crate::engine::{Engine, Reply};
 use crate::http::{ReplyStatus, json, read_body, received_at};
-use crate::ops::Operation;
+use crate::ops::{HasStatus, Operation};
 
 /// Stands in a path for a resource that the query names. Gateways tidy paths, and leave queries alone.
 const NAME_IN_QUERY: &str = "-";
+const SESSION_FIELD: Field = SESSION_ID.named("process_session_id");
 
 pub async fn handle<Op: Operation>(
     State(engine): State<Engine>,
@@ -22,15 +26,26 @@ pub async fn handle<Op: Operation>(
 ) -> Result<Response> {
     let reply = execute::<Op>(&engine, request).await?;
     let mut response = json(&reply.body, reply.units_remaining);
-    if let Some(status) = reply.status {
+    if let Some(status) = reply.body.status() {
         response.extensions_mut().insert(ReplyStatus(status));
     }
     Ok(response)
 }
 
 pub async fn execute<Op: Operation>(engine: &Engine, request: Request) -> Result<Reply<Op::Reply>> {
+    let is_change = request.method() != Method::GET && Op::ROLE != Role::Reader;
     let (caller, fields) = read_call(engine, request, Op::FIELDS).await?;
-    let input = fields.and_then(|fields| fields.parse::<Op>());
+    let input = fields.and_then(|mut fields| {
+        // Clients may send it with any change, though only a lease keeps it.
+        if is_change
+            && Op::FIELDS
+                .iter()
+                .all(|field| field.name != SESSION_FIELD.name)
+        {
+            fields.check_and_remove(&SESSION_FIELD)?;
+        }
+        fields.parse::<Op>()
+    });
     engine.execute(&caller, input).await
 }
 

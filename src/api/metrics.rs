@@ -10,9 +10,8 @@ use serde_json::{Value, json};
 use super::call::execute;
 use super::openapi::Document;
 use crate::domain::Result;
-use crate::domain::fields::Input;
 use crate::engine::Engine;
-use crate::ops::{GetMetrics, Operation, ProjectMetrics, ResourceMetrics};
+use crate::ops::{MetricsRequest, Operation, ProjectMetrics, ResourceMetrics};
 
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -48,13 +47,13 @@ const GAUGES: [Gauge; 5] = [
 ];
 
 pub async fn handle(State(engine): State<Engine>, request: Request) -> Result<Response> {
-    let reply = execute::<GetMetrics>(&engine, request).await?;
+    let reply = execute::<MetricsRequest>(&engine, request).await?;
     let headers = [(CONTENT_TYPE, TEXT_FORMAT), (CACHE_CONTROL, "no-store")];
     Ok((headers, Text(&reply.body).to_string()).into_response())
 }
 
 pub fn describe(document: &mut Document) {
-    let entry = document.add_operation(&GetMetrics::ROUTES[0], GetMetrics::FIELDS, &Value::Null);
+    let entry = document.add_operation::<MetricsRequest>(&MetricsRequest::ROUTES[0], &Value::Null);
     entry["responses"]["200"]["content"] = json!({"text/plain": {"schema": {"type": "string"}}});
 }
 

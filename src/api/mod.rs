@@ -13,11 +13,11 @@ use axum::http::Method;
 use axum::routing::{MethodFilter, get, on};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use crate::domain::wire::Status;
+use crate::domain::wire::{self, Status};
 use crate::engine::Engine;
 use crate::hosting::Hosting;
 use crate::http::refuse;
-use crate::ops::{self, Operation};
+use crate::ops::Operation;
 use openapi::Document;
 
 struct Api {
@@ -29,7 +29,7 @@ impl Api {
     fn with<Op: Operation<Reply: utoipa::ToSchema>>(mut self) -> Self {
         let reply = self.document.schema::<Op::Reply>();
         for route in Op::ROUTES {
-            self.document.add_operation(route, Op::FIELDS, &reply);
+            self.document.add_operation::<Op>(route, &reply);
             let (method, path) = route.method_and_path();
             let method = method
                 .parse::<Method>()
@@ -53,34 +53,34 @@ pub fn router(engine: Engine) -> Router {
         router,
         mut document,
     } = api
-        .with::<ops::Acquire>()
-        .with::<ops::AcquireBatch>()
-        .with::<ops::Renew>()
-        .with::<ops::RenewMany>()
-        .with::<ops::ReleaseMany>()
-        .with::<ops::GetLease>()
-        .with::<ops::Release>()
-        .with::<ops::SaveCheckpoint>()
-        .with::<ops::DropCheckpoint>()
-        .with::<ops::ListLeases>()
-        .with::<ops::Revoke>()
-        .with::<ops::ListResources>()
-        .with::<ops::GetStatus>()
-        .with::<ops::Wait>()
-        .with::<ops::Verify>()
-        .with::<ops::FindConflicts>()
-        .with::<ops::History>()
-        .with::<ops::GetPolicy>()
-        .with::<ops::SetPolicy>()
-        .with::<ops::UpdatePolicy>()
-        .with::<ops::DeletePolicy>()
-        .with::<ops::ClearProgress>()
-        .with::<ops::ListKeys>()
-        .with::<ops::CreateKey>()
-        .with::<ops::RevokeKey>()
-        .with::<ops::RotateKey>()
-        .with::<ops::ListAudit>()
-        .with::<ops::GetUsage>();
+        .with::<wire::AcquireRequest>()
+        .with::<wire::BatchRequest>()
+        .with::<wire::RenewRequest>()
+        .with::<wire::RenewManyRequest>()
+        .with::<wire::ReleaseManyRequest>()
+        .with::<wire::GetLeaseRequest>()
+        .with::<wire::ReleaseRequest>()
+        .with::<wire::CheckpointRequest>()
+        .with::<wire::DropCheckpointRequest>()
+        .with::<wire::ListLeasesRequest>()
+        .with::<wire::RevokeRequest>()
+        .with::<wire::ListResourcesRequest>()
+        .with::<wire::StatusRequest>()
+        .with::<wire::WaitRequest>()
+        .with::<wire::VerifyRequest>()
+        .with::<wire::ConflictsRequest>()
+        .with::<wire::HistoryRequest>()
+        .with::<wire::GetPolicyRequest>()
+        .with::<wire::PolicyRequest>()
+        .with::<wire::PolicyUpdate>()
+        .with::<wire::DeletePolicyRequest>()
+        .with::<wire::ClearRequest>()
+        .with::<wire::ListKeysRequest>()
+        .with::<wire::KeyRequest>()
+        .with::<wire::RevokeKeyRequest>()
+        .with::<wire::RotateRequest>()
+        .with::<wire::AuditRequest>()
+        .with::<wire::UsageRequest>();
     metrics::describe(&mut document);
     probes::describe(&mut document);
     signups::describe(&mut document);

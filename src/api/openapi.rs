@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::domain::fields::{Field, Kind, MAX_REQUEST_ID_CHARS, Presence};
-use crate::domain::names::MAX_RESOURCE_CHARS;
+use crate::domain::fields::{
+    Field, Kind, MAX_REQUEST_ID_CHARS, MAX_RESOURCE_CHARS, Presence, Request,
+};
 use crate::domain::paths::{MAX_PATHS, MAX_PATHS_BYTES};
 use crate::domain::wire::Refusal;
 use crate::ops::Route;
@@ -80,19 +81,15 @@ impl Document {
         slot
     }
 
-    pub fn add_operation(&mut self, route: &Route, fields: &[Field], reply: &Value) -> &mut Value {
+    pub fn add_operation<R: Request>(&mut self, route: &Route, reply: &Value) -> &mut Value {
         let (_, path) = route.method_and_path();
         let is_in_path = |field: &Field| path.contains(&format!("{{{}}}", field.name));
-        let (in_path, others): (Vec<Field>, Vec<Field>) = fields
-            .iter()
-            .filter(|field| field.is_documented)
-            .partition(|field| is_in_path(field));
+        let (in_path, others): (Vec<Field>, Vec<Field>) =
+            R::FIELDS.iter().partition(|field| is_in_path(field));
         if let Some(field) = in_path.first() {
             self.0["paths"][path]["parameters"] = path_parameters(field);
         }
-        let body = route
-            .body
-            .map(|(name, description)| self.add_body(name, description, &others));
+        let body = (route.has_body).then(|| self.add_body(R::NAME, R::DESCRIPTION, &others));
         let entry = self.add_route(route, "200", reply);
         entry["security"] = json!([{"api_key": []}]);
         if let Some(body) = body {

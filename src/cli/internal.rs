@@ -22,8 +22,10 @@ impl Helper {
         Self::DemoWorker,
     ];
 
+    /// A restart may come after an upgrade has replaced this program's file. Linux still has the old one.
     pub fn command(self) -> io::Result<Command> {
-        let mut command = Command::new(env::current_exe()?);
+        let program = Some(env::current_exe()?).filter(|file| file.exists());
+        let mut command = Command::new(program.unwrap_or_else(|| "/proc/self/exe".into()));
         command.args([MARKER, self.name()]);
         Ok(command)
     }

@@ -5,7 +5,10 @@ use std::time::Duration;
 use clap::error::ErrorKind;
 use clap::{Command, Parser};
 
+use crate::domain::duration::whole_seconds;
+
 const USAGE_EXIT_CODE: i32 = 2;
+const LONGEST_SETTING_SECONDS: u32 = 3_650 * 86_400;
 
 /// Exits with one line if a setting is wrong.
 pub fn parse<Cli: Parser>() -> Cli {
@@ -40,24 +43,10 @@ fn ignore_empty_variables(command: Command) -> Command {
         .mut_subcommands(ignore_empty_variables)
 }
 
-/// `90`, `90s`, `15m`, `24h` or `30d`.
+/// For a setting, which is never zero.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    const MAX_SECONDS: u64 = 3_650 * 86_400;
-    let text = text.trim();
-    let (digits, unit) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(text.len()),
-    );
-    let unit_seconds = match unit.trim() {
-        "" | "s" => Some(1),
-        "m" => Some(60),
-        "h" => Some(3_600),
-        "d" => Some(86_400),
-        _ => None,
-    };
-    let seconds = unit_seconds.and_then(|unit| digits.parse::<u64>().ok()?.checked_mul(unit));
-    let seconds = seconds.filter(|seconds| (1..=MAX_SECONDS).contains(seconds));
-    seconds
-        .map(Duration::from_secs)
-        .ok_or_else(|| "give 1s to 3650d, such as 90s, 15m, 24h or 30d".to_owned())
+    match whole_seconds(text)? {
+        seconds @ 1..=LONGEST_SETTING_SECONDS => Ok(Duration::from_secs(seconds.into())),
+        _ => Err("give 1s to 3650d, such as 90s, 15m, 24h or 30d".to_owned()),
+    }
 }

@@ -1,7 +1,6 @@
 //! What was typed into a form or a query, and what was wrong with it.
 
 use axum::http::StatusCode;
-use serde::de::IgnoredAny;
 use subtle::ConstantTimeEq;
 
 use super::failure::{Failure, http_status};
@@ -46,9 +45,7 @@ impl Form {
     /// An error for each field that is wrong by itself. Parsing stops at the first.
     pub fn wrong_fields<What: Input>(&self) -> Vec<Error> {
         let fields = self.fields::<What>();
-        let errors = What::FIELDS
-            .iter()
-            .map(|field| fields.read::<IgnoredAny>(field));
+        let errors = What::FIELDS.iter().map(|field| fields.value(field));
         errors.filter_map(Result::err).collect()
     }
 

@@ -12,6 +12,7 @@ mod headers;
 mod once;
 mod page;
 mod pages;
+mod policy_form;
 mod routes;
 mod show;
 mod summary;

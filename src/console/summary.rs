@@ -1,9 +1,9 @@
 //! Answers to what someone on call asks first about a resource.
 
 use super::show::{ShowCount, ShowHolder, ShowLastLease, ShowLease, ShowTime, span};
+use crate::domain::duration;
 use crate::domain::wire::{Mode, Timestamp};
 use crate::hosting::dashboard::{Inspection, Takeover};
-use crate::hosting::interval;
 
 /// Stale attempts since then count as happening now.
 const RECENT_MS: i64 = 15 * 60_000;
@@ -88,7 +88,7 @@ pub fn last_run(resource: &Inspection) -> Answer {
     };
     let expected = resource.due_at.zip(resource.policy.expect_every_seconds);
     let due = expected.map_or(String::new(), |(due_at, seconds)| {
-        let every = interval::format(seconds);
+        let every = duration::format(seconds);
         if status.overdue {
             format!(" Expected every {every}, and was due {}.", due_at.ago(now))
         } else {

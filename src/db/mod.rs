@@ -4,6 +4,7 @@
 //! resource's lock for everyone.
 
 mod backup;
+mod call;
 mod connect;
 mod control;
 mod database_url;
@@ -21,6 +22,7 @@ mod tunnel;
 use std::sync::Arc;
 
 pub use backup::{BackupError, BackupReader, BackupSummary, RestoreOptions, back_up, restore};
+pub use call::Call;
 pub use control::Control;
 pub use database_url::DatabaseUrl;
 pub use install::{OUTDATED, migrate};
@@ -56,14 +58,9 @@ impl Db {
         self.pool.connector.while_starting(work).await
     }
 
-    /// Runs an operation. `arguments` is the SQL type of that name, as JSON.
-    pub async fn call(
-        &self,
-        lane: Lane,
-        patience: Patience,
-        arguments: String,
-    ) -> Result<Decision> {
-        let statement = pool::Statement::Call(arguments);
+    /// Runs an operation.
+    pub async fn call(&self, lane: Lane, patience: Patience, call: Call) -> Result<Decision> {
+        let statement = pool::Statement::Call(call);
         let executed = self.pool.execute(lane, patience, statement).await?;
         executed.row.into_decision(executed.sent_at)
     }

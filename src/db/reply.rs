@@ -1,22 +1,26 @@
-//! What the database answers.
+//! What the database answers to a call: the SQL type `reply`.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use sqlx::error::BoxDynError;
+use sqlx::postgres::types::PgRecordDecoder;
+use sqlx::postgres::{PgHasArrayType, PgTypeInfo, PgTypeKind, PgValueRef};
+use sqlx::{Decode, Postgres, Type, TypeInfo, ValueRef};
 use tokio::time::Instant;
 
 use super::errors::{LOCK_TIMEOUT, server_error};
+use crate::domain::answer::{Answer, Row};
 use crate::domain::caller::Rate;
+use crate::domain::fields::Value;
+use crate::domain::wire::{JsonText, Timestamp};
 use crate::domain::{Error, Result};
 
-/// The SQL type `reply`.
-#[derive(Default, Deserialize)]
+#[derive(Default)]
 pub struct Reply {
-    /// `None` if the call failed. The body is then a [`Failure`].
-    pub refused: Option<bool>,
-    pub body: Option<Box<RawValue>>,
+    /// `None` if the call failed. The answer is then a [`Failure`].
+    refused: Option<bool>,
     units_remaining: Option<i64>,
-    calls_per_minute: Option<i32>,
-    burst: Option<i32>,
+    rate: Option<Rate>,
+    pub answer: Answer,
 }
 
 #[derive(Deserialize)]
@@ -27,8 +31,8 @@ struct Failure {
 
 /// What the database decided about a call. It has committed.
 pub struct Decision {
-    /// An error is always [`Error::Refused`]. With no body, a call that may wait is to go on waiting.
-    pub outcome: Result<Option<Box<RawValue>>>,
+    /// An error is always [`Error::Refused`]. With no answer, a call that may wait is to go on waiting.
+    pub outcome: Result<Option<Answer>>,
     pub units_remaining: Option<i64>,
     pub rate: Option<Rate>,
     /// Just before the statement was sent.
@@ -37,48 +41,135 @@ pub struct Decision {
 
 impl Reply {
     /// For a function that returns plain JSON.
-    pub fn of(json: Option<String>) -> Result<Self> {
-        Ok(Self {
-            refused: Some(false),
-            body: json
-                .map(RawValue::from_string)
-                .transpose()
-                .map_err(Error::internal)?,
-            ..Self::default()
-        })
+    pub fn of(json: Option<String>) -> Self {
+        let mut reply = Self::default();
+        reply.answer.json = json;
+        reply
     }
 
     pub fn timed_out_on_a_lock(&self) -> bool {
-        self.refused.is_none()
-            && self
-                .parse()
-                .is_ok_and(|failure: Failure| failure.code == LOCK_TIMEOUT)
-    }
-
-    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
-        let json = self.body.as_deref().map_or("null", RawValue::get);
-        serde_json::from_str(json).map_err(Error::internal)
+        let is_timeout = |failure: Failure| failure.code == LOCK_TIMEOUT;
+        self.refused.is_none() && self.answer.parse().is_ok_and(is_timeout)
     }
 
     pub fn into_decision(self, sent_at: Instant) -> Result<Decision> {
-        let units_remaining = self.units_remaining;
+        let (answer, units_remaining) = (self.answer, self.units_remaining);
         let outcome = match self.refused {
-            Some(false) => Ok(self.body),
+            Some(false) => Ok((answer.json.is_some() || !answer.rows.is_empty()).then_some(answer)),
             Some(true) => Err(Error::Refused {
-                refusal: self.parse()?,
+                refusal: answer.parse()?,
                 units_remaining,
             }),
             None => {
-                let failure: Failure = self.parse()?;
+                let failure: Failure = answer.parse()?;
                 return Err(server_error(&failure.code, &failure.message));
             }
         };
-        let rate = Rate::from_plan(self.calls_per_minute, self.burst);
         Ok(Decision {
             outcome,
             units_remaining,
-            rate,
+            rate: self.rate,
             sent_at,
         })
     }
 }
+
+impl Decode<'_, Postgres> for Reply {
+    fn decode(value: PgValueRef<'_>) -> std::result::Result<Self, BoxDynError> {
+        let mut record = PgRecordDecoder::new(value)?;
+        let mut reply = Self {
+            refused: record.try_decode()?,
+            units_remaining: record.try_decode()?,
+            rate: Rate::from_plan(record.try_decode()?, record.try_decode()?),
+            answer: Answer::default(),
+        };
+        reply.answer.json = record.try_decode::<Option<Text>>()?.map(|json| json.0);
+        let granted: Option<Vec<Column>> = record.try_decode()?;
+        let (renewed, released) = (record.try_decode()?, record.try_decode()?);
+        for column in granted.into_iter().flatten().chain([renewed, released]) {
+            if let Column::Record(row) = column {
+                reply.answer.rows.push(row);
+            }
+        }
+        Ok(reply)
+    }
+}
+
+/// A `json` value, not yet parsed.
+struct Text(String);
+
+impl Decode<'_, Postgres> for Text {
+    fn decode(value: PgValueRef<'_>) -> std::result::Result<Self, BoxDynError> {
+        Ok(Self(value.as_str()?.to_owned()))
+    }
+}
+
+/// A value of any type that a reply has. A record within a record adds its columns to the outer one's.
+enum Column {
+    Null,
+    Plain(Value),
+    Record(Row),
+}
+
+impl Decode<'_, Postgres> for Column {
+    fn decode(value: PgValueRef<'_>) -> std::result::Result<Self, BoxDynError> {
+        if value.is_null() {
+            return Ok(Self::Null);
+        }
+        let type_info = value.type_info().into_owned();
+        if let PgTypeKind::Composite(members) = type_info.kind() {
+            let (mut record, mut row) = (PgRecordDecoder::new(value)?, Row::default());
+            for (name, _) in members.iter() {
+                match record.try_decode()? {
+                    Self::Null => {}
+                    Self::Plain(value) => row.0.push((name.clone(), value)),
+                    Self::Record(inner) => row.0.extend(inner.0),
+                }
+            }
+            return Ok(Self::Record(row));
+        }
+        Ok(Self::Plain(match type_info.name() {
+            "BOOL" => Value::Flag(decode(value)?),
+            "INT4" => Value::Integer(decode::<i32>(value)?.try_into()?),
+            "INT8" => Value::Long(decode::<i64>(value)?.try_into()?),
+            "TEXT" => Value::Text(decode(value)?),
+            "UUID" => Value::Uuid(decode(value)?),
+            "TIMESTAMPTZ" => Value::Time(Timestamp(decode(value)?)),
+            "JSON" => Value::Json(JsonText::from_text(value.as_str()?)?),
+            other => return Err(format!("a reply has a column of the type {other}").into()),
+        }))
+    }
+}
+
+fn decode<'r, T: Decode<'r, Postgres>>(
+    value: PgValueRef<'r>,
+) -> std::result::Result<T, BoxDynError> {
+    T::decode(value)
+}
+
+/// These are only ever read, from whatever type Postgres says that it has sent.
+macro_rules! accept_any_type {
+    ($($name:ty),+) => {$(
+        impl Type<Postgres> for $name {
+            fn type_info() -> PgTypeInfo {
+                PgTypeInfo::with_name("record")
+            }
+
+            fn compatible(_: &PgTypeInfo) -> bool {
+                true
+            }
+        }
+
+        impl PgHasArrayType for $name {
+            fn array_type_info() -> PgTypeInfo {
+                PgTypeInfo::array_of("record")
+            }
+
+            fn array_compatible(_: &PgTypeInfo) -> bool {
+                true
+            }
+        }
+    )+};
+}
+
+accept_any_type!(Reply, Text, Column);

@@ -8,12 +8,13 @@ use sqlx::{Arguments, Encode, Postgres, Type};
 use tokio::time::{Instant, timeout};
 use uuid::Uuid;
 
-use super::connect::{Purpose, Query, fetch_text};
+use super::connect::{Purpose, Query, fetch};
 use super::errors::{database_error, statement_error};
 use super::functions::SCHEMA;
 use super::pool::{self, Lane, Patience, Priority, Target, Tenant};
 use super::reply::Reply;
 use super::{CALL_DEADLINE, Db};
+use crate::domain::wire::Refusal;
 use crate::domain::{Error, Result};
 
 #[must_use]
@@ -78,13 +79,14 @@ impl Statement<'_> {
 
     /// Runs a function that returns JSON, a number or nothing.
     pub async fn fetch<T: DeserializeOwned>(self) -> Result<T> {
-        self.execute("").await?.parse()
+        self.execute("").await?.answer.parse()
     }
 
     /// Runs a function that returns `reply`, for its refusal if it has one.
     pub async fn decide(self) -> Result<()> {
-        let reply: Reply = self.execute("to_json").await?.parse()?;
-        reply.into_decision(Instant::now())?.outcome.map(drop)
+        let refusal_of = format!("{}.refusal_of", *SCHEMA);
+        let refusal: Option<Refusal> = self.execute(&refusal_of).await?.answer.parse()?;
+        refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
     }
 
     /// As [`Self::fetch`], on a connection of its own and with this much time.
@@ -100,8 +102,10 @@ impl Statement<'_> {
         self,
         connection: &mut PgConnection,
     ) -> Result<T> {
-        let json = fetch_text(connection, query(self.function, "", self.arguments?)).await;
-        Reply::of(json.map_err(|error| statement_error(&error))?)?.parse()
+        let json = fetch(connection, query(self.function, "", self.arguments?)).await;
+        Reply::of(json.map_err(|error| statement_error(&error))?)
+            .answer
+            .parse()
     }
 
     async fn execute(self, conversion: &str) -> Result<Reply> {

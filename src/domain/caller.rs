@@ -6,7 +6,6 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::names::Resource;
 use super::wire::{Role, Status};
 use super::{Error, Result};
 
@@ -68,8 +67,8 @@ impl Caller {
         Err(Error::refused(Status::Forbidden, message))
     }
 
-    pub fn must_reach(&self, resource: &Resource) -> Result<()> {
-        if resource.as_str().starts_with(&*self.prefix) {
+    pub fn must_reach(&self, resource: &str) -> Result<()> {
+        if resource.starts_with(&*self.prefix) {
             Ok(())
         } else {
             Err(self.outside_prefix())

@@ -1,8 +1,10 @@
-//! Names, keys, fields and errors. No I/O.
+//! Names, keys, fields, durations and errors. No I/O.
 
+pub mod answer;
 #[cfg(feature = "server")]
 pub mod api_key;
 pub mod caller;
+pub mod duration;
 pub mod error;
 pub mod fields;
 pub mod names;

@@ -1,64 +1,53 @@
-//! Resource names and lease ids.
+//! Resource names and lease ids. A name is opaque: it is compared byte for byte.
 
 use sha2::{Digest, Sha256};
 use time::OffsetDateTime;
 use uuid::{Builder, Uuid};
 
+use super::fields::MAX_RESOURCE_CHARS;
 use super::{Error, Result};
 
-pub const MAX_RESOURCE_CHARS: usize = 512;
-
-/// A valid resource name. Opaque: compared byte for byte.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Resource(String);
+/// `field` is what an error calls the name.
+pub fn check_resource(field: &str, name: &str) -> Result<()> {
+    let fault = if name.trim().is_empty() {
+        "is blank"
+    } else if name.chars().count() > MAX_RESOURCE_CHARS {
+        "is too long"
+    } else if name.chars().any(char::is_control) {
+        "contains a control character"
+    } else if name == "." || name == ".." {
+        "cannot be . or .."
+    } else {
+        return Ok(());
+    };
+    let rule = "a name has 1 to 512 characters and no control characters";
+    Err(Error::invalid(field, format!("{field} {fault}; {rule}")))
+}
 
 /// A short hash of a resource's name. A node queues calls by it, so that a stalled resource ties up
 /// few connections. Lease ids end in it, because a renewal does not name its resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ResourceTag([u8; 2]);
 
-impl Resource {
-    /// `field` is what an error calls the name.
-    pub fn parse(field: &str, name: String) -> Result<Self> {
-        let fault = if name.trim().is_empty() {
-            "is blank"
-        } else if name.chars().count() > MAX_RESOURCE_CHARS {
-            "is too long"
-        } else if name.chars().any(char::is_control) {
-            "contains a control character"
-        } else if name == "." || name == ".." {
-            "cannot be . or .."
-        } else {
-            return Ok(Self(name));
-        };
-        let rule = "a name has 1 to 512 characters and no control characters";
-        Err(Error::invalid(field, format!("{field} {fault}; {rule}")))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub fn tag(&self) -> ResourceTag {
-        let digest = Sha256::digest(&self.0);
-        ResourceTag([digest[0], digest[1]])
-    }
-
-    /// Makes an id that cannot be guessed: it has 74 random bits. It starts with the time in seconds,
-    /// which keeps new ids together in the index, and ends with this resource's tag. It is marked as a
-    /// version 4 UUID, which every client accepts.
-    pub fn new_lease_id(&self) -> Uuid {
-        let mut bytes = Uuid::new_v4().into_bytes();
-        let second = OffsetDateTime::now_utc().unix_timestamp().to_be_bytes();
-        bytes[..4].copy_from_slice(&second[4..]);
-        bytes[14..].copy_from_slice(&self.tag().0);
-        Builder::from_random_bytes(bytes).into_uuid()
-    }
-}
-
 impl ResourceTag {
+    pub fn of_name(resource: &str) -> Self {
+        let digest = Sha256::digest(resource);
+        Self([digest[0], digest[1]])
+    }
+
     pub fn of_lease(lease_id: Uuid) -> Self {
         let [.., high, low] = lease_id.into_bytes();
         Self([high, low])
+    }
+
+    /// Makes an id that cannot be guessed: it has 74 random bits. It starts with the time in seconds,
+    /// which keeps new ids together in the index, and ends with this tag. It is marked as a version 4
+    /// UUID, which every client accepts.
+    pub fn new_lease_id(self) -> Uuid {
+        let mut bytes = Uuid::new_v4().into_bytes();
+        let second = OffsetDateTime::now_utc().unix_timestamp().to_be_bytes();
+        bytes[..4].copy_from_slice(&second[4..]);
+        bytes[14..].copy_from_slice(&self.0);
+        Builder::from_random_bytes(bytes).into_uuid()
     }
 }

@@ -1,15 +1,15 @@
 //! The one path of every call: role, input, prefix, rate, and then the database.
 
-use serde::Deserialize;
-use serde_json::json;
-use serde_json::value::RawValue;
+use std::sync::Arc;
 
 use super::Engine;
-use super::call::{Call, NewKey, join_objects, priority};
+use super::call::{Call, Checked, priority};
 use super::keyring::new_key;
 use super::lease_ends::count_ended_leases;
 use crate::db::{CALL_DEADLINE, Decision, Patience, Priority};
+use crate::domain::answer::Answer;
 use crate::domain::caller::Caller;
+use crate::domain::fields::Value;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 use crate::ops::{Operation, Work};
@@ -17,95 +17,77 @@ use crate::ops::{Operation, Work};
 /// A successful answer.
 pub struct Reply<T> {
     pub body: T,
-    /// The body's `status`, if it has one.
-    pub status: Option<Status>,
     /// For capped plans.
     pub units_remaining: Option<i64>,
 }
 
-/// A reply as JSON, and the milliseconds from receiving the request to sending the deciding statement.
-struct Answer(Reply<Box<str>>, u64);
-
-#[derive(Deserialize)]
-struct WithStatus {
-    status: Option<Status>,
-}
-
 impl Engine {
-    /// `input` is the request as it was parsed, so that a caller without the role learns nothing of it.
     pub async fn execute<Op: Operation>(
         &self,
         caller: &Caller,
         input: Result<Op>,
     ) -> Result<Reply<Op::Reply>> {
-        let checked = (caller.must_have(Op::ROLE).and(input))
-            .and_then(|operation| Call::new(caller, &operation));
-        let Answer(reply, waited_ms) = self.run(caller, checked).await?;
-        let mut body = serde_json::from_str(&reply.body).map_err(Error::internal)?;
-        Op::add_wait(&mut body, waited_ms);
+        self.execute_checked(caller, Checked::new(caller, input))
+            .await
+    }
+
+    pub async fn execute_checked<Op: Operation>(
+        &self,
+        caller: &Caller,
+        checked: Result<Checked<Op>>,
+    ) -> Result<Reply<Op::Reply>> {
+        let Checked { request, call } = self.for_current_key(caller, checked).await?;
+        let decision = self.decide(caller, call).await?;
+        let mut body = request.reply(decision.outcome?.unwrap_or_default())?;
+        let waited = decision.sent_at.duration_since(caller.received_at);
+        Op::add_wait(&mut body, waited.as_millis().try_into().unwrap_or(0));
         (self.rates).count_rows(caller, priority(Op::WORK), Op::count_rows(&body));
         count_ended_leases("released", Op::count_released(&body) as u64);
         Ok(Reply {
             body,
-            status: reply.status,
-            units_remaining: reply.units_remaining,
+            units_remaining: decision.units_remaining,
         })
     }
 
     /// The part that is the same for all operations, and so is compiled once.
-    async fn run(&self, caller: &Caller, checked: Result<Call>) -> Result<Answer> {
-        let mut call = self.for_current_key(caller, checked).await?;
-        call.added.node_id = self.id;
+    async fn decide(&self, caller: &Caller, mut call: Call) -> Result<Decision> {
+        call.arguments.node_id = self.id;
         if call.is_rate_limited {
             self.rates.admit(caller, call.lane.priority)?;
         }
         let mut secret = None;
         if call.work == Work::NewKey {
             let (plain, hash) = Box::pin(new_key()).await?;
-            call.added.new_key = Some(NewKey {
-                new_key_id: plain.id(),
-                secret_hash: hash.for_storage().to_owned(),
-            });
-            secret = Some(json!({"api_key": plain.reveal()}).to_string());
+            Arc::make_mut(&mut call.arguments.request).extend([
+                ("new_key_id", Value::Uuid(plain.id())),
+                ("secret_hash", Value::Text(hash.for_storage().to_owned())),
+            ]);
+            secret = Some(plain.reveal());
         }
-        let decision = match call.waiting.take() {
+        let mut decision = match call.waiting.take() {
             Some((waiting, resource)) => self.wait(caller, call, waiting, &resource).await?,
-            None => self.send(caller, &call).await?,
+            None => self.send(caller, call).await?,
         };
         self.learn_from(caller, &decision);
-        let body: Box<str> = decision
-            .outcome?
-            .unwrap_or_else(|| RawValue::NULL.to_owned())
-            .into();
-        let reply = Reply {
-            status: serde_json::from_str(&body)
-                .ok()
-                .and_then(|body: WithStatus| body.status),
-            body: match secret {
-                Some(secret) => join_objects(&secret, &body).into(),
-                None => body,
-            },
-            units_remaining: decision.units_remaining,
-        };
-        let waited = decision.sent_at.duration_since(caller.received_at);
-        Ok(Answer(reply, waited.as_millis().try_into().unwrap_or(0)))
+        if let Ok(Some(Answer { new_key, .. })) = &mut decision.outcome {
+            *new_key = secret;
+        }
+        Ok(decision)
     }
 
-    async fn send(&self, caller: &Caller, call: &Call) -> Result<Decision> {
+    async fn send(&self, caller: &Caller, call: Call) -> Result<Decision> {
         let patience = Patience {
             deadline: caller.received_at + CALL_DEADLINE,
             withdrawn: None,
         };
-        self.db
-            .call(call.lane.clone(), patience, call.arguments(&call.added))
-            .await
+        self.db.call(call.lane, patience, call.arguments).await
     }
 
     /// Takes from a decision what it says of the caller's key and plan.
     fn learn_from(&self, caller: &Caller, decision: &Decision) {
         let refusal = decision.outcome.as_ref().err().map(Error::status);
         match (refusal, caller.key_id) {
-            // From now on the key is a stranger's, and cannot use up the project's rate.
+            // Once forgotten, a key that has ended cannot use up the project's rate.
             (Some(Status::Unauthorized), Some(key_id)) => self.keyring.forget(key_id),
             _ => self.rates.follow_plan(caller.project_id, decision.rate),
         }
@@ -115,7 +97,7 @@ impl Engine {
     /// it. Not rate limited: an MCP client must be able to connect in order to renew.
     pub async fn confirm_key(&self, caller: &Caller) -> Result<()> {
         let call = Call::bare(caller, "confirm_key", Work::Short);
-        let decision = self.send(caller, &call).await?;
+        let decision = self.send(caller, call).await?;
         self.learn_from(caller, &decision);
         decision.outcome.map(drop)
     }

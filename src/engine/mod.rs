@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
+pub use call::Checked;
 pub use execute::Reply;
 pub use keyring::new_key;
 pub use sweeping::Sweeping;

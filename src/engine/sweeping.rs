@@ -10,7 +10,7 @@ use super::Engine;
 use crate::db::seconds;
 
 const KINDS: [&str; 7] = [
-    "expiries", "receipts", "history", "runs", "queues", "projects", "accounts",
+    "expiries", "receipts", "history", "progress", "queues", "projects", "accounts",
 ];
 /// A batch that finds less has caught up. Under steady load it would never find nothing.
 const SMALL_BATCH: u64 = 100;
@@ -18,9 +18,10 @@ const SMALL_BATCH: u64 = 100;
 #[derive(Clone, Copy)]
 pub struct Sweeping {
     pub interval: Duration,
-    /// How long sweeps leave ended leases and receipts alone.
+    /// How long sweeps leave ended leases, receipts and progress alone.
     pub history_retention: Duration,
     pub receipt_retention: Duration,
+    pub progress_retention: Duration,
 }
 
 impl Engine {
@@ -34,7 +35,8 @@ impl Engine {
                     let _turn = turn.lock().await;
                     let batch = (self.db.node_function("sweep").bind(kind))
                         .bind(seconds(settings.history_retention))
-                        .bind(seconds(settings.receipt_retention));
+                        .bind(seconds(settings.receipt_retention))
+                        .bind(seconds(settings.progress_retention));
                     match batch.fetch::<u64>().await {
                         Ok(swept) => {
                             metrics::counter!("fencepost_swept_total", "kind" => kind)

@@ -8,7 +8,6 @@ use tokio::time::{Instant, sleep_until};
 use super::Engine;
 use super::call::Call;
 use super::rooms::Seat;
-use super::waiting::for_attempt;
 use crate::db::{CALL_DEADLINE, Decision, Patience};
 use crate::domain::caller::Caller;
 use crate::domain::wire::Status;
@@ -34,7 +33,7 @@ impl Engine {
         let mut snapshots = seat.subscribe();
         let mut time_left = wait;
         loop {
-            let decision = send(call.arguments(&for_attempt(&call, &seat, time_left))).await?;
+            let decision = send(call.attempt(seat.waiter_id, time_left)).await?;
             if !matches!(decision.outcome, Ok(None)) {
                 return Ok(decision);
             }
@@ -49,8 +48,10 @@ impl Engine {
             };
             // An earlier one may be older than the caller's version, so the database is asked instead.
             if let Some(snapshot) = snapshot.filter(|snapshot| snapshot.asked_at >= unchanged_at) {
-                let mut decision = send(call.bare_arguments("charge_wait")).await?;
-                decision.outcome = (decision.outcome).map(|_| Some(snapshot.body_for(caller.role)));
+                let charge = Call::bare(caller, "charge_wait", call.work);
+                let mut decision = send(charge.arguments).await?;
+                decision.outcome =
+                    (decision.outcome).map(|_| Some(snapshot.answer_for(caller.role)));
                 return Ok(decision);
             }
             time_left = waits_until.saturating_duration_since(Instant::now());

@@ -11,10 +11,10 @@ use super::return_path::ReturnPath;
 use super::secret::Secret;
 use super::subscription::Customer;
 use super::team::Access;
-use crate::domain::fields::{Field, Fields, Input, input};
+use crate::domain::fields::common::{ID_CURSOR, LIMIT};
+use crate::domain::fields::{Field, Fields, Input, request};
 use crate::domain::wire::Timestamp;
 use crate::domain::{Error, Result};
-use crate::ops::common::{ID_CURSOR, LIMIT};
 
 pub const SESSION_LIFETIME: Duration = Duration::from_secs(14 * 86_400);
 
@@ -101,10 +101,10 @@ pub struct DailyUsage {
     pub units: Vec<u64>,
 }
 
-input! {
-    pub struct ListProjects {
-        limit: i32 = LIMIT,
-        cursor: Option<Uuid> = ID_CURSOR,
+request! {
+    pub struct ListProjects {} optional {
+        limit: u32 = LIMIT,
+        cursor: String = ID_CURSOR,
     }
 }
 

@@ -4,13 +4,12 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::domain::Result;
-use crate::domain::fields::{Field, Fields, Input, input};
-use crate::domain::names::{MAX_RESOURCE_CHARS, Resource};
+use crate::domain::fields::common::{NAME_CURSOR, NUMBER_CURSOR, RESOURCE, cursor};
+use crate::domain::fields::{Field, Fields, Input, MAX_RESOURCE_CHARS, request};
 use crate::domain::wire::{
     Checkpoint, Completion, Lease, Policy, ResourceStatus, StaleAttempt, Timestamp,
 };
-use crate::ops::common::{NAME_CURSOR, RESOURCE, cursor};
+use crate::domain::{Error, Result};
 
 /// Which resources are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -73,11 +72,11 @@ impl Input for Browse {
 
     fn read(fields: &Fields) -> Result<Self> {
         let search: Option<String> = fields.read(&Self::FIELDS[0])?;
+        let view: Option<String> = fields.read(&Self::FIELDS[1])?;
         Ok(Self {
             search: search.unwrap_or_default().trim().to_owned(),
-            view: fields
-                .read::<Option<View>>(&Self::FIELDS[1])?
-                .unwrap_or(View::All),
+            view: serde_json::from_value(view.as_deref().unwrap_or("all").into())
+                .map_err(Error::internal)?,
             after: fields.read(&Self::FIELDS[2])?,
         })
     }
@@ -104,12 +103,13 @@ pub struct ResourceRow {
     pub last_stale_at: Option<Timestamp>,
 }
 
-input! {
+request! {
     /// Which page of a resource's history, and of its holders.
     pub struct Inspect {
-        resource: Resource = RESOURCE,
-        cursor: Option<String> = cursor(|token| Some(token.parse::<i64>().ok()?.to_string())),
-        holders_cursor: Option<String> = cursor(|slot| Some(slot.parse::<i32>().ok()?.to_string())),
+        resource: String = RESOURCE,
+    } optional {
+        cursor: String = NUMBER_CURSOR,
+        holders_cursor: String = cursor(|slot| Some(slot.parse::<i32>().ok()?.to_string())),
     }
 }
 

@@ -8,7 +8,6 @@ mod billing;
 pub mod client_address;
 pub mod dashboard;
 pub mod email;
-pub mod interval;
 pub mod mail;
 pub mod operator;
 mod outbox;

@@ -9,9 +9,9 @@ use super::account::{Account, DailyUsage, ListProjects, OwnProject, OwnProjects,
 use super::dashboard::{Browse, Inspect, Inspection, Listing, Occupant, Progress};
 use super::operator::{NewProject, ProjectChange, ProjectSeed};
 use crate::domain::caller::Caller;
-use crate::domain::wire::Status;
+use crate::domain::wire::{ClearRequest, Status};
 use crate::domain::{Error, Result};
-use crate::ops::{ClearProgress, Operation};
+use crate::ops::Operation;
 
 const RESOURCES_PER_PAGE: i32 = 50;
 /// As many as a row of the timeline has room for.
@@ -59,9 +59,10 @@ impl Hosting {
     }
 
     pub async fn own_projects(&self, account: &Account, page: ListProjects) -> Result<OwnProjects> {
+        let after = page.cursor.and_then(|id| id.parse::<Uuid>().ok());
         let list = self.db.function("list_own_projects").bind(account.id);
-        list.bind(page.cursor.unwrap_or_default())
-            .bind(page.limit)
+        list.bind(after.unwrap_or_default())
+            .bind(page.limit.map(u32::cast_signed))
             .fetch()
             .await
     }
@@ -130,7 +131,7 @@ impl Hosting {
         .await
     }
 
-    pub async fn progress(&self, project: &OpenProject, run: &ClearProgress) -> Result<Progress> {
+    pub async fn progress(&self, project: &OpenProject, run: &ClearRequest) -> Result<Progress> {
         let inspect = self
             .db
             .project_function("inspect_progress", project.project_id);

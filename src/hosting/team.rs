@@ -7,12 +7,12 @@ use uuid::Uuid;
 
 use super::email::Email;
 use crate::domain::Result;
-use crate::domain::fields::{Field, Fields, Input, Kind, input};
+use crate::domain::fields::{Field, Fields, Input, Kind, request};
 use crate::domain::wire::{Role, Timestamp};
 
 pub const INVITATION_LIFETIME: Duration = Duration::from_secs(7 * 86_400);
 
-const ID: Field = Field::new(Kind::Uuid).required();
+const ID: Field = Field::new(Kind::Uuid);
 const ROLE: Field = Field::word("Role", &["reader", "worker", "admin"]).required();
 
 /// Each includes the one before it.
@@ -102,20 +102,20 @@ impl Input for NewMember {
     }
 }
 
-input! {
+request! {
     pub struct MemberId {
         account_id: Uuid = ID,
     }
 }
 
-input! {
+request! {
     pub struct RoleChange {
         account_id: Uuid = ID,
         role: Role = ROLE,
     }
 }
 
-input! {
+request! {
     pub struct InvitationId {
         invitation_id: Uuid = ID,
     }

@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::domain::fields::{Field, Fields, Input, Kind, MAX_REQUEST_ID_CHARS, Presence};
-use crate::domain::names::MAX_RESOURCE_CHARS;
+use crate::domain::fields::{
+    Field, Fields, Input, Kind, MAX_REQUEST_ID_CHARS, MAX_RESOURCE_CHARS, Presence,
+};
 use crate::domain::paths::MAX_PATHS;
 use crate::domain::{Error, Result};
 

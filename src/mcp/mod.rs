@@ -1,7 +1,8 @@
 //! The MCP tools. `endpoint` serves them at `/mcp`, and `fencepost mcp` over stdio.
 
-pub mod arguments;
+mod arguments;
 mod descriptions;
+pub mod dispatch;
 #[cfg(feature = "server")]
 mod endpoint;
 pub mod results;

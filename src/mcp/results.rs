@@ -63,10 +63,6 @@ pub type OwnLeaseId<'a> = &'a dyn Fn(&str, FencingToken) -> Option<Uuid>;
 /// agent that sees one may release that lease to get ahead.
 pub trait ListsLeases: Sized {
     fn with_only_own_ids(self, own: OwnLeaseId<'_>) -> Self;
-
-    fn without_ids(self) -> Self {
-        self.with_only_own_ids(&|_, _| None)
-    }
 }
 
 impl ListsLeases for ResourceStatus {

@@ -8,10 +8,7 @@ use rmcp::model::{
 use super::arguments::schema;
 use super::descriptions::*;
 use crate::domain::fields::Input;
-use crate::ops::{
-    Acquire, DropCheckpoint, FindConflicts, GetStatus, ListLeases, Release, Renew, SaveCheckpoint,
-    Verify, Wait,
-};
+use crate::domain::wire::*;
 
 /// Who keeps a lease alive. It changes what the agent is told, and nothing else about a tool.
 #[derive(Clone, Copy)]
@@ -96,19 +93,23 @@ impl Tool {
 
     fn definition(self, renewer: Renewer<'_>) -> model::Tool {
         let (title, description, fields) = match self {
-            Self::Acquire => ("Acquire a lease", ACQUIRE, Acquire::FIELDS),
-            Self::Renew => ("Renew a lease", RENEW, Renew::FIELDS),
-            Self::Release => ("Release a lease", RELEASE, Release::FIELDS),
-            Self::Status => ("Show a resource", STATUS, GetStatus::FIELDS),
-            Self::Wait => ("Wait for a resource", WAIT, Wait::FIELDS),
-            Self::Checkpoint => ("Save a checkpoint", CHECKPOINT, SaveCheckpoint::FIELDS),
-            Self::DropCheckpoint => ("Drop a checkpoint", DROP_CHECKPOINT, DropCheckpoint::FIELDS),
-            Self::Verify => ("Verify a fencing token", VERIFY, Verify::FIELDS),
-            Self::List => ("List live leases", LIST, ListLeases::FIELDS),
+            Self::Acquire => ("Acquire a lease", ACQUIRE, AcquireRequest::FIELDS),
+            Self::Renew => ("Renew a lease", RENEW, RenewRequest::FIELDS),
+            Self::Release => ("Release a lease", RELEASE, ReleaseRequest::FIELDS),
+            Self::Status => ("Show a resource", STATUS, StatusRequest::FIELDS),
+            Self::Wait => ("Wait for a resource", WAIT, WaitRequest::FIELDS),
+            Self::Checkpoint => ("Save a checkpoint", CHECKPOINT, CheckpointRequest::FIELDS),
+            Self::DropCheckpoint => (
+                "Drop a checkpoint",
+                DROP_CHECKPOINT,
+                DropCheckpointRequest::FIELDS,
+            ),
+            Self::Verify => ("Verify a fencing token", VERIFY, VerifyRequest::FIELDS),
+            Self::List => ("List live leases", LIST, ListLeasesRequest::FIELDS),
             Self::Conflicts => (
                 "List the holders in the way",
                 CONFLICTS,
-                FindConflicts::FIELDS,
+                ConflictsRequest::FIELDS,
             ),
         };
         // Not every client shows its agent the server's instructions.

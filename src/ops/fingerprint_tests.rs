@@ -1,8 +1,12 @@
 //! The fingerprints that the releases store in their receipts. If one changed, a retry that crosses
 //! an upgrade would be refused as another request. Never edit a value here.
 
-use super::{Acquire, AcquireBatch, Operation, Release, Renew, SaveCheckpoint};
-use crate::domain::fields::Fields;
+use super::Operation;
+use crate::domain::fields::common::{REQUEST_ID, RUN_ID};
+use crate::domain::fields::{Field, Fields, Input, Kind, request};
+use crate::domain::wire::{
+    AcquireRequest, BatchRequest, CheckpointRequest, ReleaseRequest, RenewRequest,
+};
 
 const LEASE_ID: &str = "6b2e1c40-7f3a-4d19-9c55-0e8a41b7d2f6";
 
@@ -12,27 +16,28 @@ fn fingerprint<Op: Operation>(body: &str) -> String {
     if Op::has_field("lease_id") {
         fields.push_text("lease_id", LEASE_ID);
     }
-    hex::encode(fields.parse::<Op>().unwrap().fingerprint().unwrap())
+    let request = fields.parse().and_then(Op::checked).unwrap();
+    hex::encode(request.fingerprint().unwrap())
 }
 
 fn acquire(body: &str) -> String {
-    fingerprint::<Acquire>(body)
+    fingerprint::<AcquireRequest>(body)
 }
 
 fn batch(body: &str) -> String {
-    fingerprint::<AcquireBatch>(body)
+    fingerprint::<BatchRequest>(body)
 }
 
 fn renew(body: &str) -> String {
-    fingerprint::<Renew>(body)
+    fingerprint::<RenewRequest>(body)
 }
 
 fn checkpoint(body: &str) -> String {
-    fingerprint::<SaveCheckpoint>(body)
+    fingerprint::<CheckpointRequest>(body)
 }
 
 fn release(body: &str) -> String {
-    fingerprint::<Release>(body)
+    fingerprint::<ReleaseRequest>(body)
 }
 
 #[test]
@@ -101,4 +106,39 @@ fn the_calls_of_a_holder_keep_their_fingerprints() {
         release(r#"{"outcome": "completed", "result": {"b": 1.50, "a": ["\u00e9", null]}}"#),
         "88b406485261833c9de3a2fc938c5302"
     );
+}
+
+#[test]
+fn a_new_field_counts_only_when_it_differs_from_its_default() {
+    request! {
+        pub struct Earlier {} optional {
+            request_id: String = REQUEST_ID,
+        }
+    }
+    request! {
+        pub struct Later {} optional {
+            request_id: String = REQUEST_ID,
+            label: String = RUN_ID,
+            rank: u32 = Field::integer(0, 9).default(5),
+            urgent: bool = Field::new(Kind::Flag),
+        }
+    }
+    let later = |members: &str| {
+        let body = format!(r#"{{"request_id": "any", {members}}}"#);
+        let request: Later = Fields::from_json(body.as_bytes()).unwrap().parse().unwrap();
+        super::fingerprint::fingerprint(&request, "", "input").unwrap()
+    };
+    let stored = super::fingerprint::fingerprint(&Earlier::new().request_id("any"), "", "input");
+    assert_eq!(
+        stored,
+        Some(later(r#""label": null, "rank": 5, "urgent": false"#))
+    );
+    let others = [
+        r#""label": "a""#,
+        r#""label": "b""#,
+        r#""rank": 6"#,
+        r#""urgent": true"#,
+    ];
+    let all: std::collections::HashSet<_> = others.map(later).into_iter().chain(stored).collect();
+    assert_eq!(all.len(), 5);
 }

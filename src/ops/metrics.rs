@@ -1,13 +1,16 @@
+//! The project's metrics, which only Prometheus reads. So neither the request nor the reply is in `wire`.
+
 use serde::{Deserialize, Serialize};
 
-use super::common::*;
 use super::{Operation, Route, Scope, Work};
-use crate::domain::fields::input;
+use crate::domain::fields::common::PREFIX;
+use crate::domain::fields::request;
 use crate::domain::wire::{LastLease, Role, Timestamp};
 
-input! {
-    pub struct GetMetrics {
-        prefix: Option<String> = PREFIX.about("Only resources whose names start with this"),
+request! {
+    pub struct MetricsRequest {} optional {
+        /// Only resources whose names start with this
+        prefix: String = PREFIX,
     }
 }
 
@@ -31,7 +34,7 @@ pub struct ResourceMetrics {
     pub overdue: bool,
 }
 
-impl Operation for GetMetrics {
+impl Operation for MetricsRequest {
     type Reply = ProjectMetrics;
 
     const FUNCTION: &str = "project_metrics";

@@ -1,61 +1,33 @@
-//! The operations of the API. Each file defines one: its fields and their limits, who may call it,
-//! what it touches, its fingerprint, its routes and its SQL function. The front ends add nothing.
+//! What the server adds to each request of `wire`: who may send it, what it touches, its fingerprint,
+//! its routes and its SQL function. The front ends add nothing.
 
-mod acquire;
-mod acquire_batch;
-mod audit;
-mod checkpoint;
-mod clear_progress;
-pub mod common;
-mod conflicts;
+mod acquiring;
+mod controls;
+mod fingerprint;
 #[cfg(test)]
 mod fingerprint_tests;
-mod get_lease;
-mod keys;
-mod lists;
-mod many_leases;
+mod holding;
 mod metrics;
-mod policy;
-mod release;
-mod renew;
-mod revoke;
-mod status;
-mod usage;
-mod verify;
+mod project;
+mod reading;
 
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-pub use acquire::Acquire;
-pub use acquire_batch::AcquireBatch;
-pub use audit::ListAudit;
-pub use checkpoint::{DropCheckpoint, SaveCheckpoint};
-pub use clear_progress::ClearProgress;
-pub use conflicts::FindConflicts;
-pub use get_lease::GetLease;
-pub use keys::{CreateKey, ListKeys, RevokeKey, RotateKey};
-pub use lists::{History, ListLeases, ListResources};
-pub use many_leases::{ReleaseMany, RenewMany};
-pub use metrics::{GetMetrics, ProjectMetrics, ResourceMetrics};
-pub use policy::{DeletePolicy, GetPolicy, SetPolicy, UpdatePolicy};
-pub use release::Release;
-pub use renew::Renew;
-pub use revoke::Revoke;
-pub use status::{GetStatus, Wait};
-pub use usage::GetUsage;
-pub use verify::Verify;
+pub use fingerprint::Fingerprint;
+pub use metrics::{MetricsRequest, ProjectMetrics, ResourceMetrics};
 
-use crate::domain::fields::Input;
-use crate::domain::names::Resource;
-use crate::domain::wire::Role;
+use crate::domain::Result;
+use crate::domain::answer::Answer;
+use crate::domain::fields::{Request, Value};
+use crate::domain::wire::*;
 
-/// A checked request. Its members reach the SQL function by name, in the type `arguments`.
-pub trait Operation: Input + Serialize + Send + Sync + 'static {
-    type Reply: Serialize + DeserializeOwned + Send;
+/// A request's fields reach its SQL function in the type that is named after that function.
+pub trait Operation: Request + Send + Sync + 'static {
+    type Reply: Serialize + DeserializeOwned + HasStatus + Send;
 
     /// In `db/sql/operations`.
     const FUNCTION: &str;
@@ -63,6 +35,11 @@ pub trait Operation: Input + Serialize + Send + Sync + 'static {
     const WORK: Work;
     const ROUTES: &[Route];
     const IS_RATE_LIMITED: bool = true;
+
+    /// Checks the fields against each other, and fills in defaults that depend on another field.
+    fn checked(self) -> Result<Self> {
+        Ok(self)
+    }
 
     fn scope(&self) -> Scope<'_> {
         Scope::Project
@@ -75,6 +52,15 @@ pub trait Operation: Input + Serialize + Send + Sync + 'static {
 
     fn waiting(&self) -> Option<Waiting> {
         None
+    }
+
+    /// An argument that the node works out from the fields. It comes after them.
+    fn added_argument(&self) -> Option<(&'static str, Value)> {
+        None
+    }
+
+    fn reply(self, answer: Answer) -> Result<Self::Reply> {
+        answer.parse()
     }
 
     /// The database counts `valid_for_ms` from its decision, and callers from their request. This
@@ -113,8 +99,10 @@ pub enum Work {
 pub enum Scope<'a> {
     Project,
     Prefix(Option<&'a str>),
-    Reads(&'a Resource),
-    Locks(&'a [Resource]),
+    Reads(&'a str),
+    Locks(&'a str),
+    /// It locks these resources, and the node gives it an id for a lease on each.
+    Grants(&'a [String]),
     /// It locks the lease's resource. Only the database knows that, and checks the prefix.
     Lease(Uuid),
 }
@@ -135,8 +123,8 @@ pub struct Route {
     pub id: &'static str,
     pub summary: &'static str,
     pub description: &'static str,
-    /// The name and the description of the body's schema. With none, the fields go in the query.
-    pub body: Option<(&'static str, &'static str)>,
+    /// Otherwise the fields go in the query.
+    pub has_body: bool,
     /// What a 200 means, and what a 409 does, if there can be one.
     pub success: &'static str,
     pub conflict: &'static str,
@@ -148,7 +136,7 @@ impl Route {
         id: "",
         summary: "",
         description: "",
-        body: None,
+        has_body: false,
         success: "",
         conflict: "",
     };
@@ -158,12 +146,41 @@ impl Route {
     }
 }
 
-pub type Fingerprint = [u8; 16];
+/// A reply's `status`, for the log and the metrics.
+pub trait HasStatus {
+    fn status(&self) -> Option<Status> {
+        None
+    }
+}
 
-/// `input` is the operation's name and its inputs. Receipts store its hash, so its shape is frozen:
-/// a new input may be appended only when it differs from its default.
-fn fingerprint(request_id: Option<&String>, input: impl Serialize) -> Option<Fingerprint> {
-    request_id?;
-    let digest = Sha256::digest(serde_json::to_vec(&input).expect("inputs are plain values"));
-    Some(std::array::from_fn(|index| digest[index]))
+macro_rules! statuses {
+    (with: $($with:ty),+; without: $($without:ty),+;) => {
+        $(impl HasStatus for $with {
+            fn status(&self) -> Option<Status> {
+                Some(self.status)
+            }
+        })+
+        $(impl HasStatus for $without {})+
+    };
+}
+
+statuses! {
+    with: Grant, BatchGrant, Renewal, Release, Saved, CheckpointDropped, Current, Revocation, Lease,
+        ResourceStatus, Cleared, Key;
+    without: Renewals, Releases, Conflicts, LeasePage, ResourcePage, Policy, KeyPage, AuditPage, Usage,
+        ProjectMetrics;
+}
+
+impl HasStatus for IssuedKey {
+    fn status(&self) -> Option<Status> {
+        self.key.status()
+    }
+}
+
+/// Rounded down, so that a deadline built on it is never late.
+fn ms_between(earlier: Timestamp, later: Timestamp) -> u64 {
+    (later.0 - earlier.0)
+        .whole_milliseconds()
+        .try_into()
+        .unwrap_or(0)
 }

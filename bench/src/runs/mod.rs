@@ -2,6 +2,7 @@
 
 pub mod compare;
 pub mod holders;
+pub mod instructions;
 pub mod many;
 pub mod memory;
 pub mod paths;

@@ -97,12 +97,9 @@ async fn run(
     };
     let reply = match call {
         PlainCall::Acquire => {
-            let request = AcquireRequest {
-                ttl_seconds: Some(options.ttl_seconds),
-                wait_seconds: Some(options.wait_seconds),
-                resource: options.resource,
-                ..AcquireRequest::default()
-            };
+            let request = AcquireRequest::new(options.resource)
+                .ttl_seconds(options.ttl_seconds)
+                .wait_seconds(options.wait_seconds);
             let grant = client.acquire(request).await?;
             json!({ "seconds_left": grant.time_left().as_secs_f64(), "waited_ms": grant.waited_ms })
         }

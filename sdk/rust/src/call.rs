@@ -1,5 +1,6 @@
 //! One logical call: sent again, unchanged, until it is answered or its time is up.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reqwest::header::AUTHORIZATION;
@@ -13,6 +14,7 @@ use crate::echo::Subject;
 use crate::reply::Reply;
 use crate::retries::{Failed, Retries};
 use crate::wire::FencingToken;
+use crate::wire::fields::{FieldType, Request, Value};
 use crate::{Client, Error, Result, clock, transport};
 
 /// The server answers within 5 s, with a 503 if it must.
@@ -33,36 +35,71 @@ pub(crate) struct Call<'a> {
     repeatable: bool,
 }
 
-/// A request and its options, which are sent as one object.
-#[derive(Serialize)]
-pub(crate) struct Joined<'a, Request, Options> {
-    #[serde(flatten)]
-    pub(crate) request: &'a Request,
-    #[serde(flatten)]
-    pub(crate) options: &'a Options,
-}
-
 pub(crate) struct Answered<T> {
     pub(crate) reply: T,
     /// When the attempt that was answered was sent.
     pub(crate) sent_at: Duration,
 }
 
-/// Gives a request an id if its caller did not, and returns that id.
-pub(crate) fn identify(request_id: &mut Option<String>) -> String {
-    let id = request_id.get_or_insert_with(|| Uuid::new_v4().to_string());
-    id.clone()
-}
-
 impl Client {
-    pub(crate) fn call(&self, method: Method, path: &[&str]) -> Result<Call<'_>> {
+    /// `path` follows `/v1/`. A part such as `{lease_id}` stands for that field of the request, whose other
+    /// fields go in the body or the query. A request that can have a `request_id` gets one.
+    pub(crate) fn call<R: Request>(
+        &self,
+        method: Method,
+        path: &str,
+        request: &R,
+    ) -> Result<Call<'_>> {
         let authorization = self.authorization.clone().ok_or_else(no_key)?;
-        let mut call = self.call_without_key(method, path);
-        call.request = call.request.header(AUTHORIZATION, authorization);
-        Ok(call)
+        let mut fields: BTreeMap<_, _> = request.named_values().collect();
+        if let Some(id @ Value::Absent) = fields.get_mut("request_id") {
+            *id = Value::Text(Uuid::new_v4().to_string());
+        }
+        fields.retain(|_, value| !matches!(value, Value::Absent));
+        let subject = Subject::of(&fields);
+        let request_id = fields
+            .get("request_id")
+            .cloned()
+            .and_then(String::from_value);
+        if let Some(token) = subject.fencing_token {
+            fields.insert("fencing_token", Value::Text(token.to_string()));
+        }
+
+        let mut name_in_query = None;
+        let segments = path.split('/').map(|segment| {
+            let field = segment
+                .strip_prefix('{')
+                .and_then(|rest| rest.strip_suffix('}'));
+            match field.and_then(|field| fields.remove(field)) {
+                Some(Value::Uuid(id)) => id.to_string(),
+                Some(Value::Text(name)) if survives_in_path(&name) => name,
+                Some(name) => {
+                    name_in_query = Some(name);
+                    "-".to_owned()
+                }
+                None => segment.to_owned(),
+            }
+        });
+        let mut call = self.call_without_key(method.clone(), segments);
+        let request = call.request.header(AUTHORIZATION, authorization);
+        let request = request.query(&[("resource", name_in_query)]);
+        call.request = match method {
+            // Some gateways drop the body of a DELETE.
+            Method::GET | Method::DELETE => request.query(&fields),
+            _ => request.json(&fields),
+        };
+        Ok(Call {
+            subject,
+            request_id,
+            ..call
+        })
     }
 
-    pub(crate) fn call_without_key(&self, method: Method, path: &[&str]) -> Call<'_> {
+    pub(crate) fn call_without_key(
+        &self,
+        method: Method,
+        path: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Call<'_> {
         let mut url = Url::parse(ROOT).expect("a URL");
         url.path_segments_mut()
             .expect("an HTTP URL has a path")
@@ -80,20 +117,16 @@ impl Client {
     }
 }
 
+/// Gateways merge slashes in a path, resolve its dots and decode it. So a name that they could alter
+/// travels in the query.
+fn survives_in_path(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~/:@".contains(&byte);
+    name.bytes().all(is_plain) && !name.split('/').any(|part| matches!(part, "" | "." | ".."))
+}
+
 impl Call<'_> {
     pub(crate) fn body(mut self, body: &impl Serialize) -> Self {
         self.request = self.request.json(body);
-        self
-    }
-
-    pub(crate) fn query(mut self, query: &impl Serialize) -> Self {
-        self.request = self.request.query(query);
-        self
-    }
-
-    /// Names the id that the body carries, for an unknown outcome to report.
-    pub(crate) fn identified_by(mut self, request_id: String) -> Self {
-        self.request_id = Some(request_id);
         self
     }
 
@@ -152,12 +185,8 @@ impl Call<'_> {
         let (url, request_id) = (address.url(), self.request_id.as_deref());
         // Only a request that could not be serialized has no copy.
         let request = self.request.try_clone().and_then(|copy| copy.build().ok());
-        let mut request = request.ok_or_else(|| {
-            Error::invalid(
-                "body",
-                "the request has a value that cannot be sent, such as Unknown",
-            )
-        })?;
+        let mut request = request
+            .ok_or_else(|| Error::invalid("body", "the request has a value that cannot be sent"))?;
         *request.url_mut() = address.locate(request.url());
         *request.timeout_mut() = Some(timeout.max(SHORTEST_ATTEMPT));
         let sent_at = clock::now();

@@ -1,9 +1,12 @@
 //! Checks that a reply is about what was asked. A gateway can alter a name, or mix replies up.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::wire::FencingToken;
+use crate::wire::fields::{FieldType, Value};
 
 /// What a call is about. Whatever its reply repeats must agree.
 #[derive(Clone, Default)]
@@ -28,24 +31,17 @@ struct Echo {
 }
 
 impl Subject {
-    pub(crate) fn resource(name: &str) -> Self {
-        Self {
-            resources: vec![name.to_owned()],
-            ..Self::default()
+    pub(crate) fn of(fields: &BTreeMap<&str, Value>) -> Self {
+        fn field<T: FieldType>(fields: &BTreeMap<&str, Value>, name: &str) -> Option<T> {
+            T::from_value(fields.get(name)?.clone())
         }
-    }
-
-    pub(crate) fn prefix(prefix: Option<&str>) -> Self {
+        let resource = field(fields, "resource").map(|name| vec![name]);
         Self {
-            prefix: prefix.map(str::to_owned),
-            ..Self::default()
-        }
-    }
-
-    pub(crate) fn lease(lease_id: Uuid) -> Self {
-        Self {
-            lease_id: Some(lease_id),
-            ..Self::default()
+            resources: resource.or(field(fields, "resources")).unwrap_or_default(),
+            prefix: field(fields, "prefix"),
+            lease_id: field(fields, "lease_id"),
+            fencing_token: field(fields, "fencing_token"),
+            key_id: field(fields, "key_id"),
         }
     }
 

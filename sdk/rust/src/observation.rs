@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::retries::{Failed, Retries};
 use crate::wait_events::Reporter;
-use crate::wire::{ResourceStatus, WaitOptions, WaitRequest};
+use crate::wire::{ResourceStatus, WaitRequest};
 use crate::{Client, Result, WaitEvent, clock, queue};
 
 /// Between waits that brought no change, since a node that is stopping ends them at once.
@@ -67,12 +67,9 @@ impl Observation {
         let Some(version) = self.last.as_ref().and_then(|last| last.version.as_ref()) else {
             return self.client.status(&self.resource).await;
         };
-        let request = WaitRequest {
-            timeout_seconds: Some(queue::LONGEST_POLL_SECONDS),
-        };
-        let options = WaitOptions::default().changed_since(version);
+        let request = WaitRequest::new(&self.resource).changed_since(version);
         self.client
-            .wait_with(&self.resource, request, options)
+            .wait(request.timeout_seconds(queue::LONGEST_POLL_SECONDS))
             .await
     }
 }

@@ -82,6 +82,14 @@ impl FromStr for Period {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        if let Some(Ok(count)) =
+            (text.trim().strip_suffix('M')).map(|count| count.trim_end().parse::<u32>())
+        {
+            let message = format!(
+                "{text:?} is not a period: M could mean minutes or months; write {count}m for minutes, or month"
+            );
+            return Err(Error::invalid("once_per", message));
+        }
         let word = text.trim().to_ascii_lowercase();
         let count = |unit: char| word.strip_suffix(unit)?.trim_end().parse::<u32>().ok();
         let minutes = match word.as_str() {
@@ -121,10 +129,10 @@ mod tests {
     fn each_period_has_one_id_however_it_is_spelt() {
         for (spellings, expected) in [
             ("minute 1m", "2027-01-01T16:20Z"),
-            ("15m 15M", "2027-01-01T16:15Z/15m"),
+            ("15m", "2027-01-01T16:15Z/15m"),
             ("90m", "2027-01-01T15:00Z/90m"),
             ("hour Hourly 1h 60m", "2027-01-01T16Z"),
-            ("6h 360m", "2027-01-01T12Z/6h"),
+            ("6h 6H 360m", "2027-01-01T12Z/6h"),
             ("day DAILY", "2027-01-01"),
             ("week weekly", "2026-W53"),
             ("month monthly", "2027-01"),
@@ -147,6 +155,7 @@ mod tests {
     fn a_bad_period_is_named_with_advice() {
         for (texts, advice) in [
             (&["24h", "1d", "1440m"][..], "say day"),
+            (&["1M", "15M", "3 M"], "minutes or months"),
             (&["7m", "0m", "5h", "48h", "4294967295h"], "divide a day"),
             (&["", "15", "30s", "1.5h", "fortnight"], "give minute"),
         ] {

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use reqwest::Method;
+use uuid::Uuid;
 
-use crate::call::{ATTEMPT_TIME, Answered, Joined, identify};
-use crate::echo::Subject;
+use crate::call::{ATTEMPT_TIME, Answered};
 use crate::reply::expect_status;
 use crate::retries::Retries;
 use crate::wait_events::Reporter;
-use crate::wire::{AcquireOptions, AcquireRequest, Grant, Status};
+use crate::wire::{AcquireRequest, Grant, Status};
 use crate::{Client, Error, Result, WaitEvent, clock};
 
 /// The server allows 60, which is also where many proxies cut an idle request.
@@ -25,11 +25,11 @@ pub(crate) fn wait_ends_at(request: &AcquireRequest) -> Duration {
 pub(crate) async fn acquire_by(
     client: &Client,
     mut request: AcquireRequest,
-    options: &AcquireOptions,
     ends_at: Duration,
 ) -> Result<Grant> {
     let is_own_id = request.request_id.is_none();
-    let request_id = identify(&mut request.request_id);
+    // The same in each attempt, since the place in the queue belongs to it.
+    (request.request_id).get_or_insert_with(|| Uuid::new_v4().to_string());
     let give_up_at = ends_at + client.timeout;
     let mut retries = Retries::new(client, clock::until(ends_at));
     let mut reporter = Reporter::new(client, clock::now() < ends_at);
@@ -40,13 +40,7 @@ pub(crate) async fn acquire_by(
         let poll = Duration::from_secs(poll_seconds.into());
         let timeout = poll + ATTEMPT_TIME.min(clock::until(give_up_at));
 
-        let body = Joined {
-            request: &request,
-            options,
-        };
-        let call = client.call(Method::POST, &["leases"])?.body(&body);
-        let call = call.identified_by(request_id.clone());
-        let call = call.about(Subject::resource(&request.resource));
+        let call = client.call(Method::POST, "leases", &request)?;
         let attempted = tokio::select! {
             attempted = call.attempt::<Grant>(timeout) => attempted,
             never = reporter.look_for_queue(client, &request.resource) => match never {},

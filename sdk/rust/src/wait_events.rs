@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use crate::Client;
 use crate::observer::{Observer, WaitEvent};
-use crate::wire::PageRequest;
+use crate::wire::ListResourcesRequest;
 
 /// An acquire that is answered sooner than this has not queued to speak of.
 const FIRST_LOOK: Duration = Duration::from_millis(500);
@@ -58,11 +58,8 @@ impl Reporter {
         while self.observer.0.is_some() && !self.is_queued {
             sleep(pause).await;
             pause = NEXT_LOOK;
-            let first = PageRequest {
-                limit: Some(1),
-                cursor: None,
-            };
-            let page = client.list_resources(Some(resource), first).await;
+            let first = ListResourcesRequest::new().prefix(resource).limit(1);
+            let page = client.list_resources(first).await;
             let mut listed = page.into_iter().flat_map(|page| page.resources);
             if let Some(status) = listed.find(|it| it.resource == resource && it.queued > 0) {
                 self.report(WaitEvent::Queued(Box::new(status)));

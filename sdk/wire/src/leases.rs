@@ -10,7 +10,7 @@ use super::{Actor, EndReason, FencingToken, JsonText, Mode, Outcome, Status, Tim
 /// A lease was granted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "server"), non_exhaustive)]
 pub struct Grant {
     /// `GRANTED`.
     pub status: Status,
@@ -62,7 +62,7 @@ pub struct Checkpoint {
 /// A resource's previous holder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "server"), non_exhaustive)]
 pub struct Previous {
     pub agent_id: Option<String>,
     pub fencing_token: FencingToken,
@@ -77,7 +77,7 @@ pub struct Previous {
 /// Every resource of a batch was granted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "server"), non_exhaustive)]
 pub struct BatchGrant {
     /// `GRANTED`.
     pub status: Status,
@@ -89,7 +89,7 @@ pub struct BatchGrant {
 /// The answer to a renewal. It is a 200 also when the lease has ended: read `status`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "server"), non_exhaustive)]
 pub struct Renewal {
     /// `RENEWED`, or `EXPIRED` if the lease has ended.
     pub status: Status,
@@ -114,7 +114,7 @@ pub struct Renewal {
 /// The answer to a release.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "server"), non_exhaustive)]
 pub struct Release {
     /// `RELEASED`, or `NOT_ACTIVE` if the lease had already ended. Then no outcome was recorded.
     pub status: Status,

@@ -1,18 +1,19 @@
-//! The JSON bodies of the HTTP API. The server writes its replies from these same types.
+//! The requests and replies of the HTTP API. The server reads and writes these same types.
 //!
-//! Later releases add fields and enum values, so replies are `#[non_exhaustive]` and requests are
-//! best built with `..Default::default()`.
+//! Later releases add fields and enum values, so all are `#[non_exhaustive]`. Make a request with its
+//! `new`, and set each optional field with the method of that name.
 #![forbid(unsafe_code)]
 
 mod audit;
 #[doc(hidden)]
 pub mod clock;
 mod deadlines;
+#[doc(hidden)]
+pub mod fields;
 mod finite;
 mod keys;
 mod leases;
 mod many;
-mod options;
 mod refusal;
 mod requests;
 mod resources;
@@ -22,7 +23,6 @@ pub use audit::*;
 pub use keys::*;
 pub use leases::*;
 pub use many::*;
-pub use options::*;
 pub use refusal::*;
 pub use requests::*;
 pub use resources::*;

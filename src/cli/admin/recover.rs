@@ -4,10 +4,11 @@ use clap::value_parser;
 
 use super::Report;
 use crate::cli::Failure;
+use crate::domain::duration::whole_seconds;
 use crate::domain::fields::MAX_SAFE_INTEGER;
+use crate::domain::fields::common::MAX_TTL_SECONDS;
 use crate::hosting::Operator;
 use crate::hosting::operator::Recovery;
-use crate::ops::common::MAX_TTL_SECONDS;
 
 /// Each grant uses up one token at least, and a floor is never lowered.
 const COMFORTABLE_HEADROOM: i64 = 1_000_000_000_000;
@@ -16,12 +17,19 @@ const COMFORTABLE_HEADROOM: i64 = 1_000_000_000_000;
 pub struct Recover {
     /// Grant nothing for this long: at least the longest TTL that your workers use. The default is
     /// the longest possible. Running `admin recover` again replaces the pause
-    #[arg(long, value_name = "SECONDS", default_value_t = MAX_TTL_SECONDS as i32, value_parser = value_parser!(i32).range(0..=604_800))]
+    #[arg(long, value_name = "SECONDS", default_value_t = MAX_TTL_SECONDS as i32, value_parser = pause)]
     pub(super) pause: i32,
     /// Make every new token higher than this, such as the highest that your guards have seen.
     /// Needed only if the database's clock is behind the lost tokens. Below 2^53
     #[arg(long, value_name = "TOKEN", value_parser = value_parser!(i64).range(0..MAX_SAFE_INTEGER))]
     pub(super) floor: Option<i64>,
+}
+
+fn pause(text: &str) -> Result<i32, String> {
+    match whole_seconds(text)? {
+        seconds @ 0..=604_800 => Ok(seconds.cast_signed()),
+        _ => Err("give at most 7d".to_owned()),
+    }
 }
 
 impl Recover {

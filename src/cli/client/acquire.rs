@@ -2,7 +2,7 @@
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{AcquireRequest, BatchGrant, BatchRequest, Grant, Mode};
+use fencepost_client::wire::{BatchGrant, BatchRequest, Grant, Mode};
 
 use super::leases::RequestId;
 use super::output::Output;
@@ -27,9 +27,14 @@ impl Action for Acquire {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
         let explain = |error| self.terms.explain(error);
         if let [resource] = &self.resources[..] {
-            let request = self.single(resource)?;
+            let mut request = self
+                .terms
+                .request(resource)?
+                .agent_id(self.terms.host_agent_id());
+            request.unless_completed = self.unless_completed.then_some(true);
+            request.request_id = self.id.request_id.clone();
             let client = reporting_waits(client.clone(), false);
-            let granted = client.acquire_with(request, self.terms.options()).await;
+            let granted = client.acquire(request).await;
             output.show(&granted.map_err(explain)?, describe_grant)
         } else {
             let granted = client.acquire_batch(self.batch()?).await;
@@ -39,21 +44,6 @@ impl Action for Acquire {
 }
 
 impl Acquire {
-    fn single(&self, resource: &str) -> Result<AcquireRequest, Failure> {
-        Ok(AcquireRequest {
-            resource: resource.to_owned(),
-            agent_id: Some(self.terms.host_agent_id()),
-            ttl_seconds: Some(self.terms.ttl),
-            mode: self.terms.mode()?,
-            capacity: self.terms.capacity,
-            wait_seconds: Some(self.terms.wait),
-            unless_completed: self.unless_completed.then_some(true),
-            metadata: self.terms.metadata.clone(),
-            request_id: self.id.request_id.clone(),
-            process_session_id: None,
-        })
-    }
-
     fn batch(&self) -> Result<BatchRequest, Failure> {
         let terms = &self.terms;
         if !terms.fit_a_batch() || self.unless_completed {
@@ -61,14 +51,12 @@ impl Acquire {
                            --unless-completed need a single resource";
             return Err(Failure::new(Exit::Usage, message));
         }
-        Ok(BatchRequest {
-            resources: self.resources.clone(),
-            agent_id: Some(terms.host_agent_id()),
-            ttl_seconds: Some(terms.ttl),
-            metadata: terms.metadata.clone(),
-            request_id: self.id.request_id.clone(),
-            process_session_id: None,
-        })
+        let mut request = BatchRequest::new(&self.resources)
+            .agent_id(terms.host_agent_id())
+            .ttl_seconds(terms.ttl);
+        request.metadata = terms.metadata.clone();
+        request.request_id = self.id.request_id.clone();
+        Ok(request)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{Actor, AuditEntry, AuditPage};
+use fencepost_client::wire::{Actor, AuditEntry, AuditPage, AuditRequest};
 use serde_json::{Map, Value};
 
 use super::lists::{Paging, footer};
@@ -18,7 +18,9 @@ pub struct Audit {
 
 impl Action for Audit {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        output.show(&client.audit(self.paging.into()).await?, describe)
+        let mut request = AuditRequest::new();
+        (request.limit, request.cursor) = self.paging.into();
+        output.show(&client.audit(request).await?, describe)
     }
 }
 

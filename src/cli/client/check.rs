@@ -46,9 +46,9 @@ impl Action for Check {
             blocked: Vec::new(),
         };
         for paths in in_calls(file_names::paths(self.paths)?) {
-            let mut request = ConflictsRequest::default().paths(paths);
+            let mut request = ConflictsRequest::new(&self.resource).paths(paths);
             request.except_agent_id = self.agent_id.clone();
-            findings.add(client.conflicts(&self.resource, request).await?);
+            findings.add(client.conflicts(request).await?);
         }
         findings
             .holders

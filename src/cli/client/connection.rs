@@ -7,8 +7,9 @@ use std::time::Duration;
 use clap::Args;
 use fencepost_client::{Client, ClientBuilder, DEFAULT_URL, Error};
 
-use super::{Failure, fractional_seconds};
+use super::Failure;
 use crate::cli::data_dir::DataDir;
+use crate::domain::duration;
 
 /// Someone at a prompt would rather hear at once that no server is there.
 const IMPATIENT_RECONNECT: Duration = Duration::from_secs(1);
@@ -25,7 +26,7 @@ pub struct Connection {
     #[arg(long, env = "FENCEPOST_API_KEY", hide_env_values = true)]
     api_key: Option<String>,
     /// How long to keep retrying a call that gets no answer [default: 15]
-    #[arg(long, env = "FENCEPOST_TIMEOUT", value_name = "SECONDS", value_parser = fractional_seconds)]
+    #[arg(long, env = "FENCEPOST_TIMEOUT", value_name = "SECONDS", value_parser = duration::parse)]
     timeout: Option<Duration>,
     /// Trust the authorities in this PEM file, in place of the system's
     #[arg(long, env = "FENCEPOST_CA_CERT", value_name = "FILE")]

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{self, Lease, LeasePage};
+use fencepost_client::wire::{self, HistoryRequest, Lease, LeasePage};
 
 use super::audit::who;
 use super::lists::{Paging, footer};
@@ -20,8 +20,9 @@ pub struct History {
 
 impl Action for History {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        let page = client.history(&self.resource, self.paging.into()).await?;
-        output.show(&page, describe)
+        let mut request = HistoryRequest::new(self.resource);
+        (request.limit, request.cursor) = self.paging.into();
+        output.show(&client.history(request).await?, describe)
     }
 }
 

@@ -5,14 +5,16 @@ use std::process::ExitCode;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use fencepost_client::Client;
-use fencepost_client::wire::{IssuedKey, KeyPage, KeyRequest, Role, RotateRequest, Timestamp};
+use fencepost_client::wire::{
+    IssuedKey, KeyPage, KeyRequest, ListKeysRequest, Role, RotateRequest, Timestamp,
+};
 use uuid::Uuid;
 
 use super::lists::{Paging, footer};
 use super::output::Output;
-use super::values::seconds;
 use super::{Action, Failure, Remote};
 use crate::cli::text::{Text, moment, or_dash};
+use crate::domain::duration::whole_seconds;
 
 #[derive(Subcommand)]
 pub enum KeyCommand {
@@ -62,12 +64,9 @@ fn timestamp(text: &str) -> Result<Timestamp, &'static str> {
 
 impl Action for Create {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        let request = KeyRequest {
-            name: self.name,
-            role: self.role,
-            prefix: self.prefix,
-            expires_at: self.expires_at,
-        };
+        let mut request = KeyRequest::new();
+        (request.name, request.role) = (self.name, self.role);
+        (request.prefix, request.expires_at) = (self.prefix, self.expires_at);
         output.show(&client.create_key(request).await?, describe_issued)
     }
 }
@@ -76,15 +75,15 @@ impl Action for Create {
 pub struct Rotate {
     key_id: Uuid,
     /// How long the old key goes on working [default: 0]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = whole_seconds)]
     overlap: Option<u32>,
 }
 
 impl Action for Rotate {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        let overlap_seconds = self.overlap;
-        let issued = client.rotate_key(self.key_id, RotateRequest { overlap_seconds });
-        output.show(&issued.await?, describe_issued)
+        let mut request = RotateRequest::new(self.key_id);
+        request.overlap_seconds = self.overlap;
+        output.show(&client.rotate_key(request).await?, describe_issued)
     }
 }
 
@@ -104,7 +103,9 @@ pub struct List {
 
 impl Action for List {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        output.show(&client.list_keys(self.paging.into()).await?, describe_keys)
+        let mut request = ListKeysRequest::new();
+        (request.limit, request.cursor) = self.paging.into();
+        output.show(&client.list_keys(request).await?, describe_keys)
     }
 }
 

@@ -6,15 +6,16 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fencepost_client::Client;
 use fencepost_client::wire::{
-    CheckpointRequest, DropCheckpointRequest, JsonText, Outcome, ReleaseRequest, RenewOptions,
-    RenewRequest, RevokeRequest, Status,
+    CheckpointRequest, DropCheckpointRequest, JsonText, Outcome, ReleaseRequest, RenewRequest,
+    RevokeRequest, Status,
 };
 use uuid::Uuid;
 
 use super::output::Output;
-use super::values::{json, json_or_stdin, seconds};
+use super::values::{json, json_or_stdin};
 use super::{Action, Exit, Failure, many};
 use crate::cli::text::{Text, moment, or_dash, time_left};
+use crate::domain::duration::whole_seconds;
 
 // Not a variable: an id that stayed set would turn the next call into a replay.
 #[derive(Args)]
@@ -35,7 +36,7 @@ pub struct Renew {
     )]
     lease_ids: Vec<Uuid>,
     /// Counted from now [default: the acquire's]
-    #[arg(long, env = "FENCEPOST_TTL", value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, env = "FENCEPOST_TTL", value_name = "SECONDS", value_parser = whole_seconds)]
     ttl: Option<u32>,
     /// Replace the JSON object that others see beside the lease
     #[arg(long, value_name = "JSON", value_parser = json)]
@@ -52,14 +53,10 @@ impl Action for Renew {
             }
             return many::renew(client, &self.lease_ids, self.ttl, output).await;
         };
-        let mut options = RenewOptions::default();
-        options.metadata = self.metadata;
-        let request = RenewRequest {
-            ttl_seconds: self.ttl,
-            request_id: self.id.request_id,
-            ..RenewRequest::default()
-        };
-        let renewal = client.renew_with(lease_id, request, options).await?;
+        let mut request = RenewRequest::new(lease_id);
+        (request.ttl_seconds, request.metadata) = (self.ttl, self.metadata);
+        request.request_id = self.id.request_id;
+        let renewal = client.renew(request).await?;
         output.show(&renewal, |renewal| {
             let capped = "The policy's max_hold_seconds allows no further renewal.";
             Text::default()
@@ -105,13 +102,10 @@ impl Action for Release {
             }
             return many::release(client, &self.lease_ids, output).await;
         };
-        let request = ReleaseRequest {
-            outcome: self.outcome,
-            result: self.result,
-            request_id: self.id.request_id,
-            ..ReleaseRequest::default()
-        };
-        let release = client.release(lease_id, request).await?;
+        let mut request = ReleaseRequest::new(lease_id);
+        (request.outcome, request.result) = (self.outcome, self.result);
+        request.request_id = self.id.request_id;
+        let release = client.release(request).await?;
         output.show(&release, |release| {
             let text = Text::default().field("status", release.status);
             text.optional("reason", release.reason)
@@ -162,15 +156,11 @@ impl Checkpoint {
         };
         let no_lease = "--drop takes no data: give only the lease's id, or set FENCEPOST_LEASE_ID";
         let lease_id = lease_id.ok_or_else(|| misuse(no_lease))?;
-        let request = DropCheckpointRequest {
-            sequence: self.sequence,
-            request_id: self.id.request_id,
-            ..DropCheckpointRequest::default()
-        };
-        output.show(
-            &client.drop_checkpoint(lease_id, request).await?,
-            |dropped| Text::default().field("status", dropped.status),
-        )
+        let mut request = DropCheckpointRequest::new(lease_id);
+        (request.sequence, request.request_id) = (self.sequence, self.id.request_id);
+        output.show(&client.drop_checkpoint(request).await?, |dropped| {
+            Text::default().field("status", dropped.status)
+        })
     }
 
     async fn save(self, client: &Client, output: Output) -> Result<(), Failure> {
@@ -182,13 +172,9 @@ impl Checkpoint {
         let no_lease = "give the lease's id before the data, or set FENCEPOST_LEASE_ID";
         let lease_id = lease_id.parse().map_err(|_| misuse(no_lease))?;
         let data = json_or_stdin(data).map_err(|cause| misuse(&format!("the data is {cause}")))?;
-        let request = CheckpointRequest {
-            data,
-            sequence: self.sequence,
-            request_id: self.id.request_id,
-            ..CheckpointRequest::default()
-        };
-        output.show(&client.checkpoint(lease_id, request).await?, |saved| {
+        let mut request = CheckpointRequest::new(lease_id, data);
+        (request.sequence, request.request_id) = (self.sequence, self.id.request_id);
+        output.show(&client.checkpoint(request).await?, |saved| {
             Text::default().field("status", saved.status)
         })
     }
@@ -208,11 +194,9 @@ pub struct Revoke {
 
 impl Action for Revoke {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        let request = RevokeRequest {
-            reason: self.reason,
-            immediate: Some(self.immediate),
-        };
-        let revocation = client.revoke(self.lease_id, request).await?;
+        let mut request = RevokeRequest::new(self.lease_id).immediate(self.immediate);
+        request.reason = self.reason;
+        let revocation = client.revoke(request).await?;
         output.show(&revocation, |revocation| {
             Text::default()
                 .field("status", revocation.status)

@@ -2,7 +2,9 @@
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{LeasePage, PageRequest, ResourcePage, ResourceStatus};
+use fencepost_client::wire::{
+    LeasePage, ListLeasesRequest, ListResourcesRequest, ResourcePage, ResourceStatus,
+};
 
 use super::output::Output;
 use super::status::{ending, occupancy};
@@ -19,9 +21,10 @@ pub struct Paging {
     cursor: Option<String>,
 }
 
-impl From<Paging> for PageRequest {
+/// A request's `limit` and `cursor`.
+impl From<Paging> for (Option<u32>, Option<String>) {
     fn from(Paging { limit, cursor }: Paging) -> Self {
-        Self { limit, cursor }
+        (limit, cursor)
     }
 }
 
@@ -53,19 +56,23 @@ pub struct List {
 
 impl Action for List {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        let (prefix, page) = (self.prefix.as_deref(), self.paging.into());
-        if self.overdue {
-            let resources = client.list_overdue(prefix, page).await?;
-            output.show(&resources, |page| {
-                describe_resources(page, "overdue resources")
+        if self.resources || self.overdue {
+            let mut request = ListResourcesRequest::new().overdue(self.overdue);
+            request.prefix = self.prefix;
+            (request.limit, request.cursor) = self.paging.into();
+            let what = if self.overdue {
+                "overdue resources"
+            } else {
+                "resources"
+            };
+            output.show(&client.list_resources(request).await?, |page| {
+                describe_resources(page, what)
             })
-        } else if self.resources {
-            let resources = client.list_resources(prefix, page).await?;
-            output.show(&resources, |page| describe_resources(page, "resources"))
         } else {
-            let agent_id = self.agent_id.as_deref();
-            let leases = client.list_leases(prefix, agent_id, page).await?;
-            output.show(&leases, describe_leases)
+            let mut request = ListLeasesRequest::new();
+            (request.prefix, request.agent_id) = (self.prefix, self.agent_id);
+            (request.limit, request.cursor) = self.paging.into();
+            output.show(&client.list_leases(request).await?, describe_leases)
         }
     }
 }

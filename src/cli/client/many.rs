@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fencepost_client::Client;
-use fencepost_client::wire::{Releases, Renewals, Status};
+use fencepost_client::wire::{Releases, RenewManyRequest, Renewals, Status};
 use uuid::Uuid;
 
 use super::output::Output;
@@ -24,8 +24,13 @@ pub async fn renew(
     ttl: Option<u32>,
     output: Output,
 ) -> Result<(), Failure> {
-    let mut renewals = client.renew_many(ids, ttl).await?;
-    let again = async |ids: &[Uuid]| Ok(client.renew_many(ids, ttl).await?.leases);
+    let send = async |ids: &[Uuid]| {
+        let mut request = RenewManyRequest::new(ids);
+        request.ttl_seconds = ttl;
+        client.renew_many(request).await
+    };
+    let mut renewals = send(ids).await?;
+    let again = async |ids: &[Uuid]| Ok(send(ids).await?.leases);
     repeat_skipped(
         &mut renewals.leases,
         |entry| (entry.lease_id, entry.status),

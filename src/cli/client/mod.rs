@@ -31,7 +31,7 @@ use fencepost_client::Client;
 pub use connection::{Connection, Resolved};
 pub use failure::{Exit, Failure, job_name, warn};
 pub use terms::{Terms, process_label};
-pub use values::{FOREVER, fractional_seconds};
+pub use values::FOREVER;
 pub use waiting::reporting_waits;
 
 use output::Output;

@@ -2,12 +2,12 @@
 
 use clap::{ArgGroup, Args, ValueEnum};
 use fencepost_client::Client;
-use fencepost_client::wire::{self, PolicyOptions, PolicyRequest, PolicyUpdate};
+use fencepost_client::wire::{self, PolicyRequest, PolicyUpdate};
 
 use super::output::Output;
-use super::values::seconds;
 use super::{Action, Exit, Failure, warn};
 use crate::cli::text::{Text, or_dash};
+use crate::domain::duration::whole_seconds;
 
 #[derive(Args)]
 #[command(
@@ -20,13 +20,13 @@ pub struct Policy {
     #[arg(long, value_name = "N", group = "changes")]
     capacity: Option<u32>,
     /// Cap the whole life of a lease
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, group = "changes")]
+    #[arg(long, value_name = "SECONDS", value_parser = whole_seconds, group = "changes")]
     max_hold: Option<u32>,
     /// Keep a slot empty for this long after an expiry
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, group = "changes")]
+    #[arg(long, value_name = "SECONDS", value_parser = whole_seconds, group = "changes")]
     lock_delay: Option<u32>,
     /// Count the resource as overdue when this long has passed with no completion
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, group = "changes")]
+    #[arg(long, value_name = "SECONDS", value_parser = whole_seconds, group = "changes")]
     expect_every: Option<u32>,
     /// Keep the rules that are not named
     #[arg(long, requires = "changes")]
@@ -60,9 +60,7 @@ impl Action for Policy {
         let policy = if self.delete {
             client.delete_policy(&self.resource).await?
         } else if self.update || !self.remove.is_empty() {
-            client
-                .update_policy(&self.resource, self.changes()?)
-                .await?
+            client.update_policy(self.changes()?).await?
         } else if any_rule.is_some() {
             self.replace(client).await?
         } else {
@@ -86,7 +84,7 @@ impl Policy {
             (true, None) => Ok(Some(None)),
             (false, value) => Ok(value.map(Some)),
         };
-        let mut update = PolicyUpdate::default();
+        let mut update = PolicyUpdate::new(&self.resource);
         update.capacity = change(Rule::Capacity, "capacity", self.capacity)?;
         update.max_hold_seconds = change(Rule::MaxHold, "max-hold", self.max_hold)?;
         update.lock_delay_seconds = change(Rule::LockDelay, "lock-delay", self.lock_delay)?;
@@ -95,17 +93,13 @@ impl Policy {
     }
 
     async fn replace(&self, client: &Client) -> Result<wire::Policy, Failure> {
-        let request = PolicyRequest {
-            capacity: self.capacity,
-            max_hold_seconds: self.max_hold,
-            lock_delay_seconds: self.lock_delay,
-        };
-        let mut options = PolicyOptions::default();
-        options.expect_every_seconds = self.expect_every;
+        let mut request = PolicyRequest::new(&self.resource);
+        request.capacity = self.capacity;
+        request.max_hold_seconds = self.max_hold;
+        request.lock_delay_seconds = self.lock_delay;
+        request.expect_every_seconds = self.expect_every;
         let before = client.get_policy(&self.resource).await?;
-        let after = client
-            .set_policy_with(&self.resource, request, options)
-            .await?;
+        let after = client.set_policy(request).await?;
         let pairs = rules(&before).into_iter().zip(rules(&after));
         let removed: Vec<_> = pairs
             .filter(|(_, (_, now))| now.is_none())

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{FencingToken, VerifyOptions, VerifyRequest};
+use fencepost_client::wire::{ClearRequest, FencingToken, VerifyRequest};
 
 use super::output::Output;
 use super::values::fencing_token;
@@ -25,13 +25,10 @@ pub struct Verify {
 
 impl Action for Verify {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        let request = VerifyRequest {
-            fencing_token: self.token,
-            operation: self.operation,
-        };
-        let mut options = VerifyOptions::default();
-        options.paths = Some(self.paths).filter(|paths| !paths.is_empty());
-        let current = client.verify_with(&self.resource, request, options).await?;
+        let mut request = VerifyRequest::new(self.resource, self.token);
+        request.operation = self.operation;
+        request.paths = Some(self.paths).filter(|paths| !paths.is_empty());
+        let current = client.verify(request).await?;
         output.show(&current, |current| {
             Text::default()
                 .field("status", current.status)
@@ -51,10 +48,9 @@ pub struct Clear {
 
 impl Action for Clear {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        let cleared = match &self.run_id {
-            Some(run_id) => client.clear_run(&self.resource, run_id).await?,
-            None => client.clear_checkpoint(&self.resource).await?,
-        };
+        let mut request = ClearRequest::new(self.resource);
+        request.run_id = self.run_id;
+        let cleared = client.clear_checkpoint(request).await?;
         output.show(&cleared, |cleared| {
             Text::default().field("status", cleared.status)
         })

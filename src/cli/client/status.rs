@@ -2,7 +2,7 @@
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{Holder, JsonText, LastLease, ResourceStatus, Waiter};
+use fencepost_client::wire::{Holder, JsonText, LastLease, ResourceStatus, StatusRequest, Waiter};
 
 use super::output::Output;
 use super::{Action, Exit, Failure, blocked, scope};
@@ -22,10 +22,9 @@ pub struct Status {
 
 impl Action for Status {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        let status = match &self.run_id {
-            Some(run_id) => client.run_status(&self.resource, run_id).await?,
-            None => client.status(&self.resource).await?,
-        };
+        let mut request = StatusRequest::new(self.resource);
+        request.run_id = self.run_id;
+        let status = client.status(request).await?;
         output.show(&status, describe)?;
         if !(self.check && status.overdue) {
             return Ok(());

@@ -5,15 +5,16 @@ use std::{env, process};
 use clap::Args;
 use clap::builder::FalseyValueParser;
 use fencepost_client::Error;
-use fencepost_client::wire::{AcquireOptions, JsonText, Mode};
+use fencepost_client::wire::{AcquireRequest, JsonText, Mode};
 
-use super::values::{json, seconds, seconds_or_forever};
+use super::values::{json, seconds_or_forever};
 use super::{Exit, Failure, enclosing};
+use crate::domain::duration::whole_seconds;
 
 #[derive(Args)]
 pub struct Terms {
     /// How long the lease lasts without a renewal
-    #[arg(long, env = "FENCEPOST_TTL", value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    #[arg(long, env = "FENCEPOST_TTL", value_name = "SECONDS", default_value = "60", value_parser = whole_seconds)]
     pub ttl: u32,
     /// How long to wait in the resource's queue, or for a server that is down; it may be hours, as in 2h, or forever
     #[arg(long, env = "FENCEPOST_WAIT", value_name = "SECONDS", default_value = "0", value_parser = seconds_or_forever)]
@@ -43,7 +44,7 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub fn mode(&self) -> Result<Option<Mode>, Failure> {
+    fn mode(&self) -> Result<Option<Mode>, Failure> {
         match (self.shared, self.semaphore) {
             (true, true) => {
                 let message = "give --shared or --semaphore, but not both";
@@ -55,11 +56,16 @@ impl Terms {
         }
     }
 
-    pub fn options(&self) -> AcquireOptions {
-        let mut options = AcquireOptions::default();
-        options.run_id = self.run_id();
-        options.paths = Some(self.paths.clone()).filter(|paths| !paths.is_empty());
-        options
+    pub fn request(&self, resource: &str) -> Result<AcquireRequest, Failure> {
+        let mut request = AcquireRequest::new(resource)
+            .ttl_seconds(self.ttl)
+            .wait_seconds(self.wait);
+        request.mode = self.mode()?;
+        request.capacity = self.capacity;
+        request.paths = Some(self.paths.clone()).filter(|paths| !paths.is_empty());
+        request.run_id = self.run_id();
+        request.metadata = self.metadata.clone();
+        Ok(request)
     }
 
     /// Inside a `run`, the variable describes that run's lease and is no setting.

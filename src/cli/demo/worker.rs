@@ -101,12 +101,9 @@ impl Worker {
 
     /// The usual mistake: it takes RENEWED to mean that it holds the lease now.
     async fn renew_by_hand(mut self) -> Result<()> {
-        let request = AcquireRequest {
-            resource: self.assignment.resource.clone(),
-            agent_id: Some(self.assignment.name.clone()),
-            ttl_seconds: Some(self.assignment.ttl_seconds),
-            ..AcquireRequest::default()
-        };
+        let request = AcquireRequest::new(&self.assignment.resource)
+            .agent_id(&self.assignment.name)
+            .ttl_seconds(self.assignment.ttl_seconds);
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]);
         let http = http.build()?;
         let grant = self.client.acquire(request).await?;
@@ -155,11 +152,9 @@ impl Worker {
             return Ok(());
         };
         report("rejected", format!("writes {sum}: REJECTED, {why}"));
-        let request = VerifyRequest {
-            fencing_token: token,
-            operation: Some(format!("write {sum}")),
-        };
-        if let Err(Error::Stale(_)) = self.client.verify(&self.assignment.resource, request).await {
+        let request =
+            VerifyRequest::new(&self.assignment.resource, token).operation(format!("write {sum}"));
+        if let Err(Error::Stale(_)) = self.client.verify(request).await {
             report(
                 "stale",
                 "reports the attempt; the server answers STALE and records it",

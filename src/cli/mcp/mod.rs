@@ -1,12 +1,11 @@
 //! `fencepost mcp`: the MCP tools over stdio, as a client of a server. It holds one agent's leases.
 
-mod acquiring;
-mod calls;
+mod backend;
 mod leases;
-mod refusals;
 mod server;
 mod session;
 mod transport;
+mod unheard_grant;
 
 use std::io;
 use std::process::ExitCode;

@@ -1,6 +1,6 @@
 //! The MCP methods that `fencepost mcp` answers.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam,
@@ -9,10 +9,12 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use super::calls::Call;
+use super::backend::Call;
 use super::leases::LostLease;
 use super::session::Session;
 use super::transport::RawMessage;
+use crate::domain::wire::{Refusal, Status};
+use crate::mcp::dispatch::call_tool;
 use crate::mcp::results::ToolReply;
 use crate::mcp::tools::{Renewer, Tool, server_config, tool_list};
 
@@ -53,15 +55,20 @@ impl ServerHandler for Server {
             return Err(ErrorData::internal_error("the call has no message", None));
         };
         let session = &self.0;
-        let mut call = Call {
+        let call = Call {
             session,
-            message,
             cancelled: &context.ct,
-            new_lease_id: None,
+            new_lease_id: OnceLock::new(),
         };
-        let reply = call.answer(tool).await;
+        let reply = match session.open_call() {
+            Some(_open) => call_tool(&call, tool, message).await,
+            None => ToolReply::error(&Refusal::new(
+                Status::RateLimited,
+                "too many calls are open; wait for their results",
+            )),
+        };
         let mut leases = session.leases();
-        let losses = leases.note_answer(context.id.clone(), call.new_lease_id);
+        let losses = leases.note_answer(context.id.clone(), call.new_lease_id.into_inner());
         if context.ct.is_cancelled() {
             leases.note_cancellation(&context.id);
         }

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use fencepost_client::wire::{ReleaseRequest, Status};
+use fencepost_client::wire::Status;
 use fencepost_client::{Client, Error};
 use futures_util::future::try_join_all;
 use tokio::sync::watch;
@@ -15,7 +15,6 @@ use uuid::Uuid;
 
 use super::leases::Leases;
 use crate::cli::client::{Exit, Failure, warn};
-use crate::mcp::results::ListsLeases;
 
 const MAX_OPEN_CALLS: usize = 256;
 const MAX_IDS_PER_RELEASE: usize = 1000;
@@ -59,12 +58,6 @@ impl Session {
 
     pub fn leases(&self) -> MutexGuard<'_, Leases> {
         self.leases.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// An agent that has forgotten a lease, or never heard of it, can so find it and release it.
-    pub fn with_own_ids<Reply: ListsLeases>(&self, reply: Reply) -> Reply {
-        let leases = self.leases();
-        reply.with_only_own_ids(&|resource, token| leases.id_of(resource, token))
     }
 
     /// `None` if too many are open.
@@ -116,8 +109,7 @@ impl Session {
         for entry in self.client.release_many(lease_ids).await?.leases {
             // Its resource was locked. A call for one lease waits for that.
             if entry.status == Status::Unavailable {
-                let request = ReleaseRequest::default();
-                self.client.release(entry.lease_id, request).await?;
+                self.client.release(entry.lease_id).await?;
             }
         }
         Ok(())

@@ -1,13 +1,10 @@
 //! The helper processes of one start of the command.
 
 use std::io;
-use std::path::Path;
-use std::process::Command;
 
 use super::interrupt_monitor::InterruptMonitor;
 use super::terminal::Terminal;
 use super::watchdog::Watchdog;
-use crate::cli::internal::Helper;
 
 /// They start before the wait, in which an upgrade may replace this program's file.
 pub struct Helpers {
@@ -37,15 +34,4 @@ impl Helpers {
         }
         Ok(self)
     }
-}
-
-/// A restart may come after an upgrade has replaced this program's file. Linux still has the old one.
-pub fn command(helper: Helper) -> io::Result<Command> {
-    let command = helper.command()?;
-    if Path::new(command.get_program()).exists() {
-        return Ok(command);
-    }
-    let mut running_file = Command::new("/proc/self/exe");
-    running_file.args(command.get_args());
-    Ok(running_file)
 }

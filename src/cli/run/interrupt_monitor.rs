@@ -18,7 +18,6 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::{Pid, getpid, setpgid};
 
-use super::helpers;
 use super::signals::is_ignored;
 use crate::cli::internal::Helper;
 
@@ -36,7 +35,7 @@ impl InterruptMonitor {
     pub fn start() -> io::Result<Self> {
         let (socket, helpers_end) = UnixStream::pair()?;
         socket.set_read_timeout(Some(ANSWER_TIME))?;
-        let mut command = helpers::command(Helper::InterruptMonitor)?;
+        let mut command = Helper::InterruptMonitor.command()?;
         command.stdin(OwnedFd::from(helpers_end.try_clone()?));
         command.stdout(OwnedFd::from(helpers_end));
         command.stderr(Stdio::null());

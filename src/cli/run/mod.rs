@@ -27,14 +27,14 @@ use std::time::Duration;
 
 use clap::builder::FalseyValueParser;
 use clap::{Args, ValueHint};
-use fencepost_client::wire::{AcquireOptions, Grant};
-use fencepost_client::{Client, Error, Hold, Period};
+use fencepost_client::wire::{AcquireRequest, Grant};
+use fencepost_client::{Error, Hold, Period};
 
 use super::client::{
-    Connection, Exit, FOREVER, Failure, Resolved, Terms, enclosing, fractional_seconds, job_name,
-    reporting_waits, warn,
+    Connection, Exit, FOREVER, Failure, Resolved, Terms, enclosing, job_name, reporting_waits, warn,
 };
 use super::text::moment;
+use crate::domain::duration;
 use helpers::Helpers;
 use signals::Signals;
 use supervisor::Supervisor;
@@ -71,7 +71,7 @@ pub struct Run {
     terms: Terms,
     /// How long before the lease could expire to send SIGTERM, if it cannot be renewed
     /// [default: a fifth of the TTL]
-    #[arg(long, env = "FENCEPOST_MARGIN", value_name = "SECONDS", value_parser = fractional_seconds)]
+    #[arg(long, env = "FENCEPOST_MARGIN", value_name = "SECONDS", value_parser = duration::parse)]
     margin: Option<Duration>,
     /// The command and its arguments
     #[arg(last = true, required = true, value_hint = ValueHint::CommandWithArguments)]
@@ -105,13 +105,16 @@ impl Run {
 
     async fn hold_and_run(&self, signals: &mut Signals) -> Result<ExitCode, Failure> {
         // Before anything that takes time, and once: a restart belongs to the same run.
-        let options = self.options()?;
+        let request = self.request()?;
         let server = self.connection.resolve()?;
         let client = server.client()?;
         let mut wait = self.terms.wait;
         loop {
             let client = reporting_waits(client.clone(), self.conflict_exit_code.is_some());
-            let hold = self.hold(&client, &options)?.wait_seconds(wait);
+            let mut hold = client.hold(request.clone()).wait_seconds(wait);
+            if let Some(margin) = self.margin {
+                hold = hold.margin(margin);
+            }
             match self.take_turn(hold, &server, signals).await? {
                 Turn::Over(code) => return Ok(code),
                 Turn::Lost if self.restart && signals.allow_restart().await => {}
@@ -172,11 +175,13 @@ impl Run {
         self.once || self.once_per.is_some()
     }
 
-    fn options(&self) -> Result<AcquireOptions, Failure> {
-        let options = self.terms.options();
+    fn request(&self) -> Result<AcquireRequest, Failure> {
+        let request = (self.terms.request(&self.resource)?)
+            .agent_id(self.terms.process_agent_id())
+            .unless_completed(self.is_once());
         match self.once_per {
-            None => Ok(options),
-            Some(period) if options.run_id.is_none() => Ok(options.run_id(period.run_id()?)),
+            None => Ok(request),
+            Some(period) if request.run_id.is_none() => Ok(request.run_id(period.run_id()?)),
             Some(_) => {
                 let message =
                     "--once-per makes its own run id: leave out --run-id and FENCEPOST_RUN_ID";
@@ -201,36 +206,6 @@ impl Run {
             }
             _ => Err(self.terms.explain(error)),
         }
-    }
-
-    fn hold(&self, client: &Client, options: &AcquireOptions) -> Result<Hold, Failure> {
-        let terms = &self.terms;
-        let mut hold = client
-            .hold(&self.resource)
-            .agent_id(terms.process_agent_id())
-            .ttl_seconds(terms.ttl);
-        if let Some(run_id) = &options.run_id {
-            hold = hold.run_id(run_id);
-        }
-        if let Some(paths) = &options.paths {
-            hold = hold.paths(paths);
-        }
-        if let Some(capacity) = terms.capacity {
-            hold = hold.capacity(capacity);
-        }
-        if let Some(mode) = terms.mode()? {
-            hold = hold.mode(mode);
-        }
-        if let Some(metadata) = &terms.metadata {
-            hold = hold.metadata(metadata.clone());
-        }
-        if let Some(margin) = self.margin {
-            hold = hold.margin(margin);
-        }
-        if self.is_once() {
-            hold = hold.unless_completed();
-        }
-        Ok(hold)
     }
 }
 

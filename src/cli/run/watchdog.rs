@@ -17,7 +17,6 @@ use nix::sys::signal::{SigSet, Signal, kill, killpg};
 use nix::unistd::{Pid, getpid, read, setsid};
 use tokio::net::unix::pipe::Receiver;
 
-use super::helpers;
 use super::kill_timer::KillTimer;
 use crate::cli::internal::Helper;
 
@@ -75,7 +74,7 @@ impl Watchdog {
         let (input, orders) = io::pipe()?;
         fcntl(&orders, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let (output, output_writer) = io::pipe()?;
-        let mut command = helpers::command(Helper::Watchdog)?;
+        let mut command = Helper::Watchdog.command()?;
         command.stdin(input);
         command.stdout(output_writer).stderr(Stdio::null());
         // SAFETY: both calls are async-signal-safe.

@@ -70,9 +70,12 @@ pub struct Serve {
         value_parser = clap::value_parser!(u16).range(4..=1000),
     )]
     pub database_connections: u16,
-    /// How long ended leases, checkpoints and terminal receipts are kept
+    /// How long ended leases are kept
     #[arg(long, env = "FENCEPOST_HISTORY_RETENTION", default_value = "30d", value_parser = duration, value_name = "TIME")]
     history_retention: Duration,
+    /// How long a checkpoint or a completion is kept after it was last written, resumed from or refused a caller
+    #[arg(long, env = "FENCEPOST_PROGRESS_RETENTION", default_value = "400d", value_parser = duration, value_name = "TIME")]
+    progress_retention: Duration,
     /// How long a request_id is remembered. Clients count on at least 24h
     #[arg(long, env = "FENCEPOST_RECEIPT_RETENTION", default_value = "24h", value_parser = duration, value_name = "TIME")]
     receipt_retention: Duration,
@@ -95,6 +98,7 @@ impl Serve {
             interval: self.sweep_interval,
             history_retention: self.history_retention,
             receipt_retention: self.receipt_retention,
+            progress_retention: self.progress_retention,
         }
     }
 }

@@ -6,9 +6,8 @@ use serde_json::{Map, Value};
 use crate::console::page::{Frame, Page};
 use crate::console::show::{ShowActor, ShowName, ShowProject, ShowTime};
 use crate::console::visit::AsAdmin;
-use crate::domain::wire::{AuditEntry, AuditPage};
+use crate::domain::wire::{AuditEntry, AuditPage, AuditRequest};
 use crate::hosting::account::OwnProject;
-use crate::ops::ListAudit;
 
 #[derive(Template)]
 #[template(path = "audit.html")]
@@ -33,7 +32,7 @@ impl TrailPage<'_> {
 }
 
 pub async fn list(AsAdmin(visit, project): AsAdmin) -> Page {
-    let page = visit.execute::<ListAudit>(&project).await?;
+    let page = visit.execute::<AuditRequest>(&project).await?;
     visit.show(&TrailPage {
         frame: visit.frame(),
         project: &project,

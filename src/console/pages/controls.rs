@@ -6,10 +6,11 @@ use askama::Template;
 use crate::console::page::{Frame, Page, redirect};
 use crate::console::show::{ShowHolder, ShowLease, ShowName, ShowProject, ShowTime};
 use crate::console::visit::AsAdmin;
-use crate::domain::wire::{EndReason, Lease, Mode, Status, Timestamp};
+use crate::domain::wire::{
+    ClearRequest, EndReason, GetLeaseRequest, Lease, Mode, RevokeRequest, Status, Timestamp,
+};
 use crate::hosting::account::OwnProject;
 use crate::hosting::dashboard::{Occupant, Progress};
-use crate::ops::{ClearProgress, GetLease, Revoke};
 
 #[derive(Template)]
 #[template(path = "revoke.html")]
@@ -30,7 +31,7 @@ struct ClearPage<'a> {
 }
 
 pub async fn ask_to_revoke(AsAdmin(visit, project): AsAdmin) -> Page {
-    let lease_id = visit.form.parse::<GetLease>()?.lease_id;
+    let lease_id = visit.form.parse::<GetLeaseRequest>()?.lease_id;
     let Occupant {
         lease,
         occupied_until,
@@ -44,16 +45,16 @@ pub async fn ask_to_revoke(AsAdmin(visit, project): AsAdmin) -> Page {
 }
 
 pub async fn revoke(AsAdmin(mut visit, project): AsAdmin) -> Page {
-    let lease_id = visit.form.parse::<GetLease>()?.lease_id;
+    let lease_id = visit.form.parse::<GetLeaseRequest>()?.lease_id;
     let before = visit.hosting.occupant(&project, lease_id).await?;
-    let reply = match visit.execute::<Revoke>(&project).await {
+    let reply = match visit.execute::<RevokeRequest>(&project).await {
         Ok(reply) => reply,
         Err(error) => {
             visit.form.reject(error)?;
             return ask_to_revoke(AsAdmin(visit, project)).await;
         }
     };
-    let is_immediate = visit.form.parse::<Revoke>()?.immediate;
+    let is_immediate = visit.form.parse::<RevokeRequest>()?.immediate == Some(true);
     let ended_it = before.lease.reason.is_none() && reply.status == Status::Revoked;
     let done = match (ended_it, is_immediate, before.occupied_until) {
         (true, false, _) => "revoked",
@@ -67,7 +68,7 @@ pub async fn revoke(AsAdmin(mut visit, project): AsAdmin) -> Page {
 }
 
 pub async fn ask_to_clear(AsAdmin(visit, project): AsAdmin) -> Page {
-    let run: ClearProgress = visit.form.parse()?;
+    let run: ClearRequest = visit.form.parse()?;
     visit.show(&ClearPage {
         frame: visit.frame(),
         project: &project,
@@ -77,7 +78,7 @@ pub async fn ask_to_clear(AsAdmin(visit, project): AsAdmin) -> Page {
 }
 
 pub async fn clear(AsAdmin(visit, project): AsAdmin) -> Page {
-    let run: ClearProgress = visit.form.parse()?;
+    let run: ClearRequest = visit.form.parse()?;
     let before = visit.hosting.progress(&project, &run).await?;
     let cleared = visit.hosting.execute(&project, Ok(run)).await?;
     let done = match before.holder {

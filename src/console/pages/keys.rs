@@ -7,12 +7,14 @@ use time::macros::format_description;
 use crate::console::page::{Frame, Page, redirect};
 use crate::console::show::{ShowName, ShowProject, ShowTime};
 use crate::console::visit::{AsAdmin, Visit};
-use crate::domain::wire::{IssuedKey, KeyPage, Role, Status, Timestamp};
+use crate::domain::wire::{
+    IssuedKey, KeyPage, KeyRequest, ListKeysRequest, RevokeKeyRequest, Role, RotateRequest, Status,
+    Timestamp,
+};
 use crate::domain::{Error, Result};
 use crate::hosting::account::OwnProject;
 use crate::hosting::operator::NewProject;
 use crate::hosting::public_url::PublicUrl;
-use crate::ops::{CreateKey, ListKeys, RevokeKey, RotateKey};
 
 #[derive(Template)]
 #[template(path = "keys.html")]
@@ -39,7 +41,7 @@ struct NewKeyPage<'a> {
 }
 
 pub async fn list(AsAdmin(visit, project): AsAdmin) -> Page {
-    let page = visit.execute::<ListKeys>(&project).await?;
+    let page = visit.execute::<ListKeysRequest>(&project).await?;
     visit.show(&KeysPage {
         frame: visit.frame(),
         project: &project,
@@ -59,7 +61,7 @@ pub async fn create(AsAdmin(mut visit, project): AsAdmin) -> Page {
             "prefix starts or ends with a space, which names would have to have too; remove it";
         errors.push(Error::invalid("prefix", message));
     }
-    errors.extend(form.wrong_fields::<CreateKey>());
+    errors.extend(form.wrong_fields::<KeyRequest>());
     if !errors.is_empty() {
         for error in errors {
             visit.form.reject(error)?;
@@ -68,7 +70,7 @@ pub async fn create(AsAdmin(mut visit, project): AsAdmin) -> Page {
     }
     let made = visit
         .hosting
-        .execute(&project, form.parse::<CreateKey>())
+        .execute(&project, form.parse::<KeyRequest>())
         .await;
     show_key(AsAdmin(visit, project), made).await
 }
@@ -89,12 +91,12 @@ fn expiry(typed: &str) -> Result<String> {
 }
 
 pub async fn rotate(AsAdmin(visit, project): AsAdmin) -> Page {
-    let made = visit.execute::<RotateKey>(&project).await;
+    let made = visit.execute::<RotateRequest>(&project).await;
     show_key(AsAdmin(visit, project), made).await
 }
 
 pub async fn revoke(AsAdmin(visit, project): AsAdmin) -> Page {
-    visit.execute::<RevokeKey>(&project).await?;
+    visit.execute::<RevokeKeyRequest>(&project).await?;
     redirect(&format!("{}/keys?done=key-revoked", project.path()))
 }
 

@@ -2,8 +2,8 @@
 
 use askama::Template;
 
-use super::policy;
 use crate::console::page::{Frame, Page, redirect};
+use crate::console::policy_form;
 use crate::console::show::{
     ShowActor, ShowCount, ShowHolder, ShowLease, ShowName, ShowProject, ShowTime, ShowWaiter,
 };
@@ -40,7 +40,7 @@ pub async fn show(InProject(mut visit, project): InProject) -> Page {
     let request: Inspect = visit.form.parse()?;
     let resource = visit.hosting.inspect(&project, &request).await?;
     if visit.form.refusal().is_none() {
-        policy::fill(&mut visit.form, &resource.policy);
+        policy_form::fill(&mut visit.form, &resource.policy);
     }
     let path = project.resource_path(request.resource.as_str());
     let (is_newest_page, is_tree) = (request.cursor.is_none(), is_tree(&resource));

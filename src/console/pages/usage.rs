@@ -5,10 +5,9 @@ use askama::Template;
 use crate::console::page::{Frame, Page};
 use crate::console::show::{ShowCount, ShowProject, ShowTime};
 use crate::console::visit::InProject;
-use crate::domain::wire::Usage;
+use crate::domain::wire::{Usage, UsageRequest};
 use crate::hosting::account::{DailyUsage, OwnProject};
 use crate::hosting::operator::Plan;
-use crate::ops::GetUsage;
 
 /// In pixels.
 const TALLEST_COLUMN: u64 = 150;
@@ -87,7 +86,7 @@ pub async fn show(InProject(visit, project): InProject) -> Page {
     visit.show(&UsagePage {
         frame: visit.frame(),
         project: &project,
-        usage: visit.execute::<GetUsage>(&project).await?,
+        usage: visit.execute::<UsageRequest>(&project).await?,
         columns: columns(&daily, busiest),
         busiest,
         pro_price: hosting.pro_price(),

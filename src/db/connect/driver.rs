@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering;
 
 use sqlx::postgres::{PgArguments, PgConnection};
-use sqlx::{Arguments, AssertSqlSafe, Connection};
+use sqlx::{Arguments, AssertSqlSafe, Connection, Decode, Postgres, Type};
 
 use super::{Connector, Purpose, Session};
+use crate::db::call::{Call, group};
 use crate::db::errors::{database_error, leaves_connection_usable, statement_error};
 use crate::db::functions::SCHEMA;
 use crate::db::pool::{Backend, ConnectFailure, Driver, GroupReply, SendFailure};
@@ -17,7 +18,7 @@ use crate::domain::Error;
 const LOCK_TIMEOUT_ALONE: &str = "4s";
 const LOCK_TIMEOUT_IN_GROUP: &str = "15ms";
 
-/// A statement that returns one text.
+/// A statement that returns one value.
 pub struct Query {
     pub sql: String,
     pub arguments: PgArguments,
@@ -26,8 +27,7 @@ pub struct Query {
 impl Driver for Connector {
     type Connection = Session;
     type Query = Query;
-    /// The SQL type `arguments`, as JSON.
-    type Call = String;
+    type Call = Call;
     type Row = Reply;
 
     async fn connect(&self) -> Result<Session, ConnectFailure> {
@@ -39,36 +39,29 @@ impl Driver for Connector {
     }
 
     async fn query(&self, session: &mut Session, query: Query) -> Result<Reply, SendFailure> {
-        Reply::of(self.send(session, query).await?).map_err(spoiling)
+        self.send(session, query).await.map(Reply::of)
     }
 
     async fn run_group(
         &self,
         session: &mut Session,
-        calls: &[&String],
+        calls: &[&Call],
         is_alone: bool,
     ) -> Result<Vec<GroupReply<Reply>>, SendFailure> {
-        let calls: Vec<&str> = calls.iter().map(|call| call.as_str()).collect();
         let lock_timeout = if is_alone {
             LOCK_TIMEOUT_ALONE
         } else {
             LOCK_TIMEOUT_IN_GROUP
         };
         let mut arguments = PgArguments::default();
-        for argument in [&format!("[{}]", calls.join(",")), lock_timeout] {
-            arguments
-                .add(argument)
-                .map_err(|error| spoiling(Error::internal(error)))?;
-        }
+        (arguments.add(group(calls)))
+            .and_then(|()| arguments.add(lock_timeout))
+            .map_err(|error| discarding_connection(Error::internal(error)))?;
         let owns_session = self.owns_sessions.load(Ordering::Relaxed);
         let sql = format!("call {}.run_group($1, $2, {owns_session}, null)", *SCHEMA);
         // After a failure of the whole group, the session's settings may not have been put back.
         let sent = self.send(session, Query { sql, arguments }).await;
-        let json = sent
-            .map_err(|failure| spoiling(failure.error))?
-            .unwrap_or_default();
-        let replies: Vec<Reply> =
-            serde_json::from_str(&json).map_err(|error| spoiling(Error::internal(error)))?;
+        let replies: Vec<Reply> = sent.map_err(|failure| discarding_connection(failure.error))?;
         let sort = |reply: Reply| match !is_alone && reply.timed_out_on_a_lock() {
             true => GroupReply::Blocked,
             false => GroupReply::Done(reply),
@@ -90,17 +83,17 @@ impl Driver for Connector {
 }
 
 impl Connector {
-    async fn send(
+    async fn send<T: Fetched>(
         &self,
         session: &mut Session,
         query: Query,
-    ) -> Result<Option<String>, SendFailure> {
+    ) -> Result<T, SendFailure> {
         tokio::select! {
             biased;
             () = self.superseded(Some(session.timeline)) => {
-                Err(spoiling(database_error("another server became the primary")))
+                Err(discarding_connection(database_error("another server became the primary")))
             }
-            outcome = fetch_text(&mut session.connection, query) => outcome.map_err(|error| SendFailure {
+            outcome = fetch(&mut session.connection, query) => outcome.map_err(|error| SendFailure {
                 error: statement_error(&error),
                 connection_is_usable: leaves_connection_usable(&error),
             }),
@@ -108,18 +101,19 @@ impl Connector {
     }
 }
 
-fn spoiling(error: Error) -> SendFailure {
+fn discarding_connection(error: Error) -> SendFailure {
     SendFailure {
         error,
         connection_is_usable: false,
     }
 }
 
+pub trait Fetched: for<'r> Decode<'r, Postgres> + Type<Postgres> + Send + Unpin {}
+
+impl<T: for<'r> Decode<'r, Postgres> + Type<Postgres> + Send + Unpin> Fetched for T {}
+
 /// Reads the reply to its end: the row arrives before the commit, which can still fail.
-pub async fn fetch_text(
-    connection: &mut PgConnection,
-    query: Query,
-) -> sqlx::Result<Option<String>> {
+pub async fn fetch<T: Fetched>(connection: &mut PgConnection, query: Query) -> sqlx::Result<T> {
     let mut rows = sqlx::query_scalar_with(AssertSqlSafe(query.sql), query.arguments)
         .fetch_all(connection)
         .await?;

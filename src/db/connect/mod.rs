@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, interval_at, sleep};
 use uuid::Uuid;
 
-pub use driver::{Query, fetch_text};
+pub use driver::{Query, fetch};
 pub use session::{Session, Timeline, prepare};
 
 use super::DatabaseUrl;

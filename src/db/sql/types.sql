@@ -3,78 +3,79 @@
 --   2. resource rows, sorted by name
 --   3. the usage row
 --   4. the project's audit counter
--- A resource's leases, tickets, checkpoints and completions change only under its row's lock.
+-- A resource's leases, tickets and progress change only under its row's lock.
 -- The key's standing, the token floor and the clock are read only after that lock is held.
 
--- Variables that hold a row have one name throughout: `request` (arguments), `caller` (standing),
--- `res` (a resource's row), `slots` (occupancy) and `lease`. Others start with p_ or v_.
+-- An operation `f` is a function `f(call, f_request) returns reply`. Its file also has the type
+-- `f_request`, whose members are the request's fields under their names in the API. Users' JSON is
+-- text there, so that it is kept as it is. No function changes its `call` or its `request`.
+--
+-- Variables that hold a row have one name throughout: `call`, `request`, `caller` (standing), `res`
+-- (a resource's row), `slots` (occupancy) and `lease`. Others start with p_ or v_.
 
--- What every operation takes. A node sends those that apply, as JSON, and the others are null.
-create type arguments as (
-    -- Added by the node.
-    function_name text,
-    project_id uuid,
-    caller_key uuid, -- null: the operator, or an account
-    caller_account uuid, -- for a call from the console
-    fingerprint bytea,
-    lease_ids uuid[],
-    waiter_id uuid,
-    node_id uuid,
-    wait_ms integer,
-    new_key_id uuid,
-    secret_hash text,
-    failure text,
-    named text[], -- the fields that an update of a policy changes
-    -- Worked out by an acquire of a shared lease, or of paths.
-    shared boolean,
-    cover path_multirange,
-    waits_for uuid,
-    -- The fields of the API, under the same names. Users' JSON stays text, so that it is kept as it is.
-    agent_id text,
-    capacity integer,
-    changed_since text,
-    cursor text, -- decoded: the position of the last row of the page before
-    data text,
-    except_agent_id text,
-    expect_every_seconds integer,
-    expires_at timestamptz,
-    fencing_token bigint,
-    immediate boolean,
-    key_id uuid,
-    lease_id uuid, -- for an acquire, the id that a new lease gets
-    "limit" integer,
-    lock_delay_seconds integer,
-    max_hold_seconds integer,
-    metadata text,
-    mode text,
-    name text,
+-- What the node adds to a request.
+create type call as (
     operation text,
+    project_id uuid,
+    key_id uuid, -- null: the operator, or an account
+    account_id uuid, -- for a call from the console
+    fingerprint bytea, -- with a request_id
+    new_lease_ids uuid[], -- for an acquire: one for each resource
+    -- For a call that may wait:
+    node_id uuid,
+    waiter_id uuid, -- the same in each of its attempts
+    wait_ms integer -- 0 in the last
+);
+
+-- Where the predecessor of a whole exclusive lease stopped.
+create type hand_over as (
+    previous_token bigint,
+    previous_agent_id text,
+    previous_reason text,
+    previous_outcome text,
+    previous_run_id text,
+    checkpoint json
+);
+
+-- The answers to the three commonest calls. The node builds their JSON, which costs it far less.
+create type granted as (
+    lease_id uuid,
+    token bigint,
+    slot integer,
+    capacity integer,
+    decided_at timestamptz,
+    expires_at timestamptz,
+    replayed boolean,
+    hand_over hand_over
+);
+
+create type renewed as (
+    token bigint,
+    decided_at timestamptz,
+    expires_at timestamptz,
+    renewable boolean,
+    end_reason text, -- if it has ended, and so was not renewed
+    replayed boolean
+);
+
+create type released as (
     outcome text,
-    overdue boolean,
-    overlap_seconds integer,
-    paths text[],
-    prefix text,
-    process_session_id uuid,
-    reason text,
-    request_id text,
-    resource text,
-    resources text[],
-    result text,
-    role text,
-    run_id text,
-    sequence bigint,
-    ttl_seconds integer,
-    unless_completed boolean
+    end_reason text, -- if it had ended before
+    replayed boolean
 );
 
 -- What every operation returns. A refusal is a row like any other, never an exception.
 create type reply as (
     refused boolean,
-    body json,
     units_remaining bigint,
     -- The plan's rate, so that nodes follow a change of plan without asking.
     calls_per_minute integer,
-    burst integer
+    burst integer,
+    -- At most one of these is set. With none, the call is to go on waiting.
+    body json,
+    granted granted[],
+    renewed renewed,
+    released released
 );
 
 -- The caller, its project and the time, as one call sees them.

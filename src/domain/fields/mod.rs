@@ -3,15 +3,14 @@
 
 mod body;
 mod canonical_json;
-mod field;
 mod values;
 
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Error, Result};
 
-pub(crate) use field::input;
-pub use field::{Field, Kind, MAX_REQUEST_ID_CHARS, MAX_SAFE_INTEGER, Presence};
+pub use fencepost_wire::fields::*;
+pub(crate) use fencepost_wire::request;
 
 pub const MAX_BODY_BYTES: usize = 64 * 1024;
 
@@ -19,7 +18,7 @@ pub const MAX_BODY_BYTES: usize = 64 * 1024;
 #[derive(Default)]
 pub struct Fields(Vec<(String, Box<RawValue>)>);
 
-/// A request whose fields have been checked.
+/// What is read from [`Fields`]: a request of the API, or a form.
 pub trait Input: Sized {
     /// Any other field is refused, so that a misspelt one does not silently become a default.
     const FIELDS: &[Field];
@@ -28,6 +27,14 @@ pub trait Input: Sized {
 
     fn has_field(name: &str) -> bool {
         Self::FIELDS.iter().any(|field| field.name == name)
+    }
+}
+
+impl<T: Request> Input for T {
+    const FIELDS: &[Field] = <T as Request>::FIELDS;
+
+    fn read(fields: &Fields) -> Result<Self> {
+        Self::from_values(|field| fields.value(field))
     }
 }
 
@@ -45,7 +52,7 @@ impl Fields {
             .strip_prefix('"')
             .and_then(|rest| rest.strip_suffix('"'));
         let key = unquoted.unwrap_or(header);
-        match self.read::<Option<String>>(&Field::new(Kind::RequestId).named("request_id"))? {
+        match self.read::<Option<String>>(&common::REQUEST_ID.named("request_id"))? {
             None => {
                 (self.0).retain(|(name, value)| name != "request_id" || value.get() != "null");
                 self.push_text("request_id", key);
@@ -56,6 +63,13 @@ impl Fields {
                 return Err(Error::invalid("request_id", message));
             }
         }
+        Ok(())
+    }
+
+    /// For a field that a call accepts and has no use for.
+    pub fn check_and_remove(&mut self, field: &Field) -> Result<()> {
+        self.value(field)?;
+        self.0.retain(|(name, _)| name != field.name);
         Ok(())
     }
 
@@ -83,11 +97,6 @@ impl Fields {
             }
         }
         Ok(())
-    }
-
-    /// Whether the field was sent, even as `null`.
-    pub fn has(&self, name: &str) -> bool {
-        self.sent(name).is_some()
     }
 
     /// The value as it was sent, `null` included.

@@ -20,7 +20,6 @@ use uuid::Uuid;
 use snapshots::{Feed, PeekStatus};
 
 use crate::db::{Db, Notification, Priority};
-use crate::domain::names::Resource;
 use crate::domain::{Error, Result};
 
 const MAX_SEATS_PER_NODE: usize = 20_000;
@@ -111,7 +110,7 @@ impl Rooms {
         state.seats > 0 || state.used_at.is_some_and(|at| at.elapsed() < time)
     }
 
-    pub fn take_seat(&self, project_id: Uuid, resource: &Resource) -> Result<Seat> {
+    pub fn take_seat(&self, project_id: Uuid, resource: &str) -> Result<Seat> {
         let mut state = self.state();
         let of_project = state
             .seats_by_project
@@ -124,7 +123,7 @@ impl Rooms {
         state.seats_by_project.insert(project_id, of_project + 1);
         state.seats += 1;
         metrics::gauge!("fencepost_waiting_calls").increment(1);
-        let key = (project_id, resource.as_str().to_owned());
+        let key = (project_id, resource.to_owned());
         let (waiter_id, bell) = (Uuid::new_v4(), Arc::<Notify>::default());
         state
             .rooms

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::{RECHECK, RoomKey, Rooms, Seat};
 use crate::domain::Result;
+use crate::domain::answer::Answer;
 use crate::domain::wire::{ResourceStatus, Role};
 
 /// A busy resource is read no more often than this.
@@ -31,8 +31,8 @@ pub struct Snapshot {
     /// It shows every change that had been made by then.
     pub asked_at: Instant,
     version: String,
-    for_admins: Box<RawValue>,
-    for_others: Box<RawValue>,
+    for_admins: String,
+    for_others: String,
 }
 
 pub type Snapshots = watch::Receiver<Option<Arc<Snapshot>>>;
@@ -47,7 +47,8 @@ pub struct Feed {
 
 impl Snapshot {
     fn new(mut status: ResourceStatus, asked_at: Instant) -> Self {
-        let json = |status: &ResourceStatus| to_raw_value(status).expect("it was read from JSON");
+        let json =
+            |status: &ResourceStatus| serde_json::to_string(status).expect("it was read from JSON");
         let for_admins = json(&status);
         (status.holders.iter_mut()).for_each(|holder| holder.lease_id = None);
         (status.blocked.iter_mut()).for_each(|slot| slot.lease_id = None);
@@ -59,10 +60,14 @@ impl Snapshot {
         }
     }
 
-    pub fn body_for(&self, role: Role) -> Box<RawValue> {
-        match role {
-            Role::Admin => self.for_admins.clone(),
-            _ => self.for_others.clone(),
+    pub fn answer_for(&self, role: Role) -> Answer {
+        let json = match role {
+            Role::Admin => &self.for_admins,
+            _ => &self.for_others,
+        };
+        Answer {
+            json: Some(json.clone()),
+            ..Answer::default()
         }
     }
 }

@@ -27,8 +27,7 @@ pub fn busy() -> Result<Peek> {
 }
 
 pub fn seat(rooms: &Rooms, project: u128) -> Result<Seat> {
-    let resource = Resource::parse("resource", "job".to_owned())?;
-    rooms.take_seat(Uuid::from_u128(project), &resource)
+    rooms.take_seat(Uuid::from_u128(project), "job")
 }
 
 pub fn notify(rooms: &Rooms, waiters: &[Uuid], available: bool) {

@@ -10,11 +10,10 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::Engine;
-use super::call::{Added, Attempt, Call, whole_ms};
+use super::call::Call;
 use super::rooms::Seat;
 use crate::db::{CALL_DEADLINE, Decision, Patience};
 use crate::domain::caller::Caller;
-use crate::domain::names::Resource;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 use crate::ops::Waiting;
@@ -29,7 +28,7 @@ impl Engine {
         caller: &Caller,
         call: Call,
         waiting: Waiting,
-        resource: &Resource,
+        resource: &str,
     ) -> Result<Decision> {
         let seat = self.rooms.take_seat(caller.project_id, resource)?;
         let (wait, is_in_queue) = match waiting {
@@ -49,7 +48,7 @@ impl Engine {
                     deadline: waits_until + CALL_DEADLINE,
                     withdrawn: Some(give_up.clone()),
                 };
-                let arguments = call.arguments(&for_attempt(&call, &seat, time_left));
+                let arguments = call.attempt(seat.waiter_id, time_left);
                 engine.db.call(call.lane.clone(), patience, arguments)
             };
             let ending = attempt_until_decided(&seat, wait, waits_until, &give_up, attempt).await;
@@ -65,31 +64,20 @@ impl Engine {
     /// Tries for as long as the ticket could hold others up. A stopping node's tickets all lapse
     /// with its last heartbeat.
     async fn leave_queue(&self, call: &Call, seat: &Seat, lapses_at: Instant) {
-        let mut added = for_attempt(call, seat, Duration::ZERO);
-        added.function_name = "leave_queue";
+        let mut arguments = call.attempt(seat.waiter_id, Duration::ZERO);
+        arguments.operation = "leave_queue";
         while !self.stopping.is_cancelled() {
             let patience = Patience {
                 deadline: Instant::now() + CALL_DEADLINE,
                 withdrawn: None,
             };
-            let left = self
-                .db
-                .call(call.lane.clone(), patience, call.arguments(&added));
+            let left = self.db.call(call.lane.clone(), patience, arguments.clone());
             if left.await.is_ok() || Instant::now() >= lapses_at {
                 return;
             }
             sleep(LEAVE_RETRY).await;
         }
     }
-}
-
-pub(super) fn for_attempt(call: &Call, seat: &Seat, time_left: Duration) -> Added {
-    let mut added = call.added.clone();
-    added.attempt = Some(Attempt {
-        waiter_id: seat.waiter_id,
-        wait_ms: whole_ms(time_left),
-    });
-    added
 }
 
 struct Ending {

@@ -1,15 +1,14 @@
 use std::future::ready;
 
-use serde_json::value::RawValue;
-
 use super::*;
+use crate::domain::answer;
 use crate::engine::rooms::tests::{busy, notify, rooms, seat};
 
 const WAIT: Duration = Duration::from_secs(30);
 
 type Answer = Result<Decision>;
 
-fn decision(outcome: Result<Option<Box<RawValue>>>) -> Answer {
+fn decision(outcome: Result<Option<answer::Answer>>) -> Answer {
     Ok(Decision {
         outcome,
         units_remaining: None,
@@ -79,7 +78,10 @@ async fn the_queue_is_left_only_if_a_ticket_may_be_there() {
         (vec![keep_waiting(), unsent()], true),
         (vec![keep_waiting(), decided(Status::Unauthorized)], true),
         (
-            vec![keep_waiting(), decision(Ok(Some(Box::default())))],
+            vec![
+                keep_waiting(),
+                decision(Ok(Some(answer::Answer::default()))),
+            ],
             false,
         ),
     ] {

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::moment;
+use crate::domain::duration;
 use crate::domain::wire::Timestamp;
-use crate::hosting::interval;
 use crate::hosting::public_url::PublicUrl;
 
 const MAX_NAME_IN_SUBJECT: usize = 60;
@@ -59,7 +59,7 @@ impl Job {
              Its runs: {site}/console/projects/{}/resource?resource={}\n",
             self.project_name,
             self.resource,
-            interval::format(self.every_seconds),
+            duration::format(self.every_seconds),
             self.last_completed_at.map_or("never".to_owned(), moment),
             moment(self.due_at),
             self.project_id,

@@ -14,10 +14,9 @@ use super::secret::Secret;
 use super::team::{NewMember, Team};
 use crate::db::{Db, seconds};
 use crate::domain::caller::Caller;
-use crate::domain::wire::{IssuedKey, Status};
+use crate::domain::wire::{IssuedKey, KeyRequest, Status};
 use crate::domain::{Error, Result};
 use crate::engine::Engine;
-use crate::ops::CreateKey;
 
 const PROJECTS_PER_PAGE: i32 = 1_000;
 /// Recovery touches every live lease.
@@ -103,7 +102,7 @@ impl Operator {
             .await
     }
 
-    pub async fn issue_key(&self, project_id: Uuid, key: CreateKey) -> Result<IssuedKey> {
+    pub async fn issue_key(&self, project_id: Uuid, key: KeyRequest) -> Result<IssuedKey> {
         let (engine, owner) = (Engine::new(self.db.clone()), Caller::owner_of(project_id));
         Ok(engine.execute(&owner, Ok(key)).await?.body)
     }

@@ -1,14 +1,14 @@
 //! Streamable HTTP at `/mcp`, with no stored sessions, so any node can take any call.
 
-mod acquiring;
-mod calls;
+mod backend;
 mod cancellations;
 mod server;
+mod unheard_grant;
 
 use std::sync::{Arc, OnceLock};
 
 use axum::Router;
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::{ACCEPT, AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
@@ -20,28 +20,17 @@ use serde::Deserialize;
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::domain::caller::Caller;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 use crate::engine::Engine;
 use crate::http::{ReplyStatus, read_body, received_at};
-use cancellations::{CallId, Cancellations, OpenCall};
+use backend::Exchange;
+use cancellations::{CallId, Cancellations};
 use server::Server;
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 
 type Transport = StreamableHttpService<Server, NeverSessionManager>;
-
-/// What a tool call needs from its HTTP request.
-struct Envelope {
-    caller: Caller,
-    body: Bytes,
-    call: OpenCall,
-    /// What a tool call learnt of the key. Unset if no tool was called.
-    key_check: OnceLock<Result<()>>,
-    /// The `status` of the tool's result, for the log and the metrics.
-    status: OnceLock<Option<Status>>,
-}
 
 /// The parts of a message that concern cancellation. rmcp judges the rest.
 #[derive(Default, Deserialize)]
@@ -65,8 +54,7 @@ pub fn router(engine: Engine) -> Router {
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)
         .with_json_response(true);
-    let server = Server(engine.clone());
-    let transport = Transport::new(move || Ok(server.clone()), Arc::default(), config);
+    let transport = Transport::new(|| Ok(Server), Arc::default(), config);
     let only_post = async || {
         let message =
             "send MCP messages with POST; this server has no event stream, and no session to end";
@@ -95,7 +83,8 @@ async fn handle(
     if let ("notifications/cancelled", Some(params)) = (head.method.as_str(), &head.params) {
         cancellations.cancel(call_id(&params.request_id));
     }
-    let envelope = Arc::new(Envelope {
+    let exchange = Arc::new(Exchange {
+        engine: engine.clone(),
         call: cancellations.open(call_id(&head.id)),
         caller,
         body: body.clone(),
@@ -108,14 +97,14 @@ async fn handle(
     parts.headers.insert(ACCEPT, accept);
     let json = HeaderValue::from_static("application/json");
     parts.headers.insert(CONTENT_TYPE, json);
-    parts.extensions.insert(envelope.clone());
+    parts.extensions.insert(exchange.clone());
     let request = Request::from_parts(parts, Body::from(body));
     let mut response = transport.handle(request).await.map(Body::new);
-    match envelope.key_check.get() {
+    match exchange.key_check.get() {
         Some(checked) => checked.clone()?,
-        None => engine.confirm_key(&envelope.caller).await?,
+        None => engine.confirm_key(&exchange.caller).await?,
     }
-    if let Some(&Some(status)) = envelope.status.get() {
+    if let Some(&Some(status)) = exchange.status.get() {
         response.extensions_mut().insert(ReplyStatus(status));
     }
     if head.method == "initialize" {

@@ -9,12 +9,11 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use super::{Envelope, calls};
-use crate::engine::Engine;
+use super::backend::Exchange;
+use crate::mcp::dispatch::call_tool;
 use crate::mcp::tools::{Renewer, Tool, server_config, tool_list};
 
-#[derive(Clone)]
-pub struct Server(pub Engine);
+pub struct Server;
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -36,11 +35,11 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = Tool::named(&request.name)?;
         let parts = context.extensions.get::<Parts>();
-        let Some(envelope) = parts.and_then(|parts| parts.extensions.get::<Arc<Envelope>>()) else {
+        let Some(exchange) = parts.and_then(|parts| parts.extensions.get::<Arc<Exchange>>()) else {
             return Err(ErrorData::internal_error("the call has no caller", None));
         };
         tokio::select! {
-            result = calls::call(&self.0, tool, envelope) => Ok(result.into()),
+            reply = call_tool(&**exchange, tool, &exchange.body) => Ok(reply.into_result().into()),
             // A waiter that has hung up must leave the queue, or it would be granted for nobody.
             () = context.ct.cancelled() => Err(ErrorData::internal_error("the caller left", None)),
         }

@@ -23,7 +23,7 @@ mod sdk;
 mod sdk_gateways;
 mod sdk_leaders;
 mod sdk_many;
-mod sdk_requests;
+mod sdk_openapi;
 mod sdk_waiting;
 pub mod site;
 mod terminal;

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
-use fencepost_client::wire::{JsonText, Mode, RevokeRequest, Status, WaitRequest};
+use fencepost_client::wire::{JsonText, Mode, Status, WaitRequest};
 use fencepost_client::{Client, Error, LeaseState, LossReason};
 use serde_json::json;
 
@@ -22,8 +22,10 @@ async fn dropping_the_guard_releases_and_is_no_loss() {
     let lease = client.hold("a").ttl_seconds(600).acquire().await.unwrap();
     let (id, watch) = (lease.grant().lease_id, lease.watch().clone());
     drop(lease);
-    let timeout_seconds = Some(60);
-    let waited = client.wait("a", WaitRequest { timeout_seconds }).await;
+    let timeout_seconds = 60;
+    let waited = client
+        .wait(WaitRequest::new("a").timeout_seconds(timeout_seconds))
+        .await;
     assert_eq!(waited.unwrap().timed_out, Some(false));
     assert_eq!(client.get_lease(id).await.unwrap().status, Status::Released);
     assert_eq!(watch.state(), LeaseState::Released);
@@ -34,7 +36,7 @@ async fn a_checkpoint_that_finds_the_lease_ended_drops_the_work() {
     let site = Site::new().await;
     let client = client(&site);
     let lease = client.hold("a").ttl_seconds(600).acquire().await.unwrap();
-    let revoke = client.revoke(lease.grant().lease_id, RevokeRequest::default());
+    let revoke = client.revoke(lease.grant().lease_id);
     revoke.await.unwrap();
     let (work, saved) = tokio::join!(lease.while_held(pending::<()>()), lease.save_checkpoint(&1));
     assert_eq!(work.unwrap_err().reason, LossReason::Revoked);

@@ -1,8 +1,8 @@
 //! The Rust SDK behind gateways and proxies that change, or mix up, what passes through them.
 
 use fencepost_client::wire::{
-    AcquireRequest, BatchRequest, FencingToken, JsonText, Outcome, PageRequest, PolicyRequest,
-    ReleaseRequest, RenewRequest, VerifyRequest,
+    AcquireRequest, BatchRequest, FencingToken, JsonText, Outcome, PolicyRequest, ReleaseRequest,
+    VerifyRequest,
 };
 use fencepost_client::{Client, Error};
 use serde_json::{Value, json};
@@ -48,25 +48,12 @@ async fn calls_reach_the_exact_name_through_a_gateway_that_tidies_paths() {
 
         let lease = client.hold(name).acquire().await.unwrap();
         assert_eq!(client.status(name).await.unwrap().active, 1);
-        let check = VerifyRequest {
-            fencing_token: lease.fencing_token(),
-            operation: None,
-        };
-        assert!(
-            !client
-                .verify(name, check)
-                .await
-                .unwrap()
-                .time_left()
-                .is_zero()
-        );
-        let history = client.history(name, PageRequest::default()).await.unwrap();
+        let check = VerifyRequest::new(name, lease.fencing_token());
+        assert!(!client.verify(check).await.unwrap().time_left().is_zero());
+        let history = client.history(name).await.unwrap();
         assert_eq!(history.leases.len(), 2);
-        let policy = PolicyRequest {
-            capacity: Some(2),
-            ..Default::default()
-        };
-        client.set_policy(name, policy).await.unwrap();
+        let policy = PolicyRequest::new(name).capacity(2);
+        client.set_policy(policy).await.unwrap();
         assert_eq!(client.get_policy(name).await.unwrap().capacity, Some(2));
         client.clear_checkpoint(name).await.unwrap();
         assert!(site.api.status(name).await["completed_at"].is_null());
@@ -105,17 +92,10 @@ async fn nothing_depends_on_the_body_of_a_delete() {
         .text("lease_id")
         .parse()
         .unwrap();
-    let request = ReleaseRequest {
-        request_id: Some("end".into()),
-        ..Default::default()
-    };
+    let request = ReleaseRequest::new(lease_id).request_id("end");
     for replayed in [false, true] {
         assert_eq!(
-            client
-                .release(lease_id, request.clone())
-                .await
-                .unwrap()
-                .replayed,
+            client.release(request.clone()).await.unwrap().replayed,
             replayed
         );
     }
@@ -143,49 +123,31 @@ async fn a_reply_about_something_else_is_an_error() {
     assert_unexpected(client.hold("ours").acquire().await, name);
     let (client, _nginx) = mixing(200, &batch.body).await;
     let resources = vec!["b".to_owned(), "ours".to_owned()];
-    let request = BatchRequest {
-        resources,
-        ..Default::default()
-    };
+    let request = BatchRequest::new(resources);
     assert_unexpected(client.acquire_batch(request).await, "another batch");
     let (client, _nginx) = mixing(200, &api.renew(&grant, Value::Null).await.body).await;
-    assert_unexpected(
-        client.renew(Uuid::nil(), RenewRequest::default()).await,
-        lease,
-    );
+    assert_unexpected(client.renew(Uuid::nil()).await, lease);
     let (client, _nginx) = mixing(
         200,
         &api.post("/v1/resources/theirs/verify", token).await.body,
     )
     .await;
-    let check = VerifyRequest {
-        fencing_token: FencingToken(1),
-        operation: None,
-    };
-    assert_unexpected(client.verify("theirs", check).await, lease);
+    let check = VerifyRequest::new("theirs", FencingToken(1));
+    assert_unexpected(client.verify(check).await, lease);
     let (client, _nginx) = mixing(200, &api.get("/v1/resources/theirs/history").await.body).await;
-    assert_unexpected(client.history("ours", PageRequest::default()).await, name);
+    assert_unexpected(client.history("ours").await, name);
 
     let released = api.release(&grant, json!({"outcome": "completed"})).await;
     let (client, _nginx) = mixing(200, &released.body).await;
-    let request = ReleaseRequest {
-        outcome: Some(Outcome::Completed),
-        ..Default::default()
-    };
-    assert_unexpected(client.release(Uuid::nil(), request).await, lease);
-    let failure = ReleaseRequest {
-        outcome: Some(Outcome::Failed),
-        ..Default::default()
-    };
+    let request = ReleaseRequest::new(Uuid::nil()).outcome(Outcome::Completed);
+    assert_unexpected(client.release(request).await, lease);
     let theirs = grant.text("lease_id").parse().unwrap();
-    assert_unexpected(client.release(theirs, failure).await, "not recorded");
+    let failure = ReleaseRequest::new(theirs).outcome(Outcome::Failed);
+    assert_unexpected(client.release(failure).await, "not recorded");
     let completed = api
         .acquire(json!({"resource": "theirs", "unless_completed": true}))
         .await;
     let (client, _nginx) = mixing(409, &completed.body).await;
-    let request = AcquireRequest {
-        resource: "ours".into(),
-        ..Default::default()
-    };
+    let request = AcquireRequest::new("ours");
     assert_unexpected(client.acquire(request).await, name);
 }

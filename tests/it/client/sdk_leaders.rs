@@ -1,6 +1,6 @@
 //! Campaigns, observations, runs and paths in the Rust SDK, over two nodes.
 
-use fencepost_client::wire::{ConflictsRequest, JsonText, RevokeRequest};
+use fencepost_client::wire::{ConflictsRequest, JsonText};
 use fencepost_client::{Client, Error, LossReason, Observation, Period};
 use serde_json::{Value, json};
 
@@ -38,10 +38,7 @@ async fn a_follower_hears_of_each_term_and_address() {
     lease.publish(address(2)).await.unwrap();
     assert_eq!(next_metadata(&mut changes).await, json!({"port": 2}));
 
-    follower
-        .revoke(lease.grant().lease_id, RevokeRequest::default())
-        .await
-        .unwrap();
+    follower.revoke(lease.grant().lease_id).await.unwrap();
     assert_eq!(next_metadata(&mut changes).await, json!(null));
     assert!(matches!(
         lease.publish(address(3)).await,
@@ -94,8 +91,8 @@ async fn a_periods_run_records_the_type_of_its_error_and_paths_conflict() {
         .acquire()
         .await
         .unwrap();
-    let request = ConflictsRequest::default().paths(["src/a.rs"]);
-    let found = second.conflicts("repo", request).await.unwrap();
+    let request = ConflictsRequest::new("repo").paths(["src/a.rs"]);
+    let found = second.conflicts(request).await.unwrap();
     assert_eq!(json!(found.holders[0].paths), json!(["src"]));
     let nothing = second.hold("repo").paths([""; 0]).acquire().await;
     assert!(matches!(nothing, Err(Error::InvalidRequest(_))));

@@ -1,6 +1,6 @@
 //! Many leases in the Rust SDK. The shared scenarios cover the scheduler's faults.
 
-use fencepost_client::wire::Status;
+use fencepost_client::wire::{RenewManyRequest, Status};
 use fencepost_client::{Client, Error, LeaseGuard};
 use uuid::Uuid;
 
@@ -27,7 +27,11 @@ async fn each_entry_has_its_status_and_deadline() {
         .parse()
         .unwrap();
     let ids = [Uuid::new_v4(), held];
-    let entries = client.renew_many(&ids, Some(3600)).await.unwrap().leases;
+    let entries = client
+        .renew_many(RenewManyRequest::new(&ids[..]).ttl_seconds(3600))
+        .await
+        .unwrap()
+        .leases;
     assert_eq!(
         [entries[0].status, entries[1].status],
         [Status::NotFound, Status::Renewed]
@@ -41,7 +45,7 @@ async fn each_entry_has_its_status_and_deadline() {
         ));
     }
     assert_eq!(
-        client.release_many(&ids).await.unwrap().leases[1].status,
+        client.release_many(ids).await.unwrap().leases[1].status,
         Status::Released
     );
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fencepost_client::wire::{AcquireRequest, BatchRequest, RenewRequest};
+use fencepost_client::wire::{AcquireRequest, BatchRequest};
 use fencepost_client::{Client, Error, WaitEvent, clock};
 use serde_json::json;
 use tokio::net::TcpSocket;
@@ -17,22 +17,10 @@ async fn a_plain_grant_has_a_deadline_that_leaves_out_the_wait() {
     let site = Site::new().await;
     let client = Client::new(&site.api.url, &site.api.key).unwrap();
     site.api.hold("a", 2).await;
-    let request = AcquireRequest {
-        resource: "a".into(),
-        ttl_seconds: Some(600),
-        wait_seconds: Some(60),
-        ..Default::default()
-    };
+    let request = AcquireRequest::new("a").ttl_seconds(600).wait_seconds(60);
     let grant = client.acquire(request).await.unwrap();
-    let renewal = client
-        .renew(grant.lease_id, RenewRequest::default())
-        .await
-        .unwrap();
-    let request = BatchRequest {
-        resources: vec!["b".into()],
-        ttl_seconds: Some(600),
-        ..Default::default()
-    };
+    let renewal = client.renew(grant.lease_id).await.unwrap();
+    let request = BatchRequest::new(["b"]).ttl_seconds(600);
     let batch = client.acquire_batch(request).await.unwrap();
     let ttl = Duration::from_secs(600);
     for deadline in [
@@ -92,12 +80,7 @@ async fn only_a_caller_that_has_the_request_id_is_told_to_send_it_again() {
     let _lock = site.db.lock_resource("stuck").await;
     let hasty = Client::builder(&site.api.url).api_key(&site.api.key);
     let hasty = hasty.timeout(Duration::from_secs(5)).build().unwrap();
-    let request = AcquireRequest {
-        resource: "a".into(),
-        wait_seconds: Some(1),
-        request_id: Some("mine".into()),
-        ..Default::default()
-    };
+    let request = AcquireRequest::new("a").wait_seconds(1).request_id("mine");
     let (plain, denied, unknown) = tokio::join!(
         client.acquire(request),
         client.hold("a").wait_seconds(1).acquire(),

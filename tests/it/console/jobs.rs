@@ -122,12 +122,13 @@ async fn the_policy_form_saves_only_what_was_changed() {
     )
     .await;
 
-    let typed = [("expect_every_seconds", "soon"), ("max_hold_seconds", "0")];
+    let typed = [("expect_every_seconds", "1M"), ("max_hold_seconds", "0")];
     let refused = member
         .browser
         .submit(&open_form, &action, &typed)
         .await
-        .is(400);
+        .is(400)
+        .says("M could mean minutes or months");
     assert_eq!(refused.html.matches("aria-invalid").count(), 2);
     let reopened = member.browser.get(&action).await;
     reopened.leads_to(&member.path("/resource?resource=job"));
@@ -142,7 +143,10 @@ async fn the_policy_form_saves_only_what_was_changed() {
     api.get(policy).await.has(json!({
         "expect_every_seconds": 93_600, "max_hold_seconds": null, "lock_delay_seconds": 9, "capacity": 8,
     }));
-    let same = [("expect_every_seconds", "93600")];
+    let same = [
+        ("expect_every_seconds", "93600"),
+        ("lock_delay_seconds", "0.15m"),
+    ];
     let saved = member.browser.submit(&page, &action, &same).await;
     member
         .browser

@@ -15,8 +15,7 @@ const ROWS: &str = "select json_build_array(
     (select json_agg(to_jsonb(stored) - '{queued_until, watched_until, unpinned_at}'::text[] order by name) from resources stored),
     (select json_agg(stored order by id) from leases stored),
     (select json_agg(stored order by request_id) from receipts stored),
-    (select json_agg(stored order by resource) from checkpoints stored),
-    (select json_agg(stored order by resource) from completions stored),
+    (select json_agg(stored order by resource) from progress stored),
     (select json_agg(json_build_array(resource, place, claim, waiter_id) order by waiter_id) from tickets),
     (select json_build_array(sum(units), sum(reserve_units)) from usage))";
 
@@ -38,18 +37,18 @@ impl History {
         );
         let mut call = match random.u8(..20) {
             0..7 if !self.held.is_empty() => json!({
-                "function_name": "release", "lease_id": self.held.swap_remove(random.usize(..self.held.len())),
+                "operation": "release", "lease_id": self.held.swap_remove(random.usize(..self.held.len())),
             }),
             7..11 if !self.waiting.is_empty() => return self.waiting.remove(0),
             11 if !self.sent.is_empty() => return random.choice(&self.sent).unwrap().clone(),
             12 if !self.held.is_empty() => json!({
-                "function_name": "save_checkpoint", "lease_id": random.choice(&self.held), "data": number.to_string(),
+                "operation": "save_checkpoint", "lease_id": random.choice(&self.held), "data": number.to_string(),
             }),
             13 if random.u8(..8) == 0 => json!({
-                "function_name": "set_policy", "resource": resource, "max_hold_seconds": random.bool().then_some(50),
+                "operation": "set_policy", "resource": resource, "max_hold_seconds": random.bool().then_some(50),
             }),
             kind => json!({
-                "function_name": "acquire", "resource": resource, "lease_id": id, "ttl_seconds": random.u8(1..200),
+                "operation": "acquire", "resource": resource, "new_lease_ids": [id], "ttl_seconds": random.u8(1..200),
                 "mode": if kind == 14 { "semaphore" } else { "exclusive" }, "capacity": if kind == 14 { 2 } else { 1 },
                 "agent_id": "worker", "metadata": "{}", "process_session_id": id, "unless_completed": false,
                 "waiter_id": id, "node_id": NODE, "wait_ms": if kind == 15 { 60_000 } else { 0 },
@@ -63,11 +62,11 @@ impl History {
         call
     }
 
-    fn note(&mut self, call: Value, body: &Value) {
-        if body.is_null() {
+    fn note(&mut self, call: Value, reply: &Value) {
+        if let Some(grant) = reply["granted"].get(0) {
+            self.held.push(grant["lease_id"].clone());
+        } else if call["operation"] == "acquire" && reply["body"].is_null() {
             self.waiting.push(call);
-        } else if body["status"] == "GRANTED" {
-            self.held.push(body["lease_id"].clone());
         }
     }
 }
@@ -121,7 +120,7 @@ async fn one_history_leaves_the_same_with_and_without_it() {
         }
         assert_eq!(replies[0], replies[1], "call {number}: {call}");
         assert!(replies[0]["refused"].is_boolean(), "{call}: {}", replies[0]);
-        history.note(call, &replies[0]["body"]);
+        history.note(call, &replies[0]);
     }
     assert_eq!(fast.value(ROWS).await, full.value(ROWS).await);
 

@@ -1,5 +1,7 @@
 //! Calls that share a group stay transactions of their own.
 
+use fencepost::domain::wire::{AcquireRequest, ReleaseRequest, RenewRequest};
+use fencepost::ops::Operation;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -17,7 +19,7 @@ async fn acquires(db: &Database, names: &[&str]) -> Value {
     let project = db.value("select id from projects").await;
     let acquire = |name: &&str| {
         json!({
-            "function_name": "acquire", "project_id": project, "resource": name, "lease_id": Uuid::new_v4(),
+            "operation": "acquire", "project_id": project, "resource": name, "new_lease_ids": [Uuid::new_v4()],
             "mode": "exclusive", "capacity": 1, "ttl_seconds": 60, "unless_completed": false,
         })
     };
@@ -136,4 +138,25 @@ async fn a_read_waits_for_no_flush_and_an_effect_does() {
         tokio::spawn(async move { api.get("/v1/leases").await })
     };
     assert!(!flushes(&list).await);
+}
+
+/// These travel in binary, where a member is known only by its position.
+#[tokio::test]
+async fn the_sql_types_of_the_commonest_requests_have_their_fields_in_order() {
+    fn sent<Op: Operation>(request: Op) -> (&'static str, Vec<&'static str>) {
+        let arguments = request.named_values().chain(request.added_argument());
+        (Op::FUNCTION, arguments.map(|(name, _)| name).collect())
+    }
+    let db = Database::new().await;
+    for (function, names) in [
+        sent(AcquireRequest::new("job")),
+        sent(RenewRequest::new(Uuid::nil())),
+        sent(ReleaseRequest::new(Uuid::nil())),
+    ] {
+        let sql_type = db.function(&format!("{function}_request")).await;
+        let members = format!(
+            "select json_agg(attname order by attnum) from pg_attribute where attrelid = '{sql_type}'::regclass"
+        );
+        assert_eq!(db.value(&members).await, json!(names), "{function}_request");
+    }
 }

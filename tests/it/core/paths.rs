@@ -316,8 +316,8 @@ async fn a_resource_takes_a_thousand_such_holders_and_as_many_such_waiters() {
     let World { a, db, .. } = &World::new().await;
     let first = take(a, "shared", &[]).await;
     db.run(
-        "insert into leases (project_id, id, resource, token, slot, capacity, mode, shared, cover, ttl_seconds, granted_at, expires_at)
-         select project_id, gen_random_uuid(), resource, number, number, 1, mode, shared, cover, 600, granted_at, expires_at
+        "insert into leases (project_id, id, resource, token, slot, capacity, mode, cover, ttl_seconds, granted_at, expires_at)
+         select project_id, gen_random_uuid(), resource, number, number, 1, mode, cover, 600, granted_at, expires_at
          from leases, generate_series(1, 999) number",
     )
     .await;
@@ -325,9 +325,9 @@ async fn a_resource_takes_a_thousand_such_holders_and_as_many_such_waiters() {
     assert!(denied.text("message").contains("1,000 holders"));
     let waiter = a.enqueue(request("shared", &[]), 1).await;
     db.run(
-        "insert into tickets (project_id, resource, place, waiter_id, claim, node_id, unless_completed, shared, cover,
+        "insert into tickets (project_id, resource, place, waiter_id, claim, node_id, unless_completed, mode, cover,
                               queued_at, present_until, kept_until)
-         select project_id, resource, place + number, gen_random_uuid(), number, node_id, false, shared, cover,
+         select project_id, resource, place + number, gen_random_uuid(), number, node_id, false, mode, cover,
                 queued_at, present_until, kept_until
          from tickets, generate_series(1, 999) number",
     )

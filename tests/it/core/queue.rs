@@ -222,7 +222,9 @@ async fn past_ten_thousand_waiters_a_call_is_denied_at_once() {
     a.hold("job", 600).await;
     let _first = a.enqueue(json!({"resource": "job"}), 1).await;
     db.run(
-        "insert into tickets select project_id, resource, n, gen_random_uuid(), n::text, node_id, null, false,
+        "insert into tickets (project_id, resource, place, waiter_id, claim, node_id, mode, unless_completed,
+                              queued_at, present_until, kept_until)
+         select project_id, resource, n, gen_random_uuid(), n::text, node_id, mode, false,
              queued_at, present_until, kept_until from tickets, generate_series(2, 9999) n",
     )
     .await;
@@ -240,7 +242,9 @@ async fn a_position_deep_in_the_queue_leaves_out_early_gaps() {
     a.hold("job", 600).await;
     let _first = a.enqueue(json!({"resource": "job"}), 1).await;
     db.run(
-        "insert into tickets select project_id, resource, n, gen_random_uuid(), n::text, node_id, null, false,
+        "insert into tickets (project_id, resource, place, waiter_id, claim, node_id, mode, unless_completed,
+                              queued_at, present_until, kept_until)
+         select project_id, resource, n, gen_random_uuid(), n::text, node_id, mode, false,
              queued_at, present_until, kept_until from tickets, generate_series(102, 1600) n",
     )
     .await;

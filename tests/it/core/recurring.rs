@@ -106,29 +106,90 @@ async fn a_run_id_is_part_of_the_request_and_needs_a_whole_exclusive_lease() {
 }
 
 #[tokio::test]
-async fn a_runs_progress_is_kept_for_the_retention_after_its_last_lease() {
+async fn a_finished_job_stays_finished_after_its_history_has_gone() {
     let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
     db.freeze_clock().await;
-    complete(a, "old").await;
-    let lease = start(a, Some("resumed")).await;
-    a.put(&lease.path("/checkpoint"), json!({"data": 1})).await;
-    db.step_clock(20 * DAY).await;
-    a.acquire(json!({"resource": "job", "run_id": "resumed", "ttl_seconds": DAY}))
+    for run_id in [None, Some("2027-01")] {
+        let done = json!({"outcome": "completed", "result": 7});
+        a.release(&start(a, run_id).await, done)
+            .await
+            .is(200, "RELEASED");
+    }
+    let completed_at = a.status("job").await["completed_at"].clone();
+    db.step_clock(366 * DAY).await;
+    db.sweep().await;
+    assert_eq!(db.count("leases").await, 0);
+    for run_id in [None, Some("2027-01")] {
+        let refused = start(a, run_id).await.is(409, "COMPLETED");
+        assert_eq!(refused["receipt"]["run_id"], json!(run_id));
+        assert_eq!(refused["receipt"]["result"], 7);
+    }
+    a.status("job")
         .await
-        .is(200, "GRANTED");
-    for (days, kept) in [
-        (9, json!(["old", "resumed"])),
-        (2, json!(["resumed"])),
-        (19, json!(["resumed"])),
-        (2, Value::Null),
-    ] {
-        db.step_clock(days * DAY + 60).await;
-        db.sweep().await;
-        assert_eq!(
-            db.value("select json_agg(run_id order by run_id) from runs")
+        .has(json!({"completed_at": completed_at, "last_completed_at": completed_at}));
+    a.delete("/v1/resources/job/checkpoint", Value::Null)
+        .await
+        .is(200, "CLEARED");
+    start(a, None).await.is(200, "GRANTED");
+}
+
+#[tokio::test]
+async fn progress_is_kept_for_400_days_from_its_last_use() {
+    let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
+    db.freeze_clock().await;
+    let resume = async |run_id: Option<&str>, data: Option<u32>| {
+        let lease = a
+            .acquire(json!({"resource": "job", "run_id": run_id}))
+            .await
+            .is(200, "GRANTED");
+        if let Some(data) = data {
+            a.put(&lease.path("/checkpoint"), json!({"data": data}))
+                .await
+                .is(200, "SAVED");
+        }
+        a.release(&lease, Value::Null).await.is(200, "RELEASED");
+        lease["checkpoint"]["data"].clone()
+    };
+    for run_id in [None, Some("resumed"), Some("written"), Some("abandoned")] {
+        resume(run_id, Some(1)).await;
+    }
+    complete(a, "refused").await;
+    complete(a, "read").await;
+
+    db.step_clock(300 * DAY).await;
+    db.sweep().await;
+    // The second use comes too soon to move the date, and must still be followed by all 400 days.
+    let mut dates = Vec::new();
+    for seconds in [0, DAY - 1] {
+        db.step_clock(seconds).await;
+        for run_id in [None, Some("resumed")] {
+            assert_eq!(resume(run_id, None).await, 1);
+        }
+        resume(Some("written"), Some(2)).await;
+        start(a, Some("refused")).await.is(409, "COMPLETED");
+        a.get("/v1/resources/job/status?run_id=read")
+            .await
+            .is(200, "AVAILABLE");
+        dates.push(
+            db.value("select json_agg(used_at order by run_id) from progress")
                 .await,
-            kept
         );
+    }
+    assert_eq!(dates[0], dates[1]);
+
+    for (days, kept) in [
+        (
+            99,
+            json!(["", "abandoned", "read", "refused", "resumed", "written"]),
+        ),
+        (2, json!(["", "refused", "resumed", "written"])),
+        (299, json!(["", "refused", "resumed", "written"])),
+        (1, Value::Null),
+    ] {
+        db.step_clock(days * DAY).await;
+        db.sweep().await;
+        let runs = db.value("select json_agg(run_id order by run_id) from progress");
+        assert_eq!(runs.await, kept, "{days} days on");
     }
 }
 

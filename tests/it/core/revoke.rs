@@ -93,7 +93,7 @@ async fn a_revoked_slot_is_free_when_its_holder_releases_or_would_have_expired()
         .is(200, "NOT_ACTIVE")
         .has(json!({"reason": "revoked"}));
     waiter.await.unwrap().is(200, "GRANTED");
-    assert_eq!(db.count("completions").await, 0);
+    assert_eq!(db.count("progress where completed_at is not null").await, 0);
 
     db.step_clock(99).await;
     b.acquire(json!({"resource": "silent"}))

@@ -11,7 +11,15 @@ const DAY: i64 = 86_400;
 
 #[tokio::test]
 async fn nodes_leave_nothing_of_names_that_were_used_once() {
-    let world = World::with_args(&["--sweep-interval", "1s", "--history-retention", "2d"]).await;
+    let world = World::with_args(&[
+        "--sweep-interval",
+        "1s",
+        "--history-retention",
+        "2d",
+        "--progress-retention",
+        "1d",
+    ])
+    .await;
     let mut highest = 0;
     for index in 0..250 {
         let api = world.either(index);
@@ -36,15 +44,12 @@ async fn nodes_leave_nothing_of_names_that_were_used_once() {
         };
     }
     world.db.step_clock(3 * DAY).await;
-    for table in [
-        "resources",
-        "leases",
-        "receipts",
-        "checkpoints",
-        "completions",
-    ] {
+    for table in ["leases", "receipts", "progress"] {
         world.db.await_count(table, 0).await;
     }
+    // A name that still had progress when its history went is looked at again later.
+    world.db.step_clock(3 * DAY).await;
+    world.db.await_count("resources", 0).await;
 
     world.db.step_clock(-10 * DAY).await;
     assert!(world.a.hold("once/0", 60).await.token() > highest);
@@ -59,7 +64,7 @@ async fn nothing_is_kept_longer_because_the_sweep_of_expiries_came_last() {
     db.step_clock(31 * DAY).await;
     let sweep = db.function("sweep").await;
     for (kind, left) in [("receipts", 1), ("history", 1), ("receipts", 0)] {
-        db.value(&format!("select {sweep}('{kind}', 30 * 86400, 86400)"))
+        db.value(&format!("select {sweep}('{kind}', 30 * 86400, 86400, 1)"))
             .await;
         assert_eq!(db.count("receipts").await, left, "after {kind}");
     }
@@ -124,14 +129,18 @@ async fn a_resource_in_use_loses_only_its_old_history() {
         column(&history["leases"], "lease_id"),
         json!([recent["lease_id"]])
     );
-    assert_eq!(db.count("checkpoints").await, 1);
 
     db.step_clock(61).await;
     db.sweep().await;
     assert_eq!(
-        (db.count("leases").await, db.count("checkpoints").await),
-        (0, 0)
+        (db.count("leases").await, db.count("progress").await),
+        (0, 1)
     );
+    db.step_clock(400 * DAY).await;
+    db.sweep().await;
+    db.step_clock(31 * DAY).await;
+    db.sweep().await;
+    assert_eq!(db.count("progress").await, 0);
     a.get(&resource_path("job", "policy"))
         .await
         .has(json!({"max_hold_seconds": 100}));
@@ -151,7 +160,7 @@ async fn acquires_that_wait_on_a_row_being_swept_get_one_higher_token() {
     let mut sweeper = db.connect().await;
     run(
         &mut sweeper,
-        &format!("begin; select {sweep}('expiries', 1, 1); select {sweep}('history', 1, 1)"),
+        &format!("begin; select {sweep}('expiries', 1, 1, 1); select {sweep}('history', 1, 1, 1)"),
     )
     .await;
     db.step_clock(-32 * DAY).await;
@@ -241,7 +250,7 @@ async fn a_sweep_reads_a_bounded_part_of_the_holders_and_comes_round_to_all() {
     for _ in 0..5 {
         db.run(&format!(
             "do $$ begin
-                 perform {sweep}('expiries', 1, 1);
+                 perform {sweep}('expiries', 1, 1, 1);
                  assert {rows_read} between 1000 and 2010, {rows_read};
              end $$"
         ))
@@ -284,6 +293,7 @@ async fn one_batch_removes_many_deleted_projects() {
     )
     .await;
     let sweep = db.function("sweep").await;
-    db.run(&format!("select {sweep}('projects', 1, 1)")).await;
+    db.run(&format!("select {sweep}('projects', 1, 1, 1)"))
+        .await;
     assert_eq!(db.count("projects").await, 1);
 }

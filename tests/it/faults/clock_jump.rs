@@ -38,8 +38,11 @@ async fn a_jump_of_the_real_clock_sweeps_nothing_young_and_leaves_no_phantom_wai
     waiter.abort();
     doomed.stop(Signal::SIGKILL).await;
     api.release(&lease, Value::Null).await.is(200, "RELEASED");
-    db.await_count("uptime where began_at > now() - interval '1 day'", 1)
-        .await;
+    db.await_count(
+        "uptime_periods where began_at > now() - interval '1 day'",
+        1,
+    )
+    .await;
     db.sweep().await;
 
     clock.shift(0).await;
@@ -56,5 +59,6 @@ async fn a_jump_of_the_real_clock_sweeps_nothing_young_and_leaves_no_phantom_wai
 
     db.sweep().await;
     assert_eq!(db.count("tickets").await, 0);
-    db.await_count("uptime where began_at > now()", 0).await;
+    db.await_count("uptime_periods where began_at > now()", 0)
+        .await;
 }

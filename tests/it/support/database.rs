@@ -234,21 +234,33 @@ impl Database {
         format!("{}.{name}", schema.as_str().unwrap())
     }
 
-    /// Runs calls as a node's group would, and returns their replies.
+    /// Runs calls as a node's group would, and returns their replies. Each call is one object, with the
+    /// members of the SQL type `call` and those of its request.
     pub async fn run_group(&self, session: &mut PgConnection, calls: &Value) -> Value {
-        let schema: String = (sqlx::query_scalar("select name from function_schemas")
-            .fetch_one(&mut *session)
-            .await)
-            .unwrap();
-        let call = sqlx::query_scalar(AssertSqlSafe(format!(
-            "call {schema}.run_group($1, '15ms', false, null)"
+        let schema = value(session, "select name from function_schemas").await;
+        let schema = schema.as_str().unwrap();
+        let parts = [
+            "call",
+            "acquire_request",
+            "renew_request",
+            "release_request",
+        ];
+        let parts = parts.map(|part| format!("jsonb_populate_record(null::{schema}.{part}, sent)"));
+        let members = format!(
+            "select quote_literal(array(select ({}, sent::text)::{schema}.group_member from jsonb_array_elements($1) sent))",
+            parts.join(", ")
+        );
+        let members = sqlx::query_scalar(AssertSqlSafe(members)).bind(calls);
+        let members: String = members.fetch_one(&mut *session).await.unwrap();
+        let call = format!("call {schema}.run_group({members}, '15ms', false, null)");
+        let rows = sqlx::raw_sql(AssertSqlSafe(call))
+            .fetch_all(&mut *session)
+            .await;
+        let replies: String = rows.unwrap()[0].get_unchecked(0);
+        let to_json = sqlx::query_scalar(AssertSqlSafe(format!(
+            "select to_json($1::{schema}.reply[])"
         )));
-        let replies: Vec<String> = call
-            .bind(calls.to_string())
-            .fetch_all(session)
-            .await
-            .unwrap();
-        replies[0].parse().unwrap()
+        to_json.bind(replies).fetch_one(session).await.unwrap()
     }
 
     /// Runs every sweep to its end, with the default retention. Start the nodes with
@@ -256,9 +268,9 @@ impl Database {
     pub async fn sweep(&self) {
         let (sweep, mut connection) = (self.function("sweep").await, self.connect().await);
         for kind in [
-            "expiries", "receipts", "history", "runs", "queues", "projects",
+            "expiries", "receipts", "history", "progress", "queues", "projects",
         ] {
-            let batch = format!("select {sweep}('{kind}', 30 * 86400, 86400)");
+            let batch = format!("select {sweep}('{kind}', 30 * 86400, 86400, 400 * 86400)");
             while value(&mut connection, &batch).await != 0 {}
         }
         connection.close().await.unwrap();
@@ -266,7 +278,8 @@ impl Database {
 
     /// A digest of every row that a call could change.
     pub async fn contents(&self) -> Value {
-        let tables = "projects api_keys usage resources leases receipts checkpoints completions tickets runs expectations";
+        let tables =
+            "projects api_keys usage resources leases receipts progress tickets expectations";
         let digests = tables.split(' ').map(|table| {
             format!(
                 "'{table}', (select md5(string_agg(t::text, '' order by t::text)) from {table} t)"

@@ -1,15 +1,13 @@
-//! Calls that make, extend and read leases.
+//! Calls that make a lease, or name one by its id.
+
+use std::time::Duration;
 
 use reqwest::Method;
 use uuid::Uuid;
 
-use crate::call::{Answered, Call, Joined, identify};
-use crate::echo::Subject;
+use crate::call::{ATTEMPT_TIME, Answered, Call};
 use crate::reply::expect_status;
-use crate::wire::{
-    AcquireOptions, AcquireRequest, BatchGrant, BatchRequest, Grant, Lease, LeasePage, PageRequest,
-    RenewOptions, RenewRequest, Renewal, Revocation, RevokeRequest, Status,
-};
+use crate::wire::*;
 use crate::{Client, Error, Loss, Result, queue};
 
 impl Client {
@@ -18,37 +16,20 @@ impl Client {
     ///
     /// `wait_seconds` may be above the server's 60: the call is repeated and keeps its place. The
     /// wait also covers a server that is down.
-    pub async fn acquire(&self, request: AcquireRequest) -> Result<Grant> {
-        self.acquire_with(request, AcquireOptions::default()).await
-    }
-
-    /// [`acquire`](Self::acquire), for one run of a job or for some of the resource's paths.
-    pub async fn acquire_with(
-        &self,
-        request: AcquireRequest,
-        options: AcquireOptions,
-    ) -> Result<Grant> {
+    pub async fn acquire(&self, request: impl Into<AcquireRequest>) -> Result<Grant> {
+        let request = request.into();
         let ends_at = queue::wait_ends_at(&request);
-        queue::acquire_by(self, request, &options, ends_at).await
+        queue::acquire_by(self, request, ends_at).await
     }
 
     /// Acquires several exclusive leases: all or none.
-    pub async fn acquire_batch(&self, mut request: BatchRequest) -> Result<BatchGrant> {
-        let request_id = identify(&mut request.request_id);
-        let subject = Subject {
-            resources: request.resources.clone(),
-            ..Subject::default()
-        };
-        let call = self.call(Method::POST, &["leases", "batch"])?;
-        let call = call.body(&request).identified_by(request_id).about(subject);
+    pub async fn acquire_batch(&self, request: BatchRequest) -> Result<BatchGrant> {
+        let call = self.call(Method::POST, "leases/batch", &request)?;
         let Answered::<BatchGrant> { mut reply, sent_at } = call.send_timed().await?;
         expect_status(reply.status, Status::Granted)?;
         let granted = reply.leases.iter().map(|grant| &grant.resource);
         if !granted.eq(&request.resources) {
-            return Err(Error::UnexpectedReply(format!(
-                "{} answered about another batch: a gateway on the way mixes up replies",
-                self.current_url()
-            )));
+            return Err(self.mixed_up("another batch"));
         }
         for grant in &mut reply.leases {
             grant.sent_at = sent_at;
@@ -57,69 +38,124 @@ impl Client {
     }
 
     /// Extends a lease. One that has ended gives [`Error::Lost`].
-    pub async fn renew(&self, lease_id: Uuid, request: RenewRequest) -> Result<Renewal> {
-        self.renew_with(lease_id, request, RenewOptions::default())
+    pub async fn renew(&self, request: impl Into<RenewRequest>) -> Result<Renewal> {
+        self.renew_call(&request.into())?
+            .send_timed()
+            .await?
+            .renewed()
+    }
+
+    /// Extends 1 to 1,000 leases, each by its own TTL unless one is given. Read each entry's `status`:
+    /// `UNAVAILABLE` means that its resource was locked, and that it can be sent again.
+    pub async fn renew_many(&self, request: impl Into<RenewManyRequest>) -> Result<Renewals> {
+        let request = request.into();
+        let answered = self.renew_many_call(&request)?.send_timed().await?;
+        answered.in_order_of(&request.lease_ids, self)
+    }
+
+    /// Ends a lease. If it had ended already, the status is `NOT_ACTIVE` and no outcome is kept.
+    /// With `RELEASED`, the outcome and the result have been recorded.
+    pub async fn release(&self, request: impl Into<ReleaseRequest>) -> Result<Release> {
+        self.release_within(request.into(), self.timeout, ATTEMPT_TIME)
             .await
     }
 
-    /// [`renew`](Self::renew), which can also replace the lease's metadata.
-    pub async fn renew_with(
+    /// Ends 1 to 1,000 leases. Read each entry's `status`, as for [`renew_many`](Self::renew_many).
+    /// If a reply is lost, the next attempt finds those that it released `NOT_ACTIVE`.
+    pub async fn release_many(&self, request: impl Into<ReleaseManyRequest>) -> Result<Releases> {
+        let request = request.into();
+        let releases: Releases = self
+            .call(Method::POST, "leases/release", &request)?
+            .send()
+            .await?;
+        let answered = releases.leases.iter().map(|entry| &entry.lease_id);
+        match answered.eq(&request.lease_ids) {
+            true => Ok(releases),
+            false => Err(self.mixed_up("other leases")),
+        }
+    }
+
+    /// Saves progress for the next holder of an exclusive lease.
+    pub async fn checkpoint(&self, request: CheckpointRequest) -> Result<Saved> {
+        let saved: Saved = self.checkpoint_call(&request)?.send().await?;
+        expect_status(saved.status, Status::Saved)?;
+        Ok(saved)
+    }
+
+    /// Drops the checkpoint of an exclusive lease's resource, so that the next holder starts afresh.
+    pub async fn drop_checkpoint(
         &self,
-        lease_id: Uuid,
-        request: RenewRequest,
-        options: RenewOptions,
-    ) -> Result<Renewal> {
-        let call = self.renew_call(lease_id, request, &options)?;
-        call.send_timed().await?.renewed()
+        request: impl Into<DropCheckpointRequest>,
+    ) -> Result<CheckpointDropped> {
+        self.drop_checkpoint_within(request.into(), self.timeout)
+            .await
     }
 
     /// Ends someone else's lease. Needs an `admin` key.
-    pub async fn revoke(&self, lease_id: Uuid, request: RevokeRequest) -> Result<Revocation> {
-        let call = self.lease_call(Method::POST, lease_id, Some("revoke"))?;
-        call.body(&request).send().await
+    pub async fn revoke(&self, request: impl Into<RevokeRequest>) -> Result<Revocation> {
+        self.call(Method::POST, "leases/{lease_id}/revoke", &request.into())?
+            .send()
+            .await
     }
 
     /// Reads a lease, live or ended.
-    pub async fn get_lease(&self, lease_id: Uuid) -> Result<Lease> {
-        self.lease_call(Method::GET, lease_id, None)?.send().await
+    pub async fn get_lease(&self, request: impl Into<GetLeaseRequest>) -> Result<Lease> {
+        self.call(Method::GET, "leases/{lease_id}", &request.into())?
+            .send()
+            .await
     }
 
-    /// Lists live leases, or only those under a resource prefix or of one agent.
-    pub async fn list_leases(
-        &self,
-        prefix: Option<&str>,
-        agent_id: Option<&str>,
-        page: PageRequest,
-    ) -> Result<LeasePage> {
-        let filters = [("prefix", prefix), ("agent_id", agent_id)];
-        let call = self.call(Method::GET, &["leases"])?;
-        let call = call.about(Subject::prefix(prefix));
-        call.query(&filters).query(&page).send().await
+    pub(crate) fn renew_call(&self, request: &RenewRequest) -> Result<Call<'_>> {
+        self.call(Method::POST, "leases/{lease_id}/renew", request)
     }
 
-    pub(crate) fn renew_call(
-        &self,
-        lease_id: Uuid,
-        mut request: RenewRequest,
-        options: &RenewOptions,
-    ) -> Result<Call<'_>> {
-        let request_id = identify(&mut request.request_id);
-        let call = self.lease_call(Method::POST, lease_id, Some("renew"))?;
-        let request = &request;
-        Ok(call
-            .body(&Joined { request, options })
-            .identified_by(request_id))
+    pub(crate) fn renew_many_call(&self, request: &RenewManyRequest) -> Result<Call<'_>> {
+        self.call(Method::POST, "leases/renew", request)
     }
 
-    pub(super) fn lease_call(
+    pub(crate) fn checkpoint_call(&self, request: &CheckpointRequest) -> Result<Call<'_>> {
+        self.call(Method::PUT, "leases/{lease_id}/checkpoint", request)
+    }
+
+    pub(crate) async fn drop_checkpoint_within(
         &self,
-        method: Method,
-        lease_id: Uuid,
-        word: Option<&str>,
-    ) -> Result<Call<'_>> {
-        let id = lease_id.to_string();
-        let path: Vec<&str> = ["leases", &id].into_iter().chain(word).collect();
-        Ok(self.call(method, &path)?.about(Subject::lease(lease_id)))
+        request: DropCheckpointRequest,
+        time: Duration,
+    ) -> Result<CheckpointDropped> {
+        let call = self.call(Method::DELETE, "leases/{lease_id}/checkpoint", &request)?;
+        let dropped: CheckpointDropped = call.within(time, ATTEMPT_TIME).send().await?;
+        expect_status(dropped.status, Status::Cleared)?;
+        Ok(dropped)
+    }
+
+    /// It is a POST, since a result is too large for a query.
+    pub(crate) async fn release_within(
+        &self,
+        request: ReleaseRequest,
+        time: Duration,
+        attempt_time: Duration,
+    ) -> Result<Release> {
+        let call = self.call(Method::POST, "leases/{lease_id}/release", &request)?;
+        let release: Release = call.within(time, attempt_time).send().await?;
+        if release.status == Status::NotActive {
+            return Ok(release);
+        }
+        expect_status(release.status, Status::Released)?;
+        if release.outcome != request.outcome {
+            return Err(Error::UnexpectedReply(format!(
+                "the lease was released, but its outcome was not recorded: a gateway before {} \
+                 dropped the request's body",
+                self.current_url()
+            )));
+        }
+        Ok(release)
+    }
+
+    fn mixed_up(&self, what: &str) -> Error {
+        let url = self.current_url();
+        Error::UnexpectedReply(format!(
+            "{url} answered about {what}: a gateway on the way mixes up replies"
+        ))
     }
 }
 
@@ -132,6 +168,25 @@ impl Answered<Renewal> {
         }
         expect_status(reply.status, Status::Renewed)?;
         reply.sent_at = sent_at;
+        Ok(reply)
+    }
+}
+
+impl Answered<Renewals> {
+    /// The entries with their deadlines, if they are about exactly these leases.
+    pub(crate) fn in_order_of(self, lease_ids: &[Uuid], client: &Client) -> Result<Renewals> {
+        let Self { mut reply, sent_at } = self;
+        if !reply
+            .leases
+            .iter()
+            .map(|entry| &entry.lease_id)
+            .eq(lease_ids)
+        {
+            return Err(client.mixed_up("other leases"));
+        }
+        for entry in &mut reply.leases {
+            entry.sent_at = sent_at;
+        }
         Ok(reply)
     }
 }

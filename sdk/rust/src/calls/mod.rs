@@ -1,11 +1,8 @@
-//! The plain calls, one or two for each route.
+//! The plain calls, one for each operation. Each takes its request from [`wire`](crate::wire), or just
+//! the name or id where that is all that the request needs.
 
-mod audit;
-mod checkpoints;
 mod leases;
-mod many;
 mod project;
-mod release;
 mod resources;
 
 pub use project::NewProject;

@@ -1,4 +1,4 @@
-//! Calls about the project: its usage, its keys and signing up.
+//! Calls about the project: its usage, its keys, its audit trail and signing up.
 
 use std::fmt;
 
@@ -9,7 +9,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use crate::echo::Subject;
-use crate::wire::{IssuedKey, Key, KeyPage, KeyRequest, PageRequest, RotateRequest, Usage};
+use crate::wire::*;
 use crate::{Client, Result};
 
 /// A project that a confirmed sign-up made.
@@ -32,39 +32,45 @@ impl fmt::Debug for NewProject {
 impl Client {
     /// The project's units in the current UTC month.
     pub async fn usage(&self) -> Result<Usage> {
-        self.call(Method::GET, &["usage"])?.send().await
+        self.call(Method::GET, "usage", &UsageRequest::new())?
+            .send()
+            .await
+    }
+
+    /// Lists who changed what, newest first. Needs an `admin` key with no prefix.
+    pub async fn audit(&self, request: AuditRequest) -> Result<AuditPage> {
+        let call = self.call(Method::GET, "audit", &request)?;
+        call.send().await
     }
 
     /// Lists the project's keys. Needs an `admin` key, as all calls about keys do.
-    pub async fn list_keys(&self, page: PageRequest) -> Result<KeyPage> {
-        self.call(Method::GET, &["keys"])?.query(&page).send().await
+    pub async fn list_keys(&self, request: ListKeysRequest) -> Result<KeyPage> {
+        let call = self.call(Method::GET, "keys", &request)?;
+        call.send().await
     }
 
     /// Makes a key. An unknown outcome is not retried, since that could make two.
     pub async fn create_key(&self, request: KeyRequest) -> Result<IssuedKey> {
-        let call = self.call(Method::POST, &["keys"])?;
-        call.body(&request).unrepeatable().send().await
+        let call = self.call(Method::POST, "keys", &request)?;
+        call.unrepeatable().send().await
     }
 
     /// Replaces a key. An unknown outcome is not retried, since that could make two.
-    pub async fn rotate_key(&self, key_id: Uuid, request: RotateRequest) -> Result<IssuedKey> {
-        let call = self.call(Method::POST, &["keys", &key_id.to_string(), "rotate"])?;
-        call.body(&request).unrepeatable().send().await
+    pub async fn rotate_key(&self, request: impl Into<RotateRequest>) -> Result<IssuedKey> {
+        let call = self.call(Method::POST, "keys/{key_id}/rotate", &request.into())?;
+        // The reply is about the new key.
+        call.about(Subject::default()).unrepeatable().send().await
     }
 
     /// Revokes a key. Its leases stay: they belong to the project.
-    pub async fn revoke_key(&self, key_id: Uuid) -> Result<Key> {
-        let call = self.call(Method::DELETE, &["keys", &key_id.to_string()])?;
-        let subject = Subject {
-            key_id: Some(key_id),
-            ..Subject::default()
-        };
-        call.about(subject).send().await
+    pub async fn revoke_key(&self, request: impl Into<RevokeKeyRequest>) -> Result<Key> {
+        let call = self.call(Method::DELETE, "keys/{key_id}", &request.into())?;
+        call.send().await
     }
 
     /// Asks the server to mail a link that confirms a new project. Needs no key.
     pub async fn sign_up(&self, email: &str, project: &str) -> Result<()> {
-        let call = self.call_without_key(Method::POST, &["signups"]);
+        let call = self.call_without_key(Method::POST, ["signups"]);
         let call = call.body(&json!({ "email": email, "project": project }));
         let IgnoredAny = call.unrepeatable().send().await?;
         Ok(())
@@ -72,7 +78,7 @@ impl Client {
 
     /// Trades the token in that link for a project and its first key. Needs no key.
     pub async fn confirm_sign_up(&self, token: &str) -> Result<NewProject> {
-        let call = self.call_without_key(Method::POST, &["signups", "confirm"]);
+        let call = self.call_without_key(Method::POST, ["signups", "confirm"]);
         let call = call.body(&json!({ "token": token }));
         call.unrepeatable().send().await
     }

@@ -1,75 +1,37 @@
-//! Calls that name a resource.
+//! Calls that name a resource, or list by the start of a name.
 
 use std::time::Duration;
 
 use reqwest::Method;
 
-use crate::call::{Answered, Call, Joined};
-use crate::echo::Subject;
+use crate::call::Answered;
 use crate::reply::expect_status;
-use crate::wire::{
-    Cleared, Conflicts, ConflictsRequest, Current, LeasePage, PageRequest, Policy, PolicyOptions,
-    PolicyRequest, PolicyUpdate, ResourcePage, ResourceStatus, Status, VerifyOptions,
-    VerifyRequest, WaitOptions, WaitRequest,
-};
+use crate::wire::fields::common::DEFAULT_TIMEOUT_SECONDS;
+use crate::wire::*;
 use crate::{Client, Result};
 
 impl Client {
     /// A snapshot of a resource. It grants nothing.
-    pub async fn status(&self, resource: &str) -> Result<ResourceStatus> {
-        self.resource_call(resource, Method::GET, "status")?
+    pub async fn status(&self, request: impl Into<StatusRequest>) -> Result<ResourceStatus> {
+        let call = self.call(Method::GET, "resources/{resource}/status", &request.into())?;
+        call.send().await
+    }
+
+    /// Waits until a resource is available, or changes, or until `timed_out`. It grants nothing.
+    /// [`observe`](Self::observe) repeats it.
+    pub async fn wait(&self, request: impl Into<WaitRequest>) -> Result<ResourceStatus> {
+        let request = request.into();
+        let seconds = request.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+        let call = self.call(Method::POST, "resources/{resource}/wait", &request)?;
+        call.waiting(Duration::from_secs(seconds.into()))
             .send()
             .await
     }
 
-    /// [`status`](Self::status), with the `checkpoint` and `completed_at` of one run.
-    pub async fn run_status(&self, resource: &str, run_id: &str) -> Result<ResourceStatus> {
-        let call = self.resource_call(resource, Method::GET, "status")?;
-        call.query(&[("run_id", run_id)]).send().await
-    }
-
-    /// Waits until a resource is available, or `timed_out`. It grants nothing.
-    pub async fn wait(&self, resource: &str, request: WaitRequest) -> Result<ResourceStatus> {
-        self.wait_with(resource, request, WaitOptions::default())
-            .await
-    }
-
-    /// [`wait`](Self::wait), which can wait for any change. [`observe`](Self::observe) repeats it.
-    pub async fn wait_with(
-        &self,
-        resource: &str,
-        request: WaitRequest,
-        options: WaitOptions,
-    ) -> Result<ResourceStatus> {
-        let body = Joined {
-            request: &request,
-            options: &options,
-        };
-        let wait = Duration::from_secs(request.timeout_seconds.unwrap_or(10).into());
-        let call = self.resource_call(resource, Method::POST, "wait")?;
-        call.body(&body).waiting(wait).send().await
-    }
-
-    /// Asks whether a token's lease is live: [`Error::Stale`] if not. The answer is not atomic
-    /// with whatever the caller does next.
-    pub async fn verify(&self, resource: &str, request: VerifyRequest) -> Result<Current> {
-        self.verify_with(resource, request, VerifyOptions::default())
-            .await
-    }
-
-    /// [`verify`](Self::verify), which can also ask whether the lease may write to some paths.
-    pub async fn verify_with(
-        &self,
-        resource: &str,
-        request: VerifyRequest,
-        options: VerifyOptions,
-    ) -> Result<Current> {
-        let body = Joined {
-            request: &request,
-            options: &options,
-        };
-        let call = self.resource_call(resource, Method::POST, "verify")?;
-        let call = call.body(&body).of_token(request.fencing_token);
+    /// Asks whether a token's lease is live: [`Error::Stale`](crate::Error::Stale) if not. The answer is
+    /// not atomic with whatever the caller does next.
+    pub async fn verify(&self, request: VerifyRequest) -> Result<Current> {
+        let call = self.call(Method::POST, "resources/{resource}/verify", &request)?;
         let Answered::<Current> { mut reply, sent_at } = call.send_timed().await?;
         expect_status(reply.status, Status::Current)?;
         reply.sent_at = sent_at;
@@ -77,112 +39,69 @@ impl Client {
     }
 
     /// The holders that are in the way of such a lease. It grants nothing.
-    pub async fn conflicts(&self, resource: &str, request: ConflictsRequest) -> Result<Conflicts> {
-        let call = self.resource_call(resource, Method::POST, "conflicts")?;
-        call.body(&request).send().await
-    }
-
-    /// A resource's leases, newest first.
-    pub async fn history(&self, resource: &str, page: PageRequest) -> Result<LeasePage> {
-        let call = self.resource_call(resource, Method::GET, "history")?;
-        call.query(&page).send().await
-    }
-
-    /// Lists resources, or only those under a prefix.
-    pub async fn list_resources(
-        &self,
-        prefix: Option<&str>,
-        page: PageRequest,
-    ) -> Result<ResourcePage> {
-        self.resources_call(prefix, &page)?.send().await
-    }
-
-    /// Lists the resources that have gone longer without a completion than their policy expects.
-    pub async fn list_overdue(
-        &self,
-        prefix: Option<&str>,
-        page: PageRequest,
-    ) -> Result<ResourcePage> {
-        let call = self.resources_call(prefix, &page)?;
-        call.query(&[("overdue", true)]).send().await
-    }
-
-    /// Reads a resource's policy. Needs an `admin` key.
-    pub async fn get_policy(&self, resource: &str) -> Result<Policy> {
-        self.resource_call(resource, Method::GET, "policy")?
-            .send()
-            .await
-    }
-
-    /// Replaces a resource's policy. Needs an `admin` key.
-    pub async fn set_policy(&self, resource: &str, request: PolicyRequest) -> Result<Policy> {
-        self.set_policy_with(resource, request, PolicyOptions::default())
-            .await
-    }
-
-    /// [`set_policy`](Self::set_policy), which can also say how often a job should complete.
-    pub async fn set_policy_with(
-        &self,
-        resource: &str,
-        request: PolicyRequest,
-        options: PolicyOptions,
-    ) -> Result<Policy> {
-        let body = Joined {
-            request: &request,
-            options: &options,
-        };
-        let call = self.resource_call(resource, Method::PUT, "policy")?;
-        call.body(&body).send().await
-    }
-
-    /// Changes only the rules that `update` names. Needs an `admin` key.
-    pub async fn update_policy(&self, resource: &str, update: PolicyUpdate) -> Result<Policy> {
-        let call = self.resource_call(resource, Method::PATCH, "policy")?;
-        call.body(&update).send().await
-    }
-
-    /// Removes a resource's policy. Needs an `admin` key.
-    pub async fn delete_policy(&self, resource: &str) -> Result<Policy> {
-        let call = self.resource_call(resource, Method::DELETE, "policy")?;
+    pub async fn conflicts(&self, request: impl Into<ConflictsRequest>) -> Result<Conflicts> {
+        let call = self.call(
+            Method::POST,
+            "resources/{resource}/conflicts",
+            &request.into(),
+        )?;
         call.send().await
     }
 
-    /// Forgets a resource's checkpoint and its completion. Needs an `admin` key.
-    pub async fn clear_checkpoint(&self, resource: &str) -> Result<Cleared> {
-        // A second attempt could clear what a worker saved after the first.
-        let call = self.resource_call(resource, Method::DELETE, "checkpoint")?;
+    /// A resource's leases, newest first.
+    pub async fn history(&self, request: impl Into<HistoryRequest>) -> Result<LeasePage> {
+        let call = self.call(Method::GET, "resources/{resource}/history", &request.into())?;
+        call.send().await
+    }
+
+    /// Lists live leases, by resource and slot.
+    pub async fn list_leases(&self, request: ListLeasesRequest) -> Result<LeasePage> {
+        let call = self.call(Method::GET, "leases", &request)?;
+        call.send().await
+    }
+
+    /// Lists resources, by name.
+    pub async fn list_resources(&self, request: ListResourcesRequest) -> Result<ResourcePage> {
+        let call = self.call(Method::GET, "resources", &request)?;
+        call.send().await
+    }
+
+    /// Reads a resource's policy. Needs an `admin` key.
+    pub async fn get_policy(&self, request: impl Into<GetPolicyRequest>) -> Result<Policy> {
+        let call = self.call(Method::GET, "resources/{resource}/policy", &request.into())?;
+        call.send().await
+    }
+
+    /// Replaces a resource's policy. Needs an `admin` key.
+    pub async fn set_policy(&self, request: PolicyRequest) -> Result<Policy> {
+        let call = self.call(Method::PUT, "resources/{resource}/policy", &request)?;
+        call.send().await
+    }
+
+    /// Changes only the rules that the request names: `None` removes one. Needs an `admin` key.
+    pub async fn update_policy(&self, request: PolicyUpdate) -> Result<Policy> {
+        let call = self.call(Method::PATCH, "resources/{resource}/policy", &request)?;
+        call.send().await
+    }
+
+    /// Removes a resource's policy. Needs an `admin` key.
+    pub async fn delete_policy(&self, request: impl Into<DeletePolicyRequest>) -> Result<Policy> {
+        let call = self.call(
+            Method::DELETE,
+            "resources/{resource}/policy",
+            &request.into(),
+        )?;
+        call.send().await
+    }
+
+    /// Forgets a run's checkpoint and its completion. Needs an `admin` key. An unknown outcome is not
+    /// retried, since that could clear what a worker has saved meanwhile.
+    pub async fn clear_checkpoint(&self, request: impl Into<ClearRequest>) -> Result<Cleared> {
+        let call = self.call(
+            Method::DELETE,
+            "resources/{resource}/checkpoint",
+            &request.into(),
+        )?;
         call.unrepeatable().send().await
     }
-
-    /// Forgets the checkpoint and the completion of one run. Needs an `admin` key.
-    pub async fn clear_run(&self, resource: &str, run_id: &str) -> Result<Cleared> {
-        let call = self.resource_call(resource, Method::DELETE, "checkpoint")?;
-        call.query(&[("run_id", run_id)])
-            .unrepeatable()
-            .send()
-            .await
-    }
-
-    fn resources_call(&self, prefix: Option<&str>, page: &PageRequest) -> Result<Call<'_>> {
-        let call = self.call(Method::GET, &["resources"])?;
-        let call = call.about(Subject::prefix(prefix));
-        Ok(call.query(&[("prefix", prefix)]).query(page))
-    }
-
-    /// Gateways merge slashes in a path, resolve its dots and decode it. So a name that they could
-    /// alter travels in the query.
-    fn resource_call(&self, resource: &str, method: Method, word: &str) -> Result<Call<'_>> {
-        let call = match survives_in_path(resource) {
-            true => self.call(method, &["resources", resource, word])?,
-            false => {
-                (self.call(method, &["resources", "-", word])?).query(&[("resource", resource)])
-            }
-        };
-        Ok(call.about(Subject::resource(resource)))
-    }
-}
-
-fn survives_in_path(name: &str) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~/:@".contains(&byte);
-    name.bytes().all(is_plain) && !name.split('/').any(|part| matches!(part, "" | "." | ".."))
 }

@@ -14,7 +14,7 @@ pub struct Campaign(Hold);
 impl Client {
     /// Starts to stand for a resource, of which the holder is the leader.
     pub fn campaign(&self, resource: impl Into<String>) -> Campaign {
-        self.hold(resource).into()
+        self.hold(resource.into()).into()
     }
 }
 

@@ -20,7 +20,7 @@ use crate::call::ATTEMPT_TIME;
 use crate::reply::expect_status;
 use crate::wire::{
     CheckpointRequest, DropCheckpointRequest, FencingToken, Grant, JsonText, Outcome,
-    ReleaseRequest, RenewOptions, RenewRequest, Saved, Status,
+    ReleaseRequest, RenewRequest, Saved, Status,
 };
 use crate::{Client, Error, Loss, Result, clock};
 
@@ -114,12 +114,8 @@ impl LeaseGuard {
         let data = JsonText::of(data)
             .map_err(|cause| Error::invalid("data", format!("data is not JSON: {cause}")))?;
         let (sequence, time) = self.begin_checkpoint_call().await?;
-        let request = CheckpointRequest {
-            data,
-            sequence: Some(*sequence),
-            ..CheckpointRequest::default()
-        };
-        let call = self.client.checkpoint_call(self.grant.lease_id, request)?;
+        let request = CheckpointRequest::new(self.grant.lease_id, data).sequence(*sequence);
+        let call = self.client.checkpoint_call(&request)?;
         let call = call
             .of_token(self.fencing_token())
             .within(time, ATTEMPT_TIME);
@@ -132,13 +128,8 @@ impl LeaseGuard {
     /// that may run again under the same name.
     pub async fn drop_checkpoint(&self) -> Result<()> {
         let (sequence, time) = self.begin_checkpoint_call().await?;
-        let request = DropCheckpointRequest {
-            sequence: Some(*sequence),
-            ..DropCheckpointRequest::default()
-        };
-        let dropping = self
-            .client
-            .drop_checkpoint_within(self.grant.lease_id, request, time);
+        let request = DropCheckpointRequest::new(self.grant.lease_id).sequence(*sequence);
+        let dropping = self.client.drop_checkpoint_within(request, time);
         dropping
             .await
             .map_err(|error| self.checkpoint_error(error))?;
@@ -149,10 +140,8 @@ impl LeaseGuard {
     /// publishes its address.
     pub async fn publish(&self, metadata: JsonText) -> Result<()> {
         let _turn = self.publishing.lock().await;
-        let options = RenewOptions::default().metadata(metadata);
-        let call =
-            self.client
-                .renew_call(self.grant.lease_id, RenewRequest::default(), &options)?;
+        let request = RenewRequest::new(self.grant.lease_id).metadata(metadata);
+        let call = self.client.renew_call(&request)?;
         // A lease that has been given up must not be extended.
         let answered = self.while_held(call.send_timed()).await?;
         match answered.and_then(|answered| answered.renewed()) {
@@ -269,17 +258,12 @@ async fn give_back(
     outcome: Option<Outcome>,
     result: Option<JsonText>,
 ) -> Result<()> {
-    let request = ReleaseRequest {
-        outcome,
-        result,
-        ..ReleaseRequest::default()
-    };
+    let mut request = ReleaseRequest::new(lease_id);
+    (request.outcome, request.result) = (outcome, result);
     let time_left = clock::until(watch.deadline()).max(SHORTEST_RELEASE);
     let time = client.timeout.min(time_left);
     let attempt_time = (time / 3).clamp(SHORTEST_RELEASE, ATTEMPT_TIME);
-    let release = client
-        .release_within(lease_id, request, time, attempt_time)
-        .await?;
+    let release = client.release_within(request, time, attempt_time).await?;
     if release.status == Status::NotActive {
         return Err(Loss::ended(lease_id, release.reason).into());
     }

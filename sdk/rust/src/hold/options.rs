@@ -6,10 +6,10 @@ use uuid::Uuid;
 
 use super::LeaseGuard;
 use super::timing::Timing;
-use crate::wire::{AcquireOptions, AcquireRequest, JsonText, Mode, RenewOptions, RenewRequest};
+use crate::wire::fields::common::DEFAULT_TTL_SECONDS;
+use crate::wire::{AcquireRequest, JsonText, Mode};
 use crate::{Client, Error, LossReason, Period, Result, clock, queue};
 
-const DEFAULT_TTL_SECONDS: u32 = 60;
 /// More than a century.
 const FOREVER_SECONDS: u32 = u32::MAX;
 const PAUSE_BEFORE_QUEUEING_AGAIN: Duration = Duration::from_secs(1);
@@ -20,21 +20,17 @@ const PAUSE_BEFORE_QUEUEING_AGAIN: Duration = Duration::from_secs(1);
 pub struct Hold {
     client: Client,
     request: AcquireRequest,
-    options: AcquireOptions,
     period: Option<Period>,
     margin: Option<Duration>,
 }
 
 impl Client {
-    /// Starts to ask for a lease that renews itself until it is released.
-    pub fn hold(&self, resource: impl Into<String>) -> Hold {
+    /// Starts to ask for a lease that renews itself until it is released. It takes the resource's name, or
+    /// a whole request.
+    pub fn hold(&self, request: impl Into<AcquireRequest>) -> Hold {
         Hold {
             client: self.clone(),
-            request: AcquireRequest {
-                resource: resource.into(),
-                ..AcquireRequest::default()
-            },
-            options: AcquireOptions::default(),
+            request: request.into(),
             period: None,
             margin: None,
         }
@@ -86,13 +82,13 @@ impl Hold {
 
     /// Covers only these relative paths of the resource, and what lies below them.
     pub fn paths(mut self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.options = self.options.paths(paths);
+        self.request = self.request.paths(paths);
         self
     }
 
     /// The run of a recurring job to which the checkpoint and the completion belong.
     pub fn run_id(mut self, run_id: impl Into<String>) -> Self {
-        self.options = self.options.run_id(run_id);
+        self.request = self.request.run_id(run_id);
         self
     }
 
@@ -141,11 +137,11 @@ impl Hold {
         let ttl_seconds = *self.request.ttl_seconds.get_or_insert(DEFAULT_TTL_SECONDS);
         let timing = Timing::checked(ttl_seconds, self.margin)?;
         if let Some(period) = self.period {
-            if self.options.run_id.is_some() {
+            if self.request.run_id.is_some() {
                 let message = "give run_id or once_per, which makes its own run id, but not both";
                 return Err(Error::invalid("run_id", message));
             }
-            self.options.run_id = Some(period.run_id()?);
+            self.request.run_id = Some(period.run_id()?);
         }
         let ends_at = queue::wait_ends_at(&self.request);
         // No work has started, so it is safe to queue again. The caller's id would only replay.
@@ -183,16 +179,12 @@ impl Hold {
 
     async fn take(&self, timing: Timing, ends_at: Duration) -> Result<LeaseGuard> {
         let client = &self.client;
-        let grant = queue::acquire_by(client, self.request.clone(), &self.options, ends_at).await?;
+        let grant = queue::acquire_by(client, self.request.clone(), ends_at).await?;
         let (mut deadline, mut is_capped) = (grant.deadline(), false);
         if clock::until(deadline) <= timing.ttl * 2 / 3 {
             // The reply was slow. Make sure of the lease before any work starts.
             let call = client
-                .renew_call(
-                    grant.lease_id,
-                    RenewRequest::default(),
-                    &RenewOptions::default(),
-                )?
+                .renew_call(&grant.lease_id.into())?
                 .within(client.timeout, timing.attempt_time());
             let renewal = call.send_timed().await?.renewed()?;
             (deadline, is_capped) = (renewal.deadline(), !renewal.renewable);

@@ -11,7 +11,7 @@ use super::LeaseWatch;
 use super::timing::Timing;
 use crate::call::Call;
 use crate::retries::{Failed, Retries};
-use crate::wire::{RenewOptions, RenewRequest, Renewal, RenewalEntry, Renewals, Status};
+use crate::wire::{Renewal, RenewalEntry, Renewals, Status};
 use crate::{Client, Error, Loss, clock};
 
 /// What it takes to renew one lease.
@@ -64,8 +64,7 @@ pub(super) async fn renew_alone(
     lease: Arc<Held>,
     turns: Arc<Semaphore>,
 ) -> Outcome {
-    let (request, options) = (RenewRequest::default(), RenewOptions::default());
-    match client.renew_call(lease.lease_id, request, &options) {
+    match client.renew_call(&lease.lease_id.into()) {
         Ok(call) => tokio::select! {
             biased;
             () = lease.watch.ended() => {}
@@ -135,7 +134,7 @@ async fn attempt_together(
     let mut seen = HashSet::new();
     let ids = leases.iter().map(|lease| lease.lease_id);
     let ids: Vec<Uuid> = ids.filter(|&id| seen.insert(id)).collect();
-    let call = client.renew_many_call(&ids, None)?;
+    let call = client.renew_many_call(&ids.clone().into())?;
     Ok(call
         .attempt::<Renewals>(timeout)
         .await?

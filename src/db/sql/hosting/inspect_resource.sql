@@ -73,6 +73,5 @@ create function run_json(caller standing, lease leases) returns json
 language sql stable as $$
     select json_build_object(
         'lease', lease_json(lease, caller, false),
-        'has_progress', coalesce((find_checkpoint(lease.project_id, lease.resource, lease.run_id)).token,
-                                 (find_completion(lease.project_id, lease.resource, lease.run_id)).token) is not null)
+        'has_progress', (find_progress(lease.project_id, lease.resource, lease.run_id)).run_id is not null)
 $$;

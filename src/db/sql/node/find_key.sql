@@ -6,7 +6,7 @@ begin
     return (
         select json_build_object(
             'project_id', api_key.project_id, 'role', api_key.role, 'prefix', api_key.prefix, 'secret_hash', api_key.secret_hash,
-            'calls_per_minute', plan.calls_per_minute, 'burst', plan.burst)
+            'calls_per_minute', plan.calls_per_minute, 'burst', plan.burst_calls)
         from api_keys api_key
         join projects project on project.id = api_key.project_id
         join plans plan on plan.name = project.plan

@@ -1,6 +1,7 @@
 -- One small batch of one kind of tidying. Returns how much it did, so that the node knows whether
 -- to go on. No decision depends on a sweep, and no sweep waits for a call: it skips what is locked.
-create function sweep(p_kind text, p_history_seconds integer, p_receipt_seconds integer) returns integer
+create function sweep(p_kind text, p_history_seconds integer, p_receipt_seconds integer, p_progress_seconds integer)
+returns integer
 language plpgsql as $$
 declare
     v_receipt_cutoff timestamptz := uptime_ago(seconds(p_receipt_seconds));
@@ -18,7 +19,7 @@ begin
         when 'expiries' then return sweep_expiries();
         when 'receipts' then return sweep_receipts(v_receipt_cutoff);
         when 'history' then return sweep_history(v_history_cutoff);
-        when 'runs' then return sweep_runs(v_history_cutoff);
+        when 'progress' then return sweep_progress(uptime_ago(seconds(p_progress_seconds)));
         when 'queues' then return sweep_queues();
         when 'projects' then return sweep_deleted_projects();
         when 'accounts' then return sweep_accounts();

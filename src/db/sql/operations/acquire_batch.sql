@@ -1,8 +1,12 @@
--- Exclusive leases on every resource, or on none. `lease_ids` runs parallel to `resources`.
-create function acquire_batch(request arguments) returns reply
+create type acquire_batch_request as (
+    resources text[], agent_id text, ttl_seconds integer, metadata text, request_id text, process_session_id uuid
+);
+
+-- Exclusive leases on every resource, or on none.
+create function acquire_batch(call call, request acquire_batch_request) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := open_request(request);
+    v_receipt receipts := open_request(call, request.request_id);
     v_locked resources[];
     v_reply reply;
     res resources;
@@ -10,17 +14,17 @@ declare
 begin
     -- In the order of the names, this makes each row that is missing and locks each that is not.
     insert into resources (project_id, name, kept_from)
-    select request.project_id, name, clock() from unnest(request.resources) name order by name collate "C"
+    select call.project_id, name, clock() from unnest(request.resources) name order by name collate "C"
     on conflict (project_id, name) do update set kept_from = excluded.kept_from where false;
-    v_locked := array(select (select locked from resources locked where project_id = request.project_id and name = asked)
+    v_locked := array(select (select locked from resources locked where project_id = call.project_id and name = asked)
                       from unnest(request.resources) asked);
-    caller := read_standing(request.project_id, request.caller_key);
+    caller := read_standing(call.project_id, call.key_id);
 
     if caller.refusal is not null then
         v_reply := refuse_caller(caller);
     elsif v_receipt.request_id is null then
-        v_reply := decide_batch(request, v_locked, caller);
-    elsif v_receipt.fingerprint <> request.fingerprint then
+        v_reply := decide_batch(call, request, v_locked, caller);
+    elsif v_receipt.fingerprint <> call.fingerprint then
         v_reply := refuse_reused_request(caller);
     else
         foreach res in array v_locked loop
@@ -28,7 +32,8 @@ begin
         end loop;
         v_reply := refuse_ended_grant(caller, v_receipt);
         if v_reply.refused is null then
-            v_reply := answer(caller, replayed_batch_json(caller, v_receipt.lease_ids));
+            v_reply := answer(caller, p_granted => array(
+                select replayed_grant(caller, id) from unnest(v_receipt.lease_ids) id));
         end if;
     end if;
 
@@ -40,7 +45,7 @@ begin
     return v_reply;
 end $$;
 
-create function decide_batch(request arguments, p_locked resources[], caller standing) returns reply
+create function decide_batch(call call, request acquire_batch_request, p_locked resources[], caller standing) returns reply
 language plpgsql as $$
 declare
     res resources;
@@ -83,47 +88,23 @@ begin
     foreach res in array v_unsettled loop
         perform settle(res, caller.now);
     end loop;
-    return answer_with_receipt(caller, grant_batch(request, p_locked, caller), request, true);
+    perform write_receipt(call, request.request_id, caller.now);
+    return answer(caller, p_granted => grant_batch(call, request, p_locked, caller));
 end $$;
 
--- As grant_lease() for each resource, all of whose slots are empty. Returns the reply.
-create function grant_batch(request arguments, p_locked resources[], caller standing) returns json
+-- All the resources' slots are empty.
+create function grant_batch(call call, request acquire_batch_request, p_locked resources[], caller standing) returns granted[]
 language plpgsql as $$
 declare
-    v_leases uuid[] := request.lease_ids;
-    v_names text[] := request.resources;
-    v_grants json;
+    v_single acquire_request;
+    v_granted granted[] := '{}';
+    res resources;
 begin
-    with taken_over as (
-        update leases set taken_over_at = caller.now where ctid = any (array(
-            select earlier.row_id from unnest(v_names) name, lateral (
-                select ctid as row_id from leases
-                where project_id = caller.project_id and resource = name and slot = 0
-                  and end_reason <> 'released' and taken_over_at is null offset 0) earlier))),
-    counted as (
-        update resources set last_token = next_token(last_token, caller.now, caller.token_floor), capacity = 1, mode = 'exclusive'
-        where ctid = any (array(select (select ctid from resources where project_id = caller.project_id and name = asked)
-                                from unnest(v_names) asked))
-        returning name, last_token, max_hold_seconds),
-    granted as (
-        insert into leases (project_id, id, resource, token, slot, capacity, mode, ttl_seconds,
-                            agent_id, metadata, process_session_id, granted_at, expires_at)
-        select caller.project_id, v_leases[array_position(v_names, name)], name, last_token, 0, 1, 'exclusive',
-               request.ttl_seconds, request.agent_id, request.metadata::json, request.process_session_id, caller.now,
-               caller.now + seconds(least(request.ttl_seconds, max_hold_seconds))
-        from counted
-        returning id, resource, token, expires_at)
-    select json_agg(grant_body(id, resource, token, caller.now, expires_at, 0, 'exclusive', 1, false, null, null)
-                    order by array_position(v_leases, id))
-    into v_grants from granted;
-    perform announce_change(res) from unnest(p_locked) res where has_observers(res);
-    return json_build_object('status', 'GRANTED', 'replayed', false, 'leases', v_grants);
+    select 'exclusive', 1, request.agent_id, request.ttl_seconds, request.metadata, request.process_session_id
+    into v_single.mode, v_single.capacity, v_single.agent_id, v_single.ttl_seconds, v_single.metadata, v_single.process_session_id;
+    foreach res in array p_locked loop
+        v_single.resource := res.name;
+        v_granted := v_granted || grant_slot(v_single, res, caller, call.new_lease_ids[cardinality(v_granted) + 1], 0, 1, null);
+    end loop;
+    return v_granted;
 end $$;
-
-create function replayed_batch_json(caller standing, p_leases uuid[]) returns json
-language sql as $$
-    select json_build_object('status', 'GRANTED', 'replayed', true, 'leases', array(
-        select (select grant_json(lease, caller, true, false) from leases lease
-                where lease.project_id = caller.project_id and lease.id = granted.id)
-        from unnest(p_leases) with ordinality granted (id, position) order by granted.position))
-$$;

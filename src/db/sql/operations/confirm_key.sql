@@ -1,8 +1,8 @@
 -- For a call that a node answers by itself: it only says whether the key is still good.
-create function confirm_key(request arguments) returns reply
+create function confirm_key(call call) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(request.project_id, request.caller_key);
+    caller standing := read_standing(call.project_id, call.key_id);
 begin
     return case when caller.refusal = 'key' then refuse_caller(caller) else answer(caller, 'null') end;
 end $$;

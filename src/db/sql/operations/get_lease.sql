@@ -1,7 +1,9 @@
-create function get_lease(request arguments) returns reply
+create type get_lease_request as (lease_id uuid);
+
+create function get_lease(call call, request get_lease_request) returns reply
 language plpgsql as $$
 declare
-    opened record := open_lease(request);
+    opened record := open_lease(call, request.lease_id);
     caller standing := opened.caller;
 begin
     if (opened.refusal).refused then

@@ -1,7 +1,9 @@
-create function list_audit(request arguments) returns reply
+create type list_audit_request as ("limit" integer, cursor text);
+
+create function list_audit(call call, request list_audit_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(request.project_id, request.caller_key);
+    caller standing := read_standing(call.project_id, call.key_id);
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);
@@ -13,6 +15,6 @@ begin
             select json_build_object('at', at, 'actor', actor, 'action', action, 'resource', resource, 'detail', detail) as entry,
                    number
             from audit_entries
-            where project_id = request.project_id and number < coalesce(request.cursor::bigint, 9007199254740992)
+            where project_id = call.project_id and number < coalesce(request.cursor::bigint, 9007199254740992)
             order by number desc limit request.limit + 1) page));
 end $$;

@@ -1,16 +1,18 @@
+create type project_metrics_request as (prefix text);
+
 -- The figures of up to 5,000 names that have a policy.
-create function project_metrics(request arguments) returns reply
+create function project_metrics(call call, request project_metrics_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(request.project_id, request.caller_key);
+    caller standing := read_standing(call.project_id, call.key_id);
     v_names text[];
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);
     end if;
-    v_names := array(select names_with_policy(request.project_id, narrower_prefix(request.prefix, caller.prefix), 5001));
+    v_names := array(select names_with_policy(call.project_id, narrower_prefix(request.prefix, caller.prefix), 5001));
     return answer(caller, json_build_object(
-        'units_used', ((get_usage(request)).body -> 'units_used'), 'units_limit', caller.monthly_units,
+        'units_used', ((get_usage(call)).body -> 'units_used'), 'units_limit', caller.monthly_units,
         'is_truncated', cardinality(v_names) > 5000,
         'resources', array(select resource_metrics(caller, name) from unnest(v_names[1:5000]) name)));
 end $$;

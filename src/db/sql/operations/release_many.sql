@@ -1,9 +1,11 @@
-create function release_many(request arguments) returns reply
+create type release_many_request as (lease_ids uuid[]);
+
+create function release_many(call call, request release_many_request) returns reply
 language plpgsql as $$
 declare
     v_leases uuid[] := request.lease_ids;
-    v_locked resources[] := lock_resources_of(request.project_id, v_leases);
-    caller standing := read_standing(request.project_id, request.caller_key);
+    v_locked resources[] := lock_resources_of(call.project_id, v_leases);
+    caller standing := read_standing(call.project_id, call.key_id);
     v_entries json;
     v_released_on text[];
     v_ended_on text[];

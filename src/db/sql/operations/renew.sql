@@ -1,9 +1,12 @@
-create function renew(request arguments) returns reply
+-- In the order of the fields of `RenewRequest`.
+create type renew_request as (lease_id uuid, ttl_seconds integer, metadata text, request_id text, process_session_id uuid);
+
+create function renew(call call, request renew_request) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := open_request(request);
+    v_receipt receipts := open_request(call, request.request_id);
     v_replayed boolean := v_receipt.request_id is not null;
-    opened record := open_lease(request);
+    opened record := open_lease(call, request.lease_id);
     caller standing := opened.caller;
     res resources := opened.res;
     lease leases := opened.lease;
@@ -15,7 +18,7 @@ begin
         return opened.refusal;
     end if;
     if v_replayed then
-        if v_receipt.fingerprint <> request.fingerprint or v_receipt.filled_input <> v_ttl_seconds then
+        if v_receipt.fingerprint <> call.fingerprint or v_receipt.filled_input <> v_ttl_seconds then
             return refuse_reused_request(caller);
         end if;
     elsif not caller.free_renewals then
@@ -26,31 +29,22 @@ begin
 
     if v_reason is not null then
         perform note_stale_attempt(res, caller, request.lease_id, 'renew');
-        return answer(caller, json_build_object(
-            'status', 'EXPIRED', 'lease_id', lease.id, 'fencing_token', lease.token::text, 'expires_at', null,
-            'valid_for_ms', 0, 'renewable', false, 'reason', v_reason, 'replayed', v_replayed));
+        return answer(caller, p_renewed => (lease.token, caller.now, null, false, v_reason, v_replayed)::renewed);
     end if;
 
-    if v_replayed then
-        return answer(caller, renewal_json(lease, caller, v_hold_limit, true));
+    if not v_replayed then
+        lease.expires_at := greatest(lease.expires_at, least(caller.now + seconds(v_ttl_seconds), v_hold_limit));
+        update leases
+        set expires_at = lease.expires_at, renewals = renewals + 1, last_renewed_at = caller.now,
+            metadata = coalesce(request.metadata::json, metadata),
+            process_session_id = coalesce(process_session_id, request.process_session_id)
+        where project_id = call.project_id and id = request.lease_id;
+        if request.metadata <> coalesce(lease.metadata::text, '') then
+            update resources set revision = revision + 1 where project_id = res.project_id and name = res.name;
+            perform announce_change(res);
+        end if;
+        perform write_receipt(call, request.request_id, caller.now, request.lease_id, v_ttl_seconds);
     end if;
-    lease.expires_at := greatest(lease.expires_at, least(caller.now + seconds(v_ttl_seconds), v_hold_limit));
-    update leases
-    set expires_at = lease.expires_at, renewals = renewals + 1, last_renewed_at = caller.now,
-        metadata = coalesce(request.metadata::json, metadata),
-        process_session_id = coalesce(process_session_id, request.process_session_id)
-    where project_id = request.project_id and id = request.lease_id;
-    if request.metadata <> coalesce(lease.metadata::text, '') then
-        update resources set revision = revision + 1 where project_id = res.project_id and name = res.name;
-        perform announce_change(res);
-    end if;
-    return answer_with_receipt(caller, renewal_json(lease, caller, v_hold_limit, false), request, false, v_ttl_seconds);
+    return answer(caller, p_renewed => (
+        lease.token, caller.now, lease.expires_at, coalesce(lease.expires_at < v_hold_limit, true), null, v_replayed)::renewed);
 end $$;
-
-create function renewal_json(lease leases, caller standing, p_hold_limit timestamptz, p_replayed boolean) returns json
-language sql stable as $$
-    select json_build_object(
-        'status', 'RENEWED', 'lease_id', lease.id, 'fencing_token', lease.token::text, 'expires_at', lease.expires_at,
-        'valid_for_ms', ms_between(caller.now, lease.expires_at),
-        'renewable', coalesce(lease.expires_at < p_hold_limit, true), 'replayed', p_replayed)
-$$;

@@ -1,9 +1,11 @@
-create function renew_many(request arguments) returns reply
+create type renew_many_request as (lease_ids uuid[], ttl_seconds integer);
+
+create function renew_many(call call, request renew_many_request) returns reply
 language plpgsql as $$
 declare
     v_leases uuid[] := request.lease_ids;
-    v_locked resources[] := lock_resources_of(request.project_id, v_leases);
-    caller standing := read_standing(request.project_id, request.caller_key);
+    v_locked resources[] := lock_resources_of(call.project_id, v_leases);
+    caller standing := read_standing(call.project_id, call.key_id);
     v_entries json;
     v_ended uuid[];
     v_ended_on text[];

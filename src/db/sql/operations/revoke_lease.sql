@@ -1,7 +1,9 @@
-create function revoke_lease(request arguments) returns reply
+create type revoke_lease_request as (lease_id uuid, reason text, immediate boolean);
+
+create function revoke_lease(call call, request revoke_lease_request) returns reply
 language plpgsql as $$
 declare
-    opened record := open_lease(request);
+    opened record := open_lease(call, request.lease_id);
     caller standing := opened.caller;
     res resources := opened.res;
     lease leases;
@@ -13,23 +15,23 @@ begin
     perform settle(res, caller.now);
     -- The slot stays empty for as long as if the holder had fallen silent, so its deadline stays true.
     update leases live
-    set end_reason = 'revoked', ended_at = caller.now, revoke_reason = request.reason, revoked_by = actor_of(request),
+    set end_reason = 'revoked', ended_at = caller.now, revoke_reason = request.reason, revoked_by = actor_of(call),
         slot_free_at = slot_frees_at(live, res.lock_delay_seconds)
-    where project_id = request.project_id and id = request.lease_id and end_reason is null;
+    where project_id = call.project_id and id = request.lease_id and end_reason is null;
     if found then
         v_action := 'lease.revoke';
         insert into lease_ends values ('revoked', 1);
         perform announce_change(res);
     elsif request.immediate
-          and (select holds_slot from leases where project_id = request.project_id and id = request.lease_id) then
+          and (select holds_slot from leases where project_id = call.project_id and id = request.lease_id) then
         v_action := 'lease.free_slot';
     end if;
     if request.immediate then
         perform free_slot(res, caller, request.lease_id);
     end if;
-    select * into strict lease from leases where project_id = request.project_id and id = request.lease_id;
+    select * into strict lease from leases where project_id = call.project_id and id = request.lease_id;
     if v_action is not null then
-        perform audit(request.project_id, actor_of(request), v_action, res.name, jsonb_build_object(
+        perform audit(call.project_id, actor_of(call), v_action, res.name, jsonb_build_object(
             'agent_id', lease.agent_id, 'fencing_token', lease.token::text,
             'reason', request.reason, 'immediate', request.immediate));
     end if;

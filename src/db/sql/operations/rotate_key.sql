@@ -1,8 +1,10 @@
+create type rotate_key_request as (key_id uuid, overlap_seconds integer, new_key_id uuid, secret_hash text);
+
 -- Makes a key like an existing one, which then works for `overlap_seconds` more.
-create function rotate_key(request arguments) returns reply
+create function rotate_key(call call, request rotate_key_request) returns reply
 language plpgsql as $$
 declare
-    opened record := open_key(request);
+    opened record := open_key(call, request.key_id);
     caller standing := opened.caller;
     api_key api_keys := opened.api_key;
     -- Not the end of an earlier rotation's overlap.
@@ -22,8 +24,8 @@ begin
             revoked_at = case when request.overlap_seconds = 0 then caller.now end,
             expires_at = case when request.overlap_seconds = 0 then expires_at
                               else least(expires_at, caller.now + seconds(request.overlap_seconds)) end
-        where project_id = request.project_id and id = request.key_id;
-        perform audit(request.project_id, actor_of(request), 'key.rotate', null, key_detail(v_reply.body)
+        where project_id = call.project_id and id = request.key_id;
+        perform audit(call.project_id, actor_of(call), 'key.rotate', null, key_detail(v_reply.body)
             || jsonb_build_object('previous_key_id', request.key_id, 'overlap_seconds', request.overlap_seconds));
     end if;
     return v_reply;

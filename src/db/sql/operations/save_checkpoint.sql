@@ -1,22 +1,25 @@
+create type save_checkpoint_request as (
+    lease_id uuid, data text, sequence bigint, request_id text, process_session_id uuid
+);
+
 -- With no `data`, it drops the checkpoint. The JSON value null arrives as text, and is saved.
-create function save_checkpoint(request arguments) returns reply
+create function save_checkpoint(call call, request save_checkpoint_request) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := open_request(request);
+    v_receipt receipts := open_request(call, request.request_id);
     v_replayed boolean := v_receipt.request_id is not null;
-    opened record := open_lease(request);
+    opened record := open_lease(call, request.lease_id);
     caller standing := opened.caller;
     lease leases := opened.lease;
     v_reason text := end_reason_at(lease, caller.now);
     v_status text := case when request.data is null then 'CLEARED' else 'SAVED' end;
     v_done text := case when request.data is null then 'dropped' else 'saved' end;
-    v_body json;
 begin
     if (opened.refusal).refused then
         return opened.refusal;
-    elsif v_receipt.fingerprint <> request.fingerprint then
+    elsif v_receipt.fingerprint <> call.fingerprint then
         return refuse_reused_request(caller);
-    elsif not is_whole_exclusive(lease) then
+    elsif not is_whole_exclusive(lease.mode, lease.paths) then
         return refuse(caller, 'INVALID_REQUEST',
                       'only an exclusive lease on the whole resource can save or drop a checkpoint', 'lease_id');
     end if;
@@ -42,9 +45,17 @@ begin
         set checkpoint_sequence = coalesce(request.sequence, checkpoint_sequence),
             checkpointed_at = case when request.data is not null then caller.now end,
             process_session_id = coalesce(process_session_id, request.process_session_id)
-        where project_id = request.project_id and id = request.lease_id;
+        where project_id = call.project_id and id = request.lease_id;
+        perform write_receipt(call, request.request_id, caller.now, request.lease_id);
     end if;
-    v_body := json_build_object('status', v_status, 'lease_id', lease.id, 'resource', lease.resource,
-                                'fencing_token', lease.token::text, 'replayed', v_replayed);
-    return case when v_replayed then answer(caller, v_body) else answer_with_receipt(caller, v_body, request) end;
+    return answer(caller, json_build_object(
+        'status', v_status, 'lease_id', lease.id, 'resource', lease.resource,
+        'fencing_token', lease.token::text, 'replayed', v_replayed));
 end $$;
+
+create type drop_checkpoint_request as (lease_id uuid, sequence bigint, request_id text, process_session_id uuid);
+
+create function drop_checkpoint(call call, request drop_checkpoint_request) returns reply
+language sql as $$
+    select save_checkpoint(call, (request.lease_id, null, request.sequence, request.request_id, request.process_session_id))
+$$;

@@ -1,9 +1,36 @@
--- Replaces a policy, or with `named` only those of its fields. All nulls delete it.
-create function set_policy(request arguments) returns reply
+create type set_policy_request as (
+    resource text, capacity integer, max_hold_seconds integer, lock_delay_seconds integer, expect_every_seconds integer
+);
+
+create type update_policy_request as (
+    resource text, capacity integer, max_hold_seconds integer, lock_delay_seconds integer, expect_every_seconds integer,
+    named text[] -- the fields that the caller sent, if only as null
+);
+
+create type delete_policy_request as (resource text);
+
+create function update_policy(call call, request update_policy_request) returns reply
 language plpgsql as $$
 declare
-    res resources := lock_resource(request.project_id, request.resource);
-    caller standing := read_standing(request.project_id, request.caller_key);
+    res resources := lock_resource(call.project_id, request.resource);
+begin
+    return set_policy(call, (
+        request.resource,
+        case when 'capacity' = any (request.named) then request.capacity else res.pinned_capacity end,
+        case when 'max_hold_seconds' = any (request.named) then request.max_hold_seconds else res.max_hold_seconds end,
+        case when 'lock_delay_seconds' = any (request.named) then request.lock_delay_seconds else res.lock_delay_seconds end,
+        case when 'expect_every_seconds' = any (request.named) then request.expect_every_seconds
+             else expected_every(res.project_id, res.name) end));
+end $$;
+
+create function delete_policy(call call, request delete_policy_request) returns reply
+language sql as $$ select set_policy(call, (request.resource, null, null, null, null)) $$;
+
+create function set_policy(call call, request set_policy_request) returns reply
+language plpgsql as $$
+declare
+    res resources := lock_resource(call.project_id, request.resource);
+    caller standing := read_standing(call.project_id, call.key_id);
     v_before json := policy_json(res, request.resource);
     v_unpins boolean;
 begin
@@ -11,25 +38,12 @@ begin
         perform discard_if_unused(res);
         return refuse_caller(caller);
     end if;
-    if not 'capacity' = any (request.named) then
-        request.capacity := res.pinned_capacity;
-    end if;
-    if not 'max_hold_seconds' = any (request.named) then
-        request.max_hold_seconds := res.max_hold_seconds;
-    end if;
-    if not 'lock_delay_seconds' = any (request.named) then
-        request.lock_delay_seconds := res.lock_delay_seconds;
-    end if;
-    if not 'expect_every_seconds' = any (request.named) then
-        request.expect_every_seconds := expected_every(res.project_id, res.name);
-    end if;
-
     if caller.monthly_units is not null and not is_kept(res)
        and coalesce(request.capacity, request.max_hold_seconds, request.lock_delay_seconds,
                     request.expect_every_seconds) is not null then
         -- Policies cost no units and are kept for good. The lock makes the count exact.
-        perform from projects where id = request.project_id for no key update;
-        if exists (select from names_with_policy(request.project_id, '', 1000) offset 999) then
+        perform from projects where id = call.project_id for no key update;
+        if exists (select from names_with_policy(call.project_id, '', 1000) offset 999) then
             perform discard_if_unused(res);
             return refuse(caller, 'FORBIDDEN', 'a project with a monthly quota can have 1,000 policies; delete one first');
         end if;
@@ -42,20 +56,20 @@ begin
         max_hold_seconds = request.max_hold_seconds,
         lock_delay_seconds = request.lock_delay_seconds,
         unpinned_at = case when v_unpins then clock_timestamp() else unpinned_at end,
-        unpinned_token = case when v_unpins then last_token else unpinned_token end,
+        capacity_is_open = v_unpins or (capacity_is_open and request.capacity is null),
         -- A semaphore in use stays at its last pinned size until a caller names another.
         capacity = case when mode = 'semaphore' then coalesce(request.capacity, capacity) else capacity end
-    where project_id = request.project_id and name = request.resource
+    where project_id = call.project_id and name = request.resource
     returning * into res;
     perform set_expectation(res, request.expect_every_seconds, caller.now);
     perform wake(res, caller);
     perform discard_if_unused(res);
-    perform audit_policy(request, v_before, policy_json(res, request.resource));
+    perform audit_policy(call, request.resource, v_before, policy_json(res, request.resource));
     return answer(caller, policy_json(res, request.resource));
 end $$;
 
 -- Records each field that has changed, with what it was before.
-create function audit_policy(request arguments, p_before json, p_after json) returns void
+create function audit_policy(call call, p_resource text, p_before json, p_after json) returns void
 language plpgsql as $$
 declare
     v_detail jsonb;
@@ -63,9 +77,9 @@ begin
     select jsonb_object_agg(key, value) || jsonb_object_agg('previous_' || key, p_before -> key) into v_detail
     from jsonb_each(p_after::jsonb) where value <> p_before::jsonb -> key;
     if v_detail is not null then
-        perform audit(request.project_id, actor_of(request),
+        perform audit(call.project_id, actor_of(call),
                       case when jsonb_strip_nulls(p_after::jsonb) - 'resource' = '{}' then 'policy.delete' else 'policy.update' end,
-                      request.resource, v_detail);
+                      p_resource, v_detail);
     end if;
 end $$;
 
@@ -84,7 +98,7 @@ begin
     end if;
 end $$;
 
--- The first so many, in order.
+-- The first `p_limit` names under the prefix that have a policy, in order.
 create function names_with_policy(p_project uuid, p_prefix text, p_limit integer) returns setof text
 language sql stable as $$
     (select name from resources res

@@ -1,73 +1,14 @@
--- Status, and each attempt of a wait (`wait_ms` not null). While the resource is busy and time
--- is left, it asks for a notification instead of answering.
-create function status(request arguments) returns reply
+create type status_request as (resource text, run_id text);
+
+create function status(call call, request status_request) returns reply
 language plpgsql as $$
 declare
-    res resources;
-    caller standing;
-    slots occupancy;
+    caller standing := read_standing(call.project_id, call.key_id);
     v_status json;
 begin
-    if request.changed_since is not null then
-        return wait_for_change(request);
-    elsif request.wait_ms > 0 then
-        -- Under the lock, no release can fall between the look and the request to be told.
-        res := lock_known_resource(request.project_id, request.resource);
-    end if;
-    caller := read_standing(request.project_id, request.caller_key);
     if caller.refusal is not null then
         return refuse_caller(caller);
     end if;
-    if request.wait_ms > 0 then
-        slots := count_slots(res, caller);
-        if not has_turn(slots, queue_head(res, slots)) then
-            if quota_spent(caller) then
-                return refuse_over_quota(caller);
-            end if;
-            update resources
-            set watched_until = greatest(watched_until, clock_timestamp() + request.wait_ms * interval '1 millisecond')
-            where project_id = res.project_id and name = res.name;
-            return keep_waiting(caller);
-        end if;
-    end if;
-    v_status := status_json(caller, request.resource, 100, request.wait_ms is not null, p_run_id => request.run_id);
+    v_status := status_json(caller, request.resource, 100, p_run_id => request.run_id);
     return case when charge(caller, 1) then answer(caller, v_status) else refuse_over_quota(caller) end;
-end $$;
-
--- Each attempt of a wait for a change. Most take no lock: one of them asks for notifications for all.
-create function wait_for_change(request arguments) returns reply
-language plpgsql as $$
-declare
-    caller standing := read_standing(request.project_id, request.caller_key);
-    v_until timestamptz := clock_timestamp() + request.wait_ms * interval '1 millisecond';
-begin
-    if caller.refusal is not null then
-        return refuse_caller(caller);
-    end if;
-    if request.wait_ms > 0
-       and (read_version(request.project_id, request.resource, caller.now)).version = request.changed_since then
-        if quota_spent(caller) then
-            return refuse_over_quota(caller);
-        end if;
-        update resources set observed_until = v_until + interval '15 seconds'
-        where project_id = request.project_id and name = request.resource
-          and (observed_until > v_until and lies_ahead(observed_until)) is not true;
-        -- A change that got the lock first has told nobody, so look again.
-        return case when found then wait_for_change(request) else keep_waiting(caller) end;
-    end if;
-    return case when charge(caller, 1)
-        then answer(caller, status_json(caller, request.resource, 100, true, request.changed_since))
-        else refuse_over_quota(caller) end;
-end $$;
-
--- Ends a wait for a change whose answer the node has read already, with one poll for all its watchers.
-create function charge_wait(request arguments) returns reply
-language plpgsql as $$
-declare
-    caller standing := read_standing(request.project_id, request.caller_key);
-begin
-    if caller.refusal is not null then
-        return refuse_caller(caller);
-    end if;
-    return case when charge(caller, 1) then answer(caller, '{}') else refuse_over_quota(caller) end;
 end $$;

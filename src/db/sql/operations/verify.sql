@@ -1,8 +1,10 @@
-create function verify(request arguments) returns reply
+create type verify_request as (resource text, fencing_token bigint, paths text[], operation text);
+
+create function verify(call call, request verify_request) returns reply
 language plpgsql as $$
 declare
-    res resources := lock_known_resource(request.project_id, request.resource);
-    caller standing := read_standing(request.project_id, request.caller_key);
+    res resources := lock_known_resource(call.project_id, request.resource);
+    caller standing := read_standing(call.project_id, call.key_id);
     lease leases;
 begin
     if caller.refusal is not null then
@@ -12,15 +14,16 @@ begin
     end if;
     select * into lease from leases where project_id = res.project_id and resource = res.name and token = request.fencing_token;
     if found and end_reason_at(lease, caller.now) is null then
-        if request.paths is not null and not (shown_mode(lease) = 'exclusive'
+        if request.paths is not null and not (lease.mode = 'exclusive'
                                               and coalesce(lease.cover @> cover_of(request.paths), true)) then
             return refuse_with(caller, json_build_object(
                 'status', 'STALE', 'resource', request.resource,
                 'message', 'the lease is live, but does not hold all of these paths exclusively; do not write to them'));
         end if;
         return answer(caller, json_build_object(
-            'status', 'CURRENT', 'resource', request.resource, 'fencing_token', lease.token::text, 'slot', shown_slot(lease),
-            'expires_at', lease.expires_at, 'valid_for_ms', ms_between(caller.now, lease.expires_at)));
+            'status', 'CURRENT', 'resource', request.resource, 'fencing_token', lease.token::text,
+            'slot', shown_slot(lease.slot, lease.cover), 'expires_at', lease.expires_at,
+            'valid_for_ms', ms_between(caller.now, lease.expires_at)));
     elsif found then
         perform note_stale_attempt(res, caller, lease.id, 'verify', request.operation);
     end if;

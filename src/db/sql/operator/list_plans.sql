@@ -1,5 +1,5 @@
 create function list_plans() returns json
 language sql as $$
     select coalesce(json_agg(plan order by monthly_units, name), '[]')
-    from (select name, monthly_units, calls_per_minute, burst, free_renewals from plans) plan
+    from (select name, monthly_units, calls_per_minute, burst_calls as burst, free_renewals from plans) plan
 $$;

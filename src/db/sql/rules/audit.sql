@@ -12,8 +12,8 @@ begin
                               'name', coalesce((select email from accounts where id = p_account), 'a deleted account'));
 end $$;
 
-create function actor_of(request arguments) returns jsonb
-language sql stable as $$ select actor_json(request.project_id, request.caller_key, request.caller_account) $$;
+create function actor_of(call call) returns jsonb
+language sql stable as $$ select actor_json(call.project_id, call.key_id, call.account_id) $$;
 
 -- Records a change, in its transaction. The counter is the last lock of all, so take no other after this.
 create function audit(p_project uuid, p_actor jsonb, p_action text, p_resource text, p_detail jsonb) returns void

@@ -1,49 +1,58 @@
 -- The counter gives the order. The clock and the floor carry it past tokens that were forgotten.
 create function next_token(p_last bigint, p_now timestamptz, p_floor bigint) returns bigint
-language sql stable as $$ select greatest(p_last + 1, (extract(epoch from p_now) * 1000000)::bigint, p_floor + 1) $$;
+language sql stable as $$ select greatest(p_last + 1, (date_part('epoch', p_now) * 1000000)::bigint, p_floor + 1) $$;
 
--- Writes a lease. The caller holds the resource's lock and has found room.
-create function grant_lease(request arguments, res resources, caller standing, slots occupancy) returns leases
+-- A resource is used either as a semaphore or as a lock, which may have shared holders.
+create function resource_mode(p_lease_mode text) returns text
+language sql immutable as $$ select case p_lease_mode when 'semaphore' then 'semaphore' else 'exclusive' end $$;
+
+-- write_grant(), for a slot whose last holder may not have released it, and a resource that may be watched.
+create function grant_slot(
+    request acquire_request, res resources, caller standing,
+    p_lease uuid, p_slot integer, p_capacity integer, p_cover path_multirange
+) returns granted
 language plpgsql as $$
 declare
-    lease leases;
-    v_slot integer := case when slots.taken = 0 then 0 else lowest_free_slot(slots.taken_slots) end;
     v_token bigint := next_token(res.last_token, caller.now, caller.token_floor);
+    v_expires_at timestamptz := write_grant(
+        res.project_id, request, p_lease, v_token, caller.now, p_slot, p_capacity, p_cover, res.max_hold_seconds);
 begin
-    if slots.unsettled then
-        perform settle(res, caller.now);
-    end if;
     if res.last_token > 0 then
         update leases set taken_over_at = caller.now
-        where project_id = res.project_id and resource = res.name and slot = v_slot
+        where project_id = res.project_id and resource = res.name and slot = p_slot
           and end_reason <> 'released' and taken_over_at is null;
-    end if;
-    -- The last token of a resource is no lease's while others may hold beside that lease.
-    update resources
-    set last_token = v_token + (request.cover is not null)::integer, capacity = request.capacity, mode = request.mode
-    where project_id = res.project_id and name = res.name;
-    insert into leases (project_id, id, resource, token, slot, capacity, mode, shared, paths, cover, run_id, ttl_seconds,
-                        agent_id, metadata, process_session_id, granted_at, expires_at)
-    values (res.project_id, request.lease_id, res.name, v_token, v_slot, request.capacity, request.mode,
-            request.shared, request.paths, request.cover, request.run_id, request.ttl_seconds,
-            request.agent_id, request.metadata::json, request.process_session_id, caller.now,
-            caller.now + seconds(least(request.ttl_seconds, res.max_hold_seconds)))
-    returning * into lease;
-    if request.run_id is not null then
-        update runs set last_token = v_token, kept_from = caller.now
-        where project_id = res.project_id and resource = res.name and run_id = request.run_id;
     end if;
     if has_observers(res) then
         perform announce_change(res);
     end if;
-    return lease;
+    return (p_lease, v_token, shown_slot(p_slot, p_cover), p_capacity, caller.now, v_expires_at, false, null)::granted;
 end $$;
 
-create function refuse_capacity(res resources, caller standing) returns reply
-language sql as $$
-    select refuse_with(caller, json_build_object(
-        'status', 'CAPACITY_CONFLICT', 'resource', res.name, 'capacity', coalesce(res.pinned_capacity, res.capacity),
-        'message', case when res.pinned_capacity is null
-            then format('the resource is in use with capacity %s; ask for that capacity', res.capacity)
-            else format('a policy pins the capacity at %s; ask for mode semaphore', res.pinned_capacity) end))
-$$;
+create function replayed_grant(caller standing, p_lease uuid) returns granted
+language plpgsql stable as $$
+begin
+    return (select (id, token, shown_slot(slot, cover), capacity, caller.now, expires_at, true, null)::granted
+            from leases where project_id = caller.project_id and id = p_lease);
+end $$;
+
+-- The answer to a single acquire. A whole exclusive grant also says where its predecessor stopped.
+create function answer_grant(request acquire_request, caller standing, p_granted granted) returns reply
+language plpgsql as $$
+declare
+    v_granted granted := p_granted;
+    v_hand_over hand_over;
+    v_saved progress;
+begin
+    if is_whole_exclusive(request.mode, request.paths) then
+        select token, agent_id, end_reason, outcome, run_id, null into v_hand_over from leases
+        where project_id = caller.project_id and resource = request.resource and token < p_granted.token
+        order by token desc limit 1;
+        v_saved := find_progress(caller.project_id, request.resource, request.run_id);
+        if v_saved.checkpoint_token is not null then
+            perform note_use(v_saved, caller.now);
+            v_hand_over.checkpoint := checkpoint_json(v_saved);
+        end if;
+        v_granted.hand_over := case when not v_hand_over is null then v_hand_over end;
+    end if;
+    return answer(caller, p_granted => array[v_granted]);
+end $$;

@@ -13,19 +13,19 @@ language sql stable as $$
 $$;
 
 -- Changes to a project's keys take turns, so a key being revoked cannot make another meanwhile.
-create function lock_keys(request arguments) returns standing
+create function lock_keys(call call) returns standing
 language plpgsql as $$
 begin
-    perform from projects where id = request.project_id for no key update;
-    return read_standing(request.project_id, request.caller_key);
+    perform from projects where id = call.project_id for no key update;
+    return read_standing(call.project_id, call.key_id);
 end $$;
 
 -- The opening of a call that names a key. Unless `refusal` is set, the caller may act on it.
-create function open_key(request arguments, out caller standing, out api_key api_keys, out refusal reply)
+create function open_key(call call, p_key uuid, out caller standing, out api_key api_keys, out refusal reply)
 language plpgsql as $$
 begin
-    caller := lock_keys(request);
-    select * into api_key from api_keys where project_id = request.project_id and id = request.key_id;
+    caller := lock_keys(call);
+    select * into api_key from api_keys where project_id = call.project_id and id = p_key;
     if caller.refusal is not null then
         refusal := refuse_caller(caller);
     elsif not found then

@@ -18,37 +18,35 @@ begin
     return (select range_agg(range_of(path)) from unnest(coalesce(p_paths, '{.}')) path);
 end $$;
 
-create function is_in_the_way(p_cover path_multirange, p_shared boolean, p_asked path_multirange, p_asks_shared boolean)
+create function is_in_the_way(p_cover path_multirange, p_mode text, p_asked path_multirange, p_asked_mode text)
 returns boolean
 language sql immutable as $$
-    select (p_shared and p_asks_shared) is not true and (p_cover is null or p_asked is null or p_cover && p_asked)
+    select (p_mode = 'shared' and p_asked_mode = 'shared') is not true
+           and (p_cover is null or p_asked is null or p_cover && p_asked)
 $$;
 
 -- A cover's span runs from its first path to its last. It rules most leases out with one comparison.
 create function is_within_span(p_cover path_multirange, p_span path_range) returns boolean
 language sql immutable as $$ select coalesce(p_cover && p_span, true) $$;
 
-create function shown_mode(lease leases) returns text
-language sql immutable as $$ select case when lease.shared then 'shared' else lease.mode end $$;
+-- A lease with a cover has a slot of its own in the table, but users know slots only of semaphores.
+create function shown_slot(p_slot integer, p_cover path_multirange) returns integer
+language sql immutable as $$ select case when p_cover is null then p_slot else 0 end $$;
 
-create function shown_slot(lease leases) returns integer
-language sql immutable as $$ select case when lease.cover is null then lease.slot else 0 end $$;
-
-create function is_whole_exclusive(lease leases) returns boolean
-language sql immutable as $$
-    select lease.mode = 'exclusive' and lease.shared is not true and coalesce('.' = any (lease.paths), true)
-$$;
+create function is_whole_exclusive(p_mode text, p_paths text[]) returns boolean
+language sql immutable as $$ select p_mode = 'exclusive' and coalesce('.' = any (p_paths), true) $$;
 
 -- Of the leases in a request's way, the one whose slot is free last.
-create function last_lease_in_the_way(request arguments, res resources, caller standing, out id uuid, out frees_at timestamptz)
+create function last_lease_in_the_way(
+    res resources, caller standing, p_cover path_multirange, p_mode text, out id uuid, out frees_at timestamptz
+)
 language plpgsql stable as $$
 declare
-    v_cover path_multirange := request.cover;
-    v_span path_range := range_merge(v_cover);
+    v_span path_range := range_merge(p_cover);
 begin
     select lease.id, slot_frees_at(lease, res.lock_delay_seconds) into id, frees_at from leases lease
     where project_id = res.project_id and resource = res.name and holds_slot
-      and case when is_within_span(cover, v_span) then is_in_the_way(cover, shared, v_cover, request.shared) end
+      and case when is_within_span(cover, v_span) then is_in_the_way(cover, mode, p_cover, p_mode) end
       and slot_frees_at(lease, res.lock_delay_seconds) > caller.now
     order by 2 desc limit 1;
 end $$;
@@ -60,21 +58,22 @@ language sql as $$ select p_returns_by is not null and lies_ahead(p_returns_by, 
 
 -- The id of something that must go before a caller at this place (null for a newcomer) is granted:
 -- the nearest waiter in its way, or else a lease. Null if there is nothing.
-create function find_obstacle(request arguments, res resources, caller standing, slots occupancy, p_place bigint) returns uuid
+create function find_obstacle(
+    res resources, caller standing, slots occupancy, p_cover path_multirange, p_mode text, p_place bigint, p_waits boolean
+) returns uuid
 language plpgsql stable as $$
 declare
-    v_cover path_multirange := request.cover;
-    v_span path_range := range_merge(v_cover);
+    v_span path_range := range_merge(p_cover);
     v_waiter uuid;
 begin
     if has_queue(res) then
         select coalesce(lease_id, waiter_id) into v_waiter from tickets
         where project_id = res.project_id and resource = res.name and place < coalesce(p_place, 9007199254740992)
-          and (is_present(present_until, node_id, (select live_nodes())) or (request.wait_ms > 0 and is_returning(returns_by)))
-          and case when is_within_span(cover, v_span) then is_in_the_way(cover, shared, v_cover, request.shared) end
+          and (is_present(present_until, node_id, (select live_nodes())) or (p_waits and is_returning(returns_by)))
+          and case when is_within_span(cover, v_span) then is_in_the_way(cover, mode, p_cover, p_mode) end
         order by place desc limit 1;
     end if;
-    return coalesce(v_waiter, case when slots.may_conflict then (last_lease_in_the_way(request, res, caller)).id end);
+    return coalesce(v_waiter, case when slots.may_conflict then (last_lease_in_the_way(res, caller, p_cover, p_mode)).id end);
 end $$;
 
 create function has_path_waiters(res resources) returns boolean

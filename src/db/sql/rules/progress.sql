@@ -1,61 +1,48 @@
--- Checkpoints and completions. Each run has its own. Those of the run with no id are in
--- `checkpoints` and `completions`, and the others in `runs`.
+-- Checkpoints and completions. Each run of a resource has its own.
 
--- This and the next give a row of nulls if there is none.
-create function find_checkpoint(p_project uuid, p_resource text, p_run_id text) returns checkpoints
+-- A row of nulls if there is none.
+create function find_progress(p_project uuid, p_resource text, p_run_id text) returns progress
 language plpgsql stable as $$
 declare
-    v_saved checkpoints;
+    v_found progress;
 begin
-    if p_run_id is null then
-        select * into v_saved from checkpoints where project_id = p_project and resource = p_resource;
-    else
-        select checkpoint_token, data, saved_at into v_saved.token, v_saved.data, v_saved.saved_at
-        from runs where project_id = p_project and resource = p_resource and run_id = p_run_id;
-    end if;
-    return v_saved;
+    select * into v_found from progress
+    where project_id = p_project and resource = p_resource and run_id = coalesce(p_run_id, '');
+    return v_found;
 end $$;
 
-create function find_completion(p_project uuid, p_resource text, p_run_id text) returns completions
-language plpgsql stable as $$
-declare
-    v_done completions;
+-- It moves at most once a day, since each move writes to an index.
+create function next_used_at(p_used_at timestamptz, p_now timestamptz) returns timestamptz
+language sql stable as $$ select case when p_now - p_used_at >= interval '24 hours' then p_now else p_used_at end $$;
+
+-- For progress that a holder resumes from, or that refuses a caller.
+create function note_use(p_used progress, p_now timestamptz) returns void
+language plpgsql as $$
 begin
-    if p_run_id is null then
-        select * into v_done from completions where project_id = p_project and resource = p_resource;
-    else
-        select completed_token, agent_id, result, completed_at
-        into v_done.token, v_done.agent_id, v_done.result, v_done.completed_at
-        from runs where project_id = p_project and resource = p_resource and run_id = p_run_id;
+    if next_used_at(p_used.used_at, p_now) <> p_used.used_at then
+        update progress set used_at = p_now
+        where project_id = p_used.project_id and resource = p_used.resource and run_id = p_used.run_id;
     end if;
-    return v_done;
 end $$;
 
 create function store_checkpoint(lease leases, p_data json, p_now timestamptz) returns void
 language plpgsql as $$
 begin
-    if lease.run_id is null then
-        insert into checkpoints (project_id, resource, token, data, saved_at, has_no_run)
-        values (lease.project_id, lease.resource, lease.token, p_data, p_now, true)
-        on conflict (project_id, resource)
-        do update set token = excluded.token, data = excluded.data, saved_at = excluded.saved_at;
-    else
-        insert into runs (project_id, resource, run_id, last_token, kept_from, checkpoint_token, data, saved_at)
-        values (lease.project_id, lease.resource, lease.run_id, lease.token, p_now, lease.token, p_data, p_now)
-        on conflict (project_id, resource, run_id)
-        do update set checkpoint_token = lease.token, data = p_data, saved_at = p_now;
-    end if;
+    insert into progress (project_id, resource, run_id, used_at, checkpoint_token, data, saved_at)
+    values (lease.project_id, lease.resource, coalesce(lease.run_id, ''), p_now, lease.token, p_data, p_now)
+    on conflict (project_id, resource, run_id) do update
+    set used_at = next_used_at(progress.used_at, p_now), checkpoint_token = lease.token, data = p_data, saved_at = p_now;
 end $$;
 
 create function delete_checkpoint(lease leases) returns void
 language plpgsql as $$
 begin
-    if lease.run_id is null then
-        delete from checkpoints where project_id = lease.project_id and resource = lease.resource;
-    else
-        update runs set checkpoint_token = null, data = null, saved_at = null
-        where project_id = lease.project_id and resource = lease.resource and run_id = lease.run_id;
-    end if;
+    delete from progress
+    where project_id = lease.project_id and resource = lease.resource and run_id = coalesce(lease.run_id, '')
+      and completed_token is null;
+    update progress set checkpoint_token = null, data = null, saved_at = null
+    where project_id = lease.project_id and resource = lease.resource and run_id = coalesce(lease.run_id, '')
+      and checkpoint_token is not null;
 end $$;
 
 -- For a lease that has just been released with an outcome.
@@ -72,36 +59,37 @@ begin
     if lease.outcome <> 'completed' then
         return;
     end if;
-    -- A run's first completion stands.
-    if lease.run_id is null then
-        insert into completions (project_id, resource, token, agent_id, result, completed_at, has_no_run)
-        values (p_project, lease.resource, lease.token, lease.agent_id, lease.result, lease.ended_at, true)
-        on conflict do nothing;
-    else
-        insert into runs (project_id, resource, run_id, last_token, kept_from, completed_token, agent_id, result, completed_at)
-        values (p_project, lease.resource, lease.run_id, lease.token, lease.ended_at,
-                lease.token, lease.agent_id, lease.result, lease.ended_at)
-        on conflict (project_id, resource, run_id) do update
-        set completed_token = lease.token, agent_id = lease.agent_id, result = lease.result, completed_at = lease.ended_at
-        where runs.completed_at is null;
-    end if;
     perform delete_checkpoint(lease);
+    -- A run's first completion stands.
+    insert into progress (project_id, resource, run_id, used_at, completed_token, agent_id, result, completed_at)
+    values (p_project, lease.resource, coalesce(lease.run_id, ''), lease.ended_at,
+            lease.token, lease.agent_id, lease.result, lease.ended_at)
+    on conflict (project_id, resource, run_id) do update set used_at = next_used_at(progress.used_at, lease.ended_at);
     update expectations set due_at = greatest(due_at, lease.ended_at + seconds(every_seconds))
     where project_id = p_project and resource = lease.resource;
 end $$;
 
--- The refusal for work that has been done; null if it has not.
-create function completed_json(res resources, p_run_id text) returns json
-language plpgsql stable as $$
-declare
-    v_done completions := find_completion(res.project_id, res.name, p_run_id);
+-- This and the next are null if there is none.
+create function checkpoint_json(p_saved progress) returns json
+language sql stable as $$
+    select case when p_saved.checkpoint_token is not null then json_build_object(
+        'data', p_saved.data, 'fencing_token', p_saved.checkpoint_token::text, 'saved_at', p_saved.saved_at) end
+$$;
+
+create function completion_json(p_done progress) returns json
+language sql stable as $$
+    select case when p_done.completed_token is not null then json_build_object(
+        'outcome', 'completed', 'result', p_done.result, 'agent_id', p_done.agent_id, 'run_id', nullif(p_done.run_id, ''),
+        'fencing_token', p_done.completed_token::text, 'completed_at', p_done.completed_at) end
+$$;
+
+create function refuse_completed(caller standing, p_done progress) returns reply
+language plpgsql as $$
 begin
-    return case when v_done.token is not null then json_build_object(
-        'status', 'COMPLETED', 'resource', res.name,
-        'message', 'this work has been completed; there is nothing to do',
-        'receipt', json_build_object('outcome', 'completed', 'result', v_done.result, 'agent_id', v_done.agent_id,
-                                     'fencing_token', v_done.token::text, 'completed_at', v_done.completed_at,
-                                     'run_id', p_run_id)) end;
+    perform note_use(p_done, caller.now);
+    return refuse_with(caller, json_build_object(
+        'status', 'COMPLETED', 'resource', p_done.resource, 'receipt', completion_json(p_done),
+        'message', 'this work has been completed; there is nothing to do'));
 end $$;
 
 -- Of the leases that have ended, the one that was granted last. Null if there is none.

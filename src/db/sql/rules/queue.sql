@@ -42,6 +42,14 @@ language sql immutable as $$
     select slots.free > 0 and (cardinality(p_head) < slots.free or coalesce(p_place <= p_head[slots.free], false))
 $$;
 
+-- Calls with the same claim share a place. Null for a call that can have none.
+create function claim_of(call call, p_request_id text) returns text
+language sql stable as $$ select coalesce(p_request_id, call.waiter_id::text) $$;
+
+-- A call that does not wait has a ticket too, if it keeps a place that its request_id had.
+create function waiter_of(call call) returns uuid
+language sql immutable as $$ select coalesce(call.waiter_id, call.new_lease_ids[1]) $$;
+
 create function held_place(res resources, p_claim text, p_waiter uuid) returns bigint
 language plpgsql as $$
 begin
@@ -89,15 +97,18 @@ end $$;
 
 -- Writes a call's ticket, in place of its own and of those that its claim has left behind.
 -- With no time left to wait, the waiter is absent and only the place is kept.
-create function write_ticket(request arguments, res resources, p_place bigint, p_wait_ms integer) returns void
+create function write_ticket(
+    call call, request acquire_request, res resources, p_place bigint, p_cover path_multirange, p_obstacle uuid
+) returns void
 language plpgsql as $$
 declare
-    v_claim text := coalesce(request.request_id, request.waiter_id::text);
-    v_waiter uuid := coalesce(request.waiter_id, request.lease_id);
+    v_claim text := claim_of(call, request.request_id);
+    v_waiter uuid := waiter_of(call);
+    v_wait_ms integer := coalesce(call.wait_ms, 0);
     v_now timestamptz := clock_timestamp();
     -- The margin covers the call's last attempt, which is sent when its wait is over.
-    v_present_until timestamptz := case when p_wait_ms = 0 then '-infinity'
-        else v_now + p_wait_ms * interval '1 millisecond' + interval '3 seconds' end;
+    v_present_until timestamptz := case when v_wait_ms = 0 then '-infinity'
+        else v_now + v_wait_ms * interval '1 millisecond' + interval '3 seconds' end;
     v_kept_until timestamptz := greatest(v_present_until, v_now) + interval '10 seconds';
 begin
     with replaced as (
@@ -107,33 +118,34 @@ begin
         returning queued_at, place)
     select coalesce(min(queued_at) filter (where place = p_place), v_now) into v_now from replaced;
     insert into tickets (project_id, resource, place, waiter_id, claim, node_id, agent_id, unless_completed, run_id,
-                         lease_id, shared, paths, cover, waits_for, returns_by, queued_at, present_until, kept_until)
-    values (res.project_id, res.name, p_place, v_waiter, v_claim, request.node_id, request.agent_id,
-            request.unless_completed, request.run_id, request.lease_id, request.shared, request.paths, request.cover,
-            request.waits_for, case when p_wait_ms = 0 then clock_timestamp() + interval '2 seconds' end,
+                         lease_id, mode, paths, cover, waits_for, returns_by, queued_at, present_until, kept_until)
+    values (res.project_id, res.name, p_place, v_waiter, v_claim, call.node_id, request.agent_id,
+            request.unless_completed, request.run_id, call.new_lease_ids[1], request.mode, request.paths, p_cover,
+            p_obstacle, case when v_wait_ms = 0 then clock_timestamp() + interval '2 seconds' end,
             v_now, v_present_until, v_kept_until);
     -- The extra second spares most tickets of a busy queue this write.
-    if (case when request.cover is null then res.queued_until else res.paths_queued_until end >= v_kept_until) is not true then
+    if (case when p_cover is null then res.queued_until else res.paths_queued_until end >= v_kept_until) is not true then
         update resources
         set queued_until = greatest(queued_until, v_kept_until + interval '1 second'),
-            paths_queued_until = case when request.cover is null then paths_queued_until
+            paths_queued_until = case when p_cover is null then paths_queued_until
                                       else v_kept_until + interval '1 second' end
         where project_id = res.project_id and name = res.name;
     end if;
 end $$;
 
 -- Gives up a place whose call is decided, and wakes any copies of the request that shared it to learn the same.
-create function vacate_place(p_project uuid, p_resource text, p_claim text, p_waiter uuid) returns void
+create function vacate_place(call call, request acquire_request) returns void
 language plpgsql as $$
 declare
     v_vacated record;
 begin
     for v_vacated in
-        delete from tickets where project_id = p_project and resource = p_resource and claim = p_claim
+        delete from tickets
+        where project_id = call.project_id and resource = request.resource and claim = claim_of(call, request.request_id)
         returning waiter_id, present_until
     loop
-        if v_vacated.waiter_id <> p_waiter and lies_ahead(v_vacated.present_until) then
-            perform notify_nodes(lock_known_resource(p_project, p_resource), array[v_vacated.waiter_id], false);
+        if v_vacated.waiter_id <> waiter_of(call) and lies_ahead(v_vacated.present_until) then
+            perform notify_nodes(lock_known_resource(call.project_id, request.resource), array[v_vacated.waiter_id], false);
         end if;
     end loop;
 end $$;

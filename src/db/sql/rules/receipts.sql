@@ -8,32 +8,33 @@ create function try_lock_request(p_project uuid, p_request_id text) returns bool
 language sql as $$ select coalesce(pg_try_advisory_xact_lock(request_lock(p_project, p_request_id)), true) $$;
 
 -- Makes calls with one request_id take turns, and returns its receipt if it has had an effect.
-create function open_request(request arguments) returns receipts
+create function open_request(call call, p_request_id text) returns receipts
 language plpgsql as $$
 declare
     v_receipt receipts;
 begin
-    if request.request_id is not null then
-        if not try_lock_request(request.project_id, request.request_id) then
-            perform pg_advisory_xact_lock(request_lock(request.project_id, request.request_id));
+    if p_request_id is not null then
+        if not try_lock_request(call.project_id, p_request_id) then
+            perform pg_advisory_xact_lock(request_lock(call.project_id, p_request_id));
         end if;
-        select * into v_receipt from receipts where project_id = request.project_id and request_id = request.request_id;
+        select * into v_receipt from receipts where project_id = call.project_id and request_id = p_request_id;
     end if;
     return v_receipt;
 end $$;
 
--- Ends a call that has had its effect. With no request_id, nothing is written.
-create function answer_with_receipt(
-    caller standing, p_body json, request arguments, p_is_grant boolean default false, p_filled_input integer default null
-) returns reply
+-- For a call that has had its effect. Without `p_lease`, that was to grant its new leases. Returns whether
+-- it had a request_id, and so has a receipt now.
+create function write_receipt(
+    call call, p_request_id text, p_now timestamptz, p_lease uuid default null, p_filled_input integer default null
+) returns boolean
 language plpgsql as $$
 begin
-    if request.request_id is not null then
+    if p_request_id is not null then
         insert into receipts (project_id, request_id, fingerprint, filled_input, lease_ids, is_grant, kept_from)
-        values (request.project_id, request.request_id, request.fingerprint, p_filled_input,
-                coalesce(request.lease_ids, array[request.lease_id]), p_is_grant, caller.now);
+        values (call.project_id, p_request_id, call.fingerprint, p_filled_input,
+                coalesce(call.new_lease_ids, array[p_lease]), p_lease is null, p_now);
     end if;
-    return answer(caller, p_body);
+    return found;
 end $$;
 
 create function refuse_reused_request(caller standing) returns reply

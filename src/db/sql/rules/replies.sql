@@ -1,9 +1,18 @@
-create function answer(caller standing, p_body json) returns reply
+create function reply_of(p_units_left bigint, p_calls_per_minute integer, p_burst integer, p_body json default null,
+                         p_granted granted[] default null, p_renewed renewed default null, p_released released default null)
+returns reply
+language sql immutable as $$
+    select row(false, p_units_left, p_calls_per_minute, p_burst, p_body, p_granted, p_renewed, p_released)::reply
+$$;
+
+create function answer(caller standing, p_body json default null,
+                       p_granted granted[] default null, p_renewed renewed default null, p_released released default null)
+returns reply
 language plpgsql as $$
 begin
-    return (false, p_body,
-            case when caller.monthly_units is not null then units_left(caller.project_id, caller.now, caller.monthly_units) end,
-            caller.calls_per_minute, caller.burst);
+    return reply_of(
+        case when caller.monthly_units is not null then units_left(caller.project_id, caller.now, caller.monthly_units) end,
+        caller.calls_per_minute, caller.burst, p_body, p_granted, p_renewed, p_released);
 end $$;
 
 -- Sends a body that carries its own status and message as a refusal.
@@ -23,4 +32,11 @@ $$;
 
 -- Not an answer for the client: the node waits, and then calls again.
 create function keep_waiting(caller standing) returns reply
-language sql as $$ select row(false, null, null, caller.calls_per_minute, caller.burst)::reply $$;
+language sql as $$ select reply_of(null, caller.calls_per_minute, caller.burst) $$;
+
+-- For a function that is no operation, of whose reply the node reads only this.
+create function refusal_of(p_reply reply) returns json
+language plpgsql immutable as $$
+begin
+    return case when p_reply.refused then p_reply.body end;
+end $$;

@@ -55,19 +55,19 @@ end $$;
 -- The opening of every call that names a lease. Unless `refusal` is set, the lease's resource is
 -- locked and the caller may act on it. The row lock also counts as a write, so the reply waits for a
 -- durable commit of its own, and never rests on an earlier one that could yet be lost.
-create function open_lease(request arguments, out caller standing, out res resources, out lease leases, out refusal reply)
+create function open_lease(call call, p_lease uuid, out caller standing, out res resources, out lease leases, out refusal reply)
 language plpgsql as $$
 begin
     select * into res from resources
-    where project_id = request.project_id
-      and name = (select resource from leases where project_id = request.project_id and id = request.lease_id)
+    where project_id = call.project_id
+      and name = (select resource from leases where project_id = call.project_id and id = p_lease)
     for update;
-    caller := read_standing(request.project_id, request.caller_key);
+    caller := read_standing(call.project_id, call.key_id);
     if caller.refusal is not null then
         refusal := refuse_caller(caller);
         return;
     end if;
-    select * into lease from leases where project_id = request.project_id and id = request.lease_id;
+    select * into lease from leases where project_id = call.project_id and id = p_lease;
     if not found or res.name is null then
         refusal := refuse(caller, 'NOT_FOUND', lease_refusal_message('NOT_FOUND'));
     elsif not starts_with(res.name, caller.prefix) then

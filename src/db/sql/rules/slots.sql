@@ -15,7 +15,7 @@ language plpgsql stable as $$
 declare
     v_now timestamptz := caller.now;
     v_slots integer[];
-    v_held_exclusively boolean;
+    v_held_as_lock boolean;
     v_unsettled boolean;
     v_has_ended boolean;
     v_may_conflict boolean := true;
@@ -24,27 +24,27 @@ declare
 begin
     -- Mostly all are live, and then a thousand holders need no arithmetic each.
     if p_cover is not null then
-        select array_agg(slot), bool_or(mode = 'exclusive'), bool_or(end_reason is not null or expires_at <= v_now),
+        select array_agg(slot), bool_or(mode <> 'semaphore'), bool_or(end_reason is not null or expires_at <= v_now),
                bool_or(is_within_span(cover, span))
-        into v_slots, v_held_exclusively, v_has_ended, v_may_conflict
+        into v_slots, v_held_as_lock, v_has_ended, v_may_conflict
         from (select slot, mode, end_reason, expires_at, cover, (select range_merge(p_cover)) as span from leases
               where project_id = res.project_id and resource = res.name and holds_slot order by slot) held;
     elsif res.last_token > 0 then
-        select array_agg(slot), bool_or(mode = 'exclusive'), bool_or(end_reason is not null or expires_at <= v_now)
-        into v_slots, v_held_exclusively, v_has_ended
+        select array_agg(slot), bool_or(mode <> 'semaphore'), bool_or(end_reason is not null or expires_at <= v_now)
+        into v_slots, v_held_as_lock, v_has_ended
         from (select slot, mode, end_reason, expires_at from leases
               where project_id = res.project_id and resource = res.name and holds_slot order by slot) held;
     end if;
     if v_has_ended then
-        select array_agg(slot) filter (where taken), bool_or(exclusive and taken), bool_or(expired or not taken)
-        into v_slots, v_held_exclusively, v_unsettled
-        from (select slot, mode = 'exclusive' as exclusive, end_reason is null and expires_at <= v_now as expired,
+        select array_agg(slot) filter (where taken), bool_or(is_lock and taken), bool_or(expired or not taken)
+        into v_slots, v_held_as_lock, v_unsettled
+        from (select slot, mode <> 'semaphore' as is_lock, end_reason is null and expires_at <= v_now as expired,
                      slot_frees_at(lease, res.lock_delay_seconds) > v_now as taken
               from leases lease where project_id = res.project_id and resource = res.name and holds_slot
               order by slot) held;
     end if;
-    -- An exclusive holder was promised the resource alone, whatever has been pinned since.
-    v_capacity := case when v_held_exclusively then 1 else coalesce(res.pinned_capacity, res.capacity, 1) end;
+    -- An exclusive or a shared holder was promised no semaphore beside it, whatever has been pinned since.
+    v_capacity := case when v_held_as_lock then 1 else coalesce(res.pinned_capacity, res.capacity, 1) end;
     v_taken := coalesce(cardinality(v_slots), 0);
     return (v_capacity, v_taken, v_slots,
             case when caller.paused_until > v_now then 0 else greatest(v_capacity - v_taken, 0) end,

@@ -7,7 +7,7 @@ language sql stable as $$
                 when p_key is not null and project.suspended_at is not null then 'suspended' end,
            p_key is null or api_key.role = 'admin', coalesce(api_key.prefix, ''), api_key.expires_at,
            project.token_floor, project.paused_until,
-           plan.monthly_units, plan.free_renewals, plan.calls_per_minute, plan.burst
+           plan.monthly_units, plan.free_renewals, plan.calls_per_minute, plan.burst_calls
     from projects project
     join plans plan on plan.name = project.plan
     left join api_keys api_key on api_key.project_id = project.id and api_key.id = p_key

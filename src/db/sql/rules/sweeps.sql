@@ -106,51 +106,38 @@ begin
     return v_work;
 end $$;
 
--- Deletes what is left of locked resources with no leases, but keeps policies. Subqueries find the
--- rows: a join that was planned while a table was empty could read all of it.
+-- Deletes locked resources that have no leases, unless they have a policy or progress. Subqueries find
+-- the rows: a join that was planned while a table was empty could read all of it.
 create function forget_resources(p_emptied resources[]) returns void
 language plpgsql as $$
 declare
+    v_unused resources[] := array(
+        select res from unnest(p_emptied) res
+        where not is_kept(res)
+          and (select true from progress where project_id = res.project_id and resource = res.name limit 1) is null);
     v_floor record;
 begin
-    delete from checkpoints where ctid = any (array(
-        select (select ctid from checkpoints where project_id = res.project_id and resource = res.name)
-        from unnest(p_emptied) res));
-    delete from completions where ctid = any (array(
-        select (select ctid from completions where project_id = res.project_id and resource = res.name)
-        from unnest(p_emptied) res));
-    update resources set kept_from = clock() where ctid = any (array(
-        select (select ctid from resources where project_id = res.project_id and name = res.name)
-        from unnest(p_emptied) res where is_kept(res)));
     delete from resources where ctid = any (array(
-        select (select ctid from resources where project_id = res.project_id and name = res.name)
-        from unnest(p_emptied) res where not is_kept(res)));
+        select (select ctid from resources where project_id = res.project_id and name = res.name) from unnest(v_unused) res));
+    update resources set kept_from = clock() where ctid = any (array(
+        select (select ctid from resources where project_id = res.project_id and name = res.name) from unnest(p_emptied) res));
     -- A name's next token must be higher even if the clock has gone back.
-    for v_floor in
-        select project_id, max(last_token) as token from unnest(p_emptied) res where not is_kept(res) group by 1
-    loop
+    for v_floor in select project_id, max(last_token) as token from unnest(v_unused) group by 1 loop
         update projects set token_floor = v_floor.token where id = v_floor.project_id and token_floor < v_floor.token;
     end loop;
 end $$;
 
--- A run's progress is kept from the end of its last lease.
-create function sweep_runs(p_cutoff timestamptz) returns integer
+-- A row's `used_at` can be a day before its last use, so it gets a day more.
+create function sweep_progress(p_cutoff timestamptz) returns integer
 language plpgsql as $$
 declare
-    v_swept integer;
+    v_deleted integer;
 begin
-    with due as materialized (
-        select run.ctid as row_id, (
-            select coalesce(ended_at, expires_at) from leases
-            where project_id = run.project_id and resource = run.resource and token = run.last_token) as needed_from
-        from runs run where kept_from < p_cutoff order by kept_from limit 1000 for update skip locked),
-    deleted as (
-        delete from runs
-        where ctid = any (array(select row_id from due where needed_from is null or needed_from < p_cutoff))),
-    postponed as (
-        update runs set kept_from = due.needed_from from due where runs.ctid = due.row_id and due.needed_from >= p_cutoff)
-    select count(*) into v_swept from due;
-    return v_swept;
+    delete from progress where ctid = any (array(
+        select ctid from progress where used_at < p_cutoff - interval '24 hours'
+        order by used_at limit 1000 for update skip locked));
+    get diagnostics v_deleted = row_count;
+    return v_deleted;
 end $$;
 
 -- Also deletes what was written while the clock was ahead.
@@ -181,8 +168,7 @@ declare
 begin
     for v_project in select id from projects where deleted_at < v_cutoff order by deleted_at limit 100 loop
         foreach v_table in array
-            array['tickets', 'receipts', 'checkpoints', 'completions', 'runs', 'expectations', 'leases', 'resources', 'usage',
-                  'audit_entries']
+            array['tickets', 'receipts', 'progress', 'expectations', 'leases', 'resources', 'usage', 'audit_entries']
         loop
             execute format('delete from %1$I where ctid = any (array(select ctid from %1$I where project_id = $1 limit 1000))',
                            v_table) using v_project;

@@ -61,7 +61,7 @@ end $$;
 
 -- A waiting call is charged when it is decided, but should not wait for a refusal.
 create function quota_spent(caller standing) returns boolean
-language sql as $$ select coalesce((answer(caller, null)).units_remaining = 0, false) $$;
+language sql as $$ select coalesce((answer(caller)).units_remaining = 0, false) $$;
 
 create function refuse_over_quota(caller standing) returns reply
 language sql as $$

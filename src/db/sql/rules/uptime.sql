@@ -10,18 +10,18 @@ create function record_uptime() returns void
 language plpgsql as $$
 declare
     v_now timestamptz := clock_timestamp();
-    v_ended_at timestamptz := (select ended_at from uptime order by began_at desc limit 1);
+    v_ended_at timestamptz := (select ended_at from uptime_periods order by began_at desc limit 1);
 begin
     if v_ended_at between v_now - interval '2 seconds' and v_now + interval '2 seconds'
        or not pg_try_advisory_xact_lock(1718644323, 3) then
         return;
     end if;
-    delete from uptime where began_at > v_now;
-    update uptime set ended_at = v_now
-    where began_at = (select max(began_at) from uptime) and ended_at >= v_now - shortest_gap();
+    delete from uptime_periods where began_at > v_now;
+    update uptime_periods set ended_at = v_now
+    where began_at = (select max(began_at) from uptime_periods) and ended_at >= v_now - shortest_gap();
     if not found then
-        insert into uptime values (v_now, v_now) on conflict do nothing;
-        delete from uptime where began_at <= (select began_at from uptime order by began_at desc offset 1000 limit 1);
+        insert into uptime_periods values (v_now, v_now) on conflict do nothing;
+        delete from uptime_periods where began_at <= (select began_at from uptime_periods order by began_at desc offset 1000 limit 1);
     end if;
 end $$;
 
@@ -33,9 +33,9 @@ declare
     v_edge timestamptz := clock_timestamp();
     v_left interval := p_span;
     v_gaps interval := '0';
-    v_period uptime;
+    v_period uptime_periods;
 begin
-    for v_period in select * from uptime where began_at <= v_edge order by began_at desc loop
+    for v_period in select * from uptime_periods where began_at <= v_edge order by began_at desc loop
         if v_edge - v_period.ended_at > shortest_gap() then
             v_gaps := v_gaps + (v_edge - v_period.ended_at);
             v_edge := v_period.ended_at;

@@ -2,45 +2,45 @@
 create function holder_json(lease leases, caller standing, p_paths text[]) returns json
 language sql stable as $$
     select json_build_object(
-        'agent_id', lease.agent_id, 'fencing_token', lease.token::text, 'slot', shown_slot(lease),
-        'mode', shown_mode(lease), 'paths', p_paths, 'run_id', lease.run_id, 'granted_at', lease.granted_at,
+        'agent_id', lease.agent_id, 'fencing_token', lease.token::text, 'slot', shown_slot(lease.slot, lease.cover),
+        'mode', lease.mode, 'paths', p_paths, 'run_id', lease.run_id, 'granted_at', lease.granted_at,
         'expires_at', lease.expires_at, 'metadata', lease.metadata,
         'lease_id', case when caller.is_admin then lease.id end)
 $$;
 
 -- With a cover, this and the next list only the leases that are in its way.
 create function holders_json(
-    res resources, caller standing, p_limit integer, p_cover path_multirange default null, p_shared boolean default null
+    res resources, caller standing, p_limit integer, p_cover path_multirange default null, p_mode text default null
 ) returns json
 language plpgsql stable as $$
 begin
     return to_json(array(
         select holder_json(lease, caller, paths) from leases lease
         where project_id = res.project_id and resource = res.name and holds_slot
-          and end_reason is null and expires_at > caller.now and is_in_the_way(cover, shared, p_cover, p_shared)
+          and end_reason is null and expires_at > caller.now and is_in_the_way(cover, mode, p_cover, p_mode)
         order by slot limit p_limit));
 end $$;
 
 create function blocked_json(
-    res resources, caller standing, p_limit integer, p_cover path_multirange default null, p_shared boolean default null,
+    res resources, caller standing, p_limit integer, p_cover path_multirange default null, p_mode text default null,
     p_except_agent_id text default null
 ) returns json
 language plpgsql stable as $$
 begin
     return to_json(array(
         select json_build_object(
-            'slot', shown_slot(lease), 'agent_id', agent_id, 'reason', end_reason_at(lease, caller.now),
+            'slot', shown_slot(lease.slot, lease.cover), 'agent_id', agent_id, 'reason', end_reason_at(lease, caller.now),
             'available_at', slot_frees_at(lease, res.lock_delay_seconds), 'paths', paths,
             'lease_id', case when caller.is_admin then id end)
         from leases lease
         where project_id = res.project_id and resource = res.name and holds_slot
           and end_reason_at(lease, caller.now) is not null and slot_frees_at(lease, res.lock_delay_seconds) > caller.now
-          and is_in_the_way(cover, shared, p_cover, p_shared) and (agent_id = p_except_agent_id) is not true
+          and is_in_the_way(cover, mode, p_cover, p_mode) and (agent_id = p_except_agent_id) is not true
         order by slot limit p_limit));
 end $$;
 
--- Between two grants the live leases only get fewer, so their number tells which they are. Nothing
--- need be written for a grant or an end, and the version is right whichever release made them.
+-- Between two grants the live leases only get fewer, so their number tells which they are. So
+-- nothing need be written for a grant or an end.
 create function read_version(
     p_project uuid, p_name text, p_now timestamptz,
     out version text, out active integer, out next_expiry timestamptz, out are_all_shared boolean
@@ -49,7 +49,7 @@ language plpgsql stable as $$
 begin
     select coalesce((select to_hex(last_token) || '-' || to_hex(revision) from resources
                      where project_id = p_project and name = p_name), '0-0') || '-' || to_hex(count(*)),
-           count(*), min(expires_at), bool_and(shared is true)
+           count(*), min(expires_at), bool_and(mode = 'shared')
     into version, active, next_expiry, are_all_shared
     from leases
     where project_id = p_project and resource = p_name and holds_slot and end_reason is null and expires_at > p_now;
@@ -67,7 +67,7 @@ declare
     slots occupancy;
     v_head bigint[];
     v_live record := read_version(caller.project_id, p_name, caller.now);
-    v_saved checkpoints := find_checkpoint(caller.project_id, p_name, p_run_id);
+    v_progress progress := find_progress(caller.project_id, p_name, p_run_id);
     v_queued integer := 0;
     v_waiters json := '[]';
     v_in_use boolean;
@@ -79,9 +79,7 @@ begin
         select count(distinct place) into v_queued
         from present_tickets where project_id = caller.project_id and resource = p_name;
         select coalesce(json_agg(waiter), '[]') into v_waiters from (
-            select distinct on (place) agent_id, queued_at, paths, run_id,
-                   case when shared then 'shared' when cover is not null then 'exclusive' else res.mode end as mode
-            from present_tickets
+            select distinct on (place) agent_id, queued_at, paths, run_id, mode from present_tickets
             where project_id = caller.project_id and resource = p_name order by place limit p_limit) waiter;
     end if;
     v_in_use := slots.taken > 0 or cardinality(v_head) > 0;
@@ -99,9 +97,9 @@ begin
         'blocked', case when slots.has_blocked then blocked_json(res, caller, p_limit) else '[]' end,
         'queued', v_queued,
         'waiters', v_waiters,
-        'completed_at', (find_completion(caller.project_id, p_name, p_run_id)).completed_at,
-        'checkpoint', case when v_saved.token is not null
-                           then json_build_object('fencing_token', v_saved.token::text, 'saved_at', v_saved.saved_at) end,
+        'completed_at', v_progress.completed_at,
+        'checkpoint', case when v_progress.checkpoint_token is not null then json_build_object(
+            'fencing_token', v_progress.checkpoint_token::text, 'saved_at', v_progress.saved_at) end,
         'last', last_lease_json(res, caller.now),
         'last_completed_at', res.last_completed_at,
         'overdue', is_overdue(caller, p_name),
@@ -115,7 +113,7 @@ language sql stable as $$
         'status', upper(coalesce(end_reason_at(lease, caller.now), 'active')),
         'lease_id', case when p_named or caller.is_admin then lease.id end,
         'resource', lease.resource, 'agent_id', lease.agent_id, 'fencing_token', lease.token::text,
-        'slot', shown_slot(lease), 'mode', shown_mode(lease), 'capacity', lease.capacity, 'paths', lease.paths,
+        'slot', shown_slot(lease.slot, lease.cover), 'mode', lease.mode, 'capacity', lease.capacity, 'paths', lease.paths,
         'run_id', lease.run_id, 'ttl_seconds', lease.ttl_seconds,
         'metadata', lease.metadata, 'process_session_id', lease.process_session_id,
         'granted_at', lease.granted_at, 'expires_at', lease.expires_at,

@@ -27,10 +27,8 @@ begin
         v_due := v_due || array(
             select waiter_id from present_tickets ticket
             where project_id = res.project_id and resource = res.name and unless_completed
-              and case when run_id is null
-                  then exists (select from completions where project_id = res.project_id and resource = res.name)
-                  else (select completed_at is not null from runs
-                        where project_id = res.project_id and resource = res.name and run_id = ticket.run_id) end
+              and (select completed_token is not null from progress
+                   where project_id = res.project_id and resource = res.name and run_id = coalesce(ticket.run_id, ''))
             order by place limit 1000);
     end if;
     return v_due;

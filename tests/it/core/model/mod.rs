@@ -25,8 +25,8 @@ use rules::Model;
 use versions::Versions;
 
 const EMPTY_TABLES: &str = "
-    delete from leases; delete from runs; delete from expectations; delete from resources; delete from receipts;
-    delete from usage; delete from checkpoints; delete from completions; update projects set paused_until = null";
+    delete from leases; delete from progress; delete from expectations; delete from resources; delete from receipts;
+    delete from usage; update projects set paused_until = null";
 
 /// What the sequences must reach between them: a status, and then fields that are set or have a value.
 #[rustfmt::skip]

@@ -2,9 +2,10 @@
 
 use fencepost::db::DatabaseUrl;
 use fencepost::domain::api_key::PlainKey;
-use fencepost::domain::fields::{Field, Fields, Input, Kind};
+use fencepost::domain::fields::{Field, Fields, Kind};
 use fencepost::domain::paths::normalize_all;
-use fencepost::ops;
+use fencepost::domain::{duration, wire};
+use fencepost::ops::{self, Operation};
 use proptest::sample::select;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -12,20 +13,12 @@ use uuid::Uuid;
 use super::inputs::{changes, damage, json_text, text};
 use super::{Outcomes, fuzz};
 
-// The library keeps these two private.
-#[allow(dead_code)]
-#[path = "../../../../src/cli/client/values.rs"]
-mod flag_values;
-#[allow(dead_code)]
-#[path = "../../../../src/cli/parsing.rs"]
-mod settings;
-
-fn fuzz_request<T: Input>(valid: Value) {
+fn fuzz_request<T: Operation>(valid: Value) {
     let names: Vec<_> = T::FIELDS.iter().map(|field| field.name).collect();
     let outcomes = Outcomes::default();
     fuzz((changes(), damage(1)), |(changes, damage)| {
         let body = damage.to_bytes(&changes.body(&valid, &names));
-        outcomes.check(Fields::from_json(&body).and_then(|fields| fields.parse::<T>()));
+        outcomes.check(Fields::from_json(&body).and_then(|fields| fields.parse::<T>()?.checked()));
     });
 }
 
@@ -35,32 +28,32 @@ fn a_request_is_read_or_refused_by_a_fields_name() {
         Uuid::nil(),
         |position| json!({"cursor": hex::encode(position)}),
     );
-    fuzz_request::<ops::Acquire>(json!({"resource": "job"}));
-    fuzz_request::<ops::Acquire>(
+    fuzz_request::<wire::AcquireRequest>(json!({"resource": "job"}));
+    fuzz_request::<wire::AcquireRequest>(
         json!({"resource": "tree", "mode": "shared", "paths": ["src/**"]}),
     );
-    fuzz_request::<ops::Acquire>(json!({"resource": "job", "run_id": "monday"}));
-    fuzz_request::<ops::AcquireBatch>(json!({"resources": ["a", "b"]}));
-    fuzz_request::<ops::Renew>(json!({"lease_id": id}));
-    fuzz_request::<ops::RenewMany>(json!({"lease_ids": [id, Uuid::max()]}));
-    fuzz_request::<ops::ReleaseMany>(json!({"lease_ids": [id, Uuid::max()]}));
-    fuzz_request::<ops::Release>(json!({"lease_id": id, "outcome": "failed"}));
-    fuzz_request::<ops::SaveCheckpoint>(json!({"lease_id": id, "data": 1}));
-    fuzz_request::<ops::Revoke>(json!({"lease_id": id}));
-    fuzz_request::<ops::ListLeases>(cursor("0:job"));
-    fuzz_request::<ops::Wait>(json!({"resource": "job"}));
-    fuzz_request::<ops::Verify>(json!({"resource": "job", "fencing_token": "7"}));
-    fuzz_request::<ops::SetPolicy>(json!({"resource": "job"}));
-    fuzz_request::<ops::UpdatePolicy>(json!({"resource": "job", "expect_every_seconds": null}));
-    fuzz_request::<ops::FindConflicts>(json!({"resource": "tree", "paths": ["src"]}));
-    fuzz_request::<ops::GetStatus>(json!({"resource": "job", "run_id": "monday"}));
-    fuzz_request::<ops::ClearProgress>(json!({"resource": "job", "run_id": "monday"}));
-    fuzz_request::<ops::GetMetrics>(json!({"prefix": "jobs/"}));
-    fuzz_request::<ops::History>(json!({"resource": "job", "cursor": "37"}));
-    fuzz_request::<ops::ListResources>(cursor("job"));
-    fuzz_request::<ops::CreateKey>(json!({"expires_at": "2100-01-31T12:00:00+01:00"}));
-    fuzz_request::<ops::RotateKey>(json!({"key_id": id}));
-    fuzz_request::<ops::ListKeys>(cursor(&id.to_string()));
+    fuzz_request::<wire::AcquireRequest>(json!({"resource": "job", "run_id": "monday"}));
+    fuzz_request::<wire::BatchRequest>(json!({"resources": ["a", "b"]}));
+    fuzz_request::<wire::RenewRequest>(json!({"lease_id": id}));
+    fuzz_request::<wire::RenewManyRequest>(json!({"lease_ids": [id, Uuid::max()]}));
+    fuzz_request::<wire::ReleaseManyRequest>(json!({"lease_ids": [id, Uuid::max()]}));
+    fuzz_request::<wire::ReleaseRequest>(json!({"lease_id": id, "outcome": "failed"}));
+    fuzz_request::<wire::CheckpointRequest>(json!({"lease_id": id, "data": 1}));
+    fuzz_request::<wire::RevokeRequest>(json!({"lease_id": id}));
+    fuzz_request::<wire::ListLeasesRequest>(cursor("0:job"));
+    fuzz_request::<wire::WaitRequest>(json!({"resource": "job"}));
+    fuzz_request::<wire::VerifyRequest>(json!({"resource": "job", "fencing_token": "7"}));
+    fuzz_request::<wire::PolicyRequest>(json!({"resource": "job"}));
+    fuzz_request::<wire::PolicyUpdate>(json!({"resource": "job", "expect_every_seconds": null}));
+    fuzz_request::<wire::ConflictsRequest>(json!({"resource": "tree", "paths": ["src"]}));
+    fuzz_request::<wire::StatusRequest>(json!({"resource": "job", "run_id": "monday"}));
+    fuzz_request::<wire::ClearRequest>(json!({"resource": "job", "run_id": "monday"}));
+    fuzz_request::<ops::MetricsRequest>(json!({"prefix": "jobs/"}));
+    fuzz_request::<wire::HistoryRequest>(json!({"resource": "job", "cursor": "37"}));
+    fuzz_request::<wire::ListResourcesRequest>(cursor("job"));
+    fuzz_request::<wire::KeyRequest>(json!({"expires_at": "2100-01-31T12:00:00+01:00"}));
+    fuzz_request::<wire::RotateRequest>(json!({"key_id": id}));
+    fuzz_request::<wire::ListKeysRequest>(cursor(&id.to_string()));
 }
 
 #[test]
@@ -86,13 +79,15 @@ fn a_path_is_refused_or_has_one_plain_form() {
 #[test]
 fn canonical_json_keeps_the_value_and_is_its_own_canonical_form() {
     let canonical = |text: &str| {
-        Fields::from_json(format!(r#"{{"data": {text}}}"#).as_bytes())?.read::<String>(
-            &Field::new(Kind::Json {
-                max_bytes: usize::MAX,
-            })
-            .named("data")
-            .required(),
-        )
+        Fields::from_json(format!(r#"{{"data": {text}}}"#).as_bytes())?
+            .read::<wire::JsonText>(
+                &Field::new(Kind::Json {
+                    max_bytes: usize::MAX,
+                })
+                .named("data")
+                .required(),
+            )
+            .map(|json| json.as_str().to_owned())
     };
     let outcomes = Outcomes::default();
     fuzz(json_text(), |sent| {
@@ -113,7 +108,7 @@ fn an_idempotency_key_in_quotes_is_the_request_id() {
         let read = |body: Value, header: Option<String>| {
             let mut fields = Fields::from_json(body.to_string().as_bytes())?;
             header.map_or(Ok(()), |header| fields.add_idempotency_key(&header))?;
-            let request: ops::Acquire = fields.parse()?;
+            let request: wire::AcquireRequest = fields.parse()?;
             Ok(request.request_id.unwrap())
         };
         let by_header = read(json!({"resource": "job"}), Some(format!("\"{id}\"")));
@@ -150,14 +145,15 @@ fn a_wrong_database_url_is_refused_without_its_password() {
 }
 
 #[test]
-fn settings_and_flags_agree_on_spans_of_time() {
-    let spans = select(vec!["90", "90s", "15m", "24h", "3650d", "1.5s"]);
+fn a_length_of_time_is_refused_or_has_one_plain_form() {
+    let spans = select(vec!["90", "90s", "15m", "1h30m", "3650 days", "1.5h"]);
     let outcomes = Outcomes::default();
     fuzz((spans, damage(2)), |(span, damage)| {
-        let text = damage.to_text(span);
-        let flag = flag_values::seconds(text.trim());
-        if let Some(setting) = outcomes.note(settings::duration(&text).ok()) {
-            assert_eq!(flag.map(u64::from), Ok(setting.as_secs()));
+        if let Some(seconds) = outcomes.note(duration::whole_seconds(&damage.to_text(span)).ok()) {
+            assert_eq!(
+                duration::whole_seconds(&duration::format(seconds)),
+                Ok(seconds)
+            );
         }
     });
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use fencepost::domain::fields::Input;
-use fencepost::domain::names::Resource;
+use fencepost::domain::names::check_resource;
 use proptest::prelude::any;
 use proptest::sample::Index;
 use reqwest::{Method, RequestBuilder};
@@ -41,32 +41,33 @@ fn route<T: Input>(call: &'static str, tool: Option<&'static str>, valid: Value)
 
 #[rustfmt::skip]
 fn routes() -> Vec<Route> {
-    use fencepost::ops::*;
+    use fencepost::domain::wire::*;
+    use fencepost::ops::MetricsRequest;
     vec![
-        route::<Acquire>("POST /v1/leases", Some("acquire"), json!({"resource": "job", "capacity": 3, "ttl_seconds": 1})),
-        route::<Acquire>("POST /v1/leases", Some("acquire"), json!({"resource": "tree", "paths": ["./src/a.rs", "docs/**"], "ttl_seconds": 1})),
-        route::<Acquire>("POST /v1/leases", Some("acquire"), json!({"resource": "nightly", "run_id": "2030-01-15", "ttl_seconds": 1})),
-        route::<AcquireBatch>("POST /v1/leases/batch", None, json!({"resources": ["a", "b"], "ttl_seconds": 1})),
-        route::<Renew>("POST /v1/leases/LEASE/renew", Some("renew"), json!({"metadata": {"port": 80}})),
-        route::<RenewMany>("POST /v1/leases/renew", None, json!({"lease_ids": ["LEASE"]})),
-        route::<ReleaseMany>("POST /v1/leases/release", None, json!({"lease_ids": ["LEASE"]})),
-        route::<SaveCheckpoint>("PUT /v1/leases/LEASE/checkpoint", Some("checkpoint"), json!({"data": 1})),
-        route::<Release>("DELETE /v1/leases/LEASE", Some("release"), json!({"outcome": "completed"})),
-        route::<Release>("DELETE /v1/leases/LEASE", Some("release"), json!({"outcome": "failed", "result": {"exit_code": 3, "error": "Oops"}})),
-        route::<Revoke>("POST /v1/leases/LEASE/revoke", None, json!({"immediate": true})),
-        route::<Verify>("POST /v1/resources/job/verify", None, json!({"fencing_token": "7", "paths": ["src"]})),
-        route::<FindConflicts>("POST /v1/resources/tree/conflicts", None, json!({"paths": ["src"], "mode": "shared"})),
-        route::<GetStatus>("GET /v1/resources/nightly/status", None, json!({"run_id": "2030-01-15"})),
-        route::<Wait>("POST /v1/resources/idle/wait", None, json!({"changed_since": "long ago"})),
-        route::<ClearProgress>("DELETE /v1/resources/nightly/checkpoint", None, json!({"run_id": "2030-01-15"})),
-        route::<UpdatePolicy>("PATCH /v1/resources/nightly/policy", None, json!({"expect_every_seconds": 60})),
-        route::<GetMetrics>("GET /v1/metrics", None, json!({"prefix": "n"})),
-        route::<SetPolicy>("PUT /v1/resources/job/policy", None, json!({})),
-        route::<CreateKey>("POST /v1/keys", None, json!({})),
-        route::<ListLeases>("GET /v1/leases", None, json!({"limit": 3})),
-        route::<ListResources>("GET /v1/resources", None, json!({"limit": 3})),
-        route::<History>("GET /v1/resources/job/history", None, json!({"limit": 3})),
-        route::<ListKeys>("GET /v1/keys", None, json!({"limit": 3})),
+        route::<AcquireRequest>("POST /v1/leases", Some("acquire"), json!({"resource": "job", "capacity": 3, "ttl_seconds": 1})),
+        route::<AcquireRequest>("POST /v1/leases", Some("acquire"), json!({"resource": "tree", "paths": ["./src/a.rs", "docs/**"], "ttl_seconds": 1})),
+        route::<AcquireRequest>("POST /v1/leases", Some("acquire"), json!({"resource": "nightly", "run_id": "2030-01-15", "ttl_seconds": 1})),
+        route::<BatchRequest>("POST /v1/leases/batch", None, json!({"resources": ["a", "b"], "ttl_seconds": 1})),
+        route::<RenewRequest>("POST /v1/leases/LEASE/renew", Some("renew"), json!({"metadata": {"port": 80}})),
+        route::<RenewManyRequest>("POST /v1/leases/renew", None, json!({"lease_ids": ["LEASE"]})),
+        route::<ReleaseManyRequest>("POST /v1/leases/release", None, json!({"lease_ids": ["LEASE"]})),
+        route::<CheckpointRequest>("PUT /v1/leases/LEASE/checkpoint", Some("checkpoint"), json!({"data": 1})),
+        route::<ReleaseRequest>("DELETE /v1/leases/LEASE", Some("release"), json!({"outcome": "completed"})),
+        route::<ReleaseRequest>("DELETE /v1/leases/LEASE", Some("release"), json!({"outcome": "failed", "result": {"exit_code": 3, "error": "Oops"}})),
+        route::<RevokeRequest>("POST /v1/leases/LEASE/revoke", None, json!({"immediate": true})),
+        route::<VerifyRequest>("POST /v1/resources/job/verify", None, json!({"fencing_token": "7", "paths": ["src"]})),
+        route::<ConflictsRequest>("POST /v1/resources/tree/conflicts", None, json!({"paths": ["src"], "mode": "shared"})),
+        route::<StatusRequest>("GET /v1/resources/nightly/status", None, json!({"run_id": "2030-01-15"})),
+        route::<WaitRequest>("POST /v1/resources/idle/wait", None, json!({"changed_since": "long ago"})),
+        route::<ClearRequest>("DELETE /v1/resources/nightly/checkpoint", None, json!({"run_id": "2030-01-15"})),
+        route::<PolicyUpdate>("PATCH /v1/resources/nightly/policy", None, json!({"expect_every_seconds": 60})),
+        route::<MetricsRequest>("GET /v1/metrics", None, json!({"prefix": "n"})),
+        route::<PolicyRequest>("PUT /v1/resources/job/policy", None, json!({})),
+        route::<KeyRequest>("POST /v1/keys", None, json!({})),
+        route::<ListLeasesRequest>("GET /v1/leases", None, json!({"limit": 3})),
+        route::<ListResourcesRequest>("GET /v1/resources", None, json!({"limit": 3})),
+        route::<HistoryRequest>("GET /v1/resources/job/history", None, json!({"limit": 3})),
+        route::<ListKeysRequest>("GET /v1/keys", None, json!({"limit": 3})),
     ]
 }
 
@@ -164,7 +165,7 @@ fn a_name_in_a_path_means_the_same_with_its_slashes_encoded_or_plain() {
         let encoded = resource_path(&name, "policy");
         for path in [encoded.replace("%2F", "/"), encoded] {
             let answer: Answer = runtime.block_on(a.insist(Method::GET, &path, Value::Null));
-            if Resource::parse("resource", name.clone()).is_ok() {
+            if check_resource("resource", &name).is_ok() {
                 answer.has(json!({"resource": name}));
             } else {
                 answer.is_invalid("resource");

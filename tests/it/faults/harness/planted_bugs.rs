@@ -86,23 +86,23 @@ planted! {
     a_reply_is_sent_before_its_group_is_durable: "run_group",
         "commit_durably() ||" => "set_config('synchronous_commit', 'off', true) ||", [CrashPostgres], Durability;
     a_replay_is_answered_from_a_commit_that_is_not_durable: "run_group",
-        "v_reply.body is not null" => "v_reply.body is not null and v_reply.body::text not like '%\"replayed\" : true%'",
+        "is_decided(v_reply)" => "is_decided(v_reply) and to_json(v_reply)::text !~ '\"replayed\" ?: ?true'",
         [StallStandby("on")], Durability;
     renewals_leave_no_receipt: "renew",
-        "    return answer_with_receipt(" => "request.request_id := null; return answer_with_receipt(", [], Once;
+        "write_receipt(call, request.request_id," => "write_receipt(call, null,", [], Once;
     a_replay_grants_an_ended_lease: "refuse_ended_grant",
         " or lease.end_reason is not null" => "", [], Ended;
     a_late_renewal_revives_a_lease: "renew",
         "end_reason_at(lease, caller.now)" => "lease.end_reason", [PauseClients], Expiry;
     a_second_checkpoint_is_dropped: "store_checkpoint",
-        "saved_at = excluded.saved_at" => "saved_at = excluded.saved_at where checkpoints.token <> excluded.token",
+        "saved_at = p_now" => "saved_at = p_now where progress.checkpoint_token is distinct from lease.token",
         [], Progress;
     the_guard_accepts_stale_tokens: "fencepost_guard",
         "IF token < fence THEN" => "IF false THEN", [], Guard;
     replays_are_charged: "acquire_in_full",
         "perform settle(res, caller.now);" => "perform settle(res, caller.now), charge(caller, 1);", [], Units;
     the_fast_path_grants_for_nothing: "acquire",
-        "add_units(request.project_id, v_now, v_cap, 1)" => "0", [], Units;
+        "add_units(call.project_id, v_now, v_cap, 1)" => "0", [], Units;
     a_revoked_key_still_works: "standing_at",
         " or api_key.revoked_at is not null" => "", [], Access;
     abandoned_backends_are_taken_for_ended: "end_backends",

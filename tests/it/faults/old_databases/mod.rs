@@ -3,6 +3,7 @@
 //! release's own binary made them, and they are named after its last migration.
 
 mod embedded_folder;
+mod migrating;
 mod opening;
 mod receipts;
 mod restoring;

@@ -3,6 +3,7 @@
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
+use super::migrating::in_todays_tables;
 use super::receipts::assert_replayed;
 use super::{Notes, OWNER, fixtures, from_dump, held_request, open_link, tables};
 use crate::support::api::assert_fields;
@@ -44,7 +45,7 @@ async fn rows_that_the_first_release_left_incomplete_are_repaired() {
 
 /// `node` has just started on a database that had `saved_rows`.
 pub async fn assert_opened_whole(db: &Database, node: &Node, saved_rows: &Value, notes: &Notes) {
-    assert_kept(saved_rows, &rows(db).await, "the tables");
+    assert_kept(&in_todays_tables(saved_rows), &rows(db).await, "the tables");
 
     db.set_clock(&format!("'{}'", notes.saved_at)).await;
     let api = node.api(&notes.admin_key);
@@ -61,7 +62,13 @@ pub async fn assert_opened_whole(db: &Database, node: &Node, saved_rows: &Value,
 }
 
 /// The nodes' own bookkeeping, which a start changes.
-const NOT_KEPT: [&str; 4] = ["function_schemas", "uptime", "expiry_sweep", "lease_ends"];
+const NOT_KEPT: [&str; 5] = [
+    "function_schemas",
+    "uptime",
+    "uptime_periods",
+    "expiry_sweep",
+    "lease_ends",
+];
 
 /// By table.
 pub async fn rows(db: &Database) -> Value {

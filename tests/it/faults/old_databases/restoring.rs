@@ -20,6 +20,7 @@ async fn recovered_rows(db: &Database) -> Value {
         "update projects set token_floor = 0, paused_until = null;
          update leases set ended_at = expires_at, slot_free_at = null where ended_at is not null;
          update audit_entries set at = 'epoch' where action = 'project.recover';
+         update progress set used_at = 'epoch';
          update migrations set installed_on = 'epoch', execution_time = 0",
     )
     .await;

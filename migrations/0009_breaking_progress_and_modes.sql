@@ -1,0 +1,42 @@
+-- Progress has one table, and leases and tickets have their real mode. The migration before has done
+-- most of the work, so nothing here reads a whole table but the queues.
+
+-- The nodes of 0.1.1 and earlier read the first in every call, and the second in every heartbeat. So
+-- they answer 503 from here on, whatever functions they install.
+alter table fencepost.plans rename column burst to burst_calls;
+alter table fencepost.uptime rename to uptime_periods;
+
+-- Sweeps change the first three without a resource's lock.
+lock table fencepost.checkpoints, fencepost.completions, fencepost.runs, fencepost.leases, fencepost.tickets
+in access exclusive mode;
+
+delete from fencepost.progress where ctid = any (array(
+    select (select ctid from fencepost.progress
+            where project_id = changed.project_id and resource = changed.resource and run_id = changed.run_id)
+    from fencepost.changed_progress changed));
+
+insert into fencepost.progress
+select earlier.* from fencepost.changed_progress changed, lateral (
+    select * from fencepost.earlier_progress
+    where project_id = changed.project_id and resource = changed.resource and run_id = changed.run_id offset 0) earlier;
+
+drop view fencepost.earlier_progress;
+drop table fencepost.checkpoints, fencepost.completions, fencepost.runs, fencepost.changed_progress;
+drop function fencepost.note_changed_progress, fencepost.route_checkpoint, fencepost.route_completion, fencepost.skip_row;
+
+update fencepost.leases set mode = 'shared' where shared and mode = 'exclusive';
+alter table fencepost.leases drop column shared;
+
+alter table fencepost.tickets add column mode text;
+update fencepost.tickets ticket set mode = case
+    when shared then 'shared'
+    when cover is not null then 'exclusive'
+    else coalesce((select mode::text from fencepost.resources where project_id = ticket.project_id and name = ticket.resource),
+                  'exclusive') end;
+alter table fencepost.tickets alter column mode set not null, drop column shared;
+
+-- Set when a pinned capacity is removed, until a caller names a capacity.
+alter table fencepost.resources add column capacity_is_open boolean not null default false;
+update fencepost.resources set capacity_is_open = true
+where unpinned_token is not null and unpinned_token = last_token and pinned_capacity is null;
+alter table fencepost.resources drop column unpinned_token;

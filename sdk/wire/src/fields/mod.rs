@@ -1,0 +1,151 @@
+//! What a request's fields may hold. The server's parser, its OpenAPI document and its MCP tools all
+//! read it from here. It is no part of the client's interface.
+
+pub mod common;
+mod declare;
+mod value;
+
+pub use value::{FieldType, Value};
+
+/// Below 2^53, where a float still holds every integer.
+pub const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
+pub const MAX_REQUEST_ID_CHARS: usize = 128;
+pub const MAX_RESOURCE_CHARS: usize = 512;
+
+/// Implemented by [`request!`](crate::request).
+pub trait Request: Sized {
+    const NAME: &str;
+    const DESCRIPTION: &str;
+    const FIELDS: &[Field];
+
+    /// `read` gives each field's value, which must be of that field's kind.
+    fn from_values<E>(read: impl FnMut(&Field) -> Result<Value, E>) -> Result<Self, E>;
+
+    /// In the order of [`Self::FIELDS`].
+    fn values(&self) -> Vec<Value>;
+
+    fn named_values(&self) -> impl Iterator<Item = (&'static str, Value)> {
+        Self::FIELDS
+            .iter()
+            .map(|field| field.name)
+            .zip(self.values())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub presence: Presence,
+    /// The field's doc comment, for the OpenAPI document.
+    pub description: &'static str,
+    pub example: &'static str,
+    /// For MCP. An agent has no manual, so this says what to send.
+    pub advice: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// Its length is counted in characters.
+    Text {
+        min: usize,
+        max: usize,
+    },
+    Integer {
+        min: i64,
+        max: i64,
+    },
+    Flag,
+    /// One of a few words, in any letter case. `schema` names them in the OpenAPI document.
+    Word {
+        schema: &'static str,
+        words: &'static [&'static str],
+    },
+    Uuid,
+    Time,
+    /// Any JSON value. The server reads it as its canonical text.
+    Json {
+        max_bytes: usize,
+    },
+    JsonObject {
+        max_bytes: usize,
+    },
+    Resource,
+    /// Different resources.
+    Resources {
+        max: usize,
+    },
+    /// Different lease ids.
+    LeaseIds {
+        max: usize,
+    },
+    Paths,
+    /// Text, where a UUID's letter case does not count.
+    RequestId,
+    Token,
+    /// Read as the position that it stands for. The function checks that and gives its usual form.
+    Cursor(fn(&str) -> Option<String>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Optional,
+    Required,
+    Default(u32),
+}
+
+impl Field {
+    /// Optional, and with no name yet.
+    pub const fn new(kind: Kind) -> Self {
+        Self {
+            name: "",
+            kind,
+            presence: Presence::Optional,
+            description: "",
+            example: "",
+            advice: "",
+        }
+    }
+
+    pub const fn text(min: usize, max: usize) -> Self {
+        Self::new(Kind::Text { min, max })
+    }
+
+    pub const fn integer(min: i64, max: i64) -> Self {
+        assert!(max <= MAX_SAFE_INTEGER);
+        Self::new(Kind::Integer { min, max })
+    }
+
+    pub const fn word(schema: &'static str, words: &'static [&'static str]) -> Self {
+        Self::new(Kind::Word { schema, words })
+    }
+
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
+    pub const fn required(self) -> Self {
+        let presence = Presence::Required;
+        Self { presence, ..self }
+    }
+
+    pub const fn default(self, value: u32) -> Self {
+        let presence = Presence::Default(value);
+        Self { presence, ..self }
+    }
+
+    pub const fn about(self, description: &'static str) -> Self {
+        Self {
+            description: description.trim_ascii(),
+            ..self
+        }
+    }
+
+    pub const fn example(self, example: &'static str) -> Self {
+        Self { example, ..self }
+    }
+
+    pub const fn advice(self, advice: &'static str) -> Self {
+        Self { advice, ..self }
+    }
+}

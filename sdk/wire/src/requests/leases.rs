@@ -1,0 +1,155 @@
+//! Requests that make a lease, or name one by its id.
+
+use uuid::Uuid;
+
+use crate::fields::common::*;
+use crate::fields::{Field, Kind, MAX_SAFE_INTEGER};
+use crate::{JsonText, Mode, Outcome, request};
+
+const LEASE_IDS: Field = Field::new(Kind::LeaseIds { max: 1_000 });
+const SEQUENCE: Field = Field::integer(0, MAX_SAFE_INTEGER)
+    .advice("Count up with each save or drop, so that a late one cannot undo a newer one.");
+
+request! {
+    /// Asks for a lease.
+    pub struct AcquireRequest {
+        /// An opaque name: not blank, no control characters, not `.` or `..`.
+        resource: String = RESOURCE.example("nightly-report"),
+    } optional {
+        /// A label for people. Leases are not re-entrant.
+        agent_id: String = AGENT_ID,
+        ttl_seconds: u32 = TTL_SECONDS.default(DEFAULT_TTL_SECONDS),
+        mode: Mode = Field::word("Mode", &["exclusive", "semaphore", "shared"]).advice(
+            "exclusive (the default) has one holder; semaphore has up to capacity; \
+             shared is for readers, who keep out only exclusive holders and must not write.",
+        ),
+        /// Above 1 implies `semaphore`.
+        capacity: u32 = CAPACITY.advice("How many may hold the resource at once. Above 1 implies semaphore."),
+        /// Covers only these relative paths, and all below them. 16 KiB in all. Not for a semaphore.
+        paths: Vec<String> = PATHS,
+        /// Which run of a recurring job this is. Each run has its own checkpoint and completion.
+        run_id: String = RUN_ID.advice(
+            "For a recurring job, which run this is, such as today's date. \
+             Each run has its own checkpoint and completion.",
+        ),
+        /// Wait in the resource's queue for up to this long.
+        wait_seconds: u32 = Field::integer(0, MAX_WAIT_SECONDS).default(0).advice(
+            "Queue for up to this long, first come, first served. Default 0. \
+             Use 4, since some clients give up after 5 seconds. To wait longer, give a request_id \
+             and repeat the call, which keeps your place.",
+        ),
+        /// Answer `COMPLETED` if a holder has released this run of the resource as `completed`.
+        unless_completed: bool = Field::new(Kind::Flag)
+            .advice("Set for work that must be done only once: gives COMPLETED if it has been."),
+        /// An object of up to 1 KiB, shown beside the holder.
+        metadata: JsonText = METADATA,
+        /// Unique to this logical request. Send the same one when retrying.
+        request_id: String = REQUEST_ID,
+        process_session_id: Uuid = SESSION_ID,
+    }
+}
+
+request! {
+    /// Asks for several exclusive leases: all or none.
+    pub struct BatchRequest {
+        resources: Vec<String> = Field::new(Kind::Resources { max: 32 }),
+    } optional {
+        agent_id: String = AGENT_ID,
+        ttl_seconds: u32 = TTL_SECONDS.default(DEFAULT_TTL_SECONDS),
+        metadata: JsonText = METADATA,
+        request_id: String = REQUEST_ID,
+        process_session_id: Uuid = SESSION_ID,
+    }
+}
+
+request! {
+    /// Extends a live lease.
+    pub struct RenewRequest {
+        lease_id: Uuid = LEASE_ID,
+    } optional {
+        /// Counted from now. The default is the acquire's.
+        ttl_seconds: u32 = TTL_SECONDS,
+        /// An object of up to 1 KiB. It replaces the lease's.
+        metadata: JsonText = METADATA.advice("Up to 1 KiB. It replaces what others are shown of your lease."),
+        request_id: String = REQUEST_ID,
+        process_session_id: Uuid = SESSION_ID,
+    }
+}
+
+request! {
+    /// Extends each of these leases that is live.
+    pub struct RenewManyRequest {
+        lease_ids: Vec<Uuid> = LEASE_IDS,
+    } optional {
+        /// Counted from now. The default is each lease's own.
+        ttl_seconds: u32 = TTL_SECONDS,
+    }
+}
+
+request! {
+    /// Ends a lease.
+    pub struct ReleaseRequest {
+        lease_id: Uuid = LEASE_ID,
+    } optional {
+        outcome: Outcome = Field::word("Outcome", &["completed", "failed"])
+            .advice("completed marks the resource as done and clears its checkpoint."),
+        /// Up to 32 KiB. Needs `outcome`.
+        result: JsonText = PROGRESS
+            .advice("Any JSON up to 32 KiB, kept with the outcome. Send an object itself, not its text."),
+        request_id: String = REQUEST_ID,
+        process_session_id: Uuid = SESSION_ID,
+    }
+}
+
+request! {
+    /// Ends these leases, with no outcome.
+    pub struct ReleaseManyRequest {
+        lease_ids: Vec<Uuid> = LEASE_IDS,
+    }
+}
+
+request! {
+    /// Saves progress for the next holder.
+    pub struct CheckpointRequest {
+        lease_id: Uuid = LEASE_ID,
+        /// Up to 32 KiB.
+        data: JsonText = PROGRESS
+            .advice("Any JSON up to 32 KiB: all that a successor needs. Send an object itself, not its text."),
+    } optional {
+        /// Refuses this checkpoint if the lease has saved a higher sequence.
+        sequence: u64 = SEQUENCE,
+        request_id: String = REQUEST_ID,
+        process_session_id: Uuid = SESSION_ID,
+    }
+}
+
+request! {
+    /// Drops a resource's checkpoint, so that the next holder starts afresh.
+    pub struct DropCheckpointRequest {
+        lease_id: Uuid = LEASE_ID,
+    } optional {
+        /// Counts with the lease's saves, so that a delayed one cannot bring the checkpoint back.
+        sequence: u64 = SEQUENCE,
+        request_id: String = REQUEST_ID,
+        process_session_id: Uuid = SESSION_ID,
+    }
+}
+
+request! {
+    /// Ends someone else's lease.
+    pub struct RevokeRequest {
+        lease_id: Uuid = LEASE_ID,
+    } optional {
+        /// Shown in history.
+        reason: String = Field::text(1, 512),
+        /// Free the slot now, while the holder may still be working.
+        immediate: bool = Field::new(Kind::Flag),
+    }
+}
+
+request! {
+    /// Reads a lease, live or ended.
+    pub struct GetLeaseRequest {
+        lease_id: Uuid = LEASE_ID,
+    }
+}

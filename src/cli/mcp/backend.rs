@@ -1,0 +1,229 @@
+//! Carries out a tool's request through the client, and keeps track of the agent's leases.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use fencepost_client::wire::*;
+use fencepost_client::{Error, clock};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::leases::MAX_LEASES;
+use super::session::Session;
+use super::unheard_grant::release_if_granted;
+use crate::domain;
+use crate::mcp::dispatch::{Backend, Failed, Perform};
+use crate::ops::Operation;
+
+type Answered<T> = Result<T, Failed>;
+
+pub struct Call<'a> {
+    pub session: &'a Arc<Session>,
+    pub cancelled: &'a CancellationToken,
+    /// The lease that this call began to renew.
+    pub new_lease_id: OnceLock<Uuid>,
+}
+
+impl Call<'_> {
+    /// Resolves at a cancellation. Work that waits also ends when the agent has gone.
+    async fn interruption(&self, is_waiting: bool) -> Failed {
+        let message = tokio::select! {
+            () = self.cancelled.cancelled() => "the call was cancelled",
+            () = self.session.closing.cancelled(), if is_waiting => "the session is ending",
+        };
+        domain::Error::refused(Status::Unavailable, message).into()
+    }
+}
+
+impl Backend for Call<'_> {
+    fn own_lease_id(&self, resource: &str, token: FencingToken) -> Option<Uuid> {
+        self.session.leases().id_of(resource, token)
+    }
+
+    fn age(&self, sent_at: Duration) -> Duration {
+        clock::now().saturating_sub(sent_at)
+    }
+}
+
+impl Perform<AcquireRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<AcquireRequest>) -> Answered<Grant> {
+        let (session, mut request) = (self.session, request?);
+        if !session.leases().make_room() {
+            let message = format!("this session holds {MAX_LEASES} leases; release some first");
+            return Err(domain::Error::refused(Status::InvalidRequest, message).into());
+        }
+        // The agent can retry only with an id of its own, and a retry may be given the same lease.
+        let can_be_retried = request.request_id.is_some();
+        (request.request_id).get_or_insert_with(|| Uuid::new_v4().to_string());
+        (request.agent_id).get_or_insert_with(|| session.agent_id.clone());
+        request.process_session_id.get_or_insert(session.id);
+        request.paths = request.paths.map(to_send);
+
+        let acquired = tokio::select! {
+            biased;
+            failed = self.interruption(request.wait_seconds > Some(0)) => Err((failed, true)),
+            acquired = session.client.hold(request.clone()).acquire() => acquired.map_err(|error| {
+                let may_be_granted = matches!(error, Error::OutcomeUnknown { .. });
+                (if can_be_retried { error } else { without_place(error) }.into(), may_be_granted)
+            }),
+        };
+        let guard = acquired.map_err(|(failed, may_be_granted)| {
+            if may_be_granted && !can_be_retried {
+                session
+                    .searches
+                    .spawn(release_if_granted(session.clone(), request));
+            }
+            failed
+        })?;
+        let mut grant = guard.grant().clone();
+        // The guard may have renewed it already.
+        let valid_for = guard.watch().deadline().saturating_sub(grant.sent_at);
+        grant.valid_for_ms = valid_for.as_millis().try_into().unwrap_or(0);
+        if session.leases().add(guard) {
+            self.new_lease_id.get_or_init(|| grant.lease_id);
+        }
+        Ok(grant)
+    }
+}
+
+/// For a denial whose place in the queue belongs to an id that the agent has never seen.
+fn without_place(mut error: Error) -> Error {
+    if let Error::Denied(refusal) = &mut error
+        && refusal.queue_position.take().is_some()
+    {
+        refusal.retry_after_seconds = Some(1);
+        refusal.message = "the resource was still busy when the wait ran out; \
+                           give a request_id to keep your place between calls"
+            .to_owned();
+    }
+    error
+}
+
+impl Perform<RenewRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<RenewRequest>) -> Answered<Renewal> {
+        let (session, request) = (self.session, request?);
+        session.leases().note_use(request.lease_id);
+        // The server may still count it as live, but nothing here would renew it again.
+        if let Some(loss) = session.leases().loss_of(request.lease_id) {
+            return Err(expired(loss.lease_id, loss.reason, &loss.message));
+        }
+        let renewed = session.client.renew(request).await;
+        if let Err(Error::Lost(loss)) = &renewed {
+            session.leases().note_loss(loss);
+        }
+        Ok(renewed?)
+    }
+}
+
+impl Perform<ReleaseRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<ReleaseRequest>) -> Answered<Release> {
+        // A request that the server would refuse must not stop the renewals.
+        let (session, request) = (self.session, request.and_then(Operation::checked)?);
+        // Whatever the answer, the work has stopped.
+        session.leases().stop_renewing(request.lease_id);
+        let release = session.client.release(request).await?;
+        session.leases().forget(release.lease_id);
+        Ok(release)
+    }
+}
+
+impl Perform<CheckpointRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<CheckpointRequest>) -> Answered<Saved> {
+        let request = request?;
+        self.session.leases().note_use(request.lease_id);
+        Ok(self.session.client.checkpoint(request).await?)
+    }
+}
+
+impl Perform<DropCheckpointRequest> for Call<'_> {
+    async fn perform(
+        &self,
+        request: domain::Result<DropCheckpointRequest>,
+    ) -> Answered<CheckpointDropped> {
+        let request = request?;
+        self.session.leases().note_use(request.lease_id);
+        Ok(self.session.client.drop_checkpoint(request).await?)
+    }
+}
+
+impl Perform<StatusRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<StatusRequest>) -> Answered<ResourceStatus> {
+        Ok(self.session.client.status(request?).await?)
+    }
+}
+
+impl Perform<WaitRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<WaitRequest>) -> Answered<ResourceStatus> {
+        let request = request?;
+        tokio::select! {
+            biased;
+            failed = self.interruption(true) => Err(failed),
+            status = self.session.client.wait(request) => Ok(status?),
+        }
+    }
+}
+
+impl Perform<VerifyRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<VerifyRequest>) -> Answered<Current> {
+        let mut request = request?;
+        request.paths = request.paths.map(to_send);
+        Ok(self.session.client.verify(request).await?)
+    }
+}
+
+impl Perform<ConflictsRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<ConflictsRequest>) -> Answered<Conflicts> {
+        let mut request = request?;
+        request.paths = request.paths.map(to_send);
+        Ok(self.session.client.conflicts(request).await?)
+    }
+}
+
+impl Perform<ListLeasesRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<ListLeasesRequest>) -> Answered<LeasePage> {
+        let mut request = request?;
+        // The parser has read the cursor as the position that it encodes.
+        request.cursor = request.cursor.map(hex::encode);
+        Ok(self.session.client.list_leases(request).await?)
+    }
+}
+
+/// The server checks the paths again, and refuses a bare `~/a` or one that ends with a space.
+fn to_send(paths: Vec<String>) -> Vec<String> {
+    paths.iter().map(|path| format!("./{path}/")).collect()
+}
+
+/// Gives each way in which a call can fail the form that it has at `/mcp`.
+impl From<Error> for Failed {
+    fn from(error: Error) -> Self {
+        if let Some(refusal) = error.refusal() {
+            return Self::Refused(Box::new(refusal.clone()));
+        }
+        let message = error.to_string();
+        match error {
+            Error::Lost(loss) => expired(loss.lease_id, loss.reason.as_str(), &loss.detail),
+            Error::Other { status, .. } => {
+                Self::Other(json!({"status": status, "message": message}))
+            }
+            _ => {
+                let mut refusal = Refusal::new(Status::Unavailable, message);
+                refusal.retry_after_seconds = Some(1);
+                Self::Refused(Box::new(refusal))
+            }
+        }
+    }
+}
+
+/// The answer about a lease that is lost.
+fn expired(lease_id: Uuid, reason: &str, message: &str) -> Failed {
+    Failed::Other(json!({
+        "status": Status::Expired,
+        "lease_id": lease_id,
+        "reason": reason,
+        "message": message,
+        "expires_at": null,
+        "valid_for_ms": 0,
+        "renewable": false,
+    }))
+}

@@ -1,0 +1,135 @@
+//! A call of an operation, and its binary form: the SQL type `group_member`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sqlx::encode::IsNull;
+use sqlx::error::BoxDynError;
+use sqlx::postgres::types::{Oid, PgRecordEncoder};
+use sqlx::postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo};
+use sqlx::{Encode, Postgres, Type};
+use uuid::Uuid;
+
+use crate::domain::fields::Value;
+
+/// The operations that have a member of their own in `group_member`, in its order.
+const SENT_IN_BINARY: [&str; 3] = ["acquire", "renew", "release"];
+
+/// Postgres takes each member's type from its own catalog. It compares the type that it is sent
+/// only if that is a built-in one, so this stands for records and for nulls.
+const ANY_TYPE: PgTypeInfo = PgTypeInfo::with_oid(Oid(u32::MAX));
+/// Postgres works out the type of such a parameter from the statement.
+const INFERRED_TYPE: PgTypeInfo = PgTypeInfo::with_oid(Oid(0));
+
+/// All but `request` are the members of the SQL type `call`, which describes them.
+#[derive(Clone, Default)]
+pub struct Call {
+    pub operation: &'static str,
+    pub project_id: Uuid,
+    pub key_id: Option<Uuid>,
+    pub account_id: Option<Uuid>,
+    pub fingerprint: Option<[u8; 16]>,
+    pub new_lease_ids: Option<Vec<Uuid>>,
+    pub node_id: Uuid,
+    pub waiter_id: Option<Uuid>,
+    pub wait_ms: Option<i32>,
+    /// By name, and in the order of the request's SQL type. The attempts of a waiting call share it.
+    pub request: Arc<Vec<(&'static str, Value)>>,
+}
+
+/// Any SQL record, whose members the function writes.
+struct Record<F>(F);
+
+type Encoded = Result<(), BoxDynError>;
+
+fn record<F: Fn(&mut PgRecordEncoder<'_>) -> Encoded>(write: F) -> Record<F> {
+    Record(write)
+}
+
+/// The first argument of `run_group`.
+pub fn group<'a>(calls: &[&'a Call]) -> impl Encode<'a, Postgres> + Type<Postgres> + use<'a> {
+    let member = |&call: &&'a Call| record(move |member| call.write_member(member));
+    calls.iter().map(member).collect::<Vec<_>>()
+}
+
+impl Call {
+    fn write_member(&self, member: &mut PgRecordEncoder<'_>) -> Encoded {
+        member.encode(record(|call| self.write_call(call)))?;
+        for operation in SENT_IN_BINARY {
+            let request = record(|request| self.write_request(request));
+            member.encode((self.operation == operation).then_some(request))?;
+        }
+        let is_json = !self.request.is_empty() && !SENT_IN_BINARY.contains(&self.operation);
+        let json = is_json.then(|| to_json(&self.request));
+        member.encode(json.transpose()?).map(drop)
+    }
+
+    fn write_call(&self, call: &mut PgRecordEncoder<'_>) -> Encoded {
+        call.encode(self.operation)?
+            .encode(self.project_id)?
+            .encode(self.key_id)?
+            .encode(self.account_id)?
+            .encode(self.fingerprint)?
+            .encode(&self.new_lease_ids)?
+            .encode(self.node_id)?
+            .encode(self.waiter_id)?
+            .encode(self.wait_ms)
+            .map(drop)
+    }
+
+    fn write_request(&self, request: &mut PgRecordEncoder<'_>) -> Encoded {
+        for (_, value) in self.request.iter() {
+            match value {
+                Value::Absent | Value::Null => request.encode(NULL),
+                Value::Flag(flag) => request.encode(flag),
+                Value::Integer(number) => request.encode(i32::try_from(*number)?),
+                Value::Long(number) => request.encode(i64::try_from(*number)?),
+                Value::Text(text) => request.encode(text),
+                Value::Texts(texts) => request.encode(texts),
+                Value::Uuid(id) => request.encode(id),
+                Value::Uuids(ids) => request.encode(ids),
+                Value::Time(time) => request.encode(time.0),
+                Value::Json(json) => request.encode(json.as_str()),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+const NULL: Option<Record<fn(&mut PgRecordEncoder<'_>) -> Encoded>> = None;
+
+/// Users' JSON becomes a string, since `jsonb` would rewrite it.
+fn to_json(request: &[(&'static str, Value)]) -> serde_json::Result<String> {
+    let member = |(name, value): &(&'static str, Value)| match value {
+        Value::Absent | Value::Null => None,
+        Value::Json(json) => Some((*name, Value::Text(json.as_str().to_owned()))),
+        value => Some((*name, value.clone())),
+    };
+    serde_json::to_string(
+        &request
+            .iter()
+            .filter_map(member)
+            .collect::<BTreeMap<_, _>>(),
+    )
+}
+
+impl<F> Type<Postgres> for Record<F> {
+    fn type_info() -> PgTypeInfo {
+        ANY_TYPE
+    }
+}
+
+impl<F> PgHasArrayType for Record<F> {
+    fn array_type_info() -> PgTypeInfo {
+        INFERRED_TYPE
+    }
+}
+
+impl<F: Fn(&mut PgRecordEncoder<'_>) -> Encoded> Encode<'_, Postgres> for Record<F> {
+    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        let mut record = PgRecordEncoder::new(buffer);
+        (self.0)(&mut record)?;
+        record.finish();
+        Ok(IsNull::No)
+    }
+}

@@ -1,0 +1,75 @@
+create type wait_request as (resource text, changed_since text);
+
+-- Each attempt of a wait. While the resource is busy and time is left, it asks for a notification
+-- instead of answering.
+create function wait(call call, request wait_request) returns reply
+language plpgsql as $$
+declare
+    res resources;
+    caller standing;
+    slots occupancy;
+    v_status json;
+begin
+    if request.changed_since is not null then
+        return wait_for_change(call, request);
+    elsif call.wait_ms > 0 then
+        -- Under the lock, no release can fall between the look and the request to be told.
+        res := lock_known_resource(call.project_id, request.resource);
+    end if;
+    caller := read_standing(call.project_id, call.key_id);
+    if caller.refusal is not null then
+        return refuse_caller(caller);
+    end if;
+    if call.wait_ms > 0 then
+        slots := count_slots(res, caller);
+        if not has_turn(slots, queue_head(res, slots)) then
+            if quota_spent(caller) then
+                return refuse_over_quota(caller);
+            end if;
+            update resources
+            set watched_until = greatest(watched_until, clock_timestamp() + call.wait_ms * interval '1 millisecond')
+            where project_id = res.project_id and name = res.name;
+            return keep_waiting(caller);
+        end if;
+    end if;
+    v_status := status_json(caller, request.resource, 100, true);
+    return case when charge(caller, 1) then answer(caller, v_status) else refuse_over_quota(caller) end;
+end $$;
+
+-- Each attempt of a wait for a change. Most take no lock: one of them asks for notifications for all.
+create function wait_for_change(call call, request wait_request) returns reply
+language plpgsql as $$
+declare
+    caller standing := read_standing(call.project_id, call.key_id);
+    v_until timestamptz := clock_timestamp() + call.wait_ms * interval '1 millisecond';
+begin
+    if caller.refusal is not null then
+        return refuse_caller(caller);
+    end if;
+    if call.wait_ms > 0
+       and (read_version(call.project_id, request.resource, caller.now)).version = request.changed_since then
+        if quota_spent(caller) then
+            return refuse_over_quota(caller);
+        end if;
+        update resources set observed_until = v_until + interval '15 seconds'
+        where project_id = call.project_id and name = request.resource
+          and (observed_until > v_until and lies_ahead(observed_until)) is not true;
+        -- A change that got the lock first has told nobody, so look again.
+        return case when found then wait_for_change(call, request) else keep_waiting(caller) end;
+    end if;
+    return case when charge(caller, 1)
+        then answer(caller, status_json(caller, request.resource, 100, true, request.changed_since))
+        else refuse_over_quota(caller) end;
+end $$;
+
+-- Ends a wait for a change whose answer the node has read already, with one poll for all its watchers.
+create function charge_wait(call call) returns reply
+language plpgsql as $$
+declare
+    caller standing := read_standing(call.project_id, call.key_id);
+begin
+    if caller.refusal is not null then
+        return refuse_caller(caller);
+    end if;
+    return case when charge(caller, 1) then answer(caller, '{}') else refuse_over_quota(caller) end;
+end $$;

@@ -1,0 +1,125 @@
+//! Turns a tool call into a request, and the reply into a tool result. A [`Backend`] carries the request
+//! out: the engine at `/mcp`, or a client in `fencepost mcp`.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::arguments::read_arguments;
+use super::results::{ListsLeases, ToolReply};
+use super::tools::Tool;
+use crate::domain::wire::*;
+use crate::domain::{self, Error};
+use crate::ops::Operation;
+
+pub enum Failed {
+    Refused(Box<Refusal>),
+    /// A result that is no refusal of the API, such as a loss that only the client knows of.
+    Other(serde_json::Value),
+}
+
+impl From<Error> for Failed {
+    fn from(error: Error) -> Self {
+        Self::Refused(Box::new(error.into_refusal()))
+    }
+}
+
+pub trait Perform<Op: Operation> {
+    /// `request` is as it was parsed, since a backend may have something to say before its faults.
+    fn perform(
+        &self,
+        request: domain::Result<Op>,
+    ) -> impl Future<Output = Result<Op::Reply, Failed>> + Send;
+}
+
+pub trait Backend:
+    Perform<AcquireRequest>
+    + Perform<RenewRequest>
+    + Perform<ReleaseRequest>
+    + Perform<StatusRequest>
+    + Perform<WaitRequest>
+    + Perform<CheckpointRequest>
+    + Perform<DropCheckpointRequest>
+    + Perform<VerifyRequest>
+    + Perform<ListLeasesRequest>
+    + Perform<ConflictsRequest>
+{
+    /// The id of the lease with this resource and token, if it is known to be the agent's.
+    fn own_lease_id(&self, resource: &str, token: FencingToken) -> Option<Uuid>;
+
+    /// How long ago the moment was from which a reply's `valid_for_ms` counts. A client notes that moment
+    /// in the reply, as `sent_at`.
+    fn age(&self, sent_at: Duration) -> Duration;
+}
+
+/// `message` is the JSON-RPC request as it was sent.
+pub async fn call_tool(backend: &impl Backend, tool: Tool, message: &[u8]) -> ToolReply {
+    match answer(backend, tool, message).await {
+        Ok(reply) => reply,
+        Err(Failed::Refused(refusal)) => ToolReply::error(&with_own_ids(backend, *refusal)),
+        Err(Failed::Other(body)) => ToolReply::error(&body),
+    }
+}
+
+async fn answer(backend: &impl Backend, tool: Tool, message: &[u8]) -> Result<ToolReply, Failed> {
+    // An agent has no clock, and counts from the reply.
+    let time_left = |valid_for_ms: u64, sent_at| {
+        let age_ms = backend.age(sent_at).as_micros().div_ceil(1000);
+        valid_for_ms.saturating_sub(age_ms.try_into().unwrap_or(u64::MAX))
+    };
+    Ok(match tool {
+        Tool::Acquire => {
+            let mut grant = perform::<AcquireRequest>(backend, message).await?;
+            grant.valid_for_ms = time_left(grant.valid_for_ms, grant.sent_at);
+            grant.waited_ms = Some(0);
+            ToolReply::success(&grant)
+        }
+        Tool::Renew => {
+            let mut renewal = perform::<RenewRequest>(backend, message).await?;
+            renewal.valid_for_ms = time_left(renewal.valid_for_ms, renewal.sent_at);
+            match renewal.status {
+                Status::Renewed => ToolReply::success(&renewal),
+                // HTTP says 200 here. An agent that reads only `isError` must still stop.
+                _ => ToolReply::error(&renewal),
+            }
+        }
+        Tool::Verify => {
+            let mut current = perform::<VerifyRequest>(backend, message).await?;
+            current.valid_for_ms = time_left(current.valid_for_ms, current.sent_at);
+            ToolReply::success(&current)
+        }
+        Tool::Release => ToolReply::success(&perform::<ReleaseRequest>(backend, message).await?),
+        Tool::Checkpoint => {
+            ToolReply::success(&perform::<CheckpointRequest>(backend, message).await?)
+        }
+        Tool::DropCheckpoint => {
+            ToolReply::success(&perform::<DropCheckpointRequest>(backend, message).await?)
+        }
+        Tool::Status => listing(backend, perform::<StatusRequest>(backend, message).await?),
+        Tool::Wait => listing(backend, perform::<WaitRequest>(backend, message).await?),
+        Tool::List => listing(
+            backend,
+            perform::<ListLeasesRequest>(backend, message).await?,
+        ),
+        Tool::Conflicts => listing(
+            backend,
+            perform::<ConflictsRequest>(backend, message).await?,
+        ),
+    })
+}
+
+async fn perform<Op: Operation>(
+    backend: &impl Perform<Op>,
+    message: &[u8],
+) -> Result<Op::Reply, Failed> {
+    backend.perform(read_arguments(message)).await
+}
+
+fn listing(backend: &impl Backend, reply: impl ListsLeases + serde::Serialize) -> ToolReply {
+    ToolReply::success(&with_own_ids(backend, reply))
+}
+
+/// An agent that has forgotten a lease, or never heard of it, can so find it and release it.
+fn with_own_ids<Reply: ListsLeases>(backend: &impl Backend, reply: Reply) -> Reply {
+    reply.with_only_own_ids(&|resource, token| backend.own_lease_id(resource, token))
+}

@@ -1,0 +1,138 @@
+//! What an admin does to leases and resources.
+
+use super::{Operation, Route, Scope, Work};
+use crate::domain::fields::{Request, Value};
+use crate::domain::wire::*;
+
+impl Operation for RevokeRequest {
+    type Reply = Revocation;
+
+    const FUNCTION: &str = "revoke_lease";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "POST /v1/leases/{lease_id}/revoke",
+        id: "revoke_lease",
+        summary: "Revoke a lease",
+        description: "Ends it now. Its slot stays empty until it would have expired or its holder releases it, unless\n\
+                      `immediate` is set. Needs the role `admin`.",
+        has_body: true,
+        success: "REVOKED or NOT_ACTIVE",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Lease(self.lease_id)
+    }
+}
+
+impl Operation for ClearRequest {
+    type Reply = Cleared;
+
+    const FUNCTION: &str = "clear_progress";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "DELETE /v1/resources/{resource}/checkpoint",
+        id: "clear_progress",
+        summary: "Clear the checkpoint and the terminal receipt",
+        description: "Lets completed work run again. Needs the role `admin`.",
+        success: "CLEARED",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Locks(&self.resource)
+    }
+}
+
+impl Operation for GetPolicyRequest {
+    type Reply = Policy;
+
+    const FUNCTION: &str = "get_policy";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "GET /v1/resources/{resource}/policy",
+        id: "get_policy",
+        summary: "Show a policy",
+        description: "Needs the role `admin`.",
+        success: "The policy; all null if there is none",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Reads(&self.resource)
+    }
+}
+
+impl Operation for PolicyRequest {
+    type Reply = Policy;
+
+    const FUNCTION: &str = "set_policy";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "PUT /v1/resources/{resource}/policy",
+        id: "set_policy",
+        summary: "Replace a policy",
+        description: "Applies at once, and evicts nobody. Needs the role `admin`.",
+        has_body: true,
+        success: "The new policy",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Locks(&self.resource)
+    }
+}
+
+impl Operation for PolicyUpdate {
+    type Reply = Policy;
+
+    const FUNCTION: &str = "update_policy";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "PATCH /v1/resources/{resource}/policy",
+        id: "update_policy",
+        summary: "Change some fields of a policy",
+        description: "Applies at once, and evicts nobody. Needs the role `admin`.",
+        has_body: true,
+        success: "The new policy",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Locks(&self.resource)
+    }
+
+    /// In SQL an absent field and `null` look the same.
+    fn added_argument(&self) -> Option<(&'static str, Value)> {
+        let sent = self
+            .named_values()
+            .filter(|(_, value)| !matches!(value, Value::Absent));
+        let names = sent.map(|(name, _)| name.to_owned()).collect();
+        Some(("named", Value::Texts(names)))
+    }
+}
+
+impl Operation for DeletePolicyRequest {
+    type Reply = Policy;
+
+    const FUNCTION: &str = "delete_policy";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "DELETE /v1/resources/{resource}/policy",
+        id: "delete_policy",
+        summary: "Delete a policy",
+        description: "Needs the role `admin`.",
+        success: "The policy, now all null",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Locks(&self.resource)
+    }
+}

@@ -1,0 +1,38 @@
+//! The hash by which a retry is told from another request with the same `request_id`.
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use crate::domain::fields::{Presence, Request, Value};
+use crate::domain::wire::JsonText;
+
+pub type Fingerprint = [u8; 16];
+
+/// `None` without a `request_id`.
+///
+/// Receipts store the hash, so `input` is frozen. `known` names the fields that are in it, and those that
+/// are left out on purpose. Any other field counts unless it has its default, so a new one changes no
+/// stored fingerprint and cannot be forgotten.
+pub fn fingerprint<R: Request>(
+    request: &R,
+    known: &str,
+    input: impl Serialize,
+) -> Option<Fingerprint> {
+    let mut json = serde_json::to_vec(&input).expect("inputs are plain values");
+    for ((name, value), field) in request.named_values().zip(R::FIELDS) {
+        match (name, value) {
+            ("request_id", Value::Absent) => return None,
+            ("request_id" | "process_session_id", _) | (_, Value::Absent | Value::Flag(false)) => {}
+            (_, Value::Integer(number)) if field.presence == Presence::Default(number) => {}
+            _ if known.split(' ').any(|known| known == name) => {}
+            added => serde_json::to_writer(&mut json, &added).expect("inputs are plain values"),
+        }
+    }
+    let digest = Sha256::digest(json);
+    Some(std::array::from_fn(|index| digest[index]))
+}
+
+/// Users' JSON is hashed as a string.
+pub fn text(json: &Option<JsonText>) -> Option<&str> {
+    json.as_ref().map(JsonText::as_str)
+}

@@ -1,0 +1,134 @@
+//! The operations on the project itself: its keys, its audit trail and its usage.
+
+use super::{Operation, Route, Work};
+use crate::domain::answer::Answer;
+use crate::domain::wire::*;
+use crate::domain::{Error, Result};
+
+impl Operation for KeyRequest {
+    type Reply = IssuedKey;
+
+    const FUNCTION: &str = "create_key";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::NewKey;
+    const ROUTES: &[Route] = &[Route {
+        line: "POST /v1/keys",
+        id: "create_key",
+        summary: "Make a key",
+        description: "It cannot have more reach than the caller's. Needs the role `admin`.",
+        has_body: true,
+        success: "The key, with its secret",
+        ..Route::BLANK
+    }];
+
+    fn checked(mut self) -> Result<Self> {
+        let role = *self.role.get_or_insert(Role::Worker);
+        self.name.get_or_insert_with(|| role.to_string());
+        Ok(self)
+    }
+
+    fn reply(self, answer: Answer) -> Result<IssuedKey> {
+        issued_key(answer)
+    }
+}
+
+impl Operation for RotateRequest {
+    type Reply = IssuedKey;
+
+    const FUNCTION: &str = "rotate_key";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::NewKey;
+    const ROUTES: &[Route] = &[Route {
+        line: "POST /v1/keys/{key_id}/rotate",
+        id: "rotate_key",
+        summary: "Rotate a key",
+        description: "Makes a key with the same name and reach, and ends the old one. Needs the role `admin`.",
+        has_body: true,
+        success: "The new key, with its secret",
+        ..Route::BLANK
+    }];
+
+    fn reply(self, answer: Answer) -> Result<IssuedKey> {
+        issued_key(answer)
+    }
+}
+
+fn issued_key(answer: Answer) -> Result<IssuedKey> {
+    Ok(IssuedKey {
+        key: answer.parse()?,
+        api_key: (answer.new_key).ok_or_else(|| Error::internal("the node made no key"))?,
+    })
+}
+
+impl Operation for RevokeKeyRequest {
+    type Reply = Key;
+
+    const FUNCTION: &str = "revoke_key";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "DELETE /v1/keys/{key_id}",
+        id: "revoke_key",
+        summary: "Revoke a key",
+        description: "Every node refuses it from now on. Its leases live on. Needs the role `admin`.",
+        success: "REVOKED",
+        ..Route::BLANK
+    }];
+    /// Whoever stole the key could otherwise use up the rate and keep it.
+    const IS_RATE_LIMITED: bool = false;
+}
+
+impl Operation for ListKeysRequest {
+    type Reply = KeyPage;
+
+    const FUNCTION: &str = "list_keys";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::List;
+    const ROUTES: &[Route] = &[Route {
+        line: "GET /v1/keys",
+        id: "list_keys",
+        summary: "List keys",
+        description: "Those within the caller's prefix. Needs the role `admin`.",
+        success: "Oldest first",
+        ..Route::BLANK
+    }];
+
+    fn count_rows(page: &KeyPage) -> usize {
+        page.keys.len()
+    }
+}
+
+impl Operation for AuditRequest {
+    type Reply = AuditPage;
+
+    const FUNCTION: &str = "list_audit";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::List;
+    const ROUTES: &[Route] = &[Route {
+        line: "GET /v1/audit",
+        id: "list_audit",
+        summary: "List who changed what",
+        description: "Needs the role `admin`, and a key with no prefix.",
+        success: "Newest first",
+        ..Route::BLANK
+    }];
+
+    fn count_rows(page: &AuditPage) -> usize {
+        page.entries.len()
+    }
+}
+
+impl Operation for UsageRequest {
+    type Reply = Usage;
+
+    const FUNCTION: &str = "get_usage";
+    const ROLE: Role = Role::Reader;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "GET /v1/usage",
+        id: "usage",
+        summary: "Show this month's usage",
+        success: "Units used and allowed",
+        ..Route::BLANK
+    }];
+}

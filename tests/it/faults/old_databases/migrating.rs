@@ -1,0 +1,145 @@
+//! The breaking migration that follows release 0.1.1 keeps every row, in another shape.
+
+use serde_json::{Value, json};
+
+use super::opening::{assert_kept, rows};
+use super::{fixtures_folder, from_dump};
+use crate::support::database::{NO_SWEEPS, admin_command};
+use crate::support::{Database, Node};
+
+/// What must become of the rows, by table, of a release before that migration.
+pub fn in_todays_tables(saved_rows: &Value) -> Value {
+    let mut tables = saved_rows.as_object().unwrap().clone();
+    if tables.contains_key("progress") {
+        return tables.into();
+    }
+    let mut progress = Vec::new();
+    for (table, token) in [
+        ("checkpoints", "checkpoint_token"),
+        ("completions", "completed_token"),
+        ("runs", ""),
+    ] {
+        for mut row in tables
+            .remove(table)
+            .iter()
+            .flat_map(|rows| rows.as_array().unwrap().clone())
+        {
+            if table != "runs" {
+                (row[token], row["run_id"]) = (remove(&mut row, "token"), json!(""));
+            }
+            for column in ["has_no_run", "last_token", "kept_from"] {
+                remove(&mut row, column);
+            }
+            progress.push(row);
+        }
+    }
+    tables.insert("progress".to_owned(), progress.into());
+    for (table, rows) in &mut tables {
+        for row in rows.as_array_mut().unwrap() {
+            if table == "plans" {
+                row["burst_calls"] = remove(row, "burst");
+            }
+            if remove(row, "shared") == true {
+                row["mode"] = json!("shared");
+            }
+            let token = remove(row, "unpinned_token");
+            if !token.is_null() {
+                row["capacity_is_open"] = json!(token == row["last_token"]);
+            }
+        }
+    }
+    tables.into()
+}
+
+fn remove(row: &mut Value, column: &str) -> Value {
+    row.as_object_mut()
+        .unwrap()
+        .remove(column)
+        .unwrap_or_default()
+}
+
+/// A database of 0.1.1 on which one of that release's nodes seems to be running.
+async fn in_use() -> Database {
+    let db = from_dump(&fixtures_folder().join("schema-0007.dump")).await;
+    db.run("insert into nodes values (gen_random_uuid(), now() + '1 hour')")
+        .await;
+    db
+}
+
+#[tokio::test]
+async fn admin_commands_leave_it_to_the_first_new_node() {
+    let db = in_use().await;
+    let migrate = admin_command(&db.url, &["migrate"]).output().unwrap();
+    let said = String::from_utf8(migrate.stdout).unwrap();
+    assert!(
+        migrate.status.success() && said.contains("The first new node will apply 0009_"),
+        "{said}"
+    );
+    let list = admin_command(&db.url, &["project", "list"])
+        .output()
+        .unwrap();
+    let said = String::from_utf8(list.stderr).unwrap();
+    assert!(
+        !list.status.success() && said.contains("would shut out the running nodes"),
+        "{said}"
+    );
+
+    // Each call of 0.1.1 reads the first, and each heartbeat the second.
+    let old_reads = ["select burst from plans", "select from uptime"];
+    let can_be_read = async |sql: &'static str| {
+        sqlx::query(sql)
+            .execute(&mut db.connect().await)
+            .await
+            .is_ok()
+    };
+    for sql in old_reads {
+        assert!(can_be_read(sql).await, "{sql}");
+    }
+    let _node = Node::start(&db.url, NO_SWEEPS);
+    for sql in old_reads {
+        assert!(!can_be_read(sql).await, "{sql}");
+    }
+    assert_eq!(db.count("pg_trigger where not tgisinternal").await, 0);
+}
+
+#[tokio::test]
+async fn what_old_nodes_write_between_the_two_steps_is_kept() {
+    let db = in_use().await;
+    db.run(
+        "insert into checkpoints select project_id, extra, 1, '\"\\u0000\"', now(), true
+         from checkpoints, unnest('{dropped, both}'::text[]) extra where resource = 'resumable';
+         update leases set shared = true where resource = 'done'",
+    )
+    .await;
+    db.admin(&["migrate"]);
+    let copied = db.count("progress").await;
+    db.run(
+        "delete from checkpoints where resource = 'dropped';
+         update checkpoints set data = '{\"row\": 501}' where resource = 'resumable';
+         insert into completions select project_id, added, 2, 'late', '2', now(), true
+         from completions, unnest('{both, new}'::text[]) added where resource = 'done';
+         delete from runs where run_id = 'monday';
+         update runs set checkpoint_token = null, data = null, saved_at = null, completed_token = 3, completed_at = now();
+         update leases set shared = true where resource = 'held';
+         update tickets set shared = true;
+         update resources set unpinned_token = last_token - (name = 'done')::integer where name in ('held', 'done')",
+    )
+    .await;
+    let mut saved_rows = rows(&db).await;
+    for table in ["progress", "changed_progress", "earlier_progress", "nodes"] {
+        remove(&mut saved_rows, table);
+    }
+
+    let _node = Node::start(&db.url, NO_SWEEPS);
+    assert_kept(
+        &in_todays_tables(&saved_rows),
+        &rows(&db).await,
+        "the tables",
+    );
+    assert_eq!(
+        db.count("progress where resource = 'dropped' or run_id = 'monday'")
+            .await,
+        0
+    );
+    assert_eq!(db.count("progress").await, copied - 1);
+}
