@@ -31,7 +31,7 @@ set details = details || jsonb_build_object(
         where project.id = (details ->> 'project_id')::uuid and plan.free_renewals))
 where kind = 'quota' and not details ? 'units_used';
 
--- The rest is the slow part of the next migration, during which no call is served. It runs here while
+-- The rest is the slow part of migration 0010, during which no call is served. It runs here while
 -- the earlier nodes serve, and leaves that one only the rows that they change in between.
 
 -- The checkpoint and the completion of one run of a resource.

@@ -27,7 +27,7 @@
 //! **A breaking migration** is named `NNNN_breaking_what.sql`. It shuts out the nodes of earlier
 //! releases, so it may drop, rename and redefine what they use. No call is served while it and the
 //! migrations after it run, so do slow work in a stepwise migration before it. The code that applies
-//! it uses the tables `nodes`, `resources` and `function_schemas` by those names. Migrations 0008 and 0009
+//! it uses the tables `nodes`, `resources` and `function_schemas` by those names. Migrations 0008 and 0010
 //! show how to copy a table while calls go on.
 
 use include_dir::{Dir, File, include_dir};

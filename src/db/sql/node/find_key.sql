@@ -6,9 +6,7 @@ begin
     return (
         select json_build_object(
             'project_id', api_key.project_id, 'role', api_key.role, 'prefix', api_key.prefix, 'secret_hash', api_key.secret_hash,
-            'calls_per_minute', plan.calls_per_minute, 'burst', plan.burst_calls)
+            'calls_per_minute', api_key.calls_per_minute, 'burst', api_key.burst_calls)
         from api_keys api_key
-        join projects project on project.id = api_key.project_id
-        join plans plan on plan.name = project.plan
-        where api_key.id = p_key and key_status(api_key, clock()) = 'ACTIVE' and project.deleted_at is null);
+        where api_key.id = p_key and key_status(api_key, clock()) = 'ACTIVE' and api_key.project_exists);
 end $$;

@@ -1,7 +1,7 @@
 -- A receipt is the idempotency record of a request_id that has had its effect.
 
 create function request_lock(p_project uuid, p_request_id text) returns bigint
-language sql stable as $$ select hashtextextended(p_project::text || p_request_id, 0) $$;
+language sql stable as $$ select hashtextextended(p_request_id, uuid_hash(p_project)) $$;
 
 -- Takes the request's lock if that needs no wait, which is quicker than asking to wait for it.
 create function try_lock_request(p_project uuid, p_request_id text) returns boolean

@@ -1,27 +1,27 @@
--- The key, its project and the plan. A null key is the operator, or the project's owner.
+-- A key's row has a copy of its project's and its plan's terms.
 create function standing_at(p_project uuid, p_key uuid, p_now timestamptz) returns setof standing
 language sql stable as $$
-    select project.id, p_now,
-           case when p_key is not null
-                     and (api_key.id is null or api_key.revoked_at is not null or api_key.expires_at <= p_now) then 'key'
-                when p_key is not null and project.suspended_at is not null then 'suspended' end,
-           p_key is null or api_key.role = 'admin', coalesce(api_key.prefix, ''), api_key.expires_at,
-           project.token_floor, project.paused_until,
-           plan.monthly_units, plan.free_renewals, plan.calls_per_minute, plan.burst_calls
-    from projects project
-    join plans plan on plan.name = project.plan
-    left join api_keys api_key on api_key.project_id = project.id and api_key.id = p_key
-    where project.id = p_project and project.deleted_at is null
+    select project_id, p_now, case when project_is_suspended then 'suspended' end, role = 'admin', prefix, expires_at,
+           token_floor, paused_until, monthly_units, free_renewals, calls_per_minute, burst_calls
+    from api_keys
+    where project_id = p_project and id = p_key and project_exists and revoked_at is null and (expires_at <= p_now) is not true
 $$;
 
--- Reads the clock, and the standing at that time.
+-- Reads the clock, and the standing at that time. A null key is the operator, or the project's owner.
 create function read_standing(p_project uuid, p_key uuid) returns standing
 language plpgsql as $$
 declare
     v_now timestamptz := clock();
     caller standing;
 begin
-    select * into caller from standing_at(p_project, p_key, v_now);
+    if p_key is not null then
+        select * into caller from standing_at(p_project, p_key, v_now);
+    else
+        select project.id, v_now, null, true, '', null, token_floor, paused_until,
+               monthly_units, free_renewals, calls_per_minute, burst_calls
+        into caller from projects project join plans plan on plan.name = project.plan
+        where project.id = p_project and deleted_at is null;
+    end if;
     if not found then
         caller.refusal := 'key';
     end if;

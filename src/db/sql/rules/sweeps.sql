@@ -102,13 +102,13 @@ begin
         v_work := v_work + 1 + v_deleted;
         exit when v_work >= 1000;
     end loop;
-    perform forget_resources(v_emptied);
+    perform forget_resources(v_emptied, v_now);
     return v_work;
 end $$;
 
 -- Deletes locked resources that have no leases, unless they have a policy or progress. Subqueries find
 -- the rows: a join that was planned while a table was empty could read all of it.
-create function forget_resources(p_emptied resources[]) returns void
+create function forget_resources(p_emptied resources[], p_now timestamptz) returns void
 language plpgsql as $$
 declare
     v_unused resources[] := array(
@@ -121,9 +121,11 @@ begin
         select (select ctid from resources where project_id = res.project_id and name = res.name) from unnest(v_unused) res));
     update resources set kept_from = clock() where ctid = any (array(
         select (select ctid from resources where project_id = res.project_id and name = res.name) from unnest(p_emptied) res));
-    -- A name's next token must be higher even if the clock has gone back.
+    -- A name's next token must be higher even if the clock has gone back. Each rise of the floor rewrites
+    -- the project's keys, so it rises to the present, which covers the names that are forgotten for long after.
     for v_floor in select project_id, max(last_token) as token from unnest(v_unused) group by 1 loop
-        update projects set token_floor = v_floor.token where id = v_floor.project_id and token_floor < v_floor.token;
+        update projects set token_floor = next_token(v_floor.token, p_now, 0)
+        where id = v_floor.project_id and token_floor < v_floor.token;
     end loop;
 end $$;
 

@@ -104,7 +104,7 @@ planted! {
     the_fast_path_grants_for_nothing: "acquire",
         "add_units(call.project_id, v_now, v_cap, 1)" => "0", [], Units;
     a_revoked_key_still_works: "standing_at",
-        " or api_key.revoked_at is not null" => "", [], Access;
+        " and revoked_at is null" => "", [], Access;
     abandoned_backends_are_taken_for_ended: "end_backends",
         "return to_json(v_survivors);" => "return '[]';", [StallStandby("on")], Backends;
 }

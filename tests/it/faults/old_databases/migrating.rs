@@ -72,7 +72,7 @@ async fn admin_commands_leave_it_to_the_first_new_node() {
     let migrate = admin_command(&db.url, &["migrate"]).output().unwrap();
     let said = String::from_utf8(migrate.stdout).unwrap();
     assert!(
-        migrate.status.success() && said.contains("The first new node will apply 0009_"),
+        migrate.status.success() && said.contains("The first new node will apply 0010_"),
         "{said}"
     );
     let list = admin_command(&db.url, &["project", "list"])
@@ -99,7 +99,7 @@ async fn admin_commands_leave_it_to_the_first_new_node() {
     for sql in old_reads {
         assert!(!can_be_read(sql).await, "{sql}");
     }
-    assert_eq!(db.count("pg_trigger where not tgisinternal").await, 0);
+    assert_eq!(db.count("pg_trigger where not tgisinternal and tgname <> 'copy_terms'").await, 0);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
--- Progress has one table, and leases and tickets have their real mode. The migration before has done
+-- Progress has one table, and leases and tickets have their real mode. Migration 0008 has done
 -- most of the work, so nothing here reads a whole table but the queues.
 
 -- The nodes of 0.1.1 and earlier read the first in every call, and the second in every heartbeat. So
