@@ -21,7 +21,7 @@ const ANY_TYPE: PgTypeInfo = PgTypeInfo::with_oid(Oid(u32::MAX));
 /// Postgres works out the type of such a parameter from the statement.
 const INFERRED_TYPE: PgTypeInfo = PgTypeInfo::with_oid(Oid(0));
 
-/// All but `request` are the members of the SQL type `call`, which describes them.
+/// All but `request` are members of the SQL type `call`, which describes them.
 #[derive(Clone, Default)]
 pub struct Call {
     pub operation: &'static str,
@@ -73,7 +73,8 @@ impl Call {
             .encode(&self.new_lease_ids)?
             .encode(self.node_id)?
             .encode(self.waiter_id)?
-            .encode(self.wait_ms)
+            .encode(self.wait_ms)?
+            .encode(None::<bool>)
             .map(drop)
     }
 

@@ -1,7 +1,7 @@
--- Locks are always taken in this order, in every release, because releases run side by side:
---   1. the advisory lock on (project, request_id)
---   2. resource rows, sorted by name
---   3. the usage row
+-- Locks are always taken in this order, and by every release that can run beside this one:
+--   1. resource rows, sorted by name
+--   2. the usage row
+--   3. the key of a new receipt
 --   4. the project's audit counter
 -- A resource's leases, tickets and progress change only under its row's lock.
 -- The key's standing, the token floor and the clock are read only after that lock is held.
@@ -24,7 +24,8 @@ create type call as (
     -- For a call that may wait:
     node_id uuid,
     waiter_id uuid, -- the same in each of its attempts
-    wait_ms integer -- 0 in the last
+    wait_ms integer, -- 0 in the last
+    has_receipt boolean -- set only by run_group()
 );
 
 -- Where the predecessor of a whole exclusive lease stopped.

@@ -25,10 +25,7 @@ language plpgsql as $$
 declare
     v_expires_at timestamptz := p_now + seconds(least(request.ttl_seconds, p_max_hold_seconds));
 begin
-    update resources
-    set last_token = p_token, capacity = p_capacity, mode = resource_mode(request.mode),
-        capacity_is_open = capacity_is_open and request.capacity is null
-    where project_id = p_project and name = request.resource;
+    update resources set last_token = p_token where project_id = p_project and name = request.resource;
     insert into leases (project_id, id, resource, token, slot, capacity, mode, paths, cover, run_id, ttl_seconds,
                         agent_id, metadata, process_session_id, granted_at, expires_at)
     values (p_project, p_lease, request.resource, p_token, p_slot, p_capacity, request.mode, request.paths, p_cover,
@@ -40,14 +37,14 @@ end $$;
 -- One attempt at a lease. With `wait_ms` above 0, an attempt that finds no room takes a ticket
 -- instead of being denied, and the node calls again when it is woken or the time is up.
 --
--- The body is a fast path for the commonest grant: an exclusive lease on a name that is new or was released,
--- with no paths, run, checkpoint or policy, nobody ahead in the queue and nobody watching for a change.
+-- The body is a fast path for the commonest grant: an exclusive lease on a name that is new or was released as a
+-- lock, with no paths, run, checkpoint or policy, nobody ahead in the queue and nobody watching for a change.
 -- In any other case it leaves the call to acquire_in_full(), having written at most the resource's empty row.
+-- It looks for no receipt: see run_group().
 create function acquire(call call, request acquire_request) returns reply
 language plpgsql as $$
 declare
     v_last_token bigint;
-    v_capacity integer;
     v_is_queued boolean;
     v_is_special boolean;
     v_now timestamptz;
@@ -60,24 +57,21 @@ declare
     v_hand_over hand_over;
     v_unused boolean; -- An assignment costs a fraction of `perform`.
 begin
-    if not try_lock_request(call.project_id, request.request_id) then
-        perform open_request(call, request.request_id);
-    end if;
     -- Each column that a statement returns costs as much to set up as reading a row.
-    select last_token, capacity, has_queue(locked), has_policy(locked) or has_observers(locked)
-    into v_last_token, v_capacity, v_is_queued, v_is_special
+    select last_token, has_queue(locked), mode = 'semaphore' or capacity_is_open or has_policy(locked) or has_observers(locked)
+    into v_last_token, v_is_queued, v_is_special
     from resources locked where project_id = call.project_id and name = request.resource for update;
     if not found then
         insert into resources (project_id, name, kept_from) values (call.project_id, request.resource, clock())
-        on conflict do nothing returning 0, false, false into v_last_token, v_is_queued, v_is_special;
+        on conflict do nothing returning 0::bigint, false, false into v_last_token, v_is_queued, v_is_special;
     end if;
 
     <<fast_path>>
     begin
         exit fast_path when v_is_special is not false or request.mode <> 'exclusive' or request.unless_completed
-                         or request.paths is not null or request.run_id is not null;
+                         or request.paths is not null or request.run_id is not null or call.has_receipt;
         if v_is_queued then
-            exit fast_path when v_capacity <> 1 or (
+            exit fast_path when (
                 select claim <> claim_of(call, request.request_id) from present_tickets
                 where project_id = call.project_id and resource = request.resource order by place limit 1) is not false;
         end if;
@@ -86,18 +80,18 @@ begin
         select next_token(v_last_token, v_now, token_floor), monthly_units, calls_per_minute, burst
         into v_token, v_cap, v_per_minute, v_burst
         from standing_at(call.project_id, call.key_id, v_now)
-        where refusal is null and (paused_until > v_now) is not true
-          and not exists (select from receipts where project_id = call.project_id and request_id = request.request_id);
+        where refusal is null and (paused_until > v_now) is not true;
         exit fast_path when not found;
 
         if v_last_token > 0 then
             -- Nobody holds beside an exclusive lease with no cover, so after its release every slot is empty.
-            select token, agent_id, end_reason, outcome, run_id, null into v_hand_over from leases
+            select token, agent_id, end_reason::text, outcome::text, run_id, null::json into v_hand_over from leases
             where project_id = call.project_id and resource = request.resource and token = v_last_token
-              and mode = 'exclusive' and cover is null and end_reason = 'released'
-              and not exists (select from progress where project_id = call.project_id and resource = request.resource
-                                and run_id = '' and checkpoint_token is not null);
+              and mode = 'exclusive' and cover is null and end_reason = 'released';
             exit fast_path when not found;
+            perform from progress
+            where project_id = call.project_id and resource = request.resource and run_id = '' and checkpoint_token is not null;
+            exit fast_path when found;
         end if;
 
         v_units_left := add_units(call.project_id, v_now, v_cap, 1);

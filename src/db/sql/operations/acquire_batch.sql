@@ -6,7 +6,7 @@ create type acquire_batch_request as (
 create function acquire_batch(call call, request acquire_batch_request) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := open_request(call, request.request_id);
+    v_receipt receipts;
     v_locked resources[];
     v_reply reply;
     res resources;
@@ -18,6 +18,7 @@ begin
     on conflict (project_id, name) do update set kept_from = excluded.kept_from where false;
     v_locked := array(select (select locked from resources locked where project_id = call.project_id and name = asked)
                       from unnest(request.resources) asked);
+    v_receipt := find_receipt(call, request.request_id);
     caller := read_standing(call.project_id, call.key_id);
 
     if caller.refusal is not null then

@@ -23,8 +23,10 @@ declare
     v_paused_until timestamptz;
     v_unused boolean; -- An assignment costs a fraction of `perform`.
 begin
-    if not try_lock_request(call.project_id, request.request_id) then
-        perform open_request(call, request.request_id);
+    if call.has_receipt then
+        if (find_receipt(call, request.request_id)).request_id is not null then
+            return decline_release(call, request, clock());
+        end if;
     end if;
     select name, has_queue(locked) or has_watchers(locked) or has_observers(locked) into v_resource, v_is_awaited
     from resources locked
@@ -35,12 +37,10 @@ begin
     v_now := clock();
     select monthly_units, calls_per_minute, burst, paused_until into v_cap, v_per_minute, v_burst, v_paused_until
     from standing_at(call.project_id, call.key_id, v_now)
-    where refusal is null and starts_with(v_resource, prefix)
-      and not exists (select from receipts where project_id = call.project_id and request_id = request.request_id);
+    where refusal is null and starts_with(v_resource, prefix);
     if found then
         update leases lease
         set end_reason = 'released', ended_at = v_now, holds_slot = false, slot_free_at = v_now,
-            outcome = request.outcome, result = request.result::json, failure = request.failure::json,
             process_session_id = coalesce(process_session_id, request.process_session_id)
         where project_id = call.project_id and id = request.lease_id and end_reason_at(lease, v_now) is null;
     end if;
@@ -49,7 +49,7 @@ begin
     end if;
 
     if request.outcome is not null then
-        perform record_outcome(call.project_id, request.lease_id);
+        perform record_outcome(call.project_id, request);
     end if;
     if v_is_awaited then
         select * into res from resources where project_id = call.project_id and name = v_resource;
@@ -67,8 +67,8 @@ end $$;
 create function decline_release(call call, request release_request, p_now timestamptz) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := open_request(call, request.request_id);
     opened record := open_lease(call, request.lease_id);
+    v_receipt receipts := find_receipt(call, request.request_id);
     caller standing := opened.caller;
     res resources := opened.res;
     lease leases := opened.lease;

@@ -4,9 +4,9 @@ create type renew_request as (lease_id uuid, ttl_seconds integer, metadata text,
 create function renew(call call, request renew_request) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := open_request(call, request.request_id);
-    v_replayed boolean := v_receipt.request_id is not null;
     opened record := open_lease(call, request.lease_id);
+    v_receipt receipts := find_receipt(call, request.request_id);
+    v_replayed boolean := v_receipt.request_id is not null;
     caller standing := opened.caller;
     res resources := opened.res;
     lease leases := opened.lease;

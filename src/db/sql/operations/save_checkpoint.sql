@@ -6,9 +6,9 @@ create type save_checkpoint_request as (
 create function save_checkpoint(call call, request save_checkpoint_request) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := open_request(call, request.request_id);
-    v_replayed boolean := v_receipt.request_id is not null;
     opened record := open_lease(call, request.lease_id);
+    v_receipt receipts := find_receipt(call, request.request_id);
+    v_replayed boolean := v_receipt.request_id is not null;
     caller standing := opened.caller;
     lease leases := opened.lease;
     v_reason text := end_reason_at(lease, caller.now);

@@ -1,8 +1,8 @@
--- Every case of acquire(). The caller holds the request's lock and the resource's.
+-- Every case of acquire(). The caller holds the resource's lock.
 create function acquire_in_full(call call, request acquire_request, res resources) returns reply
 language plpgsql as $$
 declare
-    v_receipt receipts := open_request(call, request.request_id);
+    v_receipt receipts := find_receipt(call, request.request_id);
     caller standing := read_standing(call.project_id, call.key_id);
     v_reply reply;
 begin

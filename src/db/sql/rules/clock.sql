@@ -10,11 +10,15 @@ language sql immutable as $$ select p_count * interval '1 second' $$;
 create function ms_between(earlier timestamptz, later timestamptz) returns bigint
 language sql immutable as $$ select floor(extract(epoch from later - earlier) * 1000)::bigint $$;
 
+-- An offset, since looking up the name `UTC` costs a call more than the rest of its arithmetic.
+create function in_utc(moment timestamptz) returns timestamp
+language sql immutable as $$ select moment at time zone interval '0' $$;
+
 create function utc_month(moment timestamptz) returns date
-language sql immutable as $$ select date_trunc('month', moment at time zone 'UTC')::date $$;
+language sql immutable as $$ select date_trunc('month', in_utc(moment))::date $$;
 
 create function utc_day(moment timestamptz) returns integer
-language sql immutable as $$ select date_part('day', moment at time zone 'UTC')::integer $$;
+language sql immutable as $$ select date_part('day', in_utc(moment))::integer $$;
 
 create function next_utc_month(moment timestamptz) returns timestamptz
 language sql immutable as $$ select (utc_month(moment) + interval '1 month') at time zone 'UTC' $$;

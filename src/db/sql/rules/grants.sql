@@ -6,7 +6,8 @@ language sql stable as $$ select greatest(p_last + 1, (date_part('epoch', p_now)
 create function resource_mode(p_lease_mode text) returns text
 language sql immutable as $$ select case p_lease_mode when 'semaphore' then 'semaphore' else 'exclusive' end $$;
 
--- write_grant(), for a slot whose last holder may not have released it, and a resource that may be watched.
+-- write_grant(), with all that the fast path leaves out: the grant may change how the resource is used, its
+-- slot's last holder may not have released it, and the resource may be watched.
 create function grant_slot(
     request acquire_request, res resources, caller standing,
     p_lease uuid, p_slot integer, p_capacity integer, p_cover path_multirange
@@ -17,6 +18,11 @@ declare
     v_expires_at timestamptz := write_grant(
         res.project_id, request, p_lease, v_token, caller.now, p_slot, p_capacity, p_cover, res.max_hold_seconds);
 begin
+    if (res.capacity, res.mode) <> (p_capacity, resource_mode(request.mode)) or res.capacity_is_open then
+        update resources
+        set capacity = p_capacity, mode = resource_mode(request.mode), capacity_is_open = capacity_is_open and request.capacity is null
+        where project_id = res.project_id and name = res.name;
+    end if;
     if res.last_token > 0 then
         update leases set taken_over_at = caller.now
         where project_id = res.project_id and resource = res.name and slot = p_slot

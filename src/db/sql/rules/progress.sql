@@ -46,12 +46,13 @@ begin
 end $$;
 
 -- For a lease that has just been released with an outcome.
-create function record_outcome(p_project uuid, p_lease uuid) returns void
+create function record_outcome(p_project uuid, request release_request) returns void
 language plpgsql as $$
 declare
     lease leases;
 begin
-    select * into strict lease from leases where project_id = p_project and id = p_lease;
+    update leases set outcome = request.outcome, result = request.result::json, failure = request.failure::json
+    where project_id = p_project and id = request.lease_id returning * into strict lease;
     update resources
     set last_completed_at = greatest(last_completed_at, case when lease.outcome = 'completed' then lease.ended_at end),
         last_failed_token = greatest(last_failed_token, case when lease.outcome = 'failed' then lease.token end)

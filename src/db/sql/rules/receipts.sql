@@ -1,22 +1,13 @@
 -- A receipt is the idempotency record of a request_id that has had its effect.
 
-create function request_lock(p_project uuid, p_request_id text) returns bigint
-language sql stable as $$ select hashtextextended(p_request_id, uuid_hash(p_project)) $$;
-
--- Takes the request's lock if that needs no wait, which is quicker than asking to wait for it.
-create function try_lock_request(p_project uuid, p_request_id text) returns boolean
-language sql as $$ select coalesce(pg_try_advisory_xact_lock(request_lock(p_project, p_request_id)), true) $$;
-
--- Makes calls with one request_id take turns, and returns its receipt if it has had an effect.
-create function open_request(call call, p_request_id text) returns receipts
+-- Read it once the call's resources are locked, so that copies of a request take turns. Requests that share
+-- a request_id but no resource meet at the receipt's primary key: see run_group().
+create function find_receipt(call call, p_request_id text) returns receipts
 language plpgsql as $$
 declare
     v_receipt receipts;
 begin
     if p_request_id is not null then
-        if not try_lock_request(call.project_id, p_request_id) then
-            perform pg_advisory_xact_lock(request_lock(call.project_id, p_request_id));
-        end if;
         select * into v_receipt from receipts where project_id = call.project_id and request_id = p_request_id;
     end if;
     return v_receipt;

@@ -16,6 +16,9 @@ create type group_member as (call call, acquire acquire_request, renew renew_req
 -- timed out on a lock, or when the group has run long, the rest get no reply and the node sends
 -- them again, each by itself.
 --
+-- A call whose request_id turns out to have a receipt is rolled back and run again, and then finds that
+-- receipt. So the commonest calls need not look for one, and no lock is taken on a request_id.
+--
 -- A procedure that commits can have no SET clause, so it changes the session's settings. That is slow,
 -- and it puts them back only if a pooler may give the session to someone else.
 create procedure run_group(p_members group_member[], p_lock_timeout text, p_owns_session boolean, inout replies reply[])
@@ -25,8 +28,13 @@ declare
     v_ends_at timestamptz := clock_timestamp() + interval '50 milliseconds';
     member @schema@.group_member;
     v_reply @schema@.reply;
+    -- Setting these two for each transaction costs more, but cannot leave them on a pooler's session.
+    v_sets_each boolean := not p_owns_session or cardinality(p_members) = 1;
+    v_synchronous_commit text := current_setting('synchronous_commit');
+    v_lock_timeout text := current_setting('lock_timeout');
     v_must_flush boolean := false;
     v_is_blocked boolean := false;
+    v_constraint text;
     v_unused text;
 begin
     -- At any other level, what is read after a lock wait would date from before it.
@@ -39,36 +47,45 @@ begin
     end if;
 
     foreach member in array p_members loop
-        v_unused := set_config('synchronous_commit', 'off', true) || set_config('lock_timeout', p_lock_timeout, true);
-        begin
-            -- The commonest are named, which spares them a parse.
-            case (member.call).operation
-                when 'acquire' then v_reply := acquire(member.call, member.acquire);
-                when 'release' then v_reply := release(member.call, member.release);
-                when 'renew' then v_reply := renew(member.call, member.renew);
-                when 'status' then v_reply := status(member.call, jsonb_populate_record(null::status_request, member.request::jsonb));
-                when 'wait' then v_reply := wait(member.call, jsonb_populate_record(null::wait_request, member.request::jsonb));
-                when 'charge_wait' then v_reply := charge_wait(member.call);
-                else v_reply := run_by_name(member.call, member.request::jsonb);
-            end case;
-            -- A call that is told to wait on, or that only read, has promised nothing.
-            v_must_flush := v_must_flush or (is_decided(v_reply) and pg_current_xact_id_if_assigned() is not null);
-        exception
-            when read_only_sql_transaction then
-                raise;
-            when others or query_canceled then
-                v_is_blocked := sqlstate = '55P03';
-                v_reply := null;
-                v_reply.body := json_build_object('code', sqlstate, 'message', sqlerrm);
-                if not v_is_blocked then
-                    raise warning 'a call of % failed: %', (member.call).operation, sqlerrm;
-                end if;
-        end;
+        if v_sets_each or replies is null then
+            v_unused := set_config('synchronous_commit', 'off', v_sets_each)
+                     || set_config('lock_timeout', p_lock_timeout, v_sets_each);
+        end if;
+        loop
+            begin
+                -- The commonest are named, which spares them a parse.
+                case (member.call).operation
+                    when 'acquire' then v_reply := acquire(member.call, member.acquire);
+                    when 'release' then v_reply := release(member.call, member.release);
+                    when 'renew' then v_reply := renew(member.call, member.renew);
+                    else v_reply := run_from_json(member.call, member.request::jsonb);
+                end case;
+                exit;
+            exception
+                when read_only_sql_transaction then
+                    raise;
+                when others or query_canceled then
+                    get stacked diagnostics v_constraint = constraint_name;
+                    if v_constraint <> 'receipts_pkey' or (member.call).has_receipt then
+                        v_is_blocked := sqlstate = '55P03';
+                        v_reply := report_failure(member.call, sqlstate, sqlerrm);
+                        exit;
+                    end if;
+                    member.call.has_receipt := true;
+            end;
+        end loop;
+        -- A call that is told to wait on, or that only read, has promised nothing.
+        if not v_must_flush then
+            v_must_flush := is_decided(v_reply) and pg_current_xact_id_if_assigned() is not null;
+        end if;
         commit;
         replies := replies || v_reply;
         exit when v_is_blocked or clock_timestamp() > v_ends_at;
     end loop;
 
+    if not v_sets_each then
+        v_unused := set_config('synchronous_commit', v_synchronous_commit, false) || set_config('lock_timeout', v_lock_timeout, false);
+    end if;
     if v_must_flush then
         v_unused := commit_durably() || setval('log_write', 1);
     end if;
@@ -78,16 +95,37 @@ begin
 end $$;
 
 -- `p_request` is null for an operation that has no fields.
-create function run_by_name(call call, p_request jsonb) returns reply
+create function run_from_json(call call, p_request jsonb) returns reply
 language plpgsql as $$
 declare
-    v_request text := format(', jsonb_populate_record(null::%I, $2)', call.operation || '_request');
     v_reply reply;
 begin
-    execute format('select * from %I($1%s)', call.operation, case when p_request is not null then v_request end)
-    into v_reply using call, p_request;
+    -- Those that a thousand waiters can send at once are named here.
+    case call.operation
+        when 'status' then return status(call, jsonb_populate_record(null::status_request, p_request));
+        when 'wait' then return wait(call, jsonb_populate_record(null::wait_request, p_request));
+        when 'charge_wait' then return charge_wait(call);
+        else execute format(
+            case when p_request is null then 'select * from %I($1)'
+                 else 'select * from %I($1, jsonb_populate_record(null::%I, $2))' end,
+            call.operation, call.operation || '_request') into v_reply using call, p_request;
+    end case;
+    return v_reply;
+end $$;
+
+create function report_failure(call call, p_code text, p_message text) returns reply
+language plpgsql as $$
+declare
+    v_reply reply;
+begin
+    if p_code <> '55P03' then
+        raise warning 'a call of % failed: %', call.operation, p_message;
+    end if;
+    v_reply.body := json_build_object('code', p_code, 'message', p_message);
     return v_reply;
 end $$;
 
 create function is_decided(p_reply reply) returns boolean
-language sql immutable as $$ select num_nonnulls(p_reply.body, p_reply.granted, p_reply.renewed, p_reply.released) > 0 $$;
+language sql immutable as $$
+    select p_reply.refused is not null and num_nonnulls(p_reply.body, p_reply.granted, p_reply.renewed, p_reply.released) > 0
+$$;

@@ -13,7 +13,7 @@ create function usage_stripe(p_cap bigint) returns integer
 language sql stable as $$ select case when p_cap is null then 1 + pg_backend_pid() % 64 else 0 end $$;
 
 -- Returns the units left, or 0 with no cap. Null, with nothing changed, if they do not fit or the
--- month has no row yet. Takes the last lock of the order.
+-- month has no row yet.
 create function add_units(p_project uuid, p_now timestamptz, p_cap bigint, p_units integer) returns bigint
 language plpgsql as $$
 declare
@@ -22,15 +22,17 @@ declare
     v_allowance bigint;
     v_left bigint;
 begin
-    if p_cap is not null then
-        -- Units spent this month on an uncapped plan count against the cap too.
-        select p_cap - coalesce(sum(units), 0) into v_allowance
-        from usage where project_id = p_project and period = v_period and stripe > 0;
+    if p_cap is null then
+        update usage set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units
+        where project_id = p_project and period = v_period and stripe = usage_stripe(null);
+        return case when found then 0::bigint end;
     end if;
+    -- Units spent this month on an uncapped plan count against the cap too.
+    select p_cap - coalesce(sum(units), 0) into v_allowance
+    from usage where project_id = p_project and period = v_period and stripe > 0;
     update usage set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units
-    where project_id = p_project and period = v_period and stripe = usage_stripe(p_cap)
-      and (v_allowance is null or units + p_units <= v_allowance)
-    returning coalesce(v_allowance - units, 0) into v_left;
+    where project_id = p_project and period = v_period and stripe = 0 and units + p_units <= v_allowance
+    returning v_allowance - units into v_left;
     return v_left;
 end $$;
 
