@@ -103,8 +103,8 @@ func TestRunIDsAreThoseOfTheOtherClients(t *testing.T) {
 	// It is already January 2 here.
 	at := time.Date(2027, 1, 1, 16, 20, 59, 0, time.UTC).In(time.FixedZone("", 13*3600))
 	for periods, want := range map[string]string{
-		"minute,1m": "2027-01-01T16:20Z", "15m, 15 M": "2027-01-01T16:15Z/15m", "90m": "2027-01-01T15:00Z/90m",
-		"hour,Hourly,1h,60m": "2027-01-01T16Z", "6h,360m": "2027-01-01T12Z/6h",
+		"minute,1m": "2027-01-01T16:20Z", "15m, 15 m": "2027-01-01T16:15Z/15m", "90m": "2027-01-01T15:00Z/90m",
+		"hour,Hourly,1h,60m": "2027-01-01T16Z", "6h,6H,360m": "2027-01-01T12Z/6h",
 		"day,DAILY": "2027-01-02", "week,weekly": "2026-W53", "month,monthly": "2027-01",
 	} {
 		for _, period := range strings.Split(periods, ",") {
@@ -113,6 +113,14 @@ func TestRunIDsAreThoseOfTheOtherClients(t *testing.T) {
 	}
 	for _, period := range []string{"", "0m", "7m", "24h", "1d", "30s", "1.5h", "99999999999999999999h"} {
 		try(RunIDFor(period, at)).fails(t, ErrInvalidRequest)
+	}
+}
+
+func TestACapitalMIsRefusedWithBothMeanings(t *testing.T) {
+	for period, minutes := range map[string]string{"1M": "1m", "15M": "15m", " 3 M\n": "3m"} {
+		err := try(RunIDFor(period, time.Now())).fails(t, ErrInvalidRequest)
+		equal(t, err.Field, "once_per")
+		equal(t, err.Message, fmt.Sprintf("%q is not a period: M could mean minutes or months; write %s for minutes, or month", strings.TrimSpace(period), minutes))
 	}
 }
 

@@ -17,6 +17,7 @@ var (
 		"minute": "1m", "hour": "1h", "hourly": "1h", "daily": "day", "weekly": "week", "monthly": "month",
 	}
 	countedPeriod  = regexp.MustCompile(`^(\d{1,6})\s*([mhd])$`)
+	capitalM       = regexp.MustCompile(`^(\d+)\s*M$`)
 	minutesPerUnit = map[string]int{"m": 1, "h": 60, "d": minutesPerDay}
 	namesOfUTC     = regexp.MustCompile(`^:?((Etc/)?(UTC|GMT)([+-]?0)?)?$`)
 )
@@ -28,7 +29,11 @@ var (
 // "6h". A day, week or month follows the calendar of the time's location. Shorter periods are in
 // UTC, where no hour is skipped or repeated.
 func RunIDFor(period string, at time.Time) (string, error) {
-	name := strings.ToLower(strings.TrimSpace(period))
+	period = strings.TrimSpace(period)
+	if parts := capitalM.FindStringSubmatch(period); parts != nil {
+		return "", invalid("once_per", "%q is not a period: M could mean minutes or months; write %sm for minutes, or month", period, parts[1])
+	}
+	name := strings.ToLower(period)
 	name = cmp.Or(periodSynonyms[name], name)
 	var id string
 	switch name {

@@ -41,6 +41,7 @@ def set_clock(monkeypatch):
         ("15m", "2026-12-25T16:20Z", "2026-12-25T16:15Z/15m"),
         ("90m", "2026-12-25T16:20Z", "2026-12-25T15:00Z/90m"),
         ("6h", "2026-12-25T16:20Z", "2026-12-25T12Z/6h"),
+        ("6H", "2026-12-25T16:20Z", "2026-12-25T12Z/6h"),
         ("120m", "2026-12-25T17:20Z", "2026-12-25T16Z/2h"),
         # 01:30 comes twice on this day: two hours, and one day.
         ("hourly", "2026-11-01T01:30-04:00", "2026-11-01T05Z"),
@@ -60,6 +61,17 @@ def test_a_bad_period_is_named(client, period):
         pytest.fail("the work started")
     assert invalid.value.field == "once_per"
     assert ("say 'day'" in str(invalid.value)) == (period in ("24h", "1d", "1440m"))
+
+
+@pytest.mark.parametrize(("period", "minutes"), [("1M", "1m"), ("15M", "15m"), (" 3 M\n", "3m")])
+def test_a_capital_m_is_refused_with_both_meanings(client, period, minutes):
+    with pytest.raises(fencepost.InvalidRequest) as invalid, client.hold("never", once_per=period):
+        pytest.fail("the work started")
+    assert invalid.value.field == "once_per"
+    assert str(invalid.value) == (
+        f'"{period.strip()}" is not a period: M could mean minutes or months;'
+        f" write {minutes} for minutes, or month."
+    )
 
 
 def test_a_period_and_a_run_id_are_refused_together(client):

@@ -25,8 +25,16 @@ export function runIdFor(period: string, at: Date = new Date()): string {
   if (!types.isDate(at) || Number.isNaN(at.getTime())) {
     throw new InvalidRequestError("at must be a valid Date.", "at");
   }
-  const typed = typeof period === "string" ? period.trim().toLowerCase() : "";
-  const name = SYNONYMS.get(typed) ?? typed;
+  const typed = typeof period === "string" ? period.trim() : "";
+  const [, count] = /^(\d+)\s*M$/.exec(typed) ?? [];
+  if (count) {
+    throw new InvalidRequestError(
+      `"${typed}" is not a period: M could mean minutes or months;` +
+        ` write ${count}m for minutes, or month.`,
+      "once_per",
+    );
+  }
+  const name = SYNONYMS.get(typed.toLowerCase()) ?? typed.toLowerCase();
   // The local date, held as UTC so that every day has the same length.
   const date = new Date(Date.UTC(at.getFullYear(), at.getMonth(), at.getDate()));
   if (name === "day") return date.toISOString().slice(0, 10);

@@ -25,6 +25,12 @@ def current_run_id(once_per: object) -> str:
 
 def run_id_at(once_per: object, timestamp: float) -> str:
     given = _values.name("once_per", once_per)
+    if found := re.fullmatch(r"([0-9]+)\s*M", given.strip()):
+        raise InvalidRequest(
+            f'"{found[0]}" is not a period: M could mean minutes or months;'
+            f" write {found[1]}m for minutes, or month.",
+            field="once_per",
+        )
     period = given.strip().lower()
     period = _ALIASES.get(period, period)
     if period in _CALENDAR:
