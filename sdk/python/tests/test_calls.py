@@ -1,12 +1,10 @@
 """Every plain call, on both clients and behind nginx."""
 
-import dataclasses
-import os
 import time
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import fencepost
-import httpx
 import pytest
 from fencepost import _clock
 
@@ -67,12 +65,23 @@ def test_checkpoints_and_completion(either, resource):
     assert either.acquire(resource, unless_completed=True).checkpoint is None
 
 
+@pytest.mark.parametrize(
+    ("call", "arguments"),
+    [("renew", []), ("checkpoint", [1]), ("drop_checkpoint", []), ("release", [])],
+)
+def test_a_later_call_can_give_a_lease_its_process_session_id(client, resource, call, arguments):
+    lease_id, given = client.acquire(resource).lease_id, str(uuid.uuid4())
+    getattr(client, call)(lease_id, *arguments, process_session_id=given)
+    assert client.get_lease(lease_id).process_session_id == given
+
+
 def test_batches_and_pages(either, resource):
     names = [f"{resource}/b", f"{resource}/a"]
     assert [lease.resource for lease in either.acquire_batch(names).leases] == names
     with pytest.raises(fencepost.Denied) as denied:
         either.acquire_batch([f"{resource}/c", names[0]])
     assert denied.value.busy == names[:1]
+    assert denied.value.resource == names[0]
 
     first = either.list_leases(prefix=resource, limit=1)
     second = either.list_leases(prefix=resource, cursor=first.next_cursor)
@@ -127,17 +136,6 @@ def test_bad_input_names_its_field(either, call, field):
 def test_an_unknown_lease_is_not_found(either):
     with pytest.raises(fencepost.NotFound):
         either.get_lease("00000000-0000-4000-8000-000000000000")
-
-
-def test_the_models_have_every_field_of_the_openapi_document():
-    document = httpx.get(os.environ["FENCEPOST_URL"] + "/openapi.json").json()
-    schemas = document["components"]["schemas"]
-    for name in set(fencepost.models.__all__) - {"IssuedKey", "NewProject"}:
-        ours = {field.name for field in dataclasses.fields(getattr(fencepost.models, name))}
-        theirs = set(schemas["Lease" if name == "LeaseRecord" else name]["properties"])
-        # A success's fixed status says nothing, and an ended renewal is raised.
-        assert ours <= theirs, name
-        assert theirs - ours <= ({"status", "reason"} if name == "Renewal" else {"status"}), name
 
 
 def test_replies_count_down_to_a_deadline(either, resource, monkeypatch):

@@ -93,11 +93,17 @@ def renew(
     *,
     ttl_seconds: int | None = None,
     metadata: Mapping[str, Any] | None = None,
+    process_session_id: str | None = None,
     request_id: str | None = None,
 ) -> Flow[Renewal]:
     """Extends a live lease, and can replace its metadata. Raises `LeaseLost` if it has ended."""
-    fields = identified({"ttl_seconds": ttl_seconds, "metadata": metadata}, request_id)
-    return perform(settings, lease_call("POST", lease_id, Renewal, fields, "renew"))
+    fields = {
+        "ttl_seconds": ttl_seconds,
+        "metadata": metadata,
+        "process_session_id": process_session_id,
+    }
+    call = lease_call("POST", lease_id, Renewal, identified(fields, request_id), "renew")
+    return perform(settings, call)
 
 
 def renew_many(
@@ -118,11 +124,13 @@ def release(
     *,
     outcome: Literal["completed", "failed"] | None = None,
     result: Any = None,
+    process_session_id: str | None = None,
     request_id: str | None = None,
 ) -> Flow[Release]:
     """Ends a lease. One that has ended already is not an error: see `Release.status`."""
-    fields = identified({"outcome": outcome, "result": result}, request_id)
-    return perform(settings, lease_call("POST", lease_id, Release, fields, "release"))
+    fields = {"outcome": outcome, "result": result, "process_session_id": process_session_id}
+    call = lease_call("POST", lease_id, Release, identified(fields, request_id), "release")
+    return perform(settings, call)
 
 
 def release_many(settings: Settings, lease_ids: Iterable[str]) -> Flow[Releases]:
@@ -137,18 +145,27 @@ def checkpoint(
     data: Any,
     *,
     sequence: int | None = None,
+    process_session_id: str | None = None,
     request_id: str | None = None,
 ) -> Flow[Saved]:
     """Saves JSON for the next holder. Raises `Stale` if the lease has ended."""
-    fields = identified({"data": data, "sequence": sequence}, request_id)
-    return perform(settings, lease_call("PUT", lease_id, Saved, fields, "checkpoint"))
+    fields = {"data": data, "sequence": sequence, "process_session_id": process_session_id}
+    call = lease_call("PUT", lease_id, Saved, identified(fields, request_id), "checkpoint")
+    return perform(settings, call)
 
 
 def drop_checkpoint(
-    settings: Settings, lease_id: str, *, sequence: int | None = None, request_id: str | None = None
+    settings: Settings,
+    lease_id: str,
+    *,
+    sequence: int | None = None,
+    process_session_id: str | None = None,
+    request_id: str | None = None,
 ) -> Flow[CheckpointDropped]:
     """Lets the next holder start afresh. Raises `Stale` if the lease has ended."""
-    fields = identified({"sequence": sequence}, request_id)
+    fields = identified(
+        {"sequence": sequence, "process_session_id": process_session_id}, request_id
+    )
     call = lease_call("DELETE", lease_id, CheckpointDropped, fields, "checkpoint")
     return perform(settings, call)
 

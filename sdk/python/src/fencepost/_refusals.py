@@ -28,6 +28,7 @@ _BY_STATUS: dict[str, type[errors.FencepostError]] = {
 
 @dataclass
 class _Details:
+    resource: str | None = None
     holders: list[Holder] = field(default_factory=list)
     blocked: list[BlockedSlot] = field(default_factory=list)
     busy: list[str] = field(default_factory=list)

@@ -10,6 +10,8 @@ class FencepostError(Exception):
 
     status: str = ""
     retry_after_seconds: int | None = None
+    resource: str | None = None
+    """The resource that the server named. For a batch, the one that caused the refusal."""
     _http_status: int | None = None
 
 
