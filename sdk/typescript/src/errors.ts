@@ -8,6 +8,8 @@ export class FencepostError extends Error {
   /** The server's word, if the server gave one. */
   declare status?: string;
   declare retry_after_seconds?: number;
+  /** The resource that the server named. For a batch, the one that caused the refusal. */
+  declare resource?: string;
 }
 
 /** Others hold the resource, and any wait has run out. */

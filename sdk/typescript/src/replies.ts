@@ -23,6 +23,7 @@ const BY_STATUS = new Map<string, new (message: string) => errors.FencepostError
 ]);
 
 const DETAILS = [
+  "resource",
   "holders",
   "blocked",
   "busy",

@@ -21,6 +21,7 @@ export interface Waiter {
   queued_at: string;
   mode: Mode;
   paths?: string[];
+  run_id?: string;
 }
 
 /** A slot that an ended lease keeps empty, after a revoke or during a lock delay. */
