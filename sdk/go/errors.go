@@ -74,6 +74,8 @@ type Error struct {
 	QueuePosition int
 	// Capacity is the one in force, after a conflict.
 	Capacity int
+	// Resource is the one that the server named. For a batch, it is the one that caused the refusal.
+	Resource string
 
 	kind       error
 	cause      error

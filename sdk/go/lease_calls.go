@@ -14,6 +14,8 @@ type RenewOptions struct {
 	Metadata any
 	// RequestID is random by default.
 	RequestID string
+	// ProcessSessionID is a UUID that is kept with the lease, if it has none yet.
+	ProcessSessionID string
 }
 
 // Renew extends a live lease. It returns [ErrLeaseLost] for one that has ended.
@@ -22,7 +24,7 @@ func (c *Client) Renew(ctx context.Context, leaseID string, options *RenewOption
 }
 
 func renewCall(leaseID string, o RenewOptions) call {
-	f := fields{"ttl_seconds": o.TTL, "metadata": unlessNil(o.Metadata), "request_id": requestID(o.RequestID)}
+	f := fields{"ttl_seconds": o.TTL, "metadata": unlessNil(o.Metadata), "process_session_id": o.ProcessSessionID, "request_id": requestID(o.RequestID)}
 	return onLease(http.MethodPost, leaseID, "renew", "valid_for_ms", f)
 }
 
@@ -34,6 +36,8 @@ type ReleaseOptions struct {
 	Result any
 	// RequestID is random by default.
 	RequestID string
+	// ProcessSessionID is a UUID that is kept with the lease, if it has none yet.
+	ProcessSessionID string
 }
 
 // Release ends a lease. One that has ended already is not an error: see [Release.Status].
@@ -46,7 +50,7 @@ func (c *Client) release(ctx context.Context, leaseID string, o ReleaseOptions, 
 	if err != nil {
 		return nil, err
 	}
-	f := fields{"outcome": string(o.Outcome), "request_id": requestID(o.RequestID)}
+	f := fields{"outcome": string(o.Outcome), "process_session_id": o.ProcessSessionID, "request_id": requestID(o.RequestID)}
 	if !isNull(result) {
 		f["result"] = result
 	}
@@ -61,6 +65,8 @@ type CheckpointOptions struct {
 	Sequence int
 	// RequestID is random by default.
 	RequestID string
+	// ProcessSessionID is a UUID that is kept with the lease, if it has none yet.
+	ProcessSessionID string
 }
 
 // Checkpoint saves data, as up to 32 KiB of JSON, for the next holder. It returns [ErrStale] if the
@@ -70,7 +76,7 @@ func (c *Client) Checkpoint(ctx context.Context, leaseID string, data any, optio
 }
 
 func checkpointCall(leaseID string, data any, o CheckpointOptions) call {
-	f := fields{"data": always{data}, "sequence": o.Sequence, "request_id": requestID(o.RequestID)}
+	f := fields{"data": always{data}, "sequence": o.Sequence, "process_session_id": o.ProcessSessionID, "request_id": requestID(o.RequestID)}
 	return onLease(http.MethodPut, leaseID, "checkpoint", "lease_id", f)
 }
 
@@ -80,7 +86,7 @@ func (c *Client) DropCheckpoint(ctx context.Context, leaseID string, options *Ch
 }
 
 func dropCall(leaseID string, o CheckpointOptions) call {
-	f := fields{"sequence": o.Sequence, "request_id": requestID(o.RequestID)}
+	f := fields{"sequence": o.Sequence, "process_session_id": o.ProcessSessionID, "request_id": requestID(o.RequestID)}
 	return onLease(http.MethodDelete, leaseID, "checkpoint", "lease_id", f)
 }
 

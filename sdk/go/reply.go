@@ -28,6 +28,7 @@ var kindByStatus = map[string]error{
 type refusal struct {
 	Status            string        `json:"status"`
 	Message           string        `json:"message"`
+	Resource          string        `json:"resource"`
 	Field             string        `json:"field"`
 	Reason            Reason        `json:"reason"`
 	Receipt           *Completion   `json:"receipt"`
@@ -77,7 +78,7 @@ func readRefusal(base string, response *http.Response, body []byte) *Error {
 	err := &Error{
 		kind: kindByStatus[r.Status], Message: r.Message, Status: r.Status, Field: r.Field,
 		Reason: r.Reason, Receipt: r.Receipt, Holders: r.Holders, Blocked: r.Blocked, Busy: r.Busy,
-		QueuePosition: r.QueuePosition, Capacity: r.Capacity,
+		QueuePosition: r.QueuePosition, Capacity: r.Capacity, Resource: r.Resource,
 	}
 	if unknown {
 		err.kind = ErrOutcomeUnknown
