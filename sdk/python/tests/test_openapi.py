@@ -134,6 +134,6 @@ def test_the_client_has_every_operation_and_field(request, monkeypatch, fixture,
                 missing.update(missing_from_call(operations[verb], shared, *call))
             else:
                 missing.add(operations[verb]["operationId"])
-    assert not missing - LEFT_OUT, "the SDK lacks these"
-    assert not LEFT_OUT - missing, "these are no longer left out"
+    assert sorted(missing - LEFT_OUT) == [], "the SDK lacks these"
+    assert sorted(LEFT_OUT - missing) == [], "these are no longer left out"
     assert not calls, "the document lacks these calls"

@@ -71,7 +71,7 @@ function* missingFromReply(schema, fields, owner) {
 }
 
 function missingFromType(schema, type) {
-  const name = checker.typeToString(type).replace(/ & Timed| \| (null|undefined)|\[]/g, "");
+  const name = checker.typeToString(type).replace(/ & Timed| \| (null|undefined)|[()[\]]/g, "");
   return missingFromReply(schema, typeFields(type), name);
 }
 
