@@ -15,11 +15,11 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         let word = unit.to_ascii_lowercase();
         if unit == "M" {
             return Err(
-                "M could mean minutes or months; write m for minutes, or give days, such as 31d"
+                "M could mean minutes or months; write m for minutes, or give days, such as 30d"
                     .to_owned(),
             );
         } else if word.starts_with("mo") || word.starts_with('y') {
-            return Err("months and years differ in length; give days, such as 31d".to_owned());
+            return Err("months and years differ in length; give days, such as 30d".to_owned());
         }
     }
     humantime::parse_duration(&text.to_ascii_lowercase()).map_err(|_| advice())

@@ -13,6 +13,8 @@ use crate::cli::parsing::duration;
 use crate::engine::Sweeping;
 
 const PROMISED_RECEIPT_RETENTION: Duration = Duration::from_secs(86_400);
+/// A yearly job still finds its last run.
+const PROGRESS_RETENTION: Duration = Duration::from_secs(400 * 86_400);
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -74,8 +76,9 @@ pub struct Serve {
     #[arg(long, env = "FENCEPOST_HISTORY_RETENTION", default_value = "30d", value_parser = duration, value_name = "TIME")]
     history_retention: Duration,
     /// How long a checkpoint or a completion is kept after it was last written, resumed from or refused a caller
-    #[arg(long, env = "FENCEPOST_PROGRESS_RETENTION", default_value = "400d", value_parser = duration, value_name = "TIME")]
-    progress_retention: Duration,
+    /// [default: 400d, or --history-retention if that is longer]
+    #[arg(long, env = "FENCEPOST_PROGRESS_RETENTION", value_parser = duration, value_name = "TIME")]
+    progress_retention: Option<Duration>,
     /// How long a request_id is remembered. Clients count on at least 24h
     #[arg(long, env = "FENCEPOST_RECEIPT_RETENTION", default_value = "24h", value_parser = duration, value_name = "TIME")]
     receipt_retention: Duration,
@@ -98,7 +101,8 @@ impl Serve {
             interval: self.sweep_interval,
             history_retention: self.history_retention,
             receipt_retention: self.receipt_retention,
-            progress_retention: self.progress_retention,
+            progress_retention: (self.progress_retention)
+                .unwrap_or(PROGRESS_RETENTION.max(self.history_retention)),
         }
     }
 }

@@ -19,8 +19,8 @@ use crate::domain::{Error, Result};
 use crate::engine::Engine;
 
 const PROJECTS_PER_PAGE: i32 = 1_000;
-/// Recovery touches every live lease.
-const RECOVERY_TIMEOUT: Duration = Duration::from_secs(600);
+/// A recovery touches every live lease, and a change of a plan every key on it.
+const LONG_CHANGE_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub struct Operator {
     db: Db,
@@ -113,7 +113,7 @@ impl Operator {
             .bind(plan.calls_per_minute)
             .bind(plan.burst)
             .bind(plan.free_renewals)
-            .fetch()
+            .fetch_slowly(LONG_CHANGE_TIMEOUT)
             .await
     }
 
@@ -123,7 +123,7 @@ impl Operator {
 
     pub async fn recover(&self, pause_seconds: i32, floor: Option<i64>) -> Result<Recovery> {
         let recover = self.db.function("recover").bind(pause_seconds).bind(floor);
-        recover.fetch_slowly(RECOVERY_TIMEOUT).await
+        recover.fetch_slowly(LONG_CHANGE_TIMEOUT).await
     }
 
     /// A link that signs in to this address's account, or with none, as the operator.

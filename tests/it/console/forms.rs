@@ -65,7 +65,7 @@ async fn a_bad_field_gets_its_message_and_the_form_keeps_what_was_typed() {
         (
             &policy,
             &[("max_hold_seconds", "-1"), ("capacity", "2")],
-            "whole number",
+            "seconds, or a number with",
         ),
         (&revoke, &[("reason", &long)], "characters"),
     ];

@@ -150,7 +150,7 @@ impl Victim {
 
     async fn rows(&self) -> serde_json::Value {
         let id = &self.member.project_id;
-        let tables = "project_owners project_members invitations audit_entries api_keys usage resources leases checkpoints".split(' ');
+        let tables = "project_owners project_members invitations audit_entries api_keys usage resources leases progress".split(' ');
         let rows: Vec<_> = tables
             .map(|table| {
                 format!(

@@ -23,6 +23,7 @@ const ROWS: &str = "select json_build_array(
 struct History {
     random: fastrand::Rng,
     project: Value,
+    key: Value,
     held: Vec<Value>,
     waiting: Vec<Value>,
     sent: Vec<Value>,
@@ -55,6 +56,7 @@ impl History {
             }),
         };
         call["project_id"] = self.project.clone();
+        call["key_id"] = self.key.clone();
         if random.bool() {
             (call["request_id"], call["fingerprint"]) = (json!(id), json!("same"));
             self.sent.push(call.clone());
@@ -104,6 +106,7 @@ async fn one_history_leaves_the_same_with_and_without_it() {
     let mut history = History {
         random: fastrand::Rng::with_seed(seed),
         project: fast.value("select id from projects").await,
+        key: fast.value("select id from api_keys").await,
         held: Vec::new(),
         waiting: Vec::new(),
         sent: Vec::new(),
@@ -116,7 +119,7 @@ async fn one_history_leaves_the_same_with_and_without_it() {
         let (call, mut replies) = (history.next(number), Vec::new());
         for session in &mut sessions {
             run(session, "update test_clock set shift = shift + '1 second'").await;
-            replies.push(fast.run_group(session, &json!([call])).await[0].take());
+            replies.push(fast.run_group(session, &json!([call]), false).await[0].take());
         }
         assert_eq!(replies[0], replies[1], "call {number}: {call}");
         assert!(replies[0]["refused"].is_boolean(), "{call}: {}", replies[0]);

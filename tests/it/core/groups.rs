@@ -45,7 +45,7 @@ async fn a_failing_call_is_rolled_back_alone_and_a_blocked_one_ends_the_group() 
         db.run("delete from leases where resource <> 'stalled'; delete from usage")
             .await;
         let calls = acquires(db, &["first", "broken", "second", "stalled", "last"]).await;
-        replies = db.run_group(&mut session, &calls).await;
+        replies = db.run_group(&mut session, &calls, false).await;
         replies[3].is_object()
     })
     .await;
@@ -74,6 +74,30 @@ async fn a_failing_call_is_rolled_back_alone_and_a_blocked_one_ends_the_group() 
         before, after,
         "a pooler may give the session to someone else"
     );
+}
+
+#[tokio::test]
+async fn a_group_leaves_its_sessions_durability_and_lock_timeout_as_they_were() {
+    let World { db, .. } = &World::with_args(NO_SWEEPS).await;
+    let mut session = db.connect().await;
+    run(
+        &mut session,
+        "set synchronous_commit = remote_apply; set lock_timeout = '7s'",
+    )
+    .await;
+    for names in [&["alone"][..], &["first", "second"]] {
+        let replies = db
+            .run_group(&mut session, &acquires(db, names).await, true)
+            .await;
+        assert_eq!(replies[0]["refused"], false);
+        let settings =
+            "select current_setting('synchronous_commit'), current_setting('lock_timeout')";
+        let after: (String, String) = sqlx::query_as(settings)
+            .fetch_one(&mut session)
+            .await
+            .unwrap();
+        assert_eq!(after, ("remote_apply".into(), "7s".into()), "{names:?}");
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -191,9 +191,7 @@ impl Victim {
 
     async fn rows(&self) -> Value {
         let own = "project_id = (select id from projects where name = 'main')";
-        let tables =
-            "api_keys usage resources leases receipts checkpoints completions runs expectations"
-                .split(' ');
+        let tables = "api_keys usage resources leases receipts progress expectations".split(' ');
         let rows = tables.map(|table| {
             format!("(select json_agg(t order by t::text) from {table} t where {own})")
         });

@@ -15,6 +15,7 @@ mod fresh_machine;
 mod gateways;
 mod groups;
 mod isolation;
+mod key_terms;
 mod keys;
 mod leases;
 mod lenient_input;

@@ -7,6 +7,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
 use crate::support::api::tally;
+use crate::support::database::run;
 use crate::support::proxy::Link;
 use crate::support::{Answer, Api, Proxy, World};
 
@@ -285,4 +286,38 @@ async fn late_calls_for_an_old_lease_leave_the_new_one_alone() {
         .await
         .is(200, "ACTIVE")
         .has(json!({"expires_at": second["expires_at"], "renewals": 0}));
+}
+
+#[tokio::test]
+async fn a_request_id_that_another_call_is_storing_has_no_second_effect() {
+    let World { a, db, .. } = &World::new().await;
+    let held = a.hold("held", 600).await;
+    let renewal = held.path("/renew");
+    let release = held.path("/release");
+    for (id, path, mut body) in [
+        ("fast", "/v1/leases", json!({"resource": "job"})),
+        (
+            "full",
+            "/v1/leases",
+            json!({"resource": "job", "capacity": 2}),
+        ),
+        ("batch", "/v1/leases/batch", json!({"resources": ["job"]})),
+        ("renew", &renewal, json!({})),
+        ("release", &release, json!({"outcome": "completed"})),
+    ] {
+        let mut other = db.connect().await;
+        let store = format!(
+            "insert into receipts select id, '{id}', 'other', null, '{{}}', false, now() from projects"
+        );
+        run(&mut other, &format!("begin; {store}")).await;
+        let mut before = db.contents().await;
+        body["request_id"] = json!(id);
+        let call = a.start(path, body);
+        db.await_blocked(1).await;
+        run(&mut other, "commit").await;
+        call.await.unwrap().is(409, "REQUEST_ID_CONFLICT");
+        let after = db.contents().await;
+        before["receipts"] = after["receipts"].clone();
+        assert_eq!(after, before, "{id}");
+    }
 }

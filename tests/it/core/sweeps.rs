@@ -173,13 +173,11 @@ async fn acquires_that_wait_on_a_row_being_swept_get_one_higher_token() {
         (tally(&answers, "GRANTED"), tally(&answers, "DENIED")),
         (1, 1)
     );
+    let grant = answers.iter().find(|answer| answer.code == 200).unwrap();
     assert_eq!(
-        answers
-            .iter()
-            .find(|answer| answer.code == 200)
-            .unwrap()
-            .token(),
-        old.token() + 1
+        grant.token(),
+        old.token() + 3_600_000_000 + 1,
+        "the floor is an hour above"
     );
     assert_eq!(db.count("leases").await, 1, "the old lease was swept");
 }
@@ -197,17 +195,19 @@ async fn a_calls_cost_does_not_grow_with_history() {
         format!(
             r#"select {use_settings}({settings}());
             do $$ declare
-                plain arguments := jsonb_populate_record(null::arguments, '{{"resource": "job", "mode": "exclusive",
-                    "capacity": 1, "ttl_seconds": 60, "unless_completed": true, "fingerprint": ""}}');
-                identified arguments;
+                call call;
+                fields jsonb;
             begin for round in 1..{count} loop
-                plain.project_id := (select id from projects);
-                plain.lease_id := gen_random_uuid();
-                identified := plain;
-                identified.request_id := plain.lease_id;
-                assert not (acquire(identified)).refused;
-                assert not (renew(plain)).refused and not (status(plain)).refused;
-                assert (release(plain)).body ->> 'status' = 'RELEASED';
+                call.project_id := (select id from projects);
+                call.fingerprint := '';
+                call.new_lease_ids := array[gen_random_uuid()];
+                fields := jsonb_build_object('resource', 'job', 'mode', 'exclusive', 'capacity', 1, 'ttl_seconds', 60,
+                                             'unless_completed', true, 'lease_id', call.new_lease_ids[1]);
+                assert not (acquire(call, jsonb_populate_record(
+                    null::acquire_request, fields || jsonb_build_object('request_id', gen_random_uuid())))).refused;
+                assert not (renew(call, jsonb_populate_record(null::renew_request, fields))).refused;
+                assert not (status(call, jsonb_populate_record(null::status_request, fields))).refused;
+                assert (release(call, jsonb_populate_record(null::release_request, fields))).released = (null, null, false)::released;
             end loop; end $$"#
         )
     };

@@ -52,7 +52,8 @@ async fn renewal_cost(session: &mut PgConnection, lease: &Answer) -> i64 {
     let found = sqlx::query_as(find).fetch_one(&mut *session).await;
     let (schema, project): (String, String) = found.unwrap();
     let explain = format!(
-        "explain (analyze, buffers, format json) select renew(jsonb_populate_record(null::arguments, '{}'))",
+        "explain (analyze, buffers, format json) \
+         select renew(jsonb_populate_record(null::call, '{0}'), jsonb_populate_record(null::renew_request, '{0}'))",
         json!({"project_id": project, "lease_id": lease["lease_id"]})
     );
     run(

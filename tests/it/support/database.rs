@@ -236,7 +236,12 @@ impl Database {
 
     /// Runs calls as a node's group would, and returns their replies. Each call is one object, with the
     /// members of the SQL type `call` and those of its request.
-    pub async fn run_group(&self, session: &mut PgConnection, calls: &Value) -> Value {
+    pub async fn run_group(
+        &self,
+        session: &mut PgConnection,
+        calls: &Value,
+        owns_session: bool,
+    ) -> Value {
         let schema = value(session, "select name from function_schemas").await;
         let schema = schema.as_str().unwrap();
         let parts = [
@@ -252,7 +257,7 @@ impl Database {
         );
         let members = sqlx::query_scalar(AssertSqlSafe(members)).bind(calls);
         let members: String = members.fetch_one(&mut *session).await.unwrap();
-        let call = format!("call {schema}.run_group({members}, '15ms', false, null)");
+        let call = format!("call {schema}.run_group({members}, '15ms', {owns_session}, null)");
         let rows = sqlx::raw_sql(AssertSqlSafe(call))
             .fetch_all(&mut *session)
             .await;

@@ -97,8 +97,8 @@ begin
         v_units_left := add_units(call.project_id, v_now, v_cap, 1);
         exit fast_path when v_units_left is null;
 
-        v_expires_at := write_grant(call.project_id, request, call.new_lease_ids[1], v_token, v_now, 0, 1, null, null);
         v_unused := write_receipt(call, request.request_id, v_now, p_filled_input => 1);
+        v_expires_at := write_grant(call.project_id, request, call.new_lease_ids[1], v_token, v_now, 0, 1, null, null);
         if v_is_queued then
             perform vacate_place(call, request);
         end if;

@@ -38,6 +38,10 @@ begin
     select monthly_units, calls_per_minute, burst, paused_until into v_cap, v_per_minute, v_burst, v_paused_until
     from standing_at(call.project_id, call.key_id, v_now)
     where refusal is null and starts_with(v_resource, prefix);
+    if call.key_id is null then
+        select monthly_units, calls_per_minute, burst, paused_until into v_cap, v_per_minute, v_burst, v_paused_until
+        from read_standing(call.project_id, null) where refusal is null and v_resource is not null;
+    end if;
     if found then
         update leases lease
         set end_reason = 'released', ended_at = v_now, holds_slot = false, slot_free_at = v_now,

@@ -122,9 +122,9 @@ begin
     update resources set kept_from = clock() where ctid = any (array(
         select (select ctid from resources where project_id = res.project_id and name = res.name) from unnest(p_emptied) res));
     -- A name's next token must be higher even if the clock has gone back. Each rise of the floor rewrites
-    -- the project's keys, so it rises to the present, which covers the names that are forgotten for long after.
+    -- the project's keys, so it also covers the tokens of the next hour, as far as that has passed.
     for v_floor in select project_id, max(last_token) as token from unnest(v_unused) group by 1 loop
-        update projects set token_floor = next_token(v_floor.token, p_now, 0)
+        update projects set token_floor = least(v_floor.token + 3600000000, next_token(v_floor.token, p_now, 0))
         where id = v_floor.project_id and token_floor < v_floor.token;
     end loop;
 end $$;

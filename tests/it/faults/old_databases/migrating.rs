@@ -99,7 +99,11 @@ async fn admin_commands_leave_it_to_the_first_new_node() {
     for sql in old_reads {
         assert!(!can_be_read(sql).await, "{sql}");
     }
-    assert_eq!(db.count("pg_trigger where not tgisinternal and tgname <> 'copy_terms'").await, 0);
+    assert_eq!(
+        db.count("pg_trigger where not tgisinternal and tgname <> 'copy_terms'")
+            .await,
+        0
+    );
 }
 
 #[tokio::test]

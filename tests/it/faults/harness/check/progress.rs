@@ -23,10 +23,10 @@ pub fn check(facts: &Facts, verdict: &mut Verdict) {
     for (resource, stories) in &facts.stories {
         let cleared_from = clearings.get(resource).map(|all| all[0].1);
         for of_one_run in group(stories, |story| story.lease.run).into_values() {
-            completion_is_final(facts, &of_one_run, cleared_from, verdict);
+            completion_is_final(&of_one_run, cleared_from, verdict);
             // The workload clears these jobs, which drops their checkpoints.
             if resource.kind != Kind::Job {
-                checkpoints_are_handed_over(facts, &of_one_run, verdict);
+                checkpoints_are_handed_over(&of_one_run, verdict);
             }
         }
     }
@@ -46,7 +46,7 @@ fn saves<'a>(story: &Story<'a>) -> impl Iterator<Item = (Checkpoint, &'a Call)> 
     })
 }
 
-fn checkpoints_are_handed_over(facts: &Facts, by_token: &[&Story], verdict: &mut Verdict) {
+fn checkpoints_are_handed_over(by_token: &[&Story], verdict: &mut Verdict) {
     let mut last_saved: Option<(Checkpoint, &Call)> = None;
     for (index, story) in by_token.iter().enumerate() {
         let (grant, handed) = (story.grant, story.terms.checkpoint);
@@ -54,7 +54,6 @@ fn checkpoints_are_handed_over(facts: &Facts, by_token: &[&Story], verdict: &mut
         if let Some((saved, call)) = last_saved
             && carries_one
             && handed < Some(saved)
-            && !facts.may_forget(facts.first_sent(call.request.id), grant.finished)
         {
             let what = "a grant lacks the last acknowledged checkpoint";
             verdict.report(Rule::Progress, what, &[call, grant]);
@@ -77,12 +76,7 @@ fn checkpoints_are_handed_over(facts: &Facts, by_token: &[&Story], verdict: &mut
     }
 }
 
-fn completion_is_final(
-    facts: &Facts,
-    by_token: &[&Story],
-    cleared_from: Option<i64>,
-    verdict: &mut Verdict,
-) {
+fn completion_is_final(by_token: &[&Story], cleared_from: Option<i64>, verdict: &mut Verdict) {
     for (story, next) in by_token.iter().zip(&by_token[1..]) {
         let completes = |call: &&&Call| {
             matches!(call.request.op, Op::Release { completed, .. } if completed)
@@ -90,7 +84,6 @@ fn completion_is_final(
         };
         if let Some(completion) = story.calls.iter().find(completes)
             && cleared_from.is_none_or(|cleared| cleared > next.grant.finished)
-            && !facts.may_forget(story.asked_at, next.grant.finished)
         {
             let what = "completed work was granted again";
             verdict.report(Rule::Progress, what, &[completion, next.grant]);
