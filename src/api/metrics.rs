@@ -96,9 +96,7 @@ impl Display for Text<'_> {
         heading(out, "resource", "last_outcome", help)?;
         for state in &project.resources {
             if let Some(last) = &state.last {
-                let outcome =
-                    (last.outcome).map_or(last.reason.as_str(), |outcome| outcome.as_str());
-                let labels = format!(r#"{},outcome="{outcome}""#, label(state));
+                let labels = format!(r#"{},outcome="{}""#, label(state), last.fate());
                 writeln!(out, "fencepost_resource_last_outcome{{{labels}}} 1")?;
             }
         }

@@ -25,23 +25,11 @@ impl Text {
         }
     }
 
-    /// Adds nothing if there are no rows. A column whose heading is empty is left out.
-    pub fn table<const N: usize>(
-        mut self,
-        headings: [&str; N],
-        rows: impl IntoIterator<Item = [String; N]>,
-    ) -> Self {
-        let shown = |cells: [&str; N]| -> Vec<String> {
-            let columns = cells.into_iter().zip(headings);
-            let columns = columns.filter(|(_, heading)| !heading.is_empty());
-            columns.map(|(cell, _)| cell.to_owned()).collect()
-        };
-        for (index, row) in rows.into_iter().enumerate() {
-            if index == 0 {
-                self.gap();
-                self.push(&shown(headings));
-            }
-            self.push(&shown(row.each_ref().map(String::as_str)));
+    /// Adds nothing if there are no rows.
+    pub fn table<Row>(mut self, table: Table<'_, Row>) -> Self {
+        if !table.rows.is_empty() {
+            self.gap();
+            table.lines.iter().for_each(|line| self.push(line));
         }
         self
     }
@@ -85,6 +73,49 @@ impl Display for Text {
     }
 }
 
+/// Built a column at a time.
+pub struct Table<'a, Row> {
+    pub rows: &'a [Row],
+    /// The headings, and then the cells of each row.
+    lines: Vec<Vec<String>>,
+}
+
+impl<'a, Row> Table<'a, Row> {
+    pub fn of(rows: &'a [Row]) -> Self {
+        let lines = vec![Vec::new(); rows.len() + 1];
+        Self { rows, lines }
+    }
+
+    pub fn column<T: Display>(mut self, heading: &str, cell: impl Fn(&'a Row) -> T) -> Self {
+        self.lines[0].push(heading.to_owned());
+        for (line, row) in self.lines[1..].iter_mut().zip(self.rows) {
+            line.push(cell(row).to_string());
+        }
+        self
+    }
+
+    /// With a dash where a row has no value.
+    pub fn optional<T: Display>(self, heading: &str, cell: impl Fn(&'a Row) -> Option<T>) -> Self {
+        self.column(heading, |row| or_dash(cell(row)))
+    }
+
+    /// As `optional`, and left out if no row has a value.
+    pub fn rare<T: Display>(self, heading: &str, cell: impl Fn(&'a Row) -> Option<T>) -> Self {
+        self.if_any(
+            |row| cell(row).is_some(),
+            |table| table.optional(heading, &cell),
+        )
+    }
+
+    /// Adds these columns only if some row needs them.
+    pub fn if_any(self, needs: impl Fn(&'a Row) -> bool, add: impl FnOnce(Self) -> Self) -> Self {
+        match self.rows.iter().any(needs) {
+            true => add(self),
+            false => self,
+        }
+    }
+}
+
 /// Other people's text must not steer the terminal or forge a row.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
@@ -97,11 +128,6 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
-}
-
-/// The heading of a column that is shown only if some row needs it.
-pub fn heading_if(is_needed: bool, heading: &str) -> &str {
-    if is_needed { heading } else { "" }
 }
 
 pub fn or_dash(value: Option<impl Display>) -> String {

@@ -2,7 +2,7 @@
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::domain::wire::{Actor, LastLease, Lease, Mode, Timestamp, Waiter};
+use crate::domain::wire::{Actor, Lease, Timestamp};
 use crate::hosting::account::OwnProject;
 
 pub const UNNAMED: &str = "unnamed holder";
@@ -137,8 +137,6 @@ pub trait ShowLease {
     fn fate(&self) -> &'static str;
     fn held_for(&self, now: &Timestamp) -> String;
     fn takeover_gap(&self) -> Option<String>;
-    /// Whether it is shared or has paths, and so has no slot of its own.
-    fn is_partial(&self) -> bool;
     /// The exit code, signal or error of a failed run.
     fn exit(&self) -> Option<String>;
 }
@@ -163,10 +161,6 @@ impl ShowLease for Lease {
         self.takeover_ms.map(|ms| span(ms.cast_signed()))
     }
 
-    fn is_partial(&self) -> bool {
-        self.mode == Mode::Shared || self.paths.is_some()
-    }
-
     fn exit(&self) -> Option<String> {
         let failure = self.failure.as_ref()?;
         let exit_code = failure.exit_code.map(|code| format!("exit code {code}"));
@@ -186,26 +180,6 @@ impl ShowActor for Actor {
             "operator" => "the operator".to_owned(),
             _ => self.name.clone(),
         }
-    }
-}
-
-pub trait ShowWaiter {
-    fn is_shared(&self) -> bool;
-}
-
-impl ShowWaiter for Waiter {
-    fn is_shared(&self) -> bool {
-        self.mode == Some(Mode::Shared)
-    }
-}
-
-pub trait ShowLastLease {
-    fn fate(&self) -> &'static str;
-}
-
-impl ShowLastLease for LastLease {
-    fn fate(&self) -> &'static str {
-        (self.outcome).map_or(self.reason.as_str(), |outcome| outcome.as_str())
     }
 }
 

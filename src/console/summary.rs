@@ -1,6 +1,6 @@
 //! Answers to what someone on call asks first about a resource.
 
-use super::show::{ShowCount, ShowHolder, ShowLastLease, ShowLease, ShowTime, span};
+use super::show::{ShowCount, ShowHolder, ShowLease, ShowTime, span};
 use crate::domain::duration;
 use crate::domain::wire::{Mode, Timestamp};
 use crate::hosting::dashboard::{Inspection, Takeover};

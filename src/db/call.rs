@@ -97,7 +97,8 @@ impl Call {
     }
 }
 
-const NULL: Option<Record<fn(&mut PgRecordEncoder<'_>) -> Encoded>> = None;
+type Write = fn(&mut PgRecordEncoder<'_>) -> Encoded;
+const NULL: Option<Record<Write>> = None;
 
 /// Users' JSON becomes a string, since `jsonb` would rewrite it.
 fn to_json(request: &[(&'static str, Value)]) -> serde_json::Result<String> {

@@ -4,6 +4,7 @@ pub mod answer;
 #[cfg(feature = "server")]
 pub mod api_key;
 pub mod caller;
+pub mod coverage;
 pub mod duration;
 pub mod error;
 pub mod fields;

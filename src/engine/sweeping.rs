@@ -9,34 +9,42 @@ use tokio::time::sleep;
 use super::Engine;
 use crate::db::seconds;
 
-const KINDS: [&str; 7] = [
-    "expiries", "receipts", "history", "progress", "queues", "projects", "accounts",
-];
 /// A batch that finds less has caught up. Under steady load it would never find nothing.
 const SMALL_BATCH: u64 = 100;
 
 #[derive(Clone, Copy)]
 pub struct Sweeping {
     pub interval: Duration,
-    /// How long sweeps leave ended leases, receipts and progress alone.
+    /// How long sweeps leave ended leases, receipts, progress and the audit trail alone.
     pub history_retention: Duration,
     pub receipt_retention: Duration,
     pub progress_retention: Duration,
+    pub audit_retention: Duration,
 }
 
 impl Engine {
     /// The kinds take turns batch by batch, so one with a backlog or a fault holds up no other.
     pub(super) async fn sweep(self, settings: Sweeping) {
         let turn = Mutex::new(());
-        let keep_sweeping = async |kind: &'static str| {
+        // A receipt's replay needs its lease, so leases are kept at least as long.
+        let history_retention = settings.history_retention.max(settings.receipt_retention);
+        let kinds = [
+            ("expiries", Duration::ZERO),
+            ("receipts", settings.receipt_retention),
+            ("history", history_retention),
+            ("progress", settings.progress_retention),
+            ("audit", settings.audit_retention),
+            ("queues", Duration::ZERO),
+            ("projects", Duration::ZERO),
+            ("accounts", Duration::ZERO),
+        ];
+        let keep_sweeping = async |(kind, retention): (&'static str, Duration)| {
             loop {
                 sleep(settings.interval).await;
                 loop {
                     let _turn = turn.lock().await;
-                    let batch = (self.db.node_function("sweep").bind(kind))
-                        .bind(seconds(settings.history_retention))
-                        .bind(seconds(settings.receipt_retention))
-                        .bind(seconds(settings.progress_retention));
+                    let sweep = self.db.node_function("sweep");
+                    let batch = sweep.bind(kind).bind(seconds(retention));
                     match batch.fetch::<u64>().await {
                         Ok(swept) => {
                             metrics::counter!("fencepost_swept_total", "kind" => kind)
@@ -54,6 +62,6 @@ impl Engine {
                 }
             }
         };
-        join_all(KINDS.map(keep_sweeping)).await;
+        join_all(kinds.map(keep_sweeping)).await;
     }
 }

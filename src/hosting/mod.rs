@@ -3,7 +3,6 @@
 
 pub mod account;
 mod accounts;
-mod audit;
 mod billing;
 pub mod client_address;
 pub mod dashboard;
@@ -42,7 +41,6 @@ pub struct Settings {
     pub public_url: PublicUrl,
     pub trusted_proxies: Vec<IpNet>,
     pub allowances: Allowances,
-    pub audit_retention: Duration,
     /// A `mailto:` or web address at which people reach the operator.
     pub contact: Option<String>,
     /// Without it, sign-up is off.
@@ -69,7 +67,7 @@ impl Deref for Hosting {
 }
 
 impl Hosting {
-    /// Starts the work on mail, billing and the audit trail, which looks for something to do at this interval.
+    /// Starts the work on mail and billing, which looks for something to do at this interval.
     pub fn start(db: Db, engine: Engine, settings: Settings, interval: Duration) -> Self {
         let hosting = Self(Arc::new(State {
             db,
@@ -82,7 +80,6 @@ impl Hosting {
         engine.spawn_until_stop(hosting.clone().watch_jobs(interval));
         engine.spawn_until_stop(hosting.clone().follow_stripe(interval));
         engine.spawn_until_stop(hosting.clone().check_price());
-        engine.spawn_until_stop(hosting.clone().sweep_audit(interval));
         hosting
     }
 

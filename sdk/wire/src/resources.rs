@@ -84,6 +84,13 @@ pub struct LastLease {
     pub ended_at: Timestamp,
 }
 
+impl LastLease {
+    /// The outcome that its holder gave, or else how it ended.
+    pub fn fate(&self) -> &'static str {
+        self.outcome.map_or(self.reason.as_str(), Outcome::as_str)
+    }
+}
+
 /// Who is in the way of some paths. It grants nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

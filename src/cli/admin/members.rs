@@ -2,7 +2,7 @@
 
 use super::Report;
 use crate::cli::Failure;
-use crate::cli::text::Text;
+use crate::cli::text::{Table, Text};
 use crate::domain::fields::Fields;
 use crate::hosting::Operator;
 use crate::hosting::email::Email;
@@ -58,17 +58,14 @@ impl TeamCommand {
 }
 
 fn table(team: &Team) -> String {
-    let owner = (team.owner.iter()).map(|email| [email.clone(), "owner".to_owned()]);
-    let members =
-        (team.members.iter()).map(|member| [member.email.clone(), member.role.to_string()]);
+    let owner = team.owner.iter().map(|email| (email, "owner".to_owned()));
+    let members = (team.members.iter()).map(|member| (&member.email, member.role.to_string()));
     let invited = (team.invitations.iter())
-        .map(|invited| [invited.email.clone(), format!("{} (invited)", invited.role)]);
-    Text::default()
-        .table(["EMAIL", "ROLE"], owner.chain(members).chain(invited))
-        .note(
-            team.owner
-                .is_none()
-                .then_some("The project has no owner but the operator."),
-        )
-        .to_string()
+        .map(|invited| (&invited.email, format!("{} (invited)", invited.role)));
+    let people: Vec<_> = owner.chain(members).chain(invited).collect();
+    let table = Table::of(&people)
+        .column("EMAIL", |(email, _)| email)
+        .column("ROLE", |(_, role)| role);
+    let note = (team.owner.is_none()).then_some("The project has no owner but the operator.");
+    Text::default().table(table).note(note).to_string()
 }

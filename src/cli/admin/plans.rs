@@ -6,7 +6,7 @@ use clap::value_parser;
 
 use super::Report;
 use crate::cli::Failure;
-use crate::cli::text::Text;
+use crate::cli::text::{Table, Text};
 use crate::domain::fields::MAX_SAFE_INTEGER;
 use crate::hosting::Operator;
 use crate::hosting::operator::{Label, Plan};
@@ -78,17 +78,12 @@ fn table(plans: &[Plan]) -> String {
     fn cap(limit: Option<impl Display>) -> String {
         limit.map_or("no cap".to_owned(), |limit| limit.to_string())
     }
-    let row = |plan: &Plan| {
-        [
-            plan.name.clone(),
-            cap(plan.monthly_units),
-            cap(plan.calls_per_minute),
-            cap(plan.burst),
-            if plan.free_renewals { "free" } else { "1 unit" }.to_owned(),
-        ]
-    };
-    let headings = ["PLAN", "UNITS", "PER MINUTE", "BURST", "RENEWALS"];
-    Text::default()
-        .table(headings, plans.iter().map(row))
-        .to_string()
+    let renewals = |plan: &Plan| if plan.free_renewals { "free" } else { "1 unit" };
+    let table = Table::of(plans)
+        .column("PLAN", |plan| &plan.name)
+        .column("UNITS", |plan| cap(plan.monthly_units))
+        .column("PER MINUTE", |plan| cap(plan.calls_per_minute))
+        .column("BURST", |plan| cap(plan.burst))
+        .column("RENEWALS", renewals);
+    Text::default().table(table).to_string()
 }

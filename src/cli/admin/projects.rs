@@ -5,7 +5,7 @@ use uuid::Uuid;
 use super::Report;
 use super::members::TeamCommand;
 use crate::cli::Failure;
-use crate::cli::text::Text;
+use crate::cli::text::{Table, Text};
 use crate::hosting::Operator;
 use crate::hosting::email::Email;
 use crate::hosting::operator::{Label, Project, ProjectChange};
@@ -139,25 +139,15 @@ async fn list(operator: &Operator) -> Result<Report, Failure> {
 }
 
 fn table(projects: &[Project]) -> String {
-    let row = |project: &Project| {
-        [
-            project.project_id.to_string(),
-            project.plan.clone(),
-            if project.suspended {
-                "suspended"
-            } else {
-                "active"
-            }
-            .to_owned(),
-            project.units_used.to_string(),
-            project.name.clone(),
-        ]
-    };
-    Text::default()
-        .table(
-            ["ID", "PLAN", "STATE", "UNITS", "NAME"],
-            projects.iter().map(row),
-        )
-        .note(projects.is_empty().then_some("There are no projects."))
-        .to_string()
+    let table = Table::of(projects)
+        .column("ID", |project| project.project_id)
+        .column("PLAN", |project| &project.plan)
+        .column("STATE", |project| match project.suspended {
+            true => "suspended",
+            false => "active",
+        })
+        .column("UNITS", |project| project.units_used)
+        .column("NAME", |project| &project.name);
+    let note = projects.is_empty().then_some("There are no projects.");
+    Text::default().table(table).note(note).to_string()
 }

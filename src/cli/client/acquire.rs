@@ -6,8 +6,9 @@ use fencepost_client::wire::{BatchGrant, BatchRequest, Grant, Mode};
 
 use super::leases::RequestId;
 use super::output::Output;
-use super::{Action, Exit, Failure, Terms, reporting_waits, scope};
-use crate::cli::text::{Text, moment, time_left};
+use super::{Action, Exit, Failure, Terms, reporting_waits};
+use crate::cli::text::{Table, Text, moment, time_left};
+use crate::domain::coverage::Covers;
 
 #[derive(Args)]
 pub struct Acquire {
@@ -71,23 +72,17 @@ fn describe_grant(grant: &Grant) -> Text {
         .field("expires_at", moment(grant.expires_at))
         .field("valid_for", time_left(grant.deadline()))
         .optional("slot", (grant.mode == Mode::Semaphore).then_some(slot))
-        .optional(
-            "mode",
-            scope::is_partial(Some(grant.mode), &grant.paths).then_some(grant.mode),
-        )
+        .optional("mode", grant.is_partial().then_some(grant.mode))
         .optional("paths", grant.paths.as_ref().map(|paths| paths.join(", ")))
         .optional("run_id", grant.run_id.as_ref())
         .optional("checkpoint", checkpoint.map(|saved| saved.data.as_str()))
 }
 
 fn describe_batch(batch: &BatchGrant) -> Text {
-    let rows = batch.leases.iter().map(|grant| {
-        [
-            grant.resource.clone(),
-            grant.fencing_token.to_string(),
-            moment(grant.expires_at),
-            grant.lease_id.to_string(),
-        ]
-    });
-    Text::default().table(["RESOURCE", "TOKEN", "EXPIRES", "LEASE"], rows)
+    let table = Table::of(&batch.leases)
+        .column("RESOURCE", |grant| &grant.resource)
+        .column("TOKEN", |grant| grant.fencing_token)
+        .column("EXPIRES", |grant| moment(grant.expires_at))
+        .column("LEASE", |grant| grant.lease_id);
+    Text::default().table(table)
 }

@@ -5,10 +5,10 @@ use fencepost_client::Client;
 use fencepost_client::wire::{Actor, AuditEntry, AuditPage, AuditRequest};
 use serde_json::{Map, Value};
 
-use super::lists::{Paging, footer};
+use super::lists::{self, Paging};
 use super::output::Output;
 use super::{Action, Failure};
-use crate::cli::text::{Text, moment, or_dash};
+use crate::cli::text::{Table, Text, moment};
 
 #[derive(Args)]
 pub struct Audit {
@@ -25,19 +25,13 @@ impl Action for Audit {
 }
 
 fn describe(page: &AuditPage) -> Text {
-    let rows = page.entries.iter().map(|entry| {
-        [
-            moment(entry.at),
-            who(&entry.actor),
-            entry.action.clone(),
-            or_dash(entry.resource.as_ref()),
-            detail(entry),
-        ]
-    });
-    let footer = footer(&page.entries, page.next_cursor.as_deref(), "entries");
-    Text::default()
-        .table(["TIME", "BY", "ACTION", "RESOURCE", "DETAIL"], rows)
-        .note(footer)
+    let table = Table::of(&page.entries)
+        .column("TIME", |entry| moment(entry.at))
+        .column("BY", |entry| who(&entry.actor))
+        .column("ACTION", |entry| &entry.action)
+        .optional("RESOURCE", |entry| entry.resource.as_ref())
+        .column("DETAIL", detail);
+    lists::page(table, &page.next_cursor, "entries")
 }
 
 /// A key is called one, since its name could be made to look like a person's address.

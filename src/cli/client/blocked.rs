@@ -3,7 +3,7 @@
 use fencepost_client::wire::{BlockedSlot, EndReason};
 
 use super::scope;
-use crate::cli::text::{Text, heading_if, moment, or_dash};
+use crate::cli::text::{Table, Text, moment};
 
 pub fn explanation(slot: &BlockedSlot) -> String {
     format!(
@@ -32,20 +32,15 @@ pub fn remedy(slot: &BlockedSlot) -> String {
 
 /// Adds a table of the slots, and a line for each with its remedy.
 pub fn describe(text: Text, slots: &[BlockedSlot]) -> Text {
-    let rows = slots.iter().map(|slot| {
-        [
-            or_dash(slot.agent_id.as_ref()),
-            slot.slot.to_string(),
-            slot.reason.to_string(),
-            moment(slot.available_at),
-            or_dash(slot.lease_id),
-            scope::paths(&slot.paths),
-        ]
-    });
-    let paths = heading_if(slots.iter().any(|slot| slot.paths.is_some()), "PATHS");
-    let text = text.table(
-        ["BLOCKED_BY", "SLOT", "REASON", "UNTIL", "LEASE", paths],
-        rows,
-    );
-    text.notes(slots.iter().map(remedy))
+    let table = Table::of(slots)
+        .optional("BLOCKED_BY", |slot| slot.agent_id.as_ref())
+        .column("SLOT", |slot| slot.slot)
+        .column("REASON", |slot| slot.reason)
+        .column("UNTIL", |slot| moment(slot.available_at))
+        .optional("LEASE", |slot| slot.lease_id)
+        .if_any(
+            |slot| slot.paths.is_some(),
+            |table| table.column("PATHS", |slot| scope::paths(slot.paths.as_deref())),
+        );
+    text.table(table).notes(slots.iter().map(remedy))
 }

@@ -5,10 +5,10 @@ use fencepost_client::Client;
 use fencepost_client::wire::{self, HistoryRequest, Lease, LeasePage};
 
 use super::audit::who;
-use super::lists::{Paging, footer};
+use super::lists::{self, Paging};
 use super::output::Output;
 use super::{Action, Failure, scope};
-use crate::cli::text::{Text, heading_if, moment, or_dash, span};
+use crate::cli::text::{Table, Text, moment, span};
 
 #[derive(Args)]
 pub struct History {
@@ -27,42 +27,23 @@ impl Action for History {
 }
 
 fn describe(page: &LeasePage) -> Text {
-    let any = |has: fn(&Lease) -> bool| page.leases.iter().any(has);
-    let is_partial = any(|lease| scope::is_partial(Some(lease.mode), &lease.paths));
-    let headings = [
-        "TOKEN",
-        "HOLDER",
-        "GRANTED",
-        "HELD",
-        "RENEWALS",
-        "STALE",
-        "TAKEOVER",
-        "END",
-        heading_if(any(|lease| lease.failure.is_some()), "FAILURE"),
-        heading_if(any(|lease| lease.run_id.is_some()), "RUN"),
-        heading_if(is_partial, "MODE"),
-        heading_if(is_partial, "PATHS"),
-    ];
-    let rows = page.leases.iter().map(|lease| {
-        let held = lease.ended_at.map(|end| end.0 - lease.granted_at.0);
-        let held_ms = held.and_then(|held| held.whole_milliseconds().try_into().ok());
-        [
-            lease.fencing_token.to_string(),
-            or_dash(lease.agent_id.as_ref()),
-            moment(lease.granted_at),
-            or_dash(held_ms.map(span)),
-            lease.renewals.to_string(),
-            lease.stale_attempts.to_string(),
-            or_dash(lease.takeover_ms.map(span)),
-            ending(lease),
-            or_dash(lease.failure.as_ref().and_then(cause)),
-            or_dash(lease.run_id.as_ref()),
-            lease.mode.to_string(),
-            scope::paths(&lease.paths),
-        ]
-    });
-    let footer = footer(&page.leases, page.next_cursor.as_deref(), "leases");
-    Text::default().table(headings, rows).note(footer)
+    let table = Table::of(&page.leases)
+        .column("TOKEN", |lease| lease.fencing_token)
+        .optional("HOLDER", |lease| lease.agent_id.as_ref())
+        .column("GRANTED", |lease| moment(lease.granted_at))
+        .optional("HELD", held_for)
+        .column("RENEWALS", |lease| lease.renewals)
+        .column("STALE", |lease| lease.stale_attempts)
+        .optional("TAKEOVER", |lease| lease.takeover_ms.map(span))
+        .column("END", ending)
+        .rare("FAILURE", |lease| lease.failure.as_ref().and_then(cause))
+        .rare("RUN", |lease| lease.run_id.as_ref());
+    lists::page(scope::columns(table), &page.next_cursor, "leases")
+}
+
+fn held_for(lease: &Lease) -> Option<String> {
+    let held = lease.ended_at?.0 - lease.granted_at.0;
+    held.whole_milliseconds().try_into().ok().map(span)
 }
 
 fn cause(failure: &wire::Failure) -> Option<String> {

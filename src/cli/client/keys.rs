@@ -10,10 +10,10 @@ use fencepost_client::wire::{
 };
 use uuid::Uuid;
 
-use super::lists::{Paging, footer};
+use super::lists::{self, Paging};
 use super::output::Output;
 use super::{Action, Failure, Remote};
-use crate::cli::text::{Text, moment, or_dash};
+use crate::cli::text::{Table, Text, moment};
 use crate::domain::duration::whole_seconds;
 
 #[derive(Subcommand)]
@@ -110,19 +110,14 @@ impl Action for List {
 }
 
 fn describe_keys(page: &KeyPage) -> Text {
-    let rows = page.keys.iter().map(|key| {
-        [
-            key.key_id.to_string(),
-            key.name.clone(),
-            key.role.to_string(),
-            or_dash(key.prefix.as_ref()),
-            key.status.to_string(),
-            or_dash(key.expires_at.map(moment)),
-        ]
-    });
-    let headings = ["KEY", "NAME", "ROLE", "PREFIX", "STATUS", "EXPIRES"];
-    let footer = footer(&page.keys, page.next_cursor.as_deref(), "keys");
-    Text::default().table(headings, rows).note(footer)
+    let table = Table::of(&page.keys)
+        .column("KEY", |key| key.key_id)
+        .column("NAME", |key| &key.name)
+        .column("ROLE", |key| key.role)
+        .optional("PREFIX", |key| key.prefix.as_ref())
+        .column("STATUS", |key| key.status)
+        .optional("EXPIRES", |key| key.expires_at.map(moment));
+    lists::page(table, &page.next_cursor, "keys")
 }
 
 #[derive(Args)]

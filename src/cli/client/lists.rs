@@ -3,13 +3,14 @@
 use clap::Args;
 use fencepost_client::Client;
 use fencepost_client::wire::{
-    LeasePage, ListLeasesRequest, ListResourcesRequest, ResourcePage, ResourceStatus,
+    LastLease, LeasePage, ListLeasesRequest, ListResourcesRequest, ResourcePage, ResourceStatus,
 };
 
 use super::output::Output;
-use super::status::{ending, occupancy};
+use super::status::occupancy;
 use super::{Action, Failure, scope};
-use crate::cli::text::{Text, heading_if, moment, or_dash};
+use crate::cli::text::{Table, Text, moment};
+use crate::domain::coverage::Covers;
 
 #[derive(Args)]
 pub struct Paging {
@@ -28,12 +29,13 @@ impl From<Paging> for (Option<u32>, Option<String>) {
     }
 }
 
-/// The line under a page: that it is empty, or how to get the next.
-pub fn footer<T>(rows: &[T], next_cursor: Option<&str>, what: &str) -> Option<String> {
-    match next_cursor {
+/// The table, and a line that says that it is empty or how to get the next page.
+pub fn page<Row>(table: Table<'_, Row>, next_cursor: &Option<String>, what: &str) -> Text {
+    let footer = match next_cursor {
         Some(cursor) => Some(format!("There are more: add --cursor {cursor}")),
-        None => rows.is_empty().then(|| format!("No {what}.")),
-    }
+        None => table.rows.is_empty().then(|| format!("No {what}.")),
+    };
+    Text::default().table(table).note(footer)
 }
 
 #[derive(Args)]
@@ -77,79 +79,36 @@ impl Action for List {
     }
 }
 
-fn describe_leases(page: &LeasePage) -> Text {
-    let rows = page.leases.iter().map(|lease| {
-        [
-            lease.resource.clone(),
-            or_dash(lease.agent_id.as_ref()),
-            lease.slot.to_string(),
-            lease.fencing_token.to_string(),
-            moment(lease.expires_at),
-            or_dash(lease.lease_id),
-            or_dash(lease.run_id.as_ref()),
-            lease.mode.to_string(),
-            scope::paths(&lease.paths),
-        ]
-    });
-    let has_runs = page.leases.iter().any(|lease| lease.run_id.is_some());
-    let is_partial = page
-        .leases
-        .iter()
-        .any(|lease| scope::is_partial(Some(lease.mode), &lease.paths));
-    let headings = [
-        "RESOURCE",
-        "HOLDER",
-        "SLOT",
-        "TOKEN",
-        "EXPIRES",
-        "LEASE",
-        heading_if(has_runs, "RUN"),
-        heading_if(is_partial, "MODE"),
-        heading_if(is_partial, "PATHS"),
-    ];
-    let footer = footer(&page.leases, page.next_cursor.as_deref(), "live leases");
-    Text::default().table(headings, rows).note(footer)
+fn describe_leases(found: &LeasePage) -> Text {
+    let table = Table::of(&found.leases)
+        .column("RESOURCE", |lease| &lease.resource)
+        .optional("HOLDER", |lease| lease.agent_id.as_ref())
+        .column("SLOT", |lease| lease.slot)
+        .column("TOKEN", |lease| lease.fencing_token)
+        .column("EXPIRES", |lease| moment(lease.expires_at))
+        .optional("LEASE", |lease| lease.lease_id)
+        .rare("RUN", |lease| lease.run_id.as_ref());
+    page(scope::columns(table), &found.next_cursor, "live leases")
 }
 
-fn describe_resources(page: &ResourcePage, what: &str) -> Text {
-    let rows = page.resources.iter().map(|status| {
-        let last = status.last.as_ref();
-        [
-            status.resource.clone(),
-            status.status.to_string(),
-            occupancy(status),
-            status.queued.to_string(),
-            or_dash(status.last_completed_at.or(status.completed_at).map(moment)),
-            or_dash(last.map(ending)),
-            or_dash(last.and_then(|last| last.run_id.as_ref())),
-            if status.overdue { "yes" } else { "no" }.to_owned(),
-            or_dash(status.mode),
-        ]
-    });
-    let any = |has: fn(&ResourceStatus) -> bool| page.resources.iter().any(has);
-    let has_runs = any(|status| {
-        status
-            .last
-            .as_ref()
-            .is_some_and(|last| last.run_id.is_some())
-    });
-    let is_partial = any(|status| {
-        status
-            .holders
-            .iter()
-            .any(|holder| scope::is_partial(holder.mode, &holder.paths))
-    });
-    let headings = [
-        "RESOURCE",
-        "STATUS",
-        "HELD",
-        "QUEUED",
-        "COMPLETED",
-        heading_if(any(|status| status.last.is_some()), "LAST"),
-        heading_if(has_runs, "RUN"),
-        heading_if(any(|status| status.overdue), "OVERDUE"),
-        heading_if(is_partial, "MODE"),
-    ];
-    let footer = footer(&page.resources, page.next_cursor.as_deref(), what);
-    Text::default().table(headings, rows).note(footer)
+fn describe_resources(found: &ResourcePage, what: &str) -> Text {
+    let completed = |status: &ResourceStatus| status.last_completed_at.or(status.completed_at);
+    let overdue = |status: &ResourceStatus| if status.overdue { "yes" } else { "no" };
+    let table = Table::of(&found.resources)
+        .column("RESOURCE", |status| &status.resource)
+        .column("STATUS", |status| status.status)
+        .column("HELD", occupancy)
+        .column("QUEUED", |status| status.queued)
+        .optional("COMPLETED", |status| completed(status).map(moment))
+        .rare("LAST", |status| status.last.as_ref().map(LastLease::fate))
+        .rare("RUN", |status| status.last.as_ref()?.run_id.as_ref())
+        .if_any(
+            |status| status.overdue,
+            |table| table.column("OVERDUE", overdue),
+        )
+        .if_any(
+            |status| status.holders.iter().any(Covers::is_partial),
+            |table| table.optional("MODE", |status| status.mode),
+        );
+    page(table, &found.next_cursor, what)
 }

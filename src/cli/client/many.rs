@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::output::Output;
 use super::{Exit, Failure};
-use crate::cli::text::{Text, moment, or_dash};
+use crate::cli::text::{Table, Text, moment};
 
 /// The server skips a lease whose resource is locked, which is seldom for long.
 const PAUSES_FOR_LOCKS: [Duration; 4] = [
@@ -102,24 +102,18 @@ fn ensure_all(statuses: impl Iterator<Item = Status>, success: Status) -> Result
 }
 
 fn describe_renewals(renewals: &Renewals) -> Text {
-    let rows = renewals.leases.iter().map(|entry| {
-        [
-            entry.lease_id.to_string(),
-            entry.status.to_string(),
-            or_dash(entry.expires_at.map(moment)),
-            or_dash(entry.reason),
-        ]
-    });
-    Text::default().table(["LEASE", "STATUS", "EXPIRES", "REASON"], rows)
+    let table = Table::of(&renewals.leases)
+        .column("LEASE", |entry| entry.lease_id)
+        .column("STATUS", |entry| entry.status)
+        .optional("EXPIRES", |entry| entry.expires_at.map(moment))
+        .optional("REASON", |entry| entry.reason);
+    Text::default().table(table)
 }
 
 fn describe_releases(releases: &Releases) -> Text {
-    let rows = releases.leases.iter().map(|entry| {
-        [
-            entry.lease_id.to_string(),
-            entry.status.to_string(),
-            or_dash(entry.reason),
-        ]
-    });
-    Text::default().table(["LEASE", "STATUS", "REASON"], rows)
+    let table = Table::of(&releases.leases)
+        .column("LEASE", |entry| entry.lease_id)
+        .column("STATUS", |entry| entry.status)
+        .optional("REASON", |entry| entry.reason);
+    Text::default().table(table)
 }

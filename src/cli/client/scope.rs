@@ -1,20 +1,23 @@
 //! Words for what a lease covers.
 
-use fencepost_client::wire::{Holder, Mode};
+use fencepost_client::wire::Holder;
+
+use crate::cli::text::Table;
+use crate::domain::coverage::Covers;
 
 /// A message names this many of a holder's paths.
 const PATHS_NAMED: usize = 5;
 
-/// Whether the lease is shared or names paths, so that others may hold its resource too.
-pub fn is_partial(mode: Option<Mode>, paths: &Option<Vec<String>>) -> bool {
-    mode == Some(Mode::Shared) || paths.is_some()
+/// Adds the mode and the paths, unless every row is about a whole resource.
+pub fn columns<Row: Covers>(table: Table<'_, Row>) -> Table<'_, Row> {
+    table.if_any(Row::is_partial, |table| {
+        (table.optional("MODE", Row::mode)).column("PATHS", |row| paths(row.paths()))
+    })
 }
 
 /// A table's cell. `.` is the whole resource.
-pub fn paths(paths: &Option<Vec<String>>) -> String {
-    paths
-        .as_ref()
-        .map_or_else(|| ".".to_owned(), |paths| paths.join(", "))
+pub fn paths(paths: Option<&[String]>) -> String {
+    paths.map_or_else(|| ".".to_owned(), |paths| paths.join(", "))
 }
 
 /// `ann`, or `ann (shared: src, docs)`.
@@ -29,7 +32,7 @@ pub fn holder_with_paths(holder: &Holder) -> String {
             }
             _ => paths.join(", "),
         });
-    match (holder.mode == Some(Mode::Shared), paths) {
+    match (holder.is_shared(), paths) {
         (true, Some(paths)) => format!("{name} (shared: {paths})"),
         (true, None) => format!("{name} (shared)"),
         (false, Some(paths)) => format!("{name} ({paths})"),

@@ -2,11 +2,12 @@
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{Holder, JsonText, LastLease, ResourceStatus, StatusRequest, Waiter};
+use fencepost_client::wire::{Holder, LastLease, ResourceStatus, StatusRequest, Waiter};
 
 use super::output::Output;
 use super::{Action, Exit, Failure, blocked, scope};
-use crate::cli::text::{Text, heading_if, moment, or_dash};
+use crate::cli::text::{Table, Text, moment};
+use crate::domain::coverage::Covers;
 
 #[derive(Args)]
 pub struct Status {
@@ -62,59 +63,25 @@ fn describe(status: &ResourceStatus) -> Text {
 }
 
 pub fn with_holders(text: Text, holders: &[Holder]) -> Text {
-    let rows = holders.iter().map(|holder| {
-        [
-            or_dash(holder.agent_id.as_ref()),
-            holder.slot.to_string(),
-            holder.fencing_token.to_string(),
-            moment(holder.expires_at),
-            or_dash(holder.lease_id),
-            or_dash(holder.metadata.as_ref().map(JsonText::as_str)),
-            or_dash(holder.run_id.as_ref()),
-            or_dash(holder.mode),
-            scope::paths(&holder.paths),
-        ]
-    });
-    let has_runs = holders.iter().any(|holder| holder.run_id.is_some());
-    let is_partial = holders
-        .iter()
-        .any(|holder| scope::is_partial(holder.mode, &holder.paths));
-    let headings = [
-        "HOLDER",
-        "SLOT",
-        "TOKEN",
-        "EXPIRES",
-        "LEASE",
-        "METADATA",
-        heading_if(has_runs, "RUN"),
-        heading_if(is_partial, "MODE"),
-        heading_if(is_partial, "PATHS"),
-    ];
-    text.table(headings, rows)
+    let table = Table::of(holders)
+        .optional("HOLDER", |holder| holder.agent_id.as_ref())
+        .column("SLOT", |holder| holder.slot)
+        .column("TOKEN", |holder| holder.fencing_token)
+        .column("EXPIRES", |holder| moment(holder.expires_at))
+        .optional("LEASE", |holder| holder.lease_id)
+        .optional("METADATA", |holder| {
+            Some(holder.metadata.as_ref()?.as_str())
+        })
+        .rare("RUN", |holder| holder.run_id.as_ref());
+    text.table(scope::columns(table))
 }
 
 fn with_waiters(text: Text, waiters: &[Waiter]) -> Text {
-    let rows = waiters.iter().map(|waiter| {
-        [
-            or_dash(waiter.agent_id.as_ref()),
-            moment(waiter.queued_at),
-            or_dash(waiter.run_id.as_ref()),
-            or_dash(waiter.mode),
-            scope::paths(&waiter.paths),
-        ]
-    });
-    let has_runs = waiters.iter().any(|waiter| waiter.run_id.is_some());
-    let is_partial = waiters
-        .iter()
-        .any(|waiter| scope::is_partial(waiter.mode, &waiter.paths));
-    let headings = [
-        "WAITER",
-        "SINCE",
-        heading_if(has_runs, "RUN"),
-        heading_if(is_partial, "MODE"),
-        heading_if(is_partial, "PATHS"),
-    ];
-    text.table(headings, rows)
+    let table = Table::of(waiters)
+        .optional("WAITER", |waiter| waiter.agent_id.as_ref())
+        .column("SINCE", |waiter| moment(waiter.queued_at))
+        .rare("RUN", |waiter| waiter.run_id.as_ref());
+    text.table(scope::columns(table))
 }
 
 fn last_lease(last: &LastLease) -> String {
@@ -125,25 +92,16 @@ fn last_lease(last: &LastLease) -> String {
     let run = last.run_id.as_ref().map(|id| format!(", run {id}"));
     format!(
         "{} at {}{}{}",
-        ending(last),
+        last.fate(),
         moment(last.ended_at),
         holder.unwrap_or_default(),
         run.unwrap_or_default(),
     )
 }
 
-/// The outcome that its holder gave, or else how it ended.
-pub fn ending(last: &LastLease) -> &'static str {
-    last.outcome
-        .map_or(last.reason.as_str(), |outcome| outcome.as_str())
-}
-
 pub fn occupancy(status: &ResourceStatus) -> String {
     // A capacity of 1 sets no limit on shared leases and leases on paths.
-    let is_partial = status
-        .holders
-        .iter()
-        .any(|holder| scope::is_partial(holder.mode, &holder.paths));
+    let is_partial = status.holders.iter().any(Holder::is_partial);
     match status.capacity {
         Some(capacity) if !is_partial => format!("{} of {capacity}", status.active),
         _ => status.active.to_string(),

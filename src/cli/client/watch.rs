@@ -6,7 +6,7 @@ use fencepost_client::{Client, WaitEvent};
 use time::OffsetDateTime;
 
 use super::output::Output;
-use super::{Action, Failure, blocked, scope, status, warn};
+use super::{Action, Failure, blocked, scope, warn};
 use crate::cli::text::{Text, moment};
 
 #[derive(Args)]
@@ -34,7 +34,7 @@ impl Action for Watch {
 fn describe(status: &ResourceStatus) -> Text {
     let state = match (&status.holders[..], status.blocked.first(), &status.last) {
         ([], Some(slot), _) => blocked::explanation(slot),
-        ([], None, Some(last)) => format!("no holder (last: {})", status::ending(last)),
+        ([], None, Some(last)) => format!("no holder (last: {})", last.fate()),
         ([], None, None) => "no holder".to_owned(),
         (holders, _, _) => {
             let holders: Vec<_> = holders.iter().map(holder).collect();

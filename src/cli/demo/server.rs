@@ -36,6 +36,7 @@ impl Server {
             history_retention: LONGER_THAN_THE_DEMO,
             receipt_retention: LONGER_THAN_THE_DEMO,
             progress_retention: LONGER_THAN_THE_DEMO,
+            audit_retention: LONGER_THAN_THE_DEMO,
         };
         let db = Db::open(database, DATABASE_CONNECTIONS, Migrator::Node).await?;
         let mut connection = PgConnection::connect(&url_of(sockets, DATABASE)?).await?;

@@ -80,9 +80,6 @@ pub struct HostingArgs {
         value_parser = value_parser!(i32).range(1..),
     )]
     invitations_per_day: i32,
-    /// How long the audit trail's entries are kept
-    #[arg(long, env = "FENCEPOST_AUDIT_RETENTION", default_value = "90d", value_parser = duration, value_name = "TIME")]
-    audit_retention: Duration,
 
     /// Turns billing on: Stripe's secret or restricted key
     #[arg(
@@ -147,7 +144,6 @@ impl HostingArgs {
             .as_ref()
             .map(|smtp| format!("mailto:{}", smtp.sender()));
         Ok(Settings {
-            audit_retention: self.audit_retention,
             contact: self.contact.clone().or(sender),
             public_url,
             trusted_proxies: self.trusted_proxies.clone(),

@@ -82,6 +82,9 @@ pub struct Serve {
     /// How long a request_id is remembered. Clients count on at least 24h
     #[arg(long, env = "FENCEPOST_RECEIPT_RETENTION", default_value = "24h", value_parser = duration, value_name = "TIME")]
     receipt_retention: Duration,
+    /// How long the audit trail's entries are kept
+    #[arg(long, env = "FENCEPOST_AUDIT_RETENTION", default_value = "90d", value_parser = duration, value_name = "TIME")]
+    audit_retention: Duration,
     /// Pause between sweeps
     #[arg(long, env = "FENCEPOST_SWEEP_INTERVAL", default_value = "10s", value_parser = duration, value_name = "TIME")]
     sweep_interval: Duration,
@@ -101,6 +104,7 @@ impl Serve {
             interval: self.sweep_interval,
             history_retention: self.history_retention,
             receipt_retention: self.receipt_retention,
+            audit_retention: self.audit_retention,
             progress_retention: (self.progress_retention)
                 .unwrap_or(PROGRESS_RETENTION.max(self.history_retention)),
         }

@@ -6,6 +6,7 @@ use askama::Template;
 use crate::console::page::{Frame, Page, redirect};
 use crate::console::show::{ShowHolder, ShowLease, ShowName, ShowProject, ShowTime};
 use crate::console::visit::AsAdmin;
+use crate::domain::coverage::Covers;
 use crate::domain::wire::{
     ClearRequest, EndReason, GetLeaseRequest, Lease, Mode, RevokeRequest, Status, Timestamp,
 };

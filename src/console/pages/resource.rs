@@ -5,11 +5,12 @@ use askama::Template;
 use crate::console::page::{Frame, Page, redirect};
 use crate::console::policy_form;
 use crate::console::show::{
-    ShowActor, ShowCount, ShowHolder, ShowLease, ShowName, ShowProject, ShowTime, ShowWaiter,
+    ShowActor, ShowCount, ShowHolder, ShowLease, ShowName, ShowProject, ShowTime,
 };
 use crate::console::summary::{self, Answer};
 use crate::console::timeline::Timeline;
 use crate::console::visit::InProject;
+use crate::domain::coverage::Covers;
 use crate::domain::wire::Mode;
 use crate::hosting::account::OwnProject;
 use crate::hosting::dashboard::{Inspect, Inspection};
@@ -78,5 +79,5 @@ fn is_tree(resource: &Inspection) -> bool {
         .chain(&resource.history.generations);
     let mut waiters = resource.status.waiters.iter();
     leases.any(|generation| generation.lease.is_partial())
-        || waiters.any(|waiter| waiter.is_shared() || waiter.paths.is_some())
+        || waiters.any(|waiter| waiter.is_partial())
 }

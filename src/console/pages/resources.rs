@@ -3,7 +3,7 @@
 use askama::Template;
 
 use crate::console::page::{Frame, Page};
-use crate::console::show::{ShowCount, ShowHolder, ShowLastLease, ShowName, ShowProject, ShowTime};
+use crate::console::show::{ShowCount, ShowHolder, ShowName, ShowProject, ShowTime};
 use crate::console::summary::is_recent;
 use crate::console::visit::InProject;
 use crate::domain::wire::Status;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use time::Duration;
 
 use super::show::{ShowCount, ShowHolder, ShowLease, ShowTime};
+use crate::domain::coverage::Covers;
 use crate::domain::wire::{Lease, Mode, Timestamp};
 use crate::hosting::dashboard::{Generation, Inspection};
 use scale::{Scale, Tick, anchor, round};

@@ -69,7 +69,7 @@ fn read(kind: Kind, name: &str, sent: &RawValue) -> Result<Option<Value>> {
         Kind::Json { max_bytes } => Some(Value::Json(bounded_json(name, sent, max_bytes)?)),
         Kind::JsonObject { max_bytes } => {
             let json = bounded_json(name, sent, max_bytes)?;
-            json.as_str().starts_with('{').then(|| Value::Json(json))
+            json.as_str().starts_with('{').then_some(Value::Json(json))
         }
         Kind::Resource => match string(sent) {
             Some(resource) => {

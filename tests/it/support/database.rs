@@ -272,10 +272,15 @@ impl Database {
     /// [`NO_SWEEPS`], or one of theirs may take the turn.
     pub async fn sweep(&self) {
         let (sweep, mut connection) = (self.function("sweep").await, self.connect().await);
-        for kind in [
-            "expiries", "receipts", "history", "progress", "queues", "projects",
+        for (kind, days) in [
+            ("expiries", 0),
+            ("receipts", 1),
+            ("history", 30),
+            ("progress", 400),
+            ("queues", 0),
+            ("projects", 0),
         ] {
-            let batch = format!("select {sweep}('{kind}', 30 * 86400, 86400, 400 * 86400)");
+            let batch = format!("select {sweep}('{kind}', {days} * 86400)");
             while value(&mut connection, &batch).await != 0 {}
         }
         connection.close().await.unwrap();

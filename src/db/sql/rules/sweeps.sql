@@ -142,6 +142,15 @@ begin
     return v_deleted;
 end $$;
 
+create function sweep_audit(p_cutoff timestamptz) returns integer
+language sql as $$
+    with deleted as (
+        delete from audit_entries where ctid = any (array(
+            select ctid from audit_entries where at < p_cutoff order by at limit 1000 for update skip locked))
+        returning true)
+    select count(*)::integer from deleted
+$$;
+
 -- Also deletes what was written while the clock was ahead.
 create function sweep_queues() returns integer
 language plpgsql as $$
