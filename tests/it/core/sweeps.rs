@@ -56,6 +56,23 @@ async fn nodes_leave_nothing_of_names_that_were_used_once() {
 }
 
 #[tokio::test]
+async fn history_is_kept_for_as_long_as_receipts_need_it() {
+    let World { a, db, .. } = &World::with_args(&[
+        "--sweep-interval=1s",
+        "--history-retention=1d",
+        "--receipt-retention=5d",
+    ])
+    .await;
+    for name in ["older", "younger"] {
+        let lease = a.hold(name, 60).await;
+        a.release(&lease, Value::Null).await.is(200, "RELEASED");
+        db.step_clock(3 * DAY).await;
+    }
+    db.await_count("leases where resource = 'older'", 0).await;
+    assert_eq!(db.count("leases where resource = 'younger'").await, 1);
+}
+
+#[tokio::test]
 async fn nothing_is_kept_longer_because_the_sweep_of_expiries_came_last() {
     let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
     a.acquire(json!({"resource": "job", "request_id": "r"}))
@@ -63,8 +80,8 @@ async fn nothing_is_kept_longer_because_the_sweep_of_expiries_came_last() {
         .is(200, "GRANTED");
     db.step_clock(31 * DAY).await;
     let sweep = db.function("sweep").await;
-    for (kind, left) in [("receipts", 1), ("history", 1), ("receipts", 0)] {
-        db.value(&format!("select {sweep}('{kind}', 30 * 86400, 86400, 1)"))
+    for (kind, days, left) in [("receipts", 1, 1), ("history", 30, 1), ("receipts", 1, 0)] {
+        db.value(&format!("select {sweep}('{kind}', {days} * 86400)"))
             .await;
         assert_eq!(db.count("receipts").await, left, "after {kind}");
     }
@@ -160,7 +177,7 @@ async fn acquires_that_wait_on_a_row_being_swept_get_one_higher_token() {
     let mut sweeper = db.connect().await;
     run(
         &mut sweeper,
-        &format!("begin; select {sweep}('expiries', 1, 1, 1); select {sweep}('history', 1, 1, 1)"),
+        &format!("begin; select {sweep}('expiries', 1); select {sweep}('history', 1)"),
     )
     .await;
     db.step_clock(-32 * DAY).await;
@@ -250,7 +267,7 @@ async fn a_sweep_reads_a_bounded_part_of_the_holders_and_comes_round_to_all() {
     for _ in 0..5 {
         db.run(&format!(
             "do $$ begin
-                 perform {sweep}('expiries', 1, 1, 1);
+                 perform {sweep}('expiries', 1);
                  assert {rows_read} between 1000 and 2010, {rows_read};
              end $$"
         ))
@@ -293,7 +310,6 @@ async fn one_batch_removes_many_deleted_projects() {
     )
     .await;
     let sweep = db.function("sweep").await;
-    db.run(&format!("select {sweep}('projects', 1, 1, 1)"))
-        .await;
+    db.run(&format!("select {sweep}('projects', 1)")).await;
     assert_eq!(db.count("projects").await, 1);
 }

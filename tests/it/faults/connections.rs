@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::insist;
 use super::own_postgres::Postgres;
-use crate::support::database::admin;
+use crate::support::database::{admin, run};
 use crate::support::{Api, Node, eventually};
 
 const BACKENDS: &str = "pg_stat_activity where usename = 'tenant'";
@@ -30,20 +30,29 @@ async fn a_burst_is_granted(api: &Api, prefix: &str) {
     join_all(names.map(async |name| insist::hold_unless_refused(api, &name).await)).await;
 }
 
+/// Calls that are answered at once need few connections. These are held up until the condition holds.
+async fn a_stalled_burst_is_granted(
+    server: &Postgres,
+    api: &Api,
+    until: &str,
+    holds: impl AsyncFnMut() -> bool,
+) {
+    let mut locker = server.db.connect().await;
+    run(&mut locker, "begin; lock table fencepost.resources").await;
+    tokio::join!(a_burst_is_granted(api, "stalled"), async {
+        eventually(until, holds).await;
+        run(&mut locker, "rollback").await;
+    });
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn calls_share_the_connections_that_a_limit_leaves_and_then_make_room() {
     let server = Postgres::new();
     let url = tenant_url(&server, 6).await;
     let node = Node::start(&url, &[]);
     let api = node.api(&first_key(&url));
-    // Postgres refuses a connection only if the burst lasts long enough to ask for one too many.
-    let mut bursts = 0;
-    eventually("the log names the flag", async || {
-        bursts += 1;
-        a_burst_is_granted(&api, &bursts.to_string()).await;
-        node.log().contains("--database-connections")
-    })
-    .await;
+    let names_the_flag = async || node.log().contains("--database-connections");
+    a_stalled_burst_is_granted(&server, &api, "the log names the flag", names_the_flag).await;
 
     server.db.await_count(BACKENDS, 2).await;
     let second = Node::start(&url, &[]);
@@ -74,13 +83,8 @@ async fn a_heartbeat_that_cannot_reconnect_takes_an_idle_connection() {
     let url = tenant_url(&server, 100).await;
     let node = Node::start(&url, &[]);
     let api = node.api(&first_key(&url));
-    let mut bursts = 0;
-    eventually("the node has spare connections", async || {
-        bursts += 1;
-        a_burst_is_granted(&api, &bursts.to_string()).await;
-        server.db.count(BACKENDS).await >= 5
-    })
-    .await;
+    let has_spares = async || server.db.count(BACKENDS).await >= 5;
+    a_stalled_burst_is_granted(&server, &api, "the node has spare connections", has_spares).await;
 
     let beating = format!("{BACKENDS} and query like '%.heartbeat(%'");
     let cut = format!("select pg_terminate_backend(pid, 10000) from {beating}");
