@@ -40,3 +40,8 @@ alter table fencepost.resources add column capacity_is_open boolean not null def
 update fencepost.resources set capacity_is_open = true
 where unpinned_token is not null and unpinned_token = last_token and pinned_capacity is null;
 alter table fencepost.resources drop column unpinned_token;
+
+-- The operator's pause has always been the same for all projects.
+update fencepost.recovery set paused_until = latest, overridden_at = now(), pause_number = 1
+from (select max(paused_until) as latest from fencepost.projects) pauses where latest > now();
+alter table fencepost.projects drop column paused_until;

@@ -68,6 +68,8 @@ type Error struct {
 	Holders []Holder
 	// Blocked are the slots in its way that an ended lease keeps empty.
 	Blocked []BlockedSlot
+	// Pause is the pause in grants that was in its way, if any.
+	Pause *Pause
 	// Busy lists the resources of a denied batch that are taken.
 	Busy []string
 	// QueuePosition is a denied caller's place in the queue, from 1.

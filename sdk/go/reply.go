@@ -34,6 +34,7 @@ type refusal struct {
 	Receipt           *Completion   `json:"receipt"`
 	Holders           []Holder      `json:"holders"`
 	Blocked           []BlockedSlot `json:"blocked"`
+	Pause             *Pause        `json:"pause"`
 	Busy              []string      `json:"busy"`
 	QueuePosition     int           `json:"queue_position"`
 	Capacity          int           `json:"capacity"`
@@ -78,7 +79,7 @@ func readRefusal(base string, response *http.Response, body []byte) *Error {
 	err := &Error{
 		kind: kindByStatus[r.Status], Message: r.Message, Status: r.Status, Field: r.Field,
 		Reason: r.Reason, Receipt: r.Receipt, Holders: r.Holders, Blocked: r.Blocked, Busy: r.Busy,
-		QueuePosition: r.QueuePosition, Capacity: r.Capacity, Resource: r.Resource,
+		QueuePosition: r.QueuePosition, Capacity: r.Capacity, Resource: r.Resource, Pause: r.Pause,
 	}
 	if unknown {
 		err.kind = ErrOutcomeUnknown

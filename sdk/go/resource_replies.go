@@ -17,6 +17,7 @@ type ResourceStatus struct {
 	Queued          int                `json:"queued"`
 	Waiters         []Waiter           `json:"waiters"` // the first 100
 	Blocked         []BlockedSlot      `json:"blocked"`
+	Pause           *Pause             `json:"pause"`
 	Checkpoint      *CheckpointSummary `json:"checkpoint"`
 	CompletedAt     time.Time          `json:"completed_at"`
 	Last            *LastLease         `json:"last"`
@@ -49,6 +50,12 @@ type Waiter struct {
 	Paths    []string  `json:"paths"`
 	RunID    string    `json:"run_id"`
 	QueuedAt time.Time `json:"queued_at"`
+}
+
+// A Pause is a time with no grants, in which any holder that the database has forgotten runs out.
+type Pause struct {
+	Cause string    `json:"cause"`
+	Until time.Time `json:"until"`
 }
 
 // A BlockedSlot is one that an ended lease keeps empty, after a revoke or during a lock delay.

@@ -8,8 +8,10 @@ use sqlx::error::BoxDynError;
 use sqlx::postgres::types::{Oid, PgRecordEncoder};
 use sqlx::postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo};
 use sqlx::{Encode, Postgres, Type};
+use time::OffsetDateTime;
 use uuid::Uuid;
 
+use super::witness::Guard;
 use crate::domain::fields::Value;
 
 /// The operations that have a member of their own in `group_member`, in its order.
@@ -40,6 +42,9 @@ pub struct Call {
 /// Any SQL record, whose members the function writes.
 struct Record<F>(F);
 
+/// A record that is a statement's parameter, and not a member of another.
+struct Parameter<F>(Record<F>);
+
 type Encoded = Result<(), BoxDynError>;
 
 fn record<F: Fn(&mut PgRecordEncoder<'_>) -> Encoded>(write: F) -> Record<F> {
@@ -47,14 +52,34 @@ fn record<F: Fn(&mut PgRecordEncoder<'_>) -> Encoded>(write: F) -> Record<F> {
 }
 
 /// The first argument of `run_group`.
-pub fn group<'a>(calls: &[&'a Call]) -> impl Encode<'a, Postgres> + Type<Postgres> + use<'a> {
-    let member = |&call: &&'a Call| record(move |member| call.write_member(member));
+pub fn group<'a>(
+    calls: &[&'a Call],
+    expected_time: Option<OffsetDateTime>,
+) -> impl Encode<'a, Postgres> + Type<Postgres> + use<'a> {
+    let member = |&call: &&'a Call| record(move |member| call.write_member(member, expected_time));
     calls.iter().map(member).collect::<Vec<_>>()
 }
 
+/// The SQL type `group_guard`.
+pub fn group_guard<'a>(guard: &'a Guard<'_>) -> impl Encode<'a, Postgres> + Type<Postgres> {
+    Parameter(record(|fields| {
+        (fields.encode(guard.node_id())?)
+            .encode(guard.mark.number)?
+            .encode(guard.epoch)?
+            .encode(&guard.mark.earlier)?
+            .encode(guard.stepped)?
+            .encode(guard.earliest_time)
+            .map(drop)
+    }))
+}
+
 impl Call {
-    fn write_member(&self, member: &mut PgRecordEncoder<'_>) -> Encoded {
-        member.encode(record(|call| self.write_call(call)))?;
+    fn write_member(
+        &self,
+        member: &mut PgRecordEncoder<'_>,
+        expected_time: Option<OffsetDateTime>,
+    ) -> Encoded {
+        member.encode(record(|call| self.write_call(call, expected_time)))?;
         for operation in SENT_IN_BINARY {
             let request = record(|request| self.write_request(request));
             member.encode((self.operation == operation).then_some(request))?;
@@ -64,13 +89,18 @@ impl Call {
         member.encode(json.transpose()?).map(drop)
     }
 
-    fn write_call(&self, call: &mut PgRecordEncoder<'_>) -> Encoded {
+    fn write_call(
+        &self,
+        call: &mut PgRecordEncoder<'_>,
+        expected_time: Option<OffsetDateTime>,
+    ) -> Encoded {
         call.encode(self.operation)?
             .encode(self.project_id)?
             .encode(self.key_id)?
             .encode(self.account_id)?
             .encode(self.fingerprint)?
             .encode(&self.new_lease_ids)?
+            .encode(expected_time)?
             .encode(self.node_id)?
             .encode(self.waiter_id)?
             .encode(self.wait_ms)?
@@ -133,5 +163,17 @@ impl<F: Fn(&mut PgRecordEncoder<'_>) -> Encoded> Encode<'_, Postgres> for Record
         (self.0)(&mut record)?;
         record.finish();
         Ok(IsNull::No)
+    }
+}
+
+impl<F> Type<Postgres> for Parameter<F> {
+    fn type_info() -> PgTypeInfo {
+        INFERRED_TYPE
+    }
+}
+
+impl<F: Fn(&mut PgRecordEncoder<'_>) -> Encoded> Encode<'_, Postgres> for Parameter<F> {
+    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        self.0.encode_by_ref(buffer)
     }
 }

@@ -8,20 +8,25 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use super::connect::{Purpose, Session};
+use super::connect::{CHECK_IN_TIMEOUT, Purpose, Session};
 use super::errors::{database_error, statement_error};
 use super::functions::SCHEMA;
 use super::install::{Installed, installed};
 use super::pool::{Backend, Driver};
-use super::{Db, Migrator};
-use crate::domain::Result;
-
-const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(2);
+use super::witness::{Findings, Topology, Witness};
+use super::{Db, Migrator, Priority};
+use crate::domain::{Error, Result};
 
 pub struct Control {
     db: Db,
     session: Option<Session>,
     _watcher: AbortOnDropHandle<()>,
+}
+
+pub struct Heartbeat {
+    pub findings: Findings,
+    /// How many of the node's commits wait for a synchronous standby.
+    pub stuck_commits: usize,
 }
 
 /// An abandoned backend that still runs.
@@ -33,14 +38,29 @@ struct Survivor {
 }
 
 impl Db {
-    pub fn control(&self) -> Control {
+    /// Makes this process a node, whose groups are guarded and marked from here on.
+    pub fn control(&self, node_id: Uuid, topology: Topology) -> Control {
         let pool = self.pool.clone();
+        (pool.connector.witness).get_or_init(|| Witness::new(node_id, topology));
         let watcher = tokio::spawn(async move { pool.connector.watch_for_promotions().await });
         Control {
             db: self.clone(),
             session: None,
             _watcher: AbortOnDropHandle::new(watcher),
         }
+    }
+
+    /// For a node that has answered its last call, so that no later roll call waits for it.
+    pub async fn check_out(&self) -> Result<()> {
+        let guard = self.witness()?.guard();
+        let statement = self.node_function("check_out").priority(Priority::Holder);
+        let statement = statement.bind(guard.node_id()).bind(guard.epoch);
+        statement.bind(&guard.mark.earlier).fetch().await
+    }
+
+    fn witness(&self) -> Result<&Witness> {
+        let witness = self.pool.connector.witness.get();
+        witness.ok_or_else(|| Error::internal("the node has not started"))
     }
 
     /// Whether the server has run out of connections before.
@@ -55,9 +75,8 @@ impl Control {
         self.db.pool.abandonment.notified().await;
     }
 
-    /// Says that the node is alive for this much longer. Returns how many of its commits are stuck,
-    /// waiting for a synchronous standby.
-    pub async fn heartbeat(&mut self, node_id: Uuid, alive_for: Duration) -> Result<usize> {
+    /// Checks in, and says that the node is alive for this much longer.
+    pub async fn heartbeat(&mut self, alive_for: Duration) -> Result<Heartbeat> {
         let pool = &self.db.pool;
         pool.close_idle();
         let kept = self.session.take();
@@ -68,12 +87,14 @@ impl Control {
             }
         };
         let beat = async {
-            let alive_ms = i32::try_from(alive_for.as_millis()).unwrap_or(i32::MAX);
-            let statement = self.db.function("heartbeat").bind(node_id).bind(alive_ms);
-            statement.fetch_on::<()>(&mut session.connection).await?;
-            self.end_abandoned_backends(&mut session).await
+            let witness = self.db.witness()?;
+            let check_in = witness.check_in(&pool.connector, &mut session, alive_for);
+            Ok(Heartbeat {
+                findings: check_in.await?,
+                stuck_commits: self.end_abandoned_backends(&mut session).await?,
+            })
         };
-        let outcome = timeout(HEARTBEAT_TIMEOUT, beat).await.unwrap_or_else(|_| {
+        let outcome = timeout(CHECK_IN_TIMEOUT, beat).await.unwrap_or_else(|_| {
             pool.abandon_idle();
             Err(database_error("no answer to a heartbeat"))
         });
@@ -113,7 +134,7 @@ impl Control {
     async fn reconnect(&self) -> Result<Session> {
         let mut session = self.new_session().await?;
         let check = installed(&mut session.connection, &SCHEMA);
-        let found = timeout(HEARTBEAT_TIMEOUT, check)
+        let found = timeout(CHECK_IN_TIMEOUT, check)
             .await
             .map_err(database_error)?;
         match found.map_err(|error| statement_error(&error))? {
@@ -139,7 +160,7 @@ impl Control {
             Err(error) => error,
         };
         if let Some(mut session) = pool.surrender_idle() {
-            let ping = timeout(HEARTBEAT_TIMEOUT, pool.connector.ping(&mut session)).await;
+            let ping = timeout(CHECK_IN_TIMEOUT, pool.connector.ping(&mut session)).await;
             if ping == Ok(true) && pool.connector.is_current(&session) {
                 return Ok(session);
             }

@@ -18,12 +18,13 @@ mod pool;
 mod reply;
 mod statement;
 mod tunnel;
+mod witness;
 
 use std::sync::Arc;
 
 pub use backup::{BackupError, BackupReader, BackupSummary, RestoreOptions, back_up, restore};
 pub use call::Call;
-pub use control::Control;
+pub use control::{Control, Heartbeat};
 pub use database_url::DatabaseUrl;
 pub use install::{OUTDATED, migrate};
 pub use migrate::{Migrated, Migrator};
@@ -32,6 +33,7 @@ pub use notifications::{Notification, Notifications};
 pub use pool::{CALL_DEADLINE, Lane, Patience, Priority, Target, Tenant};
 pub use reply::Decision;
 pub use statement::seconds;
+pub use witness::{Findings, Topology};
 
 use crate::domain::Result;
 

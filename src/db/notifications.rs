@@ -13,6 +13,7 @@ use super::connect::{Purpose, Timeline, prepare};
 use super::errors::database_error;
 use super::errors::explain;
 use super::pool::Backend;
+use super::witness::FORMER_SERVER;
 use super::{CALL_DEADLINE, Db, Priority};
 use crate::domain::{Error, Result};
 
@@ -85,7 +86,7 @@ impl Notifications {
         let received = tokio::select! {
             received = next_wake(&mut self.listener) => received,
             () = self.db.pool.connector.superseded(self.timeline) => {
-                Err(database_error("another server became the primary"))
+                Err(database_error(FORMER_SERVER))
             }
         };
         received.inspect_err(|_| self.db.pool.abandon(self.backend))

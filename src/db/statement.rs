@@ -102,10 +102,9 @@ impl Statement<'_> {
         self,
         connection: &mut PgConnection,
     ) -> Result<T> {
-        let json = fetch(connection, query(self.function, "", self.arguments?)).await;
-        Reply::of(json.map_err(|error| statement_error(&error))?)
-            .answer
-            .parse()
+        let row = fetch(connection, query(self.function, "", self.arguments?)).await;
+        let (json,) = row.map_err(|error| statement_error(&error))?;
+        Reply::of(json).answer.parse()
     }
 
     async fn execute(self, conversion: &str) -> Result<Reply> {
@@ -125,7 +124,7 @@ impl Statement<'_> {
 
 /// Made of the schema's hash, constants and placeholders: no input reaches the SQL text. The `case`
 /// puts `commit_durably` first, so that a function whose effect may be lost can turn it off again.
-fn query(function: &str, conversion: &str, arguments: PgArguments) -> Query {
+pub(super) fn query(function: &str, conversion: &str, arguments: PgArguments) -> Query {
     let placeholders: Vec<String> = (1..=arguments.len())
         .map(|index| format!("${index}"))
         .collect();

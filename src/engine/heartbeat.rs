@@ -5,7 +5,8 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::Engine;
-use crate::db::{Control, OUTDATED};
+use super::pauses::PauseWatch;
+use crate::db::{Control, OUTDATED, Topology};
 use crate::domain::{Error, Result};
 
 const INTERVAL: Duration = Duration::from_millis(750);
@@ -13,6 +14,8 @@ const INTERVAL: Duration = Duration::from_millis(750);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(25);
 /// With the rooms' recheck, a dead node's waiters are passed over within 5 s.
 const ALIVE_FOR: Duration = Duration::from_secs(3);
+/// How often a starting node asks whether the roll call is over.
+const ROLL_CALL_INTERVAL: Duration = Duration::from_millis(100);
 const COMMITS_STUCK: &str = "commits are stuck, waiting for the database's synchronous standby";
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -26,9 +29,12 @@ pub enum Health {
 }
 
 impl Engine {
-    pub(super) async fn start_heartbeat(&self) -> Result<()> {
-        let mut control = self.db.control();
-        control.heartbeat(self.id, ALIVE_FOR).await?;
+    /// Sits out a roll call, which takes 5 s at most, so that the node's first acquire gets no 503.
+    pub(super) async fn start_heartbeat(&self, topology: Topology) -> Result<()> {
+        let mut control = self.db.control(self.id, topology);
+        while control.heartbeat(ALIVE_FOR).await?.findings.is_roll_call {
+            sleep(ROLL_CALL_INTERVAL).await;
+        }
         self.background.spawn(self.clone().beat(control));
         Ok(())
     }
@@ -45,6 +51,7 @@ impl Engine {
     }
 
     async fn beat(self, mut control: Control) {
+        let mut pauses = PauseWatch::default();
         loop {
             let pause = async {
                 sleep(SHORTEST_INTERVAL).await;
@@ -53,10 +60,14 @@ impl Engine {
             if self.stopping.run_until_cancelled(pause).await.is_none() {
                 break;
             }
-            self.note_health(control.heartbeat(self.id, ALIVE_FOR).await);
+            let heartbeat = control.heartbeat(ALIVE_FOR).await;
+            if let Ok(heartbeat) = &heartbeat {
+                pauses.note(&heartbeat.findings);
+            }
+            self.note_health(heartbeat.map(|heartbeat| heartbeat.stuck_commits));
         }
         // If this fails, the last heartbeat runs out by itself.
-        let _ = control.heartbeat(self.id, Duration::ZERO).await;
+        let _ = control.heartbeat(Duration::ZERO).await;
     }
 
     fn note_health(&self, stuck_commits: Result<usize>) {

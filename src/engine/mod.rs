@@ -7,6 +7,7 @@ mod heartbeat;
 mod keyring;
 mod lease_ends;
 mod listening;
+mod pauses;
 mod rates;
 mod rooms;
 mod sweeping;
@@ -28,15 +29,16 @@ pub use execute::Reply;
 pub use keyring::new_key;
 pub use sweeping::Sweeping;
 
-use crate::db::Db;
+use crate::db::{Db, Topology};
 use crate::domain::Result;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
+const CHECK_OUT_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Engine(Arc<Node>);
 
-/// The state of one node. Losing it loses nothing but time.
+/// The state of one node. Losing it loses no lease.
 pub struct Node {
     id: Uuid,
     db: Db,
@@ -72,8 +74,9 @@ impl Engine {
     }
 
     /// Joins the cluster and starts the node's background work.
-    pub async fn start(&self, sweeping: Sweeping) -> Result<()> {
-        self.db.while_starting(self.start_heartbeat()).await?;
+    pub async fn start(&self, sweeping: Sweeping, topology: Topology) -> Result<()> {
+        let heartbeat = self.start_heartbeat(topology);
+        self.db.while_starting(heartbeat).await?;
         self.spawn_until_stop(self.clone().listen());
         self.spawn_until_stop(self.clone().sweep(sweeping));
         self.spawn_until_stop(self.clone().collect_lease_ends(sweeping.interval));
@@ -84,10 +87,15 @@ impl Engine {
         (self.background).spawn(self.stopping.clone().run_until_cancelled_owned(work));
     }
 
-    /// Answers the waiting calls and leaves the cluster. Other calls are still served.
+    /// Answers the waiting calls and ends the background work. Other calls are still served.
     pub async fn stop(&self) {
         self.stopping.cancel();
         self.background.close();
         let _ = timeout(STOP_TIMEOUT, self.background.wait()).await;
+    }
+
+    /// Leaves the cluster, after the last call. If that fails, the others take the node for dead.
+    pub async fn check_out(&self) {
+        let _ = timeout(CHECK_OUT_TIMEOUT, self.db.check_out()).await;
     }
 }

@@ -35,6 +35,7 @@ impl Engine {
             ("progress", settings.progress_retention),
             ("audit", settings.audit_retention),
             ("queues", Duration::ZERO),
+            ("recovery", Duration::ZERO),
             ("projects", Duration::ZERO),
             ("accounts", Duration::ZERO),
         ];

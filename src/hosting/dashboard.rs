@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::domain::fields::common::{NAME_CURSOR, NUMBER_CURSOR, RESOURCE, cursor};
 use crate::domain::fields::{Field, Fields, Input, MAX_RESOURCE_CHARS, request};
 use crate::domain::wire::{
-    Checkpoint, Completion, Lease, Policy, ResourceStatus, StaleAttempt, Timestamp,
+    Checkpoint, Completion, Lease, Pause, Policy, ResourceStatus, StaleAttempt, Timestamp,
 };
 use crate::domain::{Error, Result};
 
@@ -85,6 +85,8 @@ impl Input for Browse {
 #[derive(Debug, Deserialize)]
 pub struct Listing {
     pub now: Timestamp,
+    /// That of the name that is paused longest.
+    pub pause: Option<Pause>,
     pub rows: Vec<ResourceRow>,
     pub next_cursor: Option<String>,
     /// These two are counted up to one above [`Self::COUNT_LIMIT`].

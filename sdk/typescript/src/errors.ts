@@ -1,7 +1,7 @@
 /** Every outcome other than success. None of them ever carries a lease. */
 
 import type { Completion, EndReason } from "./wire/leases.js";
-import type { BlockedSlot, Holder } from "./wire/resources.js";
+import type { BlockedSlot, Holder, Pause } from "./wire/resources.js";
 
 export class FencepostError extends Error {
   override readonly name: string = "FencepostError";
@@ -10,6 +10,8 @@ export class FencepostError extends Error {
   declare retry_after_seconds?: number;
   /** The resource that the server named. For a batch, the one that caused the refusal. */
   declare resource?: string;
+  /** The pause in grants that was in the way, if any. */
+  declare pause?: Pause;
 }
 
 /** Others hold the resource, and any wait has run out. */

@@ -26,6 +26,7 @@ const DETAILS = [
   "resource",
   "holders",
   "blocked",
+  "pause",
   "busy",
   "queue_position",
   "capacity",

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{BlockedSlot, EndReason, FencingToken, Holder, JsonText, Outcome, Status, Timestamp};
+use super::{
+    BlockedSlot, EndReason, FencingToken, Holder, JsonText, Outcome, Pause, Status, Timestamp,
+};
 
 /// Why a call was refused. Which optional fields appear depends on `status`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +29,9 @@ pub struct Refusal {
     /// `DENIED`: the first 10 ended leases that are in the way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked: Option<Vec<BlockedSlot>>,
+    /// `DENIED`, `UNAVAILABLE`: the pause in grants that is in the way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause: Option<Pause>,
     /// `DENIED` after waiting: the caller's place, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue_position: Option<u32>,
@@ -60,6 +65,7 @@ impl Refusal {
             retry_after_seconds: None,
             holders: None,
             blocked: None,
+            pause: None,
             queue_position: None,
             busy: None,
             capacity: None,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{EndReason, FencingToken, JsonText, Mode, Outcome, Status, Timestamp};
+use super::{EndReason, FencingToken, JsonText, Mode, Outcome, PauseCause, Status, Timestamp};
 
 /// A snapshot of a resource. It grants nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct ResourceStatus {
     /// The first 100 slots that ended leases keep empty. Lists of resources show only the first.
     #[serde(default)]
     pub blocked: Vec<BlockedSlot>,
+    /// Present while the resource is not granted to anyone new.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause: Option<Pause>,
     /// Acquires waiting in the queue.
     pub queued: u32,
     /// The first 100 of them, in order. Lists of resources show only the first.
@@ -51,6 +54,16 @@ pub struct ResourceStatus {
     /// version that `changed_since` named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timed_out: Option<bool>,
+}
+
+/// A time with no grants, in which any holder that the database has forgotten runs out. Renewals go on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Pause {
+    pub cause: PauseCause,
+    /// When it ends for this resource, unless it is lifted sooner.
+    pub until: Timestamp,
 }
 
 /// A slot that an ended lease keeps empty, after a gentle revoke or during a lock delay.

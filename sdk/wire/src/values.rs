@@ -180,6 +180,32 @@ words! {
 }
 
 words! {
+    /// Why grants are paused.
+    PauseCause {
+        /// The database has restarted or moved, and the nodes have up to 5 seconds to check it.
+        NewServer = "new_server",
+        /// The database lacks commits that were acknowledged.
+        LostCommits = "lost_commits",
+        /// The database was promoted or restored, and the nodes cannot rule out lost commits.
+        UnconfirmedHistory = "unconfirmed_history",
+        /// The operator has run `admin recover` or `admin restore`.
+        Operator = "operator",
+    }
+}
+
+impl PauseCause {
+    /// In words for people, to follow "since".
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::NewServer => "the database has restarted or moved, and is being checked",
+            Self::LostCommits => "the database has lost commits, and may have forgotten a holder",
+            Self::Operator => "the operator has restored the database",
+            _ => "the database was promoted or restored, and may have forgotten a holder",
+        }
+    }
+}
+
+words! {
     /// What became of the work, as its holder said on release.
     Outcome {
         Completed = "completed",

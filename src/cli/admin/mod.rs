@@ -63,6 +63,8 @@ enum Manage {
     LoginLink(login_link::LoginLink),
     /// After a restore: revoke every lease, and grant none until forgotten holders have run out.
     Recover(recover::Recover),
+    /// End a pause in grants, when you know that no commit was lost, as after pg_upgrade or a planned move.
+    EndPause(recover::EndPause),
     /// Stop following a Stripe customer that the key cannot see, such as one from test mode.
     ForgetCustomer(forget_customer::ForgetCustomer),
 }
@@ -122,6 +124,7 @@ impl Manage {
             Self::Plan(command) => command.run(&operator).await,
             Self::ForgetCustomer(command) => command.run(&operator).await,
             Self::Recover(command) => command.run(&operator).await,
+            Self::EndPause(command) => command.run(&operator).await,
         }
     }
 }

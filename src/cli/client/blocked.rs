@@ -1,6 +1,6 @@
-//! Words for a slot that an ended lease keeps empty, and for how to free it.
+//! Words for what keeps a slot empty, which is an ended lease or a pause, and for how to free it.
 
-use fencepost_client::wire::{BlockedSlot, EndReason};
+use fencepost_client::wire::{BlockedSlot, EndReason, Pause};
 
 use super::scope;
 use crate::cli::text::{Table, Text, moment};
@@ -16,6 +16,11 @@ pub fn explanation(slot: &BlockedSlot) -> String {
             _ => "ended",
         },
     )
+}
+
+pub fn paused(pause: &Pause) -> String {
+    let (until, cause) = (moment(pause.until), pause.cause.explanation());
+    format!("paused until {until}, since {cause}")
 }
 
 pub fn remedy(slot: &BlockedSlot) -> String {

@@ -103,19 +103,22 @@ fn explanation(error: &Error) -> String {
 }
 
 fn denial(refusal: &Refusal) -> String {
+    let resource = refusal.resource.as_deref().unwrap_or("the resource");
+    if let Some(pause) = &refusal.pause {
+        return format!("denied: {resource} is {}", blocked::paused(pause));
+    }
     if let Some(busy) = &refusal.busy {
         return format!(
             "denied, since these are busy: {}; try again later",
             busy.join(", ")
         );
     }
-    let resource = refusal.resource.as_deref().unwrap_or("the resource");
     if enclosing::caused(refusal) {
         return format!("denied: {}", enclosing::explanation(resource));
     }
     let blocked = refusal.blocked.as_deref().unwrap_or_default().first();
     let holder = match (refusal.holders.as_deref().unwrap_or_default(), blocked) {
-        ([], None) => "is kept for a waiter, or paused after a lease's end or a restore".to_owned(),
+        ([], None) => "is kept for a waiter".to_owned(),
         ([], Some(slot)) => format!("is {}", blocked::explanation(slot)),
         ([first, others @ ..], _) => format!(
             "is held by {} until {}{}",

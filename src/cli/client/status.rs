@@ -50,6 +50,7 @@ fn describe(status: &ResourceStatus) -> Text {
     let text = Text::default()
         .field("resource", &status.resource)
         .field("status", status.status)
+        .optional("grants", status.pause.as_ref().map(blocked::paused))
         .optional("mode", status.mode)
         .field("held", occupancy(status))
         .field("queued", status.queued)

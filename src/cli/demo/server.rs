@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::Result;
-use crate::db::{DatabaseUrl, Db, Migrator};
+use crate::db::{DatabaseUrl, Db, Migrator, Topology};
 use crate::embedded::{DATABASE, PORT, USER};
 use crate::engine::{Engine, Sweeping};
 use crate::hosting::operator::{Label, Operator};
@@ -44,7 +44,11 @@ impl Server {
         create.execute(&mut connection).await?;
 
         let engine = Engine::new(db.clone());
-        engine.start(sweeping).await?;
+        let topology = Topology {
+            is_only_node: true,
+            ..Topology::default()
+        };
+        engine.start(sweeping, topology).await?;
         let name = Label::parse("name", "demo")?;
         let project = Operator::new(db).create_project(&name, "unlimited").await?;
 

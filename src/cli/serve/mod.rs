@@ -11,12 +11,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use settings::Failover;
 pub use settings::Serve;
 
 use super::database::Database;
 use super::interruption::exit_on_signal;
 use super::{Failure, logging};
-use crate::db::{Db, Migrator};
+use crate::db::{Db, Migrator, Topology};
 use crate::engine::Engine;
 use crate::hosting::{Hosting, Settings};
 use crate::http::{self, Listener, Tls};
@@ -83,7 +84,11 @@ impl Serve {
         let connections = self.database_connections.into();
         let db = Db::open(database.url.clone(), connections, Migrator::Node).await?;
         let (engine, sweeping) = (Engine::new(db.clone()), self.sweeping());
-        engine.start(sweeping).await?;
+        let topology = Topology {
+            is_only_node: database.embedded.is_some(),
+            failover_is_synchronous: self.failover == Failover::Synchronous,
+        };
+        engine.start(sweeping, topology).await?;
         let hosting = Hosting::start(db, engine.clone(), hosting, sweeping.interval);
         let front_ends = api::router(engine.clone())
             .merge(api::hosting_router(hosting.clone()))
@@ -114,6 +119,7 @@ impl Serve {
         stop.cancel();
         engine.stop().await;
         serving.await??;
+        engine.check_out().await;
         outcome
     }
 }

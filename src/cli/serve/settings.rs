@@ -16,6 +16,14 @@ const PROMISED_RECEIPT_RETENTION: Duration = Duration::from_secs(86_400);
 /// A yearly job still finds its last run.
 const PROGRESS_RETENTION: Duration = Duration::from_secs(400 * 86_400);
 
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+pub enum Failover {
+    /// A promoted standby may lack commits
+    Asynchronous,
+    /// Only a standby that has every acknowledged commit is ever promoted
+    Synchronous,
+}
+
 #[derive(clap::Args)]
 pub struct Serve {
     /// Address of the API. Port 0 takes any free one
@@ -72,6 +80,15 @@ pub struct Serve {
         value_parser = clap::value_parser!(u16).range(4..=1000),
     )]
     pub database_connections: u16,
+    /// With synchronous, a node that dies with the primary causes no pause in grants
+    #[arg(
+        long,
+        env = "FENCEPOST_FAILOVER",
+        default_value = "asynchronous",
+        ignore_case = true,
+        value_name = "KIND"
+    )]
+    pub failover: Failover,
     /// How long ended leases are kept
     #[arg(long, env = "FENCEPOST_HISTORY_RETENTION", default_value = "30d", value_parser = duration, value_name = "TIME")]
     history_retention: Duration,

@@ -1,28 +1,31 @@
 //! The pool's connections are sessions with the primary.
 
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
-use sqlx::postgres::{PgArguments, PgConnection};
-use sqlx::{Arguments, AssertSqlSafe, Connection, Decode, Postgres, Type};
+use sqlx::postgres::PgArguments;
+use sqlx::{Arguments, Connection};
+use tokio::time::timeout;
 
-use super::{Connector, Purpose, Session};
-use crate::db::call::{Call, group};
+use super::commit::Fetched;
+use super::{Connector, Purpose, Query, Session, fetch};
+use crate::db::call::{Call, group, group_guard};
 use crate::db::errors::{database_error, leaves_connection_usable, statement_error};
 use crate::db::functions::SCHEMA;
 use crate::db::pool::{Backend, ConnectFailure, Driver, GroupReply, SendFailure};
 use crate::db::reply::Reply;
+use crate::db::statement::query;
+use crate::db::witness::{FORMER_SERVER, Findings, Guard, Witness};
 use crate::domain::Error;
 
+/// A check-in holds up the others, so it must not hang.
+pub const CHECK_IN_TIMEOUT: Duration = Duration::from_secs(2);
+/// A group is sent again after the check-in that its guard called for.
+const MOST_SENDINGS: usize = 3;
 /// How long a call waits for a lock when it is sent alone, and when others are behind it in a group.
 /// Other groups keep a lock for far less than that, unless their backend is short of processor time.
 const LOCK_TIMEOUT_ALONE: &str = "4s";
 const LOCK_TIMEOUT_IN_GROUP: &str = "15ms";
-
-/// A statement that returns one value.
-pub struct Query {
-    pub sql: String,
-    pub arguments: PgArguments,
-}
 
 impl Driver for Connector {
     type Connection = Session;
@@ -39,7 +42,8 @@ impl Driver for Connector {
     }
 
     async fn query(&self, session: &mut Session, query: Query) -> Result<Reply, SendFailure> {
-        self.send(session, query).await.map(Reply::of)
+        let (json,) = self.send(session, query).await?;
+        Ok(Reply::of(json))
     }
 
     async fn run_group(
@@ -53,15 +57,9 @@ impl Driver for Connector {
         } else {
             LOCK_TIMEOUT_IN_GROUP
         };
-        let mut arguments = PgArguments::default();
-        (arguments.add(group(calls)))
-            .and_then(|()| arguments.add(lock_timeout))
-            .map_err(|error| discarding_connection(Error::internal(error)))?;
-        let owns_session = self.owns_sessions.load(Ordering::Relaxed);
-        let sql = format!("call {}.run_group($1, $2, {owns_session}, null)", *SCHEMA);
         // After a failure of the whole group, the session's settings may not have been put back.
-        let sent = self.send(session, Query { sql, arguments }).await;
-        let replies: Vec<Reply> = sent.map_err(|failure| discarding_connection(failure.error))?;
+        let sent = self.send_guarded(session, calls, lock_timeout).await;
+        let replies = sent.map_err(discarding_connection)?;
         let sort = |reply: Reply| match !is_alone && reply.timed_out_on_a_lock() {
             true => GroupReply::Blocked,
             false => GroupReply::Done(reply),
@@ -74,7 +72,8 @@ impl Driver for Connector {
     }
 
     fn is_current(&self, session: &Session) -> bool {
-        self.timeline() == Some(session.timeline)
+        let knows_server = |witness: &Witness| witness.is_current(session.epoch);
+        self.timeline() == Some(session.timeline) && self.witness.get().is_none_or(knows_server)
     }
 
     fn backend(&self, session: &Session) -> Backend {
@@ -82,7 +81,65 @@ impl Driver for Connector {
     }
 }
 
+/// The replies, unless the guard did not pass; whether the mark was written; and the rises of TTLs.
+type GroupRow = (Option<Vec<Reply>>, bool, Option<String>);
+
 impl Connector {
+    async fn send_guarded(
+        &self,
+        session: &mut Session,
+        calls: &[&Call],
+        lock_timeout: &str,
+    ) -> Result<Vec<Reply>, Error> {
+        // An `admin` command grants nothing, and has no witness.
+        let Some(witness) = self.witness.get() else {
+            let (replies, ..) = self.send_group(session, calls, lock_timeout, None).await?;
+            return Ok(replies.unwrap_or_default());
+        };
+        for _ in 0..MOST_SENDINGS {
+            let guard = witness.guard();
+            let sent = self.send_group(session, calls, lock_timeout, Some(&guard));
+            if let (Some(replies), is_marked, rises) = sent.await? {
+                session.epoch = guard.epoch;
+                guard.acknowledge(is_marked, rises.as_deref())?;
+                return Ok(replies);
+            }
+            let check_in = timeout(CHECK_IN_TIMEOUT, witness.catch_up(self, session, guard));
+            (check_in.await).map_err(|_| database_error("no answer to a check-in"))??;
+        }
+        Err(database_error("it keeps changing under the node"))
+    }
+
+    async fn send_group(
+        &self,
+        session: &mut Session,
+        calls: &[&Call],
+        lock_timeout: &str,
+        guard: Option<&Guard<'_>>,
+    ) -> Result<GroupRow, Error> {
+        let mut arguments = PgArguments::default();
+        (arguments.add(group(calls, guard.and_then(|guard| guard.expected_time))))
+            .and_then(|()| arguments.add(lock_timeout))
+            .and_then(|()| arguments.add(guard.map(group_guard)))
+            .map_err(Error::internal)?;
+        let (schema, owns_session) = (&*SCHEMA, self.owns_sessions.load(Ordering::Relaxed));
+        let sql = format!("call {schema}.run_group($1, $2, {owns_session}, null, $3, false, null)");
+        let sent = self.send(session, Query { sql, arguments }).await;
+        sent.map_err(|failure| failure.error)
+    }
+
+    /// One statement of a check-in.
+    pub async fn check_in(
+        &self,
+        session: &mut Session,
+        report: serde_json::Value,
+    ) -> Result<Findings, Error> {
+        let mut arguments = PgArguments::default();
+        arguments.add(report).map_err(Error::internal)?;
+        let sent = self.query(session, query("check_in", "", arguments)).await;
+        sent.map_err(|failure| failure.error)?.answer.parse()
+    }
+
     async fn send<T: Fetched>(
         &self,
         session: &mut Session,
@@ -91,7 +148,7 @@ impl Connector {
         tokio::select! {
             biased;
             () = self.superseded(Some(session.timeline)) => {
-                Err(discarding_connection(database_error("another server became the primary")))
+                Err(discarding_connection(database_error(FORMER_SERVER)))
             }
             outcome = fetch(&mut session.connection, query) => outcome.map_err(|error| SendFailure {
                 error: statement_error(&error),
@@ -106,16 +163,4 @@ fn discarding_connection(error: Error) -> SendFailure {
         error,
         connection_is_usable: false,
     }
-}
-
-pub trait Fetched: for<'r> Decode<'r, Postgres> + Type<Postgres> + Send + Unpin {}
-
-impl<T: for<'r> Decode<'r, Postgres> + Type<Postgres> + Send + Unpin> Fetched for T {}
-
-/// Reads the reply to its end: the row arrives before the commit, which can still fail.
-pub async fn fetch<T: Fetched>(connection: &mut PgConnection, query: Query) -> sqlx::Result<T> {
-    let mut rows = sqlx::query_scalar_with(AssertSqlSafe(query.sql), query.arguments)
-        .fetch_all(connection)
-        .await?;
-    rows.pop().ok_or(sqlx::Error::RowNotFound)
 }

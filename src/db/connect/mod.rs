@@ -2,12 +2,14 @@
 //!
 //! This does not fence an old primary. It only keeps a node that can tell from using one.
 
+mod commit;
 mod driver;
 mod promotions;
 mod session;
 mod starting;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -19,7 +21,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, interval_at, sleep};
 use uuid::Uuid;
 
-pub use driver::{Query, fetch};
+pub use commit::{Query, fetch};
+pub use driver::CHECK_IN_TIMEOUT;
 pub use session::{Session, Timeline, prepare};
 
 use super::DatabaseUrl;
@@ -27,6 +30,7 @@ use super::database_url::Host;
 use super::errors::database_error;
 use super::errors::has_code;
 use super::pool::ConnectFailure;
+use super::witness::Witness;
 use crate::domain::Result;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -70,6 +74,8 @@ pub struct Connector {
     /// Whether a connection is known to keep its backend to itself, as it does but for a pooler in
     /// transaction mode.
     pub owns_sessions: AtomicBool,
+    /// Set in a node, before it serves.
+    pub witness: OnceLock<Witness>,
     primary: watch::Sender<Primary>,
     process_id: Uuid,
 }
@@ -81,6 +87,7 @@ impl Connector {
             hosts: url.into_hosts()?,
             starting: AtomicBool::new(false),
             owns_sessions: AtomicBool::new(false),
+            witness: OnceLock::new(),
             primary: watch::Sender::default(),
             process_id: Uuid::new_v4(),
         })

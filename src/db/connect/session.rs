@@ -2,6 +2,7 @@
 
 use sqlx::postgres::{PgConnectOptions, PgConnection};
 use sqlx::{ConnectOptions, Executor, PgExecutor, Row};
+use uuid::Uuid;
 
 use crate::db::errors::has_code;
 use crate::db::pool::Backend;
@@ -32,6 +33,8 @@ const WAL_IS_HIDDEN: [&str; 4] = ["0A000", "42501", "42883", "55000"];
 pub struct Session {
     pub connection: PgConnection,
     pub timeline: Timeline,
+    /// Of the server, as the last group or check-in on this connection found it.
+    pub epoch: Option<Uuid>,
     pub backend: Backend,
 }
 
@@ -46,6 +49,7 @@ impl Session {
             backend: prepare(&mut connection).await?,
             connection,
             timeline,
+            epoch: None,
         }))
     }
 }

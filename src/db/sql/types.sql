@@ -2,9 +2,10 @@
 --   1. resource rows, sorted by name
 --   2. the usage row
 --   3. the key of a new receipt
---   4. the project's audit counter
+--   4. the project's recent TTLs
+--   5. the project's audit counter
 -- A resource's leases, tickets and progress change only under its row's lock.
--- The key's standing, the token floor and the clock are read only after that lock is held.
+-- The key's standing, the token floor, the pause and the clock are read only after that lock is held.
 
 -- An operation `f` is a function `f(call, f_request) returns reply`. Its file also has the type
 -- `f_request`, whose members are the request's fields under their names in the API. Users' JSON is
@@ -21,6 +22,7 @@ create type call as (
     account_id uuid, -- for a call from the console
     fingerprint bytea, -- with a request_id
     new_lease_ids uuid[], -- for an acquire: one for each resource
+    expected_time timestamptz, -- what the clock read when the call was sent, unless it has jumped
     -- For a call that may wait:
     node_id uuid,
     waiter_id uuid, -- the same in each of its attempts
@@ -88,12 +90,19 @@ create type standing as (
     prefix text collate "C",
     key_expires_at timestamptz,
     token_floor bigint,
-    paused_until timestamptz,
     monthly_units bigint,
     free_renewals boolean,
     calls_per_minute integer,
-    burst integer
+    burst integer,
+    may_pause boolean,
+    -- See slot_frees_at().
+    clock_lead interval,
+    jumped_at timestamptz,
+    jump interval
 );
+
+-- Why a name is not granted, and until when.
+create type pause as (cause text, until timestamptz);
 
 -- A resource's slots at one moment.
 create type occupancy as (
@@ -108,5 +117,6 @@ create type occupancy as (
     -- Whether an ended lease may keep a slot empty.
     has_blocked boolean,
     -- False only if no lease can be in the way of the cover that was asked about.
-    may_conflict boolean
+    may_conflict boolean,
+    pause pause
 );

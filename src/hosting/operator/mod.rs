@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-pub use records::{Label, NewProject, Plan, Project, ProjectChange, ProjectSeed, Recovery};
+pub use records::{
+    Access, EndedPause, Label, NewProject, Plan, Project, ProjectChange, ProjectSeed, Recovery,
+};
 
 use super::email::Email;
 use super::public_url::PublicUrl;
@@ -124,6 +126,11 @@ impl Operator {
     pub async fn recover(&self, pause_seconds: i32, floor: Option<i64>) -> Result<Recovery> {
         let recover = self.db.function("recover").bind(pause_seconds).bind(floor);
         recover.fetch_slowly(LONG_CHANGE_TIMEOUT).await
+    }
+
+    /// For one project, or for all.
+    pub async fn end_pause(&self, project_id: Option<Uuid>) -> Result<EndedPause> {
+        self.db.function("end_pause").bind(project_id).fetch().await
     }
 
     /// A link that signs in to this address's account, or with none, as the operator.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::domain::api_key::HashedKey;
-use crate::domain::wire::{FencingToken, Timestamp};
+use crate::domain::wire::{FencingToken, Pause, Role, Timestamp};
 use crate::domain::{Error, Result};
 use crate::engine::new_key;
 
@@ -89,4 +89,34 @@ pub struct Recovery {
     pub revoked_leases: u64,
     pub paused_until: Timestamp,
     pub token_floor: FencingToken,
+    pub review: Vec<Access>,
+}
+
+/// Who can use a project. After a restore, that may include someone whose access was ended.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Access {
+    pub project_id: Uuid,
+    pub name: String,
+    pub owner: Option<String>,
+    pub members: Vec<MemberAccess>,
+    pub keys: Vec<KeyAccess>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MemberAccess {
+    pub email: String,
+    pub role: Role,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct KeyAccess {
+    pub key_id: Uuid,
+    pub name: String,
+    pub role: Role,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct EndedPause {
+    /// `None` if grants were not paused.
+    pub ended: Option<Pause>,
 }

@@ -278,6 +278,7 @@ impl Database {
             ("history", 30),
             ("progress", 400),
             ("queues", 0),
+            ("recovery", 0),
             ("projects", 0),
         ] {
             let batch = format!("select {sweep}('{kind}', {days} * 86400)");
@@ -327,6 +328,9 @@ impl Database {
                 for target in select name from function_schemas loop
                     execute format('create or replace function %I.clock() returns timestamptz language sql volatile as %L',
                         target, 'select coalesce(frozen_at, clock_timestamp()) + shift from public.test_clock');
+                    -- A slow call must not keep a slot taken on a clock that stands still.
+                    execute format('create or replace function %I.clock_lead(p_expected timestamptz) returns interval
+                                    language sql as %L', target, 'select make_interval()');
                 end loop;
             end $$;
             update test_clock set {assignments}"

@@ -7,7 +7,7 @@ import httpx
 
 from . import errors
 from ._decode import decode
-from .models import BlockedSlot, Completion, Holder
+from .models import BlockedSlot, Completion, Holder, Pause
 
 _BY_STATUS: dict[str, type[errors.FencepostError]] = {
     "DENIED": errors.Denied,
@@ -31,6 +31,7 @@ class _Details:
     resource: str | None = None
     holders: list[Holder] = field(default_factory=list)
     blocked: list[BlockedSlot] = field(default_factory=list)
+    pause: Pause | None = None
     busy: list[str] = field(default_factory=list)
     queue_position: int | None = None
     capacity: int | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .models import BlockedSlot, Completion, Holder
+from .models import BlockedSlot, Completion, Holder, Pause
 
 
 class FencepostError(Exception):
@@ -12,6 +12,8 @@ class FencepostError(Exception):
     retry_after_seconds: int | None = None
     resource: str | None = None
     """The resource that the server named. For a batch, the one that caused the refusal."""
+    pause: Pause | None = None
+    """The pause in grants that was in the way, if any."""
     _http_status: int | None = None
 
 

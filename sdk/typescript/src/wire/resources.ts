@@ -35,6 +35,12 @@ export interface BlockedSlot {
   lease_id?: string;
 }
 
+/** A time with no grants, in which any holder that the database has forgotten runs out. */
+export interface Pause {
+  cause: "new_server" | "lost_commits" | "unconfirmed_history" | "operator";
+  until: string;
+}
+
 /** A resource's latest ended lease. */
 export interface LastLease {
   agent_id: string | null;
@@ -62,6 +68,7 @@ export interface ResourceStatus {
   /** Changes on a grant, an end, new metadata or a completion. */
   version: string;
   blocked: BlockedSlot[];
+  pause?: Pause;
   last: LastLease | null;
   /** Over all runs. */
   last_completed_at: string | null;

@@ -42,6 +42,7 @@ begin
         where matches or seen = v_most limit p_limit + 1) page;
     return json_build_object(
         'now', caller.now,
+        'pause', pause_json(project_pause(caller)),
         'rows', array(select resource_row_json(caller, name) from unnest(v_names[1:p_limit]) name),
         'next_cursor', encode(convert_to(
             case when cardinality(v_names) > p_limit then v_names[p_limit] else v_stopped_at end, 'UTF8'), 'hex'),

@@ -13,6 +13,6 @@ begin
     select * into res from resources where project_id = p_project and name = lease.resource;
     return json_build_object(
         'lease', lease_json(lease, caller, false),
-        'occupied_until', case when lease.holds_slot and slot_frees_at(lease, res.lock_delay_seconds) > caller.now
-                               then slot_frees_at(lease, res.lock_delay_seconds) end);
+        'occupied_until', case when lease.holds_slot and slot_frees_at(lease, res, caller) > caller.now
+                               then slot_frees_at(lease, res, caller) end);
 end $$;

@@ -38,8 +38,8 @@ begin
             'blocked', (
                 select json_build_object('count', count(*), 'first', coalesce(
                     json_agg(generation_json(lease, res, caller) order by position) filter (where position <= 50), '[]'))
-                from (select lease, row_number() over (order by slot_frees_at(lease, res.lock_delay_seconds), slot) as position
-                      from occupants where not is_live and slot_frees_at(lease, res.lock_delay_seconds) > caller.now) ended),
+                from (select lease, row_number() over (order by slot_frees_at(lease, res, caller), slot) as position
+                      from occupants where not is_live and slot_frees_at(lease, res, caller) > caller.now) ended),
             'history', (
                 select page_json('generations', array_agg(generation), array_agg(token::text), v_limit) from (
                     select generation_json(lease, res, caller) as generation, lease.token from leases lease
@@ -64,7 +64,8 @@ end $$;
 create function generation_json(lease leases, res resources, caller standing) returns json
 language sql stable as $$
     select json_build_object(
-        'lease', lease_json(lease, caller, false), 'slot_free_at', slot_frees_at(lease, res.lock_delay_seconds),
+        'lease', lease_json(lease, caller, false),
+        'slot_free_at', case when lease.holds_slot then slot_frees_at(lease, res, caller) else slot_due_at(lease, res) end,
         'checkpointed_at', lease.checkpointed_at, 'checkpoint_sequence', lease.checkpoint_sequence,
         'incident_count', incident_count(lease))
 $$;

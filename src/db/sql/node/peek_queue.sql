@@ -15,9 +15,9 @@ begin
     v_room_at := room_at(res, caller, slots);
     if has_path_waiters(res) then
         -- The end of any one lease may let a waiter in.
-        select least(v_room_at, min(slot_frees_at(lease, res.lock_delay_seconds))) into v_room_at from leases lease
+        select least(v_room_at, min(slot_frees_at(lease, res, caller))) into v_room_at from leases lease
         where project_id = p_project and resource = p_resource and holds_slot
-          and slot_frees_at(lease, res.lock_delay_seconds) > caller.now;
+          and slot_frees_at(lease, res, caller) > caller.now;
     end if;
     return json_build_object(
         'waiters', due_waiters(res, caller, slots, v_head),

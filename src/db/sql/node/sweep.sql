@@ -19,6 +19,7 @@ begin
         when 'progress' then return sweep_progress(v_cutoff);
         when 'audit' then return sweep_audit(v_cutoff);
         when 'queues' then return sweep_queues();
+        when 'recovery' then return sweep_recovery();
         when 'projects' then return sweep_deleted_projects();
         when 'accounts' then return sweep_accounts();
     end case;

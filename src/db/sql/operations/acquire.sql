@@ -19,13 +19,21 @@ create type acquire_request as (
 -- room and charged the unit.
 create function write_grant(
     p_project uuid, request acquire_request, p_lease uuid, p_token bigint, p_now timestamptz,
-    p_slot integer, p_capacity integer, p_cover path_multirange, p_max_hold_seconds integer
+    p_slot integer, p_capacity integer, p_cover path_multirange,
+    -- From the resource's row:
+    p_max_hold_seconds integer, p_lock_delay_seconds integer, p_ttls recent_ttls, p_last_token bigint
 ) returns timestamptz -- when it expires
 language plpgsql as $$
 declare
     v_expires_at timestamptz := p_now + seconds(least(request.ttl_seconds, p_max_hold_seconds));
+    v_claim_seconds integer := claim_seconds(request.ttl_seconds, p_max_hold_seconds, p_lock_delay_seconds);
 begin
-    update resources set last_token = p_token where project_id = p_project and name = request.resource;
+    if is_ttl_recorded(p_ttls, v_claim_seconds, p_now) then
+        update resources set last_token = p_token where project_id = p_project and name = request.resource;
+    else
+        p_ttls := use_ttl(p_project, request.resource, p_ttls, v_claim_seconds, p_now, p_last_token = 0);
+        update resources set last_token = p_token, ttls = p_ttls where project_id = p_project and name = request.resource;
+    end if;
     insert into leases (project_id, id, resource, token, slot, capacity, mode, paths, cover, run_id, ttl_seconds,
                         agent_id, metadata, process_session_id, granted_at, expires_at)
     values (p_project, p_lease, request.resource, p_token, p_slot, p_capacity, request.mode, request.paths, p_cover,
@@ -44,9 +52,8 @@ end $$;
 create function acquire(call call, request acquire_request) returns reply
 language plpgsql as $$
 declare
-    v_last_token bigint;
-    v_is_queued boolean;
-    v_is_special boolean;
+    locked record;
+    v_may_pause boolean;
     v_now timestamptz;
     v_token bigint;
     v_expires_at timestamptz;
@@ -58,35 +65,38 @@ declare
     v_unused boolean; -- An assignment costs a fraction of `perform`.
 begin
     -- Each column that a statement returns costs as much to set up as reading a row.
-    select last_token, has_queue(locked), mode = 'semaphore' or capacity_is_open or has_policy(locked) or has_observers(locked)
-    into v_last_token, v_is_queued, v_is_special
-    from resources locked where project_id = call.project_id and name = request.resource for update;
+    select last_token, ttls, has_queue(res) as is_queued,
+           mode = 'semaphore' or capacity_is_open or has_policy(res) or has_observers(res) as is_special
+    into locked from resources res where project_id = call.project_id and name = request.resource for update;
     if not found then
         insert into resources (project_id, name, kept_from) values (call.project_id, request.resource, clock())
-        on conflict do nothing returning 0::bigint, false, false into v_last_token, v_is_queued, v_is_special;
+        on conflict do nothing returning last_token, ttls, false as is_queued, false as is_special into locked;
     end if;
 
     <<fast_path>>
     begin
-        exit fast_path when v_is_special is not false or request.mode <> 'exclusive' or request.unless_completed
+        exit fast_path when locked.is_special is not false or request.mode <> 'exclusive' or request.unless_completed
                          or request.paths is not null or request.run_id is not null or call.has_receipt;
-        if v_is_queued then
+        if locked.is_queued then
             exit fast_path when (
                 select claim <> claim_of(call, request.request_id) from present_tickets
                 where project_id = call.project_id and resource = request.resource order by place limit 1) is not false;
         end if;
 
         v_now := clock();
-        select next_token(v_last_token, v_now, token_floor), monthly_units, calls_per_minute, burst
-        into v_token, v_cap, v_per_minute, v_burst
-        from standing_at(call.project_id, call.key_id, v_now)
-        where refusal is null and (paused_until > v_now) is not true;
+        select next_token(locked.last_token, v_now, token_floor), monthly_units, calls_per_minute, burst,
+               (select may_pause(recovery) from recovery)
+        into v_token, v_cap, v_per_minute, v_burst, v_may_pause
+        from standing_at(call.project_id, call.key_id, v_now) where refusal is null;
         exit fast_path when not found;
+        if v_may_pause then
+            exit fast_path when is_held_back(call, request.resource, v_token);
+        end if;
 
-        if v_last_token > 0 then
+        if locked.last_token > 0 then
             -- Nobody holds beside an exclusive lease with no cover, so after its release every slot is empty.
             select token, agent_id, end_reason::text, outcome::text, run_id, null::json into v_hand_over from leases
-            where project_id = call.project_id and resource = request.resource and token = v_last_token
+            where project_id = call.project_id and resource = request.resource and token = locked.last_token
               and mode = 'exclusive' and cover is null and end_reason = 'released';
             exit fast_path when not found;
             perform from progress
@@ -98,8 +108,9 @@ begin
         exit fast_path when v_units_left is null;
 
         v_unused := write_receipt(call, request.request_id, v_now, p_filled_input => 1);
-        v_expires_at := write_grant(call.project_id, request, call.new_lease_ids[1], v_token, v_now, 0, 1, null, null);
-        if v_is_queued then
+        v_expires_at := write_grant(call.project_id, request, call.new_lease_ids[1], v_token, v_now, 0, 1, null,
+                                    null, null, locked.ttls, locked.last_token);
+        if locked.is_queued then
             perform vacate_place(call, request);
         end if;
         return reply_of(case when v_cap is not null then v_units_left end, v_per_minute, v_burst, p_granted => array[

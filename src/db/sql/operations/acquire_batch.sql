@@ -19,7 +19,7 @@ begin
     v_locked := array(select (select locked from resources locked where project_id = call.project_id and name = asked)
                       from unnest(request.resources) asked);
     v_receipt := find_receipt(call, request.request_id);
-    caller := read_standing(call.project_id, call.key_id);
+    caller := read_standing(call);
 
     if caller.refusal is not null then
         v_reply := refuse_caller(caller);
@@ -29,12 +29,13 @@ begin
         v_reply := refuse_reused_request(caller);
     else
         foreach res in array v_locked loop
-            perform settle(res, caller.now);
+            perform settle(res, caller);
         end loop;
         v_reply := refuse_ended_grant(caller, v_receipt);
         if v_reply.refused is null then
             v_reply := answer(caller, p_granted => array(
-                select replayed_grant(caller, id) from unnest(v_receipt.lease_ids) id));
+                select replayed_grant(v_locked[position], caller, id)
+                from unnest(v_receipt.lease_ids) with ordinality granted (id, position)));
         end if;
     end if;
 
@@ -55,11 +56,12 @@ declare
     v_busy resources[] := '{}';
     v_unsettled resources[] := '{}';
     v_retry_after_seconds bigint;
+    v_pause pause;
 begin
     -- The others have no holder, no waiter and no pin, and so are free.
     for res in
         select * from unnest(p_locked) locked
-        where has_queue(locked) or pinned_capacity is not null or caller.paused_until > caller.now
+        where has_queue(locked) or pinned_capacity is not null or caller.may_pause
            or (select true from leases where project_id = locked.project_id and resource = locked.name and holds_slot limit 1)
     loop
         slots := count_slots(res, caller);
@@ -69,8 +71,13 @@ begin
                 'status', 'CAPACITY_CONFLICT', 'resource', res.name, 'capacity', coalesce(res.pinned_capacity, res.capacity),
                 'message', 'the resource is a semaphore, and a batch takes only exclusive leases; '
                            'wait until it is idle and no policy pins its capacity, or leave it out'));
+        elsif is_roll_call(slots.pause) then
+            return refuse_during_roll_call(caller, slots.pause);
         elsif not has_turn(slots, v_head) then
             v_busy := v_busy || res;
+            if (slots.pause).until > coalesce(v_pause.until, '-infinity') then
+                v_pause := slots.pause;
+            end if;
             v_retry_after_seconds := greatest(v_retry_after_seconds, seconds_until(room_at(res, caller, slots), caller));
         elsif slots.unsettled then
             v_unsettled := v_unsettled || res;
@@ -81,13 +88,15 @@ begin
     end if;
     if cardinality(v_busy) > 0 then
         return refuse_with(caller, json_build_object(
-            'status', 'DENIED', 'message', 'some of the resources are busy, so none was granted; try again later',
+            'status', 'DENIED', 'pause', pause_json(v_pause),
+            'message', case when is_paused(v_pause) then pause_message(v_pause)
+                            else 'some of the resources are busy, so none was granted; try again later' end,
             'resource', v_busy[1].name, 'holders', holders_json(v_busy[1], caller, 10),
             'blocked', blocked_json(v_busy[1], caller, 10),
             'busy', array(select name from unnest(v_busy)), 'retry_after_seconds', v_retry_after_seconds));
     end if;
     foreach res in array v_unsettled loop
-        perform settle(res, caller.now);
+        perform settle(res, caller);
     end loop;
     perform write_receipt(call, request.request_id, caller.now);
     return answer(caller, p_granted => grant_batch(call, request, p_locked, caller));

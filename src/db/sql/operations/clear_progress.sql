@@ -4,7 +4,7 @@ create function clear_progress(call call, request clear_progress_request) return
 language plpgsql as $$
 declare
     res resources := lock_resource(call.project_id, request.resource);
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_cleared progress;
 begin
     perform discard_if_unused(res);

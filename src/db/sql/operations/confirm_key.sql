@@ -2,7 +2,7 @@
 create function confirm_key(call call) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
 begin
     return case when caller.refusal = 'key' then refuse_caller(caller) else answer(caller, 'null') end;
 end $$;

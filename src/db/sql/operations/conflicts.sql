@@ -3,7 +3,7 @@ create type conflicts_request as (resource text, paths text[], mode text, except
 create function conflicts(call call, request conflicts_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_body json;
 begin
     if caller.refusal is not null then

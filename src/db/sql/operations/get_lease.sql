@@ -9,6 +9,6 @@ begin
     if (opened.refusal).refused then
         return opened.refusal;
     end if;
-    perform settle(opened.res, caller.now);
+    perform settle(opened.res, caller);
     return answer(caller, lease_json(opened.lease, caller, true));
 end $$;

@@ -3,7 +3,7 @@ create type get_policy_request as (resource text);
 create function get_policy(call call, request get_policy_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     res resources;
 begin
     if caller.refusal is not null then

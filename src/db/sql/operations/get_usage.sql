@@ -1,7 +1,7 @@
 create function get_usage(call call) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);

@@ -3,7 +3,7 @@ create type list_audit_request as ("limit" integer, cursor text);
 create function list_audit(call call, request list_audit_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);

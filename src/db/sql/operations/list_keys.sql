@@ -4,7 +4,7 @@ create type list_keys_request as ("limit" integer, cursor text);
 create function list_keys(call call, request list_keys_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);

@@ -4,7 +4,7 @@ create type list_leases_request as (prefix text, agent_id text, "limit" integer,
 create function list_leases(call call, request list_leases_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_position text := coalesce(request.cursor, '0:');
     v_after_slot integer := split_part(v_position, ':', 1);
     v_after_resource text := substr(v_position, strpos(v_position, ':') + 1);

@@ -3,7 +3,7 @@ create type list_resources_request as (prefix text, overdue boolean, "limit" int
 create function list_resources(call call, request list_resources_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_prefix text := narrower_prefix(request.prefix, caller.prefix);
 begin
     if caller.refusal is not null then

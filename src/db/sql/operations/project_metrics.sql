@@ -4,7 +4,7 @@ create type project_metrics_request as (prefix text);
 create function project_metrics(call call, request project_metrics_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_names text[];
 begin
     if caller.refusal is not null then

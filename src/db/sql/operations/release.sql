@@ -20,7 +20,6 @@ declare
     v_cap bigint;
     v_per_minute integer;
     v_burst integer;
-    v_paused_until timestamptz;
     v_unused boolean; -- An assignment costs a fraction of `perform`.
 begin
     if call.has_receipt then
@@ -35,11 +34,11 @@ begin
     for update;
 
     v_now := clock();
-    select monthly_units, calls_per_minute, burst, paused_until into v_cap, v_per_minute, v_burst, v_paused_until
+    select monthly_units, calls_per_minute, burst into v_cap, v_per_minute, v_burst
     from standing_at(call.project_id, call.key_id, v_now)
     where refusal is null and starts_with(v_resource, prefix);
     if call.key_id is null then
-        select monthly_units, calls_per_minute, burst, paused_until into v_cap, v_per_minute, v_burst, v_paused_until
+        select monthly_units, calls_per_minute, burst into v_cap, v_per_minute, v_burst
         from read_standing(call.project_id, null) where refusal is null and v_resource is not null;
     end if;
     if found then
@@ -57,9 +56,8 @@ begin
     end if;
     if v_is_awaited then
         select * into res from resources where project_id = call.project_id and name = v_resource;
-        -- All that counting the slots needs. Reading the whole standing would slow every release.
+        -- Reading the whole standing would slow every hand-over. In a pause, a waiter is woken in vain.
         caller.now := v_now;
-        caller.paused_until := v_paused_until;
         perform wake(res, caller), announce_change(res);
     end if;
     v_unused := write_receipt(call, request.request_id, v_now, request.lease_id);
@@ -93,7 +91,7 @@ begin
     caller.now := p_now;
     -- A plain release after a loss is good manners. An outcome is a claim on the work.
     if request.outcome is null then
-        perform settle(res, caller.now);
+        perform settle(res, caller);
     else
         perform note_stale_attempt(res, caller, request.lease_id, 'release');
     end if;

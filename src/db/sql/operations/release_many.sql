@@ -5,7 +5,7 @@ language plpgsql as $$
 declare
     v_leases uuid[] := request.lease_ids;
     v_locked resources[] := lock_resources_of(call.project_id, v_leases);
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_entries json;
     v_released_on text[];
     v_ended_on text[];
@@ -33,7 +33,7 @@ begin
     into v_entries, v_released_on, v_ended_on
     from named;
     if v_ended_on is not null then
-        perform settle(res, caller.now) from locked_among(v_locked, v_ended_on) res;
+        perform settle(res, caller) from locked_among(v_locked, v_ended_on) res;
     end if;
     perform wake(res, caller), announce_change(res) from locked_among(v_locked, v_released_on) res
     where has_queue(res) or has_watchers(res) or has_observers(res);

@@ -13,6 +13,7 @@ declare
     v_ttl_seconds integer := coalesce(request.ttl_seconds, lease.ttl_seconds);
     v_hold_limit timestamptz := lease.granted_at + seconds(res.max_hold_seconds);
     v_reason text := end_reason_at(lease, caller.now);
+    v_claim_seconds integer := claim_seconds(v_ttl_seconds, res.max_hold_seconds, res.lock_delay_seconds);
 begin
     if (opened.refusal).refused then
         return opened.refusal;
@@ -32,7 +33,9 @@ begin
         return answer(caller, p_renewed => (lease.token, caller.now, null, false, v_reason, v_replayed)::renewed);
     end if;
 
-    if not v_replayed then
+    if v_replayed then
+        perform report_rise(res.project_id, res.name, res.ttls);
+    else
         lease.expires_at := greatest(lease.expires_at, least(caller.now + seconds(v_ttl_seconds), v_hold_limit));
         update leases
         set expires_at = lease.expires_at, renewals = renewals + 1, last_renewed_at = caller.now,
@@ -44,7 +47,11 @@ begin
             perform announce_change(res);
         end if;
         perform write_receipt(call, request.request_id, caller.now, request.lease_id, v_ttl_seconds);
+        if not is_ttl_recorded(res.ttls, v_claim_seconds, caller.now) then
+            perform record_ttl(res, v_claim_seconds, caller.now);
+        end if;
     end if;
     return answer(caller, p_renewed => (
-        lease.token, caller.now, lease.expires_at, coalesce(lease.expires_at < v_hold_limit, true), null, v_replayed)::renewed);
+        lease.token, valid_from(lease.expires_at, caller.now, greatest(longest_ttl(res.ttls), v_claim_seconds)),
+        lease.expires_at, coalesce(lease.expires_at < v_hold_limit, true), null, v_replayed)::renewed);
 end $$;

@@ -12,11 +12,11 @@ begin
     if (opened.refusal).refused then
         return opened.refusal;
     end if;
-    perform settle(res, caller.now);
+    perform settle(res, caller);
     -- The slot stays empty for as long as if the holder had fallen silent, so its deadline stays true.
     update leases live
     set end_reason = 'revoked', ended_at = caller.now, revoke_reason = request.reason, revoked_by = actor_of(call),
-        slot_free_at = slot_frees_at(live, res.lock_delay_seconds)
+        slot_free_at = slot_due_at(live, res)
     where project_id = call.project_id and id = request.lease_id and end_reason is null;
     if found then
         v_action := 'lease.revoke';

@@ -30,7 +30,7 @@ create function set_policy(call call, request set_policy_request) returns reply
 language plpgsql as $$
 declare
     res resources := lock_resource(call.project_id, request.resource);
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_before json := policy_json(res, request.resource);
     v_unpins boolean;
 begin
@@ -49,7 +49,7 @@ begin
         end if;
     end if;
     -- Leases that have already expired keep the lock delay under which they did.
-    perform settle(res, caller.now);
+    perform settle(res, caller);
     v_unpins := res.pinned_capacity is not null and request.capacity is null;
     update resources
     set pinned_capacity = request.capacity,

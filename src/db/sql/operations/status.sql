@@ -3,7 +3,7 @@ create type status_request as (resource text, run_id text);
 create function status(call call, request status_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_status json;
 begin
     if caller.refusal is not null then

@@ -4,7 +4,7 @@ create function verify(call call, request verify_request) returns reply
 language plpgsql as $$
 declare
     res resources := lock_known_resource(call.project_id, request.resource);
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     lease leases;
 begin
     if caller.refusal is not null then
@@ -23,7 +23,7 @@ begin
         return answer(caller, json_build_object(
             'status', 'CURRENT', 'resource', request.resource, 'fencing_token', lease.token::text,
             'slot', shown_slot(lease.slot, lease.cover), 'expires_at', lease.expires_at,
-            'valid_for_ms', ms_between(caller.now, lease.expires_at)));
+            'valid_for_ms', ms_between(valid_from(lease.expires_at, caller.now, longest_ttl(res.ttls)), lease.expires_at)));
     elsif found then
         perform note_stale_attempt(res, caller, lease.id, 'verify', request.operation);
     end if;

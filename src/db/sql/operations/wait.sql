@@ -16,7 +16,7 @@ begin
         -- Under the lock, no release can fall between the look and the request to be told.
         res := lock_known_resource(call.project_id, request.resource);
     end if;
-    caller := read_standing(call.project_id, call.key_id);
+    caller := read_standing(call);
     if caller.refusal is not null then
         return refuse_caller(caller);
     end if;
@@ -40,7 +40,7 @@ end $$;
 create function wait_for_change(call call, request wait_request) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_until timestamptz := clock_timestamp() + call.wait_ms * interval '1 millisecond';
 begin
     if caller.refusal is not null then
@@ -66,7 +66,7 @@ end $$;
 create function charge_wait(call call) returns reply
 language plpgsql as $$
 declare
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);

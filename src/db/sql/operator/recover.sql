@@ -1,6 +1,6 @@
 -- After committed data was lost, the database no longer knows every holder. This ends the leases
 -- that it does know, grants nothing while the others run out, and raises every token floor.
--- It is the one call that touches all projects.
+-- Its pause replaces one that the nodes have set.
 create function recover(p_pause_seconds integer, p_floor bigint) returns json
 language plpgsql as $$
 declare
@@ -12,7 +12,8 @@ declare
 begin
     -- Waits for the calls under way and holds back new ones, so that no grant slips between the steps.
     lock table resources in exclusive mode;
-    v_now := clock();
+    perform override_pause(p_pause_seconds);
+    v_now := (select overridden_at from recovery);
     with ended as (
         update leases lease
         set end_reason = coalesce(end_reason_at(lease, v_now), 'revoked'),
@@ -25,10 +26,21 @@ begin
     select coalesce(sum(leases), 0), jsonb_object_agg(project_id, leases) into v_revoked, v_by_project
     from (select project_id, count(*) as leases from ended where end_reason = 'revoked' group by project_id) counts;
     v_floor := greatest(p_floor, (extract(epoch from v_now) * 1000000)::bigint);
-    update projects
-    set token_floor = greatest(token_floor, v_floor), paused_until = v_now + seconds(p_pause_seconds);
+    update projects set token_floor = greatest(token_floor, v_floor);
+    -- Any of these may have been ended or used since the backup.
+    delete from sessions;
+    delete from links;
+    delete from invitations;
+    delete from outbox where kind in ('sign_up', 'sign_in', 'invitation');
     perform audit(key::uuid, v_operator, 'project.recover', null, jsonb_build_object('revoked_leases', value))
     from jsonb_each(v_by_project);
     return json_build_object(
-        'revoked_leases', v_revoked, 'paused_until', v_now + seconds(p_pause_seconds), 'token_floor', v_floor::text);
+        'revoked_leases', v_revoked, 'paused_until', v_now + seconds(p_pause_seconds), 'token_floor', v_floor::text,
+        'review', array(
+            select json_build_object(
+                'project_id', id, 'name', name, 'owner', email_of(owner_of(id)), 'members', list_team(id) -> 'members',
+                'keys', array(select json_build_object('key_id', api_key.id, 'name', api_key.name, 'role', role)
+                              from api_keys api_key where project_id = project.id and key_status(api_key, v_now) = 'ACTIVE'
+                              order by created_at, api_key.id))
+            from projects project where deleted_at is null order by name, id));
 end $$;

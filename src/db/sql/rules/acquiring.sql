@@ -3,7 +3,7 @@ create function acquire_in_full(call call, request acquire_request, res resource
 language plpgsql as $$
 declare
     v_receipt receipts := find_receipt(call, request.request_id);
-    caller standing := read_standing(call.project_id, call.key_id);
+    caller standing := read_standing(call);
     v_reply reply;
 begin
     if caller.refusal is not null then
@@ -13,10 +13,10 @@ begin
     elsif v_receipt.fingerprint <> call.fingerprint or v_receipt.filled_input <> request.capacity then
         v_reply := refuse_reused_request(caller);
     else
-        perform settle(res, caller.now);
+        perform settle(res, caller);
         v_reply := refuse_ended_grant(caller, v_receipt);
         if v_reply.refused is null then
-            v_reply := answer_grant(request, caller, replayed_grant(caller, v_receipt.lease_ids[1]));
+            v_reply := answer_grant(request, caller, replayed_grant(res, caller, v_receipt.lease_ids[1]));
         end if;
     end if;
     if v_reply.refused then
@@ -113,7 +113,7 @@ begin
         return refuse_semaphore(res, caller);
     end if;
     v_obstacle := find_obstacle(res, caller, slots, v_cover, request.mode, p_place, call.wait_ms > 0);
-    if v_obstacle is null and slots.taken < most_covers() and (caller.paused_until > caller.now) is not true then
+    if v_obstacle is null and slots.taken < most_covers() and not is_paused(slots.pause) then
         return grant_in_turn(call, request, res, caller, slots, p_place, 1, v_cover);
     end if;
     return queue_or_deny(call, request, res, caller, slots, p_place, case when not v_in_use then 1 end, v_cover, v_obstacle);
@@ -131,10 +131,10 @@ begin
     if not charge(caller, 1) then
         return refuse_over_quota(caller);
     elsif slots.unsettled then
-        perform settle(res, caller.now);
+        perform settle(res, caller);
     end if;
-    v_granted := grant_slot(request, res, caller, call.new_lease_ids[1], v_slot, p_capacity, p_cover);
     perform write_receipt(call, request.request_id, caller.now, p_filled_input => coalesce(request.capacity, p_capacity));
+    v_granted := grant_slot(request, res, caller, call.new_lease_ids[1], v_slot, p_capacity, p_cover);
     if p_place is not null then
         perform vacate_place(call, request);
     end if;
@@ -167,6 +167,8 @@ begin
             perform write_ticket(call, request, res, v_place, p_cover, p_obstacle);
             return keep_waiting(caller);
         end if;
+    elsif call.waiter_id is null and is_roll_call(slots.pause) then
+        return refuse_during_roll_call(caller, slots.pause);
     end if;
 
     if not charge(caller, 1) then
@@ -184,10 +186,10 @@ begin
     return refuse_with(caller, json_build_object(
         'status', 'DENIED', 'resource', res.name,
         'message', case
+            when is_paused(slots.pause) then pause_message(slots.pause)
             when v_keeps_place then 'still waiting; send the same request_id within 10 seconds to keep your place'
             when call.wait_ms > 0 and p_cover is null then 'the queue has 10,000 waiters; try again later'
             when call.wait_ms > 0 then 'the queue is full: it takes 1,000 waiters that share or name paths; try again later'
-            when caller.paused_until > caller.now then 'grants are paused after a restore; try again later'
             when p_cover is null then 'the resource is busy; try again later, or queue with wait_seconds'
             when p_obstacle is null then 'the resource has 1,000 holders; try again later, or queue with wait_seconds'
             else 'a holder or an earlier waiter is in the way; try again later, or queue with wait_seconds' end,
@@ -195,7 +197,8 @@ begin
             when v_keeps_place then 0
             when p_cover is null then seconds_until(room_at(res, caller, slots), caller)
             else seconds_until(greatest((last_lease_in_the_way(res, caller, p_cover, request.mode)).frees_at,
-                                        caller.paused_until), caller) end,
+                                        (slots.pause).until), caller) end,
+        'pause', pause_json(slots.pause),
         'queue_position', case when v_place is not null then places_before(res, v_place) + 1 end,
         'holders', holders_json(res, caller, 10, p_cover, request.mode),
         'blocked', case when slots.has_blocked then blocked_json(res, caller, 10, p_cover, request.mode) else '[]' end));

@@ -1,7 +1,22 @@
--- The one clock that decides expiry. Not now(): that stands still during a lock wait.
--- Tests replace this function in their own database.
-create function clock() returns timestamptz
+-- The clock whose steps the nodes measure. Tests replace it to make it step.
+create function server_clock() returns timestamptz
 language sql volatile as $$ select clock_timestamp() $$;
+
+-- The one clock that decides expiry. Not now(): that stands still during a lock wait.
+-- Tests replace this function and the next, to let time pass unnoticed.
+create function clock() returns timestamptz
+language sql volatile as $$ select server_clock() $$;
+
+-- How far the clock is ahead of what a node expected. That is a jump that nobody has recorded yet, or
+-- the time that the call has spent on its way. From here the two look the same.
+create function clock_lead(p_expected timestamptz) returns interval
+language sql volatile as $$
+    select case when server_clock() > p_expected + interval '100 milliseconds' then server_clock() - p_expected else '0' end
+$$;
+
+-- The longest TTL and the longest lock delay. No lease keeps its slot for longer after it was last written.
+create function longest_claim() returns interval
+language sql immutable as $$ select interval '48 hours' $$;
 
 create function seconds(p_count integer) returns interval
 language sql immutable as $$ select p_count * interval '1 second' $$;
@@ -13,6 +28,9 @@ language sql immutable as $$ select floor(extract(epoch from later - earlier) * 
 -- An offset, since looking up the name `UTC` costs a call more than the rest of its arithmetic.
 create function in_utc(moment timestamptz) returns timestamp
 language sql immutable as $$ select moment at time zone interval '0' $$;
+
+create function utc_date(moment timestamptz) returns date
+language sql immutable as $$ select in_utc(moment)::date $$;
 
 create function utc_month(moment timestamptz) returns date
 language sql immutable as $$ select date_trunc('month', in_utc(moment))::date $$;

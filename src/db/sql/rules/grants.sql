@@ -16,7 +16,8 @@ language plpgsql as $$
 declare
     v_token bigint := next_token(res.last_token, caller.now, caller.token_floor);
     v_expires_at timestamptz := write_grant(
-        res.project_id, request, p_lease, v_token, caller.now, p_slot, p_capacity, p_cover, res.max_hold_seconds);
+        res.project_id, request, p_lease, v_token, caller.now, p_slot, p_capacity, p_cover,
+        res.max_hold_seconds, res.lock_delay_seconds, res.ttls, res.last_token);
 begin
     if (res.capacity, res.mode) <> (p_capacity, resource_mode(request.mode)) or res.capacity_is_open then
         update resources
@@ -34,10 +35,12 @@ begin
     return (p_lease, v_token, shown_slot(p_slot, p_cover), p_capacity, caller.now, v_expires_at, false, null)::granted;
 end $$;
 
-create function replayed_grant(caller standing, p_lease uuid) returns granted
-language plpgsql stable as $$
+create function replayed_grant(res resources, caller standing, p_lease uuid) returns granted
+language plpgsql as $$
 begin
-    return (select (id, token, shown_slot(slot, cover), capacity, caller.now, expires_at, true, null)::granted
+    perform report_rise(res.project_id, res.name, res.ttls);
+    return (select (id, token, shown_slot(slot, cover), capacity, valid_from(expires_at, caller.now, longest_ttl(res.ttls)),
+                    expires_at, true, null)::granted
             from leases where project_id = caller.project_id and id = p_lease);
 end $$;
 

@@ -17,7 +17,7 @@ create function lock_keys(call call) returns standing
 language plpgsql as $$
 begin
     perform from projects where id = call.project_id for no key update;
-    return read_standing(call.project_id, call.key_id);
+    return read_standing(call);
 end $$;
 
 -- The opening of a call that names a key. Unless `refusal` is set, the caller may act on it.

@@ -44,10 +44,10 @@ language plpgsql stable as $$
 declare
     v_span path_range := range_merge(p_cover);
 begin
-    select lease.id, slot_frees_at(lease, res.lock_delay_seconds) into id, frees_at from leases lease
+    select lease.id, slot_frees_at(lease, res, caller) into id, frees_at from leases lease
     where project_id = res.project_id and resource = res.name and holds_slot
       and case when is_within_span(cover, v_span) then is_in_the_way(cover, mode, p_cover, p_mode) end
-      and slot_frees_at(lease, res.lock_delay_seconds) > caller.now
+      and slot_frees_at(lease, res, caller) > caller.now
     order by 2 desc limit 1;
 end $$;
 
@@ -89,7 +89,7 @@ $$;
 create function unblocked_waiters(res resources, caller standing, slots occupancy) returns uuid[]
 language plpgsql stable as $$
 begin
-    if slots.taken >= most_covers() or caller.paused_until > caller.now then
+    if slots.taken >= most_covers() or is_paused(slots.pause) then
         return '{}';
     end if;
     return array(
@@ -104,7 +104,7 @@ begin
             union all
             select id from leases lease
             where project_id = res.project_id and resource = res.name and holds_slot
-              and slot_frees_at(lease, res.lock_delay_seconds) > caller.now))
+              and slot_frees_at(lease, res, caller) > caller.now))
         order by place limit most_covers() - slots.taken);
 end $$;
 

@@ -62,7 +62,7 @@ begin
     where project_id = call.project_id
       and name = (select resource from leases where project_id = call.project_id and id = p_lease)
     for update;
-    caller := read_standing(call.project_id, call.key_id);
+    caller := read_standing(call);
     if caller.refusal is not null then
         refusal := refuse_caller(caller);
         return;

@@ -1,6 +1,29 @@
--- Setting it is the cheapest write to the log, and takes no lock that another group would wait for.
+-- An `admin` command writes no mark, and sets this instead. It is the cheapest write to the log.
 create sequence log_write;
 grant update on sequence log_write to public;
+
+-- What a node knew when it sent a group, and the number of the group's mark.
+create type group_guard as (
+    node_id uuid,
+    mark bigint,
+    epoch uuid,
+    earlier_marks bigint[],
+    stepped_micros bigint,
+    earliest_time timestamptz
+);
+
+-- False if the server has changed, has lost a commit of the node's, or its clock has stepped back or has a
+-- step that the node does not know. The node must then check in.
+create function passes(guard group_guard) returns boolean
+language plpgsql as $$
+begin
+    return exists (
+        select from recovery state
+        where is_this_server(state, state.tableoid) and epoch = guard.epoch and stepped_micros = guard.stepped_micros
+          and server_clock() >= guard.earliest_time
+          and (select count(*) from marks where node_id = guard.node_id and number = any (guard.earlier_marks))
+              = cardinality(guard.earlier_marks));
+end $$;
 
 -- A call with its request. The three commonest requests travel in binary, and the others as JSON.
 create type group_member as (call call, acquire acquire_request, renew renew_request, release release_request, request text);
@@ -12,6 +35,9 @@ create type group_member as (call call, acquire acquire_request, renew renew_req
 -- reply rests on. That is the statement's own commit, and not one in here, where a statement_timeout
 -- could cut its wait for a standby short. The node sends no reply until it has succeeded.
 --
+-- That commit writes the node's mark. If the guard does not pass, no call is run and `replies` is null.
+-- `rises` has what report_rise() was given.
+--
 -- A call that fails is rolled back alone, and its reply has a null `refused`. After a call that
 -- timed out on a lock, or when the group has run long, the rest get no reply and the node sends
 -- them again, each by itself.
@@ -21,7 +47,10 @@ create type group_member as (call call, acquire acquire_request, renew renew_req
 --
 -- A procedure that commits can have no SET clause, so it changes the session's settings. That is slow,
 -- and it puts them back only if a pooler may give the session to someone else.
-create procedure run_group(p_members group_member[], p_lock_timeout text, p_owns_session boolean, inout replies reply[])
+create procedure run_group(
+    p_members group_member[], p_lock_timeout text, p_owns_session boolean, inout replies reply[],
+    guard group_guard default null, inout is_marked boolean default false, inout rises text default null
+)
 language plpgsql as $$
 declare
     v_settings_before text[];
@@ -44,6 +73,12 @@ begin
     if current_setting('search_path') <> '@schema@, fencepost, pg_temp' then
         v_settings_before := @schema@.current_call_settings();
         v_unused := @schema@.use_call_settings(@schema@.call_settings());
+    end if;
+
+    if guard.node_id is not null then
+        if not passes(guard) then
+            p_members := '{}';
+        end if;
     end if;
 
     foreach member in array p_members loop
@@ -87,7 +122,17 @@ begin
         v_unused := set_config('synchronous_commit', v_synchronous_commit, false) || set_config('lock_timeout', v_lock_timeout, false);
     end if;
     if v_must_flush then
-        v_unused := commit_durably() || setval('log_write', 1);
+        v_unused := commit_durably();
+        is_marked := guard.node_id is not null;
+        if is_marked then
+            insert into marks values (guard.node_id, guard.mark, server_clock());
+        else
+            v_unused := setval('log_write', 1);
+        end if;
+    end if;
+    rises := nullif(current_setting('fencepost.rises', true), '');
+    if rises is not null then
+        v_unused := set_config('fencepost.rises', '', false);
     end if;
     if not p_owns_session and v_settings_before is not null then
         v_unused := use_call_settings(v_settings_before);

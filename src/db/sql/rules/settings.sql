@@ -1,10 +1,12 @@
 -- Makes this transaction's commit wait for the disk and for any synchronous standby, whatever the
 -- database's default is or becomes. It is set each time, since a pooler may not keep a session's settings.
+-- A wait for the standby that is cancelled shows only as a warning, so the node must be sent warnings.
 create function commit_durably() returns text
 language sql as $$
     select set_config('synchronous_commit',
                       case current_setting('synchronous_commit') when 'remote_apply' then 'remote_apply' else 'on' end,
                       true)
+        || set_config('client_min_messages', 'warning', true)
 $$;
 
 -- The settings under which calls run, in the order of the two functions below. Calls use an index for

@@ -4,11 +4,29 @@ language sql immutable as $$
     select coalesce(lease.end_reason, case when lease.expires_at <= p_now then 'expired' end)
 $$;
 
--- When the lease's slot will be free, unless it is renewed or released.
-create function slot_frees_at(lease leases, p_lock_delay_seconds integer) returns timestamptz
+-- When the lease's slot would be free, had the clock never jumped.
+create function slot_due_at(lease leases, res resources) returns timestamptz
 language sql stable as $$
-    select coalesce(lease.slot_free_at, lease.expires_at + seconds(coalesce(p_lock_delay_seconds, 0)))
+    select coalesce(lease.slot_free_at, lease.expires_at + seconds(coalesce(res.lock_delay_seconds, 0)))
 $$;
+
+-- When the lease's slot will be free, unless it is renewed or released. Its holder counts real time, so
+-- the slot is kept for as much longer as the clock has jumped ahead. No row is changed for a jump, so one
+-- that is corrected leaves no trace.
+create function slot_frees_at(lease leases, res resources, caller standing) returns timestamptz
+language sql stable as $$
+    select case when lease.granted_at < caller.jumped_at
+                then after_jump(slot_due_at(lease, res), res.ttls, caller.jumped_at, caller.jump)
+                else slot_due_at(lease, res) end + coalesce(caller.clock_lead, '0')
+$$;
+
+-- Nothing that was promised before the jump lasts longer after it than the name's longest TTL.
+create function after_jump(p_due_at timestamptz, p_ttls recent_ttls, p_jumped_at timestamptz, p_jump interval)
+returns timestamptz
+language plpgsql stable as $$
+begin
+    return greatest(p_due_at, least(p_due_at + p_jump, p_jumped_at + seconds(longest_ttl(p_ttls))));
+end $$;
 
 create function count_slots(res resources, caller standing, p_cover path_multirange default null) returns occupancy
 language plpgsql stable as $$
@@ -21,6 +39,7 @@ declare
     v_may_conflict boolean := true;
     v_capacity integer;
     v_taken integer;
+    v_pause pause := case when caller.may_pause then find_pause(res, caller) end;
 begin
     -- Mostly all are live, and then a thousand holders need no arithmetic each.
     if p_cover is not null then
@@ -39,7 +58,7 @@ begin
         select array_agg(slot) filter (where taken), bool_or(is_lock and taken), bool_or(expired or not taken)
         into v_slots, v_held_as_lock, v_unsettled
         from (select slot, mode <> 'semaphore' as is_lock, end_reason is null and expires_at <= v_now as expired,
-                     slot_frees_at(lease, res.lock_delay_seconds) > v_now as taken
+                     slot_frees_at(lease, res, caller) > v_now as taken
               from leases lease where project_id = res.project_id and resource = res.name and holds_slot
               order by slot) held;
     end if;
@@ -47,8 +66,8 @@ begin
     v_capacity := case when v_held_as_lock then 1 else coalesce(res.pinned_capacity, res.capacity, 1) end;
     v_taken := coalesce(cardinality(v_slots), 0);
     return (v_capacity, v_taken, v_slots,
-            case when caller.paused_until > v_now then 0 else greatest(v_capacity - v_taken, 0) end,
-            coalesce(v_unsettled, false), coalesce(v_has_ended, false), coalesce(v_may_conflict, false));
+            case when is_paused(v_pause) then 0 else greatest(v_capacity - v_taken, 0) end,
+            coalesce(v_unsettled, false), coalesce(v_has_ended, false), coalesce(v_may_conflict, false), v_pause);
 end $$;
 
 -- A binary search: up to the first gap, each slot's number is its position.
@@ -77,11 +96,11 @@ declare
     v_slot_free_at timestamptz;
 begin
     if slots.taken >= slots.capacity then
-        select slot_frees_at(lease, res.lock_delay_seconds) into v_slot_free_at
+        select slot_frees_at(lease, res, caller) into v_slot_free_at
         from leases lease where lease.project_id = res.project_id and lease.resource = res.name and lease.holds_slot
         order by 1 desc offset slots.capacity - 1 limit 1;
     end if;
-    return greatest(v_slot_free_at, case when caller.paused_until > caller.now then caller.paused_until end);
+    return greatest(v_slot_free_at, (slots.pause).until);
 end $$;
 
 -- For `retry_after_seconds`: whole, and at least 1.
@@ -89,21 +108,23 @@ create function seconds_until(p_time timestamptz, caller standing) returns bigin
 language sql stable as $$ select greatest(ceil(extract(epoch from p_time - caller.now))::bigint, 1) $$;
 
 -- Records what time has done to a locked resource, so that no clock step can undo it.
-create function settle(res resources, p_now timestamptz) returns void
+create function settle(res resources, caller standing) returns void
 language plpgsql as $$
+declare
+    v_now timestamptz := caller.now;
 begin
     with counted as (
         insert into lease_ends
         select 'expired', count(*) from leases
-        where project_id = res.project_id and resource = res.name and holds_slot and end_reason is null and expires_at <= p_now
+        where project_id = res.project_id and resource = res.name and holds_slot and end_reason is null and expires_at <= v_now
         having count(*) > 0)
     update leases lease
     set end_reason = coalesce(lease.end_reason, 'expired'),
         ended_at = coalesce(lease.ended_at, lease.expires_at),
-        slot_free_at = slot_frees_at(lease, res.lock_delay_seconds),
-        holds_slot = slot_frees_at(lease, res.lock_delay_seconds) > p_now
+        slot_free_at = slot_due_at(lease, res),
+        holds_slot = slot_frees_at(lease, res, caller) > v_now
     where lease.project_id = res.project_id and lease.resource = res.name and lease.holds_slot
-      and ((lease.end_reason is null and lease.expires_at <= p_now) or lease.slot_free_at <= p_now);
+      and case when lease.end_reason is null then lease.expires_at else slot_frees_at(lease, res, caller) end <= v_now;
 end $$;
 
 -- Records the end of a lease that a call tried to use, and the attempt.
@@ -111,7 +132,7 @@ create function note_stale_attempt(res resources, caller standing, p_lease uuid,
 returns void
 language plpgsql as $$
 begin
-    perform settle(res, caller.now);
+    perform settle(res, caller);
     perform count_stale_attempt(caller, p_lease, p_call, p_operation);
 end $$;
 

@@ -1,30 +1,36 @@
 -- A key's row has a copy of its project's and its plan's terms.
-create function standing_at(p_project uuid, p_key uuid, p_now timestamptz) returns setof standing
+create function standing_at(p_project uuid, p_key uuid, p_now timestamptz)
+returns table (refusal text, is_admin boolean, prefix text, key_expires_at timestamptz, token_floor bigint,
+               monthly_units bigint, free_renewals boolean, calls_per_minute integer, burst integer)
 language sql stable as $$
-    select project_id, p_now, case when project_is_suspended then 'suspended' end, role = 'admin', prefix, expires_at,
-           token_floor, paused_until, monthly_units, free_renewals, calls_per_minute, burst_calls
+    select case when project_is_suspended then 'suspended' end, role = 'admin', prefix, expires_at,
+           token_floor, monthly_units, free_renewals, calls_per_minute, burst_calls
     from api_keys
     where project_id = p_project and id = p_key and project_exists and revoked_at is null and (expires_at <= p_now) is not true
 $$;
 
+create function read_standing(call call) returns standing
+language sql as $$ select read_standing(call.project_id, call.key_id, call.expected_time) $$;
+
 -- Reads the clock, and the standing at that time. A null key is the operator, or the project's owner.
-create function read_standing(p_project uuid, p_key uuid) returns standing
+create function read_standing(p_project uuid, p_key uuid, p_expected_time timestamptz default null) returns standing
 language plpgsql as $$
 declare
     v_now timestamptz := clock();
     caller standing;
 begin
     if p_key is not null then
-        select * into caller from standing_at(p_project, p_key, v_now);
+        select p_project, v_now, * into caller from standing_at(p_project, p_key, v_now);
     else
-        select project.id, v_now, null, true, '', null, token_floor, paused_until,
-               monthly_units, free_renewals, calls_per_minute, burst_calls
+        select project.id, v_now, null, true, '', null, token_floor, monthly_units, free_renewals, calls_per_minute, burst_calls
         into caller from projects project join plans plan on plan.name = project.plan
         where project.id = p_project and deleted_at is null;
     end if;
     if not found then
         caller.refusal := 'key';
     end if;
+    select greatest(caller.token_floor, token_floor), may_pause(recovery), clock_lead(p_expected_time), jumped_at, jump
+    into caller.token_floor, caller.may_pause, caller.clock_lead, caller.jumped_at, caller.jump from recovery;
     return caller;
 end $$;
 

@@ -1,9 +1,20 @@
+-- The time as a sweep may take it. It has no caller, so the nodes' check-ins stand in for one.
+create function sweep_standing() returns standing
+language plpgsql as $$
+declare
+    sweeper standing;
+begin
+    select cautious_now('24 hours'), clock_lead((select max(vouched_at) from nodes)), jumped_at, jump
+    into sweeper.now, sweeper.clock_lead, sweeper.jumped_at, sweeper.jump from recovery;
+    return sweeper;
+end $$;
+
 -- Records the ends of leases that nobody came back for, which keeps the index of holders small.
 -- An index on expiry would slow every renewal, so each batch reads the next 2,000 holders instead.
 create function sweep_expiries() returns integer
 language plpgsql as $$
 declare
-    v_now timestamptz := cautious_now('24 hours');
+    sweeper standing := sweep_standing();
     v_position expiry_sweep := (select expiry_sweep from expiry_sweep);
     v_holder record;
     res resources;
@@ -11,7 +22,7 @@ declare
     v_settled integer := 0;
 begin
     for v_holder in
-        select project_id, resource, slot, coalesce(slot_free_at, expires_at) <= v_now as is_due from leases
+        select project_id, resource, slot, coalesce(slot_free_at, expires_at) <= sweeper.now as is_due from leases
         where holds_slot
           and (project_id, resource, slot) > (v_position.after_project, v_position.after_resource, v_position.after_slot)
         order by project_id, resource, slot limit 2000
@@ -21,7 +32,7 @@ begin
         select * into res from resources where project_id = v_holder.project_id and name = v_holder.resource
         for update skip locked;
         if found then
-            perform settle(res, v_now);
+            perform settle(res, sweeper);
             v_settled := v_settled + 1;
             exit when v_settled = 200;
         end if;
@@ -70,13 +81,13 @@ declare
     v_oldest_end timestamptz;
     v_newest_end timestamptz;
     v_emptied resources[] := '{}';
-    v_now timestamptz := cautious_now('24 hours');
+    sweeper standing := sweep_standing();
 begin
     for res in
         select * from resources where kept_from < p_cutoff order by kept_from limit 200 for update skip locked
     loop
         -- An expiry that the other sweep has not reached would pass for a holder, and be kept a whole period more.
-        perform settle(res, v_now);
+        perform settle(res, sweeper);
         -- At most 1,000 leases were live at the cutoff, so the oldest 2,000 include enough to delete.
         with oldest as materialized (
             select ctid as row_id, coalesce(ended_at < p_cutoff and not holds_slot, false) as deletable,
@@ -102,7 +113,7 @@ begin
         v_work := v_work + 1 + v_deleted;
         exit when v_work >= 1000;
     end loop;
-    perform forget_resources(v_emptied, v_now);
+    perform forget_resources(v_emptied, sweeper.now);
     return v_work;
 end $$;
 
@@ -179,7 +190,8 @@ declare
 begin
     for v_project in select id from projects where deleted_at < v_cutoff order by deleted_at limit 100 loop
         foreach v_table in array
-            array['tickets', 'receipts', 'progress', 'expectations', 'leases', 'resources', 'usage', 'audit_entries']
+            array['tickets', 'receipts', 'progress', 'expectations', 'leases', 'resources', 'usage', 'audit_entries',
+                  'project_ttls', 'remembered_ttls']
         loop
             execute format('delete from %1$I where ctid = any (array(select ctid from %1$I where project_id = $1 limit 1000))',
                            v_table) using v_project;

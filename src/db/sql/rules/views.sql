@@ -30,11 +30,11 @@ begin
     return to_json(array(
         select json_build_object(
             'slot', shown_slot(lease.slot, lease.cover), 'agent_id', agent_id, 'reason', end_reason_at(lease, caller.now),
-            'available_at', slot_frees_at(lease, res.lock_delay_seconds), 'paths', paths,
+            'available_at', slot_frees_at(lease, res, caller), 'paths', paths,
             'lease_id', case when caller.is_admin then id end)
         from leases lease
         where project_id = res.project_id and resource = res.name and holds_slot
-          and end_reason_at(lease, caller.now) is not null and slot_frees_at(lease, res.lock_delay_seconds) > caller.now
+          and end_reason_at(lease, caller.now) is not null and slot_frees_at(lease, res, caller) > caller.now
           and is_in_the_way(cover, mode, p_cover, p_mode) and (agent_id = p_except_agent_id) is not true
         order by slot limit p_limit));
 end $$;
@@ -95,6 +95,7 @@ begin
         'next_expiry', v_live.next_expiry,
         'holders', case when v_live.active > 0 then holders_json(res, caller, p_limit) else '[]' end,
         'blocked', case when slots.has_blocked then blocked_json(res, caller, p_limit) else '[]' end,
+        'pause', pause_json(slots.pause),
         'queued', v_queued,
         'waiters', v_waiters,
         'completed_at', v_progress.completed_at,

@@ -45,6 +45,14 @@ class BlockedSlot:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Pause:
+    """A time with no grants, in which any holder that the database has forgotten runs out."""
+
+    cause: str
+    until: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
 class LastLease:
     """A resource's latest lease to have ended."""
 
@@ -84,6 +92,7 @@ class ResourceStatus:
     mode: str | None = None
     next_expiry: datetime | None = None
     holders: list[Holder]
+    pause: Pause | None = None
     queued: int
     waiters: list[Waiter]
     completed_at: datetime | None = None

@@ -1,0 +1,155 @@
+-- no-transaction
+
+-- Every call reads its key, its project and its plan. Each key's row has a copy of the other two, so
+-- that this is one row and no join. The triggers below write the copy, in the transaction that changes
+-- a project or a plan, and nothing else does.
+
+create or replace view fencepost.project_terms as
+select project.id as project_id, project.deleted_at is null as project_exists,
+       project.suspended_at is not null as project_is_suspended, project.token_floor,
+       plan.monthly_units, plan.free_renewals, plan.calls_per_minute, plan.burst as burst_calls
+from fencepost.projects project join fencepost.plans plan on plan.name = project.plan;
+
+alter table fencepost.api_keys
+    add column if not exists project_exists boolean, -- null until the copy is written, and the key is refused
+    add column if not exists project_is_suspended boolean,
+    add column if not exists token_floor bigint,
+    add column if not exists monthly_units bigint,
+    add column if not exists free_renewals boolean,
+    add column if not exists calls_per_minute integer,
+    add column if not exists burst_calls integer;
+
+-- Whoever changes a project or makes a key holds the project's lock, so those copies take turns.
+create or replace function fencepost.copy_terms() returns trigger
+language plpgsql security definer set search_path = fencepost, pg_temp as $$
+declare
+    v_keys uuid[];
+begin
+    if tg_table_name = 'api_keys' then
+        v_keys := array[new.id];
+    elsif tg_table_name = 'projects' then
+        v_keys := array(select id from api_keys where project_id = new.id);
+    else
+        -- Otherwise a project that is joining the plan, or a key that is being made, could keep the old terms.
+        lock table projects in exclusive mode;
+        v_keys := array(select api_key.id from api_keys api_key join projects project on project.id = project_id
+                        where project.plan = new.name);
+    end if;
+    update api_keys
+    set (project_exists, project_is_suspended, token_floor,
+         monthly_units, free_renewals, calls_per_minute, burst_calls) = (
+        select project_exists, project_is_suspended, token_floor,
+               monthly_units, free_renewals, calls_per_minute, burst_calls
+        from project_terms where project_id = api_keys.project_id)
+    where id = any (v_keys);
+    return null;
+end $$;
+
+create or replace trigger copy_terms after insert on fencepost.api_keys
+for each row execute function fencepost.copy_terms();
+
+create or replace trigger copy_terms after update on fencepost.projects
+for each row when (old is distinct from new) execute function fencepost.copy_terms();
+
+create or replace trigger copy_terms after update on fencepost.plans
+for each row when (old is distinct from new) execute function fencepost.copy_terms();
+
+update fencepost.api_keys
+set (project_exists, project_is_suspended, token_floor,
+     monthly_units, free_renewals, calls_per_minute, burst_calls) = (
+    select project_exists, project_is_suspended, token_floor,
+           monthly_units, free_renewals, calls_per_minute, burst_calls
+    from fencepost.project_terms where project_id = api_keys.project_id)
+where project_exists is null;
+
+-- The rest lets the nodes notice lost commits and steps of the clock.
+
+-- What the nodes have found. It has one row, which changes only when they find something.
+create table if not exists fencepost.recovery (
+    only_row boolean primary key default true check (only_row),
+
+    -- The server that the nodes last checked in with. Each restart, promotion or restore gets a new epoch.
+    epoch uuid,
+    started_at timestamptz,
+    table_oid bigint,
+    origin text, -- the system, the database and this table
+    timeline text, -- null if the server hides it
+    opened_at timestamptz,
+    -- The nodes that served before then, and have not yet said whether they miss a commit.
+    awaited_nodes uuid[] not null default '{}',
+    roll_call_until timestamptz,
+
+    -- Each of these three pauses grants.
+    doubt text check (doubt in ('timeline', 'origin')), -- which of the two has changed
+    lost_at timestamptz, -- no forgotten grant or renewal is later than this
+    paused_until timestamptz, -- the operator's own pause
+    -- When the operator last replaced or ended the pause. Reports of an earlier loss are then ignored.
+    overridden_at timestamptz,
+    pause_number bigint not null default 0,
+    longest_seconds integer, -- of all projects, to show when the pause ends
+    token_floor bigint not null default 0,
+    -- The project after which the audit trails have yet to be told of a change to the pause.
+    unannounced_after uuid,
+    is_announced boolean not null default false,
+
+    -- The sum of all steps of the clock.
+    stepped_micros bigint not null default 0,
+    -- Leases from before `jumped_at` may have lost up to `jump` of their time.
+    jumped_at timestamptz,
+    jump interval
+);
+
+insert into fencepost.recovery default values on conflict do nothing;
+
+-- A commit that its node may look for. Marks are never updated, since an open snapshot makes that slow.
+create table if not exists fencepost.marks (
+    node_id uuid not null,
+    number bigint not null,
+    written_at timestamptz not null,
+    primary key (node_id, number)
+);
+
+-- The latest time by the database's clock that the node knows not to be the result of a jump.
+alter table fencepost.nodes add column if not exists vouched_at timestamptz;
+
+-- `seconds` has the longest TTL, plus lock delay, of `day` and of each of the 7 days before it.
+-- `raised_on` is set for a day or two after the longest of them has risen.
+do $$ begin
+    create type fencepost.recent_ttls as (day date, seconds integer[], raised_on date);
+exception when duplicate_object then
+end $$;
+
+alter table fencepost.resources add column if not exists ttls fencepost.recent_ttls;
+
+-- The last pause that the operator has ended for this project alone, or that began before the project.
+alter table fencepost.projects add column if not exists ended_pause bigint not null default 0;
+
+create table if not exists fencepost.project_ttls (
+    project_id uuid primary key,
+    ttls fencepost.recent_ttls
+);
+
+-- TTLs that a name's row may lack. Only a pause reads them, and sweeps delete them after a week.
+create table if not exists fencepost.remembered_ttls (
+    project_id uuid not null,
+    resource text collate "C" not null, -- empty: every name of the project
+    seconds integer not null,
+    written_at timestamptz not null,
+    primary key (project_id, resource)
+);
+
+create index if not exists remembered_ttls_written_at on fencepost.remembered_ttls (written_at);
+
+-- Those of the stored leases go here, since writing them into the resources would hold up calls.
+insert into fencepost.remembered_ttls
+select used.project_id, used.resource, used.seconds + coalesce(resource.lock_delay_seconds, 0), now()
+from (select project_id, resource, least(86400, max(greatest(
+                 ttl_seconds, ceil(extract(epoch from expires_at - coalesce(last_renewed_at, granted_at)))))) as seconds
+      from fencepost.leases where expires_at > now() - interval '7 days' group by project_id, resource) used
+left join fencepost.resources resource on resource.project_id = used.project_id and resource.name = used.resource
+on conflict do nothing;
+
+insert into fencepost.project_ttls
+select project_id, ((now() at time zone 'UTC')::date, array[max(seconds)], null)::fencepost.recent_ttls
+from fencepost.remembered_ttls group by project_id
+on conflict do nothing;

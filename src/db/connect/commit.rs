@@ -1,0 +1,65 @@
+//! Reads a statement's reply to the end of its commit.
+//!
+//! If a commit's wait for its synchronous standby is cancelled, Postgres reports success, with a warning.
+//! sqlx passes a warning on only as a tracing event. Its text depends on the server's language, so any
+//! warning counts that comes after the row: by then only the commit is left.
+
+use std::cell::Cell;
+use std::io;
+use std::sync::LazyLock;
+
+use futures_util::TryStreamExt;
+use sqlx::postgres::{PgArguments, PgConnection, PgRow};
+use sqlx::{AssertSqlSafe, FromRow};
+use tracing::instrument::WithSubscriber;
+use tracing::{Dispatch, Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+const CANCELLED: &str =
+    "a commit ended with a warning, as when its wait for the standby is cancelled";
+
+tokio::task_local! {
+    static WAS_WARNED: Cell<bool>;
+}
+
+/// Its own subscriber, so that the level of the log does not matter.
+static WARNINGS: LazyLock<Dispatch> = LazyLock::new(|| {
+    let warnings = Targets::new().with_target("sqlx::postgres::notice", Level::WARN);
+    let subscriber = tracing_subscriber::registry().with(NoteWarning);
+    Dispatch::new(subscriber.with(warnings))
+});
+
+struct NoteWarning;
+
+impl<S: Subscriber> Layer<S> for NoteWarning {
+    fn on_event(&self, _: &Event<'_>, _: Context<'_, S>) {
+        let _ = WAS_WARNED.try_with(|was_warned| was_warned.set(true));
+    }
+}
+
+/// A statement that returns one row.
+pub struct Query {
+    pub sql: String,
+    pub arguments: PgArguments,
+}
+
+pub trait Fetched: for<'r> FromRow<'r, PgRow> + Send + Unpin {}
+
+impl<T: for<'r> FromRow<'r, PgRow> + Send + Unpin> Fetched for T {}
+
+/// Returns the row only once the statement has committed, and any synchronous standby has the commit.
+pub async fn fetch<T: Fetched>(connection: &mut PgConnection, query: Query) -> sqlx::Result<T> {
+    let mut rows = sqlx::query_with(AssertSqlSafe(query.sql), query.arguments).fetch(connection);
+    let row = rows.try_next().await?.ok_or(sqlx::Error::RowNotFound)?;
+    let commit = async {
+        while rows.try_next().await?.is_some() {}
+        match WAS_WARNED.with(Cell::get) {
+            true => Err(sqlx::Error::Io(io::Error::other(CANCELLED))),
+            false => Ok(()),
+        }
+    };
+    let commit = WAS_WARNED.scope(Cell::new(false), commit);
+    commit.with_subscriber(WARNINGS.clone()).await?;
+    T::from_row(&row)
+}

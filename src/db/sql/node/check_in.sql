@@ -1,0 +1,92 @@
+-- What a node says when it checks in. `db/witness` fills it in.
+create type node_report as (
+    node_id uuid,
+    is_only_node boolean,
+    failover_is_synchronous boolean,
+    alive_ms integer, -- for how much longer its waiters are present
+    epoch uuid, -- of the server that all of the following is about
+
+    mark bigint, -- to write now
+    earlier_marks bigint[], -- to look for
+    delete_from bigint, -- with the next, the marks that it will never look for again
+    delete_below bigint,
+    idle_ms bigint, -- since it acknowledged anything on the server before this one
+    rises jsonb, -- sent only once it knows of a loss
+
+    expected_time timestamptz,
+    step_micros bigint, -- a step of the clock that it has proved
+    stepped_micros bigint -- the sum of the steps that it knew of then
+);
+
+-- A node's heartbeat, and its look for lost commits. It is not accepted if the node has yet to learn of a
+-- new server or of a loss, and the node then sends another.
+--
+-- The commit waits for the disk, so that a crash does not lose the mark. It waits for no standby, so that a node
+-- whose calls are stuck can still say so.
+create function check_in(p_report jsonb) returns json
+language plpgsql as $$
+declare
+    report node_report := jsonb_populate_record(null::node_report, p_report);
+    v_only_node uuid := case when report.is_only_node then report.node_id end;
+    state recovery := (select recovery from recovery);
+    v_is_lost boolean := not has_marks(report.node_id, report.earlier_marks);
+    v_is_accepted boolean;
+begin
+    perform set_config('synchronous_commit', 'local', true);
+    if not is_this_server(state, 'recovery'::regclass) then
+        state := lock_recovery(v_only_node);
+    end if;
+    v_is_accepted := report.epoch is not distinct from state.epoch and (not v_is_lost or report.rises is not null);
+
+    if v_is_accepted then
+        if v_is_lost or report.step_micros is not null or report.node_id = any (state.awaited_nodes)
+           or without_the_past(state, clock_lead(report.expected_time)) is distinct from state then
+            state := apply_report(lock_recovery(v_only_node), report, v_is_lost);
+            perform save_recovery(state);
+        end if;
+        perform record_heartbeat(report);
+    end if;
+    return json_build_object(
+        'is_accepted', v_is_accepted, 'is_lost', v_is_lost, 'epoch', state.epoch, 'timeline', state.timeline,
+        'has_synchronous_standby', current_setting('synchronous_standby_names') <> '',
+        'time', server_clock(), 'stepped_micros', state.stepped_micros,
+        'vouched_at', (select max(vouched_at) from nodes where id <> report.node_id),
+        'is_roll_call', state.roll_call_until is not null,
+        'pause', case when may_pause(state) then pause_json(current_pause(state, coalesce(state.longest_seconds, 0), clock(), '0')) end);
+end $$;
+
+create function has_marks(p_node uuid, p_marks bigint[]) returns boolean
+language sql stable as $$ select count(*) = cardinality(p_marks) from marks where node_id = p_node and number = any (p_marks) $$;
+
+-- The step, the loss and the answer are one commit, so no grant falls between them.
+create function apply_report(state recovery, report node_report, p_is_lost boolean) returns recovery
+language plpgsql as $$
+begin
+    -- If another node has recorded a step meanwhile, this one works out anew what is left of its own.
+    if report.step_micros is not null and report.stepped_micros = state.stepped_micros then
+        state := after_clock_step(state, report.step_micros);
+    end if;
+    if p_is_lost then
+        perform restore_rises(report.node_id, report.rises);
+        state := after_loss(state, clock() - report.idle_ms * interval '1 millisecond');
+        -- The clock of the server that gave the lost tokens may have been ahead of this one.
+        state.token_floor := next_token(0, report.expected_time, state.token_floor);
+    end if;
+    if report.node_id = any (state.awaited_nodes) then
+        state := after_answer(state, report.node_id, report.failover_is_synchronous);
+    end if;
+    return without_the_past(state, clock_lead(report.expected_time));
+end $$;
+
+create function record_heartbeat(report node_report) returns void
+language plpgsql as $$
+begin
+    insert into marks values (report.node_id, report.mark, server_clock());
+    delete from marks where node_id = report.node_id and number >= report.delete_from and number < report.delete_below;
+    insert into nodes (id, alive_until, vouched_at)
+    values (report.node_id, clock_timestamp() + report.alive_ms * interval '1 millisecond', least(server_clock(), report.expected_time))
+    on conflict (id) do update set alive_until = excluded.alive_until, vouched_at = excluded.vouched_at;
+    perform record_uptime();
+    update function_schemas set used_at = clock_timestamp()
+    where name = current_schema() and used_at < clock_timestamp() - interval '1 minute';
+end $$;

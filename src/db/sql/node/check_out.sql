@@ -1,0 +1,14 @@
+-- A node has answered its last call. A database that has this commit has all of the node's others, so no roll
+-- call need wait for it. That holds only if the node has missed nothing so far.
+create function check_out(p_node uuid, p_epoch uuid, p_marks bigint[]) returns void
+language plpgsql as $$
+begin
+    perform set_config('synchronous_commit', 'local', true);
+    if has_marks(p_node, p_marks) and exists (
+        select from recovery state
+        where is_this_server(state, state.tableoid) and epoch = p_epoch and p_node <> all (awaited_nodes))
+    then
+        delete from marks where node_id = p_node;
+        delete from nodes where id = p_node;
+    end if;
+end $$;

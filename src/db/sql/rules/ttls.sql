@@ -1,0 +1,138 @@
+-- The TTLs that each name and each project has used lately. A forgotten holder was promised no longer than
+-- that, so they give the length of a pause.
+
+-- How long a grant or a renewal can keep its slot.
+create function claim_seconds(p_ttl_seconds integer, p_max_hold_seconds integer, p_lock_delay_seconds integer) returns integer
+language sql immutable as $$ select least(p_ttl_seconds, p_max_hold_seconds) + coalesce(p_lock_delay_seconds, 0) $$;
+
+-- Null if none is recorded. A name that is idle keeps the days on which it was last used.
+create function longest_ttl(p_ttls recent_ttls) returns integer
+language plpgsql immutable strict as $$
+declare
+    v_days integer[] := p_ttls.seconds;
+begin
+    return greatest(v_days[1], v_days[2], v_days[3], v_days[4], v_days[5], v_days[6], v_days[7], v_days[8]);
+end $$;
+
+-- The time from which a reply counts `valid_for_ms`. While the clock is set back an expiry looks far off,
+-- but no holder is promised longer than a pause or a jump would wait for it.
+create function valid_from(p_expires_at timestamptz, p_now timestamptz, p_longest_ttl integer) returns timestamptz
+language sql stable as $$ select greatest(p_now, p_expires_at - seconds(p_longest_ttl)) $$;
+
+-- Whether a use of this TTL leaves nothing to write or to report, as for all but a name's first of the day.
+create function is_ttl_recorded(p_ttls recent_ttls, p_seconds integer, p_now timestamptz) returns boolean
+language sql immutable as $$
+    select (p_ttls.day = utc_date(p_now) and p_seconds <= p_ttls.seconds[1] and p_ttls.raised_on is null) is true
+$$;
+
+create function with_ttl(p_ttls recent_ttls, p_seconds integer, p_now timestamptz, p_is_rise boolean) returns recent_ttls
+language plpgsql immutable as $$
+declare
+    v_today date := utc_date(p_now);
+    v_days integer[] := (array_fill(0, array[least(greatest(v_today - p_ttls.day, 0), 8)]) || p_ttls.seconds)[1:8];
+begin
+    v_days[1] := greatest(v_days[1], p_seconds);
+    return (v_today, v_days,
+            case when p_is_rise then v_today when v_today - p_ttls.raised_on in (0, 1) then p_ttls.raised_on end);
+end $$;
+
+-- A rise can be lost with its commit. So for a day or two every call that relies on it tells its node, which
+-- puts it back after a loss. A null name is the project. run_group() reads the setting, which is rolled back
+-- with a call that fails.
+create function report_rise(p_project uuid, p_name text, p_ttls recent_ttls) returns void
+language plpgsql as $$
+begin
+    if p_ttls.raised_on is not null then
+        perform set_config('fencepost.rises', concat(
+            current_setting('fencepost.rises', true), json_build_array(p_project, p_name, longest_ttl(p_ttls))), false);
+    end if;
+end $$;
+
+-- Records a use for the project. Returns whether it is longer than all before.
+create function use_project_ttl(p_project uuid, p_seconds integer, p_now timestamptz) returns boolean
+language plpgsql as $$
+declare
+    v_ttls recent_ttls := (select ttls from project_ttls where project_id = p_project);
+    v_is_rise boolean;
+begin
+    if (v_ttls.day = utc_date(p_now) and p_seconds <= v_ttls.seconds[1]) is not true then
+        v_is_rise := p_seconds > coalesce(longest_ttl(v_ttls), 0);
+        insert into project_ttls as known values (p_project, with_ttl(null, p_seconds, p_now, true))
+        on conflict (project_id) do update set ttls = with_ttl(known.ttls, p_seconds, p_now, v_is_rise)
+        returning (ttls).* into v_ttls;
+    end if;
+    if v_ttls.raised_on is not null then
+        perform report_rise(p_project, null, v_ttls);
+    end if;
+    return coalesce(v_is_rise, false);
+end $$;
+
+-- Returns the name's TTLs with this use, for the caller to write. The caller holds the resource's lock.
+create function use_ttl(p_project uuid, p_name text, p_ttls recent_ttls, p_seconds integer, p_now timestamptz, p_is_first boolean)
+returns recent_ttls
+language plpgsql as $$
+declare
+    v_seconds integer := p_seconds;
+    v_ttls recent_ttls;
+begin
+    if not p_is_first and (utc_date(p_now) - p_ttls.day < 7) is not true then
+        -- A holder is older than the record if the clock has jumped by a week, or the record has just begun.
+        select greatest(p_seconds, least(86400, ceil(extract(epoch from max(expires_at - coalesce(last_renewed_at, granted_at))))))
+        into v_seconds from leases where project_id = p_project and resource = p_name and holds_slot having count(*) > 0;
+        v_seconds := coalesce(v_seconds, p_seconds);
+    end if;
+    -- A name's first grant is covered by its project's longest.
+    v_ttls := with_ttl(p_ttls, v_seconds, p_now, use_project_ttl(p_project, v_seconds, p_now)
+                                                  or (not p_is_first and v_seconds > coalesce(longest_ttl(p_ttls), 0)));
+    if v_ttls.raised_on is not null then
+        perform report_rise(p_project, p_name, v_ttls);
+    end if;
+    return v_ttls;
+end $$;
+
+-- use_ttl() for a renewal.
+create function record_ttl(res resources, p_seconds integer, p_now timestamptz) returns void
+language plpgsql as $$
+declare
+    v_ttls recent_ttls := use_ttl(res.project_id, res.name, res.ttls, p_seconds, p_now, false);
+begin
+    if v_ttls is distinct from res.ttls then
+        update resources set ttls = v_ttls where project_id = res.project_id and name = res.name;
+    end if;
+end $$;
+
+-- Puts back the rises that a node remembers, if they may have been lost. Those from before its oldest mark
+-- in this database were not.
+create function restore_rises(p_node uuid, p_rises jsonb) returns void
+language plpgsql as $$
+declare
+    v_kept_below bigint := (select min(number) from marks where node_id = p_node);
+    v_rise record;
+begin
+    for v_rise in
+        select * from jsonb_to_recordset(p_rises) rise (project_id uuid, resource text, seconds integer, mark bigint)
+        where mark >= coalesce(v_kept_below, 0) order by project_id, resource
+    loop
+        if v_rise.resource is not null then
+            insert into remembered_ttls as known values (v_rise.project_id, v_rise.resource, v_rise.seconds, clock())
+            on conflict (project_id, resource) do update
+            set seconds = greatest(known.seconds, excluded.seconds), written_at = excluded.written_at;
+        end if;
+        perform use_project_ttl(v_rise.project_id, v_rise.seconds, clock());
+    end loop;
+    -- This is no group, so nobody would read it.
+    perform set_config('fencepost.rises', '', false);
+end $$;
+
+-- How long a name is paused. One that has no recorded grant waits for its project's longest.
+create function pause_seconds(p_project uuid, res resources) returns integer
+language plpgsql stable as $$
+declare
+    v_own integer := greatest(longest_ttl(res.ttls), case when res.last_token > 0 then (
+        select seconds from remembered_ttls where project_id = p_project and resource = res.name) end);
+begin
+    return greatest(
+        coalesce(v_own, coalesce((select longest_ttl(ttls) from project_ttls where project_id = p_project), 60)
+                        + coalesce(res.lock_delay_seconds, 0)),
+        (select seconds from remembered_ttls where project_id = p_project and resource = ''));
+end $$;

@@ -1,0 +1,129 @@
+//! The TTLs that were longer than their name's or their project's before. If the commit that recorded one
+//! is lost, only this memory makes the pause long enough.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::Serialize;
+use uuid::Uuid;
+
+const MOST_NAMES: usize = 10_000;
+/// After this the holders of an earlier rise have run out, and a lower one replaces it.
+const LONGEST_CLAIM: Duration = Duration::from_secs(48 * 3_600);
+
+/// A project's own longest has no name. The empty name stands for all of a project's names.
+type Subject = (Uuid, Option<String>);
+
+#[derive(Default)]
+pub struct Rises {
+    of_names: HashMap<Subject, Rise>,
+    of_projects: HashMap<Subject, Rise>,
+}
+
+#[derive(Clone, Copy)]
+struct Rise {
+    seconds: u32,
+    /// Of the last group that relied on it.
+    mark: i64,
+    used_at: Duration,
+}
+
+/// As `restore_rises` in the SQL reads it.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Remembered {
+    project_id: Uuid,
+    resource: Option<String>,
+    seconds: u32,
+    mark: i64,
+}
+
+impl Rises {
+    /// Takes what `report_rise` in the SQL wrote: JSON arrays, one after the other.
+    pub fn add(&mut self, reported: &str, mark: i64, now: Duration) -> serde_json::Result<()> {
+        for entry in serde_json::Deserializer::from_str(reported).into_iter() {
+            let (project_id, name, seconds): (Uuid, Option<String>, u32) = entry?;
+            let rise = Rise {
+                seconds,
+                mark,
+                used_at: now,
+            };
+            match name {
+                Some(_) => merge(&mut self.of_names, (project_id, name), rise),
+                None => merge(&mut self.of_projects, (project_id, None), rise),
+            }
+        }
+        if self.of_names.len() > MOST_NAMES {
+            // A pause for these is then longer than need be, but never too short.
+            for ((project_id, _), rise) in self.of_names.drain() {
+                let all_names = (project_id, Some(String::new()));
+                merge(&mut self.of_projects, all_names, rise);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn remembered(&self) -> Vec<Remembered> {
+        let remembered = |((project_id, name), rise): (&Subject, &Rise)| Remembered {
+            project_id: *project_id,
+            resource: name.clone(),
+            seconds: rise.seconds,
+            mark: rise.mark,
+        };
+        let all = self.of_names.iter().chain(&self.of_projects);
+        all.map(remembered).collect()
+    }
+}
+
+fn merge(rises: &mut HashMap<Subject, Rise>, subject: Subject, new: Rise) {
+    let known = rises.entry(subject).or_insert(new);
+    if new.used_at > known.used_at + LONGEST_CLAIM {
+        known.seconds = 0;
+    }
+    known.seconds = known.seconds.max(new.seconds);
+    known.mark = known.mark.max(new.mark);
+    known.used_at = known.used_at.max(new.used_at);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn add(rises: &mut Rises, name: &str, seconds: usize, mark: i64, now: Duration) {
+        let reported = serde_json::json!([Uuid::nil(), name, seconds]).to_string();
+        rises.add(&reported, mark, now).unwrap();
+    }
+
+    fn only(resource: &str, seconds: u32, mark: i64) -> [Remembered; 1] {
+        [Remembered {
+            project_id: Uuid::nil(),
+            resource: Some(resource.to_owned()),
+            seconds,
+            mark,
+        }]
+    }
+
+    #[test]
+    fn a_lower_rise_replaces_a_higher_only_when_its_holders_have_run_out() {
+        let mut rises = Rises::default();
+        add(&mut rises, "job", 600, 1, Duration::ZERO);
+        add(&mut rises, "job", 30, 2, Duration::ZERO);
+        assert_eq!(rises.remembered(), only("job", 600, 2));
+        add(&mut rises, "job", 30, 3, 2 * LONGEST_CLAIM);
+        assert_eq!(rises.remembered(), only("job", 30, 3));
+    }
+
+    #[test]
+    fn too_many_names_become_one_entry_with_the_longest() {
+        let mut rises = Rises::default();
+        for number in 0..=MOST_NAMES {
+            add(
+                &mut rises,
+                &number.to_string(),
+                number % 900,
+                7,
+                Duration::ZERO,
+            );
+        }
+        assert_eq!(rises.remembered(), only("", 899, 7));
+    }
+}
