@@ -114,8 +114,10 @@ alter table fencepost.nodes add column if not exists vouched_at timestamptz;
 
 -- `seconds` has the longest TTL, plus lock delay, of `day` and of each of the 7 days before it.
 -- `raised_on` is set for a day or two after the longest of them has risen.
+-- `longest_at_pause` is what that was when the pause with this number began.
 do $$ begin
-    create type fencepost.recent_ttls as (day date, seconds integer[], raised_on date);
+    create type fencepost.recent_ttls as (
+        day date, seconds integer[], raised_on date, pause_number bigint, longest_at_pause integer);
 exception when duplicate_object then
 end $$;
 
@@ -150,6 +152,6 @@ left join fencepost.resources resource on resource.project_id = used.project_id 
 on conflict do nothing;
 
 insert into fencepost.project_ttls
-select project_id, ((now() at time zone 'UTC')::date, array[max(seconds)], null)::fencepost.recent_ttls
+select project_id, ((now() at time zone 'UTC')::date, array[max(seconds)], null, 0, null)::fencepost.recent_ttls
 from fencepost.remembered_ttls group by project_id
 on conflict do nothing;

@@ -124,7 +124,7 @@ impl Statement<'_> {
 
 /// Made of the schema's hash, constants and placeholders: no input reaches the SQL text. The `case`
 /// puts `commit_durably` first, so that a function whose effect may be lost can turn it off again.
-pub(super) fn query(function: &str, conversion: &str, arguments: PgArguments) -> Query {
+fn query(function: &str, conversion: &str, arguments: PgArguments) -> Query {
     let placeholders: Vec<String> = (1..=arguments.len())
         .map(|index| format!("${index}"))
         .collect();
@@ -134,6 +134,13 @@ pub(super) fn query(function: &str, conversion: &str, arguments: PgArguments) ->
          then {schema}.{function}({placeholders}) end)::text, '')"
     );
     Query { sql, arguments }
+}
+
+/// For a function whose one argument is `jsonb`.
+pub(super) fn query_with_json(function: &str, json: serde_json::Value) -> Result<Query> {
+    let mut arguments = PgArguments::default();
+    arguments.add(json).map_err(Error::internal)?;
+    Ok(query(function, "", arguments))
 }
 
 /// A span as the functions take it.

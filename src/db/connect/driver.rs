@@ -14,7 +14,7 @@ use crate::db::errors::{database_error, leaves_connection_usable, statement_erro
 use crate::db::functions::SCHEMA;
 use crate::db::pool::{Backend, ConnectFailure, Driver, GroupReply, SendFailure};
 use crate::db::reply::Reply;
-use crate::db::statement::query;
+use crate::db::statement::query_with_json;
 use crate::db::witness::{FORMER_SERVER, Findings, Guard, Witness};
 use crate::domain::Error;
 
@@ -134,9 +134,9 @@ impl Connector {
         session: &mut Session,
         report: serde_json::Value,
     ) -> Result<Findings, Error> {
-        let mut arguments = PgArguments::default();
-        arguments.add(report).map_err(Error::internal)?;
-        let sent = self.query(session, query("check_in", "", arguments)).await;
+        let sent = self
+            .query(session, query_with_json("check_in", report)?)
+            .await;
         sent.map_err(|failure| failure.error)?.answer.parse()
     }
 

@@ -199,7 +199,10 @@ impl Connector {
         }
         let fault = match Session::open(self.options(host, purpose)).await {
             Ok(Some(session)) if self.follow(host, session.timeline) => return Ok(session),
-            Ok(Some(_)) => Fault::Unfit("it is a former primary, on an earlier timeline"),
+            Ok(Some(former)) => {
+                self.report_successor(former).await;
+                Fault::Unfit("it is a former primary, on an earlier timeline")
+            }
             Ok(None) => Fault::Unfit("it is a standby, or read-only"),
             Err(error) => Fault::Failed(error),
         };

@@ -8,7 +8,9 @@ use sqlx::{ConnectOptions, PgConnection};
 use tokio::time::{sleep, timeout};
 
 use super::session::writable_timeline;
-use super::{Connector, Purpose};
+use super::{Connector, Purpose, Session, fetch};
+use crate::db::statement::query_with_json;
+use crate::db::witness::Witness;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 const LOOK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -33,6 +35,20 @@ impl Connector {
         };
         if self.hosts.len() > 1 {
             join_all((0..self.hosts.len()).map(watch)).await;
+        }
+    }
+
+    /// A former primary can be made the primary again without a restart, and would then not know that it
+    /// lacks its successor's commits. If this fails, the next attempt to connect tries again.
+    pub(super) async fn report_successor(&self, mut former: Session) {
+        if let Some(report) = self
+            .witness
+            .get()
+            .and_then(Witness::report_for_former_primary)
+            && let Ok(query) = query_with_json("report_successor", report)
+        {
+            let report = fetch::<(Option<String>,)>(&mut former.connection, query);
+            let _ = timeout(LOOK_TIMEOUT, report).await;
         }
     }
 

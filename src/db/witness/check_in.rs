@@ -103,6 +103,16 @@ impl Witness {
         Err(database_error("its clock or its server keeps changing"))
     }
 
+    /// The part of a `node_report` that tells of a loss. `None` if the node has acknowledged nothing.
+    pub fn report_for_former_primary(&self) -> Option<Value> {
+        let memory = self.memory();
+        Some(json!({
+            "node_id": self.node_id,
+            "idle_ms": (now() - memory.acknowledged_at?).as_millis(),
+            "rises": memory.rises.remembered(),
+        }))
+    }
+
     /// The SQL type `node_report`.
     fn describe(&self, guard: &Guard<'_>, unneeded: &Range<i64>, news: &News) -> Value {
         let memory = self.memory();

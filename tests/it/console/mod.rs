@@ -19,6 +19,7 @@ mod markup;
 mod members;
 mod monitoring;
 mod overdue;
+mod pauses;
 mod prometheus;
 mod protections;
 mod quota_mail;

@@ -136,7 +136,7 @@ async fn after_a_restore_recover_keeps_new_holders_out_until_forgotten_ones_have
         json!({"revoked_leases": 1, "token_floor": forgotten["fencing_token"]}),
     );
     restored
-        .set_clock("(select paused_until - interval '300 seconds' from projects)")
+        .set_clock("(select paused_until - interval '300 seconds' from recovery)")
         .await;
     let nodes = [
         Node::start(&restored.url, &[]),

@@ -10,10 +10,12 @@ use crate::support::{Database, Node, World};
 async fn a_call_that_waited_for_the_lock_sees_the_time_after_it() {
     let World { a, b, db, .. } = &World::new().await;
     // The real clock, since the point is that it is not the transaction's.
-    let lease = a.hold("job", 1).await;
+    // The rival takes the other slot: a wait looks like a jump, so this one is not yet free to it.
+    let request = |ttl| json!({"resource": "job", "capacity": 2, "ttl_seconds": ttl});
+    let lease = a.acquire(request(1)).await.is(200, "GRANTED");
     let mut lock = db.lock_resource("job").await;
     let renewal = a.start(&lease.path("/renew"), Value::Null);
-    let rival = b.start("/v1/leases", json!({"resource": "job", "ttl_seconds": 100}));
+    let rival = b.start("/v1/leases", request(100));
     db.await_blocked(2).await;
     run(&mut lock, "select pg_sleep_until(expires_at) from leases").await;
     let unlocked_at = db.value("select clock_timestamp()").await;

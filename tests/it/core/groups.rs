@@ -141,13 +141,13 @@ async fn calls_beside_a_stalled_row_and_a_failing_call_are_answered() {
 #[tokio::test]
 async fn a_read_waits_for_no_flush_and_an_effect_does() {
     let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
-    let log_write = db.function("log_write").await;
+    // Check-ins write marks too, and this holds them up.
+    let mut check_ins = db.connect().await;
+    run(&mut check_ins, "begin; select from nodes for update").await;
     let flushes = async |call: &dyn Fn() -> tokio::task::JoinHandle<_>| {
-        db.run(&format!("select setval('{log_write}', 2)")).await;
+        let before = db.count("marks").await;
         call().await.unwrap();
-        db.value(&format!("select last_value from {log_write}"))
-            .await
-            == 1
+        db.count("marks").await == before + 1
     };
     let acquire = || {
         a.start(

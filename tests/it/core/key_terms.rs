@@ -6,10 +6,10 @@ use crate::support::Database;
 use crate::support::database::{admin, run};
 
 const STALE_KEYS: &str = "api_keys join projects project on project.id = project_id join plans plan on plan.name = project.plan
-    where (project_exists, project_is_suspended, api_keys.token_floor, api_keys.paused_until,
+    where (project_exists, project_is_suspended, api_keys.token_floor,
            api_keys.monthly_units, api_keys.free_renewals, api_keys.calls_per_minute, api_keys.burst_calls)
           is distinct from
-          (deleted_at is null, suspended_at is not null, project.token_floor, project.paused_until,
+          (deleted_at is null, suspended_at is not null, project.token_floor,
            plan.monthly_units, plan.free_renewals, plan.calls_per_minute, plan.burst_calls)";
 
 #[tokio::test]

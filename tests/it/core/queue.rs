@@ -85,7 +85,7 @@ async fn nobody_jumps_a_present_waiter() {
     );
     // Its node cannot claim the slot while it is stopped, and is made to count as alive meanwhile.
     nodes[1].signal(Signal::SIGSTOP);
-    db.await_count(&format!("{RUNNING} and query like '%heartbeat(%'"), 0)
+    db.await_count(&format!("{RUNNING} and query like '%check_in(%'"), 0)
         .await;
     // A heartbeat from the future would count as dead.
     let lies_ahead = db.function("lies_ahead").await;

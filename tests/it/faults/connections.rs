@@ -86,7 +86,7 @@ async fn a_heartbeat_that_cannot_reconnect_takes_an_idle_connection() {
     let has_spares = async || server.db.count(BACKENDS).await >= 5;
     a_stalled_burst_is_granted(&server, &api, "the node has spare connections", has_spares).await;
 
-    let beating = format!("{BACKENDS} and query like '%.heartbeat(%'");
+    let beating = format!("{BACKENDS} and query like '%.check_in(%'");
     let cut = format!("select pg_terminate_backend(pid, 10000) from {beating}");
     server.db.run("alter role tenant nologin").await;
     server.db.run(&cut).await;

@@ -31,7 +31,7 @@ enum OldPrimary {
 }
 
 async fn fail_over(route: Route, old_primary: OldPrimary) {
-    let mut pair = Pair::asynchronous().await;
+    let mut pair = Pair::synchronous().await;
     let folder = tempfile::tempdir().unwrap();
     let pointer = folder.path().join("primary");
     symlink(pair.primary.socket(), &pointer).unwrap();
@@ -156,10 +156,12 @@ async fn a_former_primary_is_not_used_while_a_node_knows_of_a_later_one() {
 async fn the_old_primary_rejoins_as_a_standby_and_takes_over_again() {
     let mut pair = Pair::asynchronous().await;
     let (_nodes, [a, b]) = pair.nodes();
-    pair.fail_over().await;
+    pair.primary.stop();
+    pair.standby.promote().await;
     let lease = insist::hold(&a, "job").await;
 
-    let _replication = pair.primary.rejoin(&pair.standby).await;
+    let replication = pair.standby.link().await;
+    pair.primary.rejoin(&pair.standby, &replication).await;
     pair.standby.stop();
     pair.primary.promote().await;
     for api in [a, b] {

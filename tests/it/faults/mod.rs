@@ -18,6 +18,6 @@ mod overload;
 pub mod own_postgres;
 mod pgbouncer;
 mod raw_http;
+mod recovery;
 mod replication;
-mod restore;
 mod unheard_grant;

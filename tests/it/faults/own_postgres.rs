@@ -110,14 +110,12 @@ impl Postgres {
         (standby, link)
     }
 
-    /// Throws this server's data away, and makes it a standby that streams through the returned link.
-    pub async fn rejoin(&mut self, primary: &Self) -> Proxy {
-        let link = primary.link().await;
+    /// Throws this server's data away, and makes it a standby that streams through the link.
+    pub async fn rejoin(&mut self, primary: &Self, link: &Proxy) {
         self.wipe();
         primary.base_backup(&link.url, &self.data(), AS_STANDBY);
         self.start();
         primary.db.await_count(STREAMING, 1).await;
-        link
     }
 
     pub async fn require_standby(&self) {

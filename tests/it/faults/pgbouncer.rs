@@ -14,6 +14,7 @@ use tokio::process::{Child, Command};
 
 use super::insist;
 use super::own_postgres::address;
+use super::recovery::{assert_paused, restores};
 use crate::support::api::tally;
 use crate::support::database::admin;
 use crate::support::metrics::metric;
@@ -94,6 +95,27 @@ async fn session_pooling_works() {
     pooler.to_database.set(Link::Open);
     insist::renew(&a, &lease).await.is(200, "RENEWED");
     assert!(!nodes[0].log().contains("transaction mode"));
+}
+
+/// The pooler keeps the node's connections open while the tables go back.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "run by scripts/checks/pgbouncer"]
+async fn lost_commits_are_noticed_behind_it() {
+    for (pool_mode, parameters) in [
+        ("session", ""),
+        ("transaction", "&statement-cache-capacity=0"),
+    ] {
+        let (db, folder) = (Database::new().await, TempDir::new().unwrap());
+        let pooler = PgBouncer::start(&db, pool_mode).await;
+        let node = Node::start(&(pooler.url.clone() + parameters), &[]);
+        let api = node.api(&db.project("main", "unlimited"));
+        let dump = restores::dump(&db, &folder);
+        insist::hold(&api, "job").await;
+
+        restores::restore_under(&node, &db, &dump);
+        let denial = assert_paused(&api, "job", "lost_commits").await;
+        assert!(denial["retry_after_seconds"].as_u64() > Some(500));
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::insist;
 use super::own_postgres::{Postgres, address};
+use super::recovery::assert_paused;
 use crate::support::database::admin;
 use crate::support::metrics::metric;
 use crate::support::proxy::Link;
@@ -20,6 +21,12 @@ pub struct Pair {
     pub links: [Proxy; 2],
     pub primary: Postgres,
     pub standby: Postgres,
+}
+
+/// Lists both servers, this one first.
+pub fn url_of(links: &[Proxy; 2], first: usize) -> String {
+    let [first, last] = [first, 1 - first].map(|index| address(&links[index].url));
+    format!("postgres://fencepost@{first},{last}/postgres")
 }
 
 impl Pair {
@@ -36,16 +43,14 @@ impl Pair {
         }
     }
 
-    async fn synchronous() -> Self {
+    pub async fn synchronous() -> Self {
         let pair = Self::asynchronous().await;
         pair.primary.require_standby().await;
         pair
     }
 
-    /// Lists both servers, the primary first or last.
     pub fn url(&self, first: usize) -> String {
-        let [first, last] = [first, 1 - first].map(|index| address(&self.links[index].url));
-        format!("postgres://fencepost@{first},{last}/postgres")
+        url_of(&self.links, first)
     }
 
     pub fn nodes(&self) -> ([Node; 2], [Api; 2]) {
@@ -217,6 +222,8 @@ async fn tokens_rise_after_promoting_a_standby_that_lagged() {
     let lost = [a.hold("known", 600).await, a.hold("new", 600).await];
     pair.fail_over().await;
 
+    assert_paused(&b, "known", "lost_commits").await;
+    admin(&pair.url(0), &["end-pause"]);
     for lost in lost {
         let next = insist::hold(&b, lost.text("resource")).await;
         assert!(next.token() > lost.token());

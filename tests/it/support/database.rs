@@ -24,6 +24,22 @@ pub const RUNNING: &str = "pg_stat_activity where datname = current_database() a
 pub const BLOCKED: &str = "pg_locks join pg_stat_activity using (pid)
     where datname = current_database() and waitstart < clock_timestamp() - interval '60 milliseconds'";
 
+/// Adds the table `clock_shift` to the server's clock, as each installed build reads it.
+pub const SHIFTABLE_CLOCK: &str = "
+    do $do$ declare functions text; begin
+        if to_regclass('public.clock_shift') is not null then return; end if;
+        create table public.clock_shift as select 0::bigint as micros;
+        grant select on public.clock_shift to public;
+        for functions in select name from fencepost.function_schemas loop
+            execute format($create$
+                create or replace function %I.server_clock() returns timestamptz language plpgsql volatile as $$
+                begin
+                    return clock_timestamp() + (select micros from public.clock_shift) * interval '1 microsecond';
+                end $$
+            $create$, functions);
+        end loop;
+    end $do$";
+
 pub struct Cluster {
     pub sockets: PathBuf,
     /// The folder of `pg_dump` and the other Postgres programs.
@@ -320,6 +336,15 @@ impl Database {
             .await;
     }
 
+    /// Sets how many seconds the server's clock is ahead. Unlike a step of the lease clock, nodes notice this.
+    pub async fn shift_server_clock(&self, seconds: i64) {
+        self.run(SHIFTABLE_CLOCK).await;
+        self.run(&format!(
+            "update clock_shift set micros = {seconds}::bigint * 1000000"
+        ))
+        .await;
+    }
+
     async fn change_clock(&self, assignments: &str) {
         self.run(&format!(
             "do $$ declare target text; begin
@@ -327,7 +352,7 @@ impl Database {
                 create table public.test_clock as select null::timestamptz as frozen_at, interval '0' as shift;
                 for target in select name from function_schemas loop
                     execute format('create or replace function %I.clock() returns timestamptz language sql volatile as %L',
-                        target, 'select coalesce(frozen_at, clock_timestamp()) + shift from public.test_clock');
+                        target, format('select coalesce(frozen_at, %I.server_clock()) + shift from public.test_clock', target));
                     -- A slow call must not keep a slot taken on a clock that stands still.
                     execute format('create or replace function %I.clock_lead(p_expected timestamptz) returns interval
                                     language sql as %L', target, 'select make_interval()');

@@ -67,6 +67,8 @@ pub struct Proxy {
     pub url: String,
     link: watch::Sender<Link>,
     upstream: watch::Sender<Upstream>,
+    /// Changes with each new connection.
+    accepted: watch::Receiver<()>,
     _accepting: AbortOnDropHandle<()>,
 }
 
@@ -92,9 +94,11 @@ impl Proxy {
         let url = url(listener.local_addr().unwrap());
         let (link, state) = watch::channel(Link::Open);
         let (upstream, target) = watch::channel(upstream);
+        let (accept, accepted) = watch::channel(());
         let accepting = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
+                accept.send_replace(());
                 while connections.try_join_next().is_some() {}
                 connections.spawn(connect(client, target.borrow().clone(), state.clone()));
             }
@@ -103,12 +107,20 @@ impl Proxy {
             url,
             link,
             upstream,
+            accepted,
             _accepting: AbortOnDropHandle::new(accepting),
         }
     }
 
     pub fn set(&self, link: Link) {
         self.link.send_replace(link);
+    }
+
+    /// Resolves at the first connection after this call.
+    pub fn next_connection(&self) -> impl Future<Output = ()> + use<> {
+        let mut accepted = self.accepted.clone();
+        accepted.mark_unchanged();
+        async move { accepted.changed().await.unwrap() }
     }
 
     /// Sends new connections to another node. With `None` they are closed: a stopped node's port

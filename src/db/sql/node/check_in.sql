@@ -50,10 +50,19 @@ begin
         'is_accepted', v_is_accepted, 'is_lost', v_is_lost, 'epoch', state.epoch, 'timeline', state.timeline,
         'has_synchronous_standby', current_setting('synchronous_standby_names') <> '',
         'time', server_clock(), 'stepped_micros', state.stepped_micros,
-        'vouched_at', (select max(vouched_at) from nodes where id <> report.node_id),
+        'vouched_at', case when report.expected_time is not null or is_another_node_connected()
+                           then (select max(vouched_at) from nodes where id <> report.node_id) end,
         'is_roll_call', state.roll_call_until is not null,
         'pause', case when may_pause(state) then pause_json(current_pause(state, coalesce(state.longest_seconds, 0), clock(), '0')) end);
 end $$;
+
+-- If none is, a starting node need not wait to hear of a jump. Each connection's name ends in its process's id.
+create function is_another_node_connected() returns boolean
+language sql as $$
+    select exists (select from pg_stat_activity
+                   where datname = current_database() and application_name like 'fencepost calls %'
+                     and application_name <> current_setting('application_name'))
+$$;
 
 create function has_marks(p_node uuid, p_marks bigint[]) returns boolean
 language sql stable as $$ select count(*) = cardinality(p_marks) from marks where node_id = p_node and number = any (p_marks) $$;
@@ -67,15 +76,21 @@ begin
         state := after_clock_step(state, report.step_micros);
     end if;
     if p_is_lost then
-        perform restore_rises(report.node_id, report.rises);
-        state := after_loss(state, clock() - report.idle_ms * interval '1 millisecond');
-        -- The clock of the server that gave the lost tokens may have been ahead of this one.
-        state.token_floor := next_token(0, report.expected_time, state.token_floor);
+        state := apply_loss(state, report);
     end if;
     if report.node_id = any (state.awaited_nodes) then
         state := after_answer(state, report.node_id, report.failover_is_synchronous);
     end if;
     return without_the_past(state, clock_lead(report.expected_time));
+end $$;
+
+create function apply_loss(state recovery, report node_report) returns recovery
+language plpgsql as $$
+begin
+    perform restore_rises(report.node_id, report.rises);
+    -- The clock of the server that gave the lost tokens may have been ahead of this one.
+    state.token_floor := next_token(0, report.expected_time, state.token_floor);
+    return after_loss(state, clock() - report.idle_ms * interval '1 millisecond');
 end $$;
 
 create function record_heartbeat(report node_report) returns void

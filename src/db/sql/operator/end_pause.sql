@@ -14,7 +14,7 @@ begin
     else
         update projects set ended_pause = state.pause_number where id = p_project and ended_pause < state.pause_number;
         if found then
-            v_pause := current_pause(state, pause_seconds(p_project, null), clock(), '0');
+            v_pause := current_pause(state, pause_seconds(state, p_project, null), clock(), '0');
         end if;
         if is_paused(v_pause) then
             perform audit_project(p_project, null, 'pause.end', '{}');

@@ -46,7 +46,7 @@ declare
     state recovery := (select recovery from recovery);
     v_applies boolean := (select ended_pause < state.pause_number from projects where id = caller.project_id);
 begin
-    return current_pause(state, case when v_applies then pause_seconds(caller.project_id, res) end, caller.now, caller.clock_lead);
+    return current_pause(state, case when v_applies then pause_seconds(state, caller.project_id, res) end, caller.now, caller.clock_lead);
 end $$;
 
 -- The pause of the project's longest name.
@@ -112,7 +112,7 @@ declare
     v_project record;
     v_count integer := 0;
 begin
-    if state.unannounced_after is null or state.roll_call_until is not null then
+    if state.unannounced_after is null or state.roll_call_until > server_clock() then
         return 0;
     end if;
     for v_project in
@@ -123,7 +123,7 @@ begin
         state.unannounced_after := v_project.id;
         continue when v_project.ended_pause >= state.pause_number;
         perform audit_project(v_project.id, null, case when v_is_set then 'pause.start' else 'pause.end' end,
-                              coalesce(pause_json(last_pause(state, pause_seconds(v_project.id, null)))::jsonb, '{}'));
+                              coalesce(pause_json(last_pause(state, pause_seconds(state, v_project.id, null)))::jsonb, '{}'));
     end loop;
     update recovery
     set unannounced_after = case when v_count = 200 then state.unannounced_after end, is_announced = v_is_set or v_count = 200;

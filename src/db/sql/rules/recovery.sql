@@ -88,7 +88,7 @@ create function publish_pause(state recovery) returns recovery
 language plpgsql as $$
 begin
     state.longest_seconds := (
-        select coalesce(max(coalesce(longest_ttl(ttls), 60)), 60)
+        select coalesce(max(coalesce(longest_at_pause(ttls, state.pause_number), 60)), 60)
         from projects left join project_ttls on project_id = id where deleted_at is null);
     state.unannounced_after := nil_uuid();
     return state;

@@ -107,8 +107,9 @@ end $$;
 create function seconds_until(p_time timestamptz, caller standing) returns bigint
 language sql stable as $$ select greatest(ceil(extract(epoch from p_time - caller.now))::bigint, 1) $$;
 
--- Records what time has done to a locked resource, so that no clock step can undo it.
-create function settle(res resources, caller standing) returns void
+-- Records what time has done to a locked resource, so that no clock step can undo it. Returns whether
+-- there was anything to record.
+create function settle(res resources, caller standing) returns boolean
 language plpgsql as $$
 declare
     v_now timestamptz := caller.now;
@@ -125,6 +126,7 @@ begin
         holds_slot = slot_frees_at(lease, res, caller) > v_now
     where lease.project_id = res.project_id and lease.resource = res.name and lease.holds_slot
       and case when lease.end_reason is null then lease.expires_at else slot_frees_at(lease, res, caller) end <= v_now;
+    return found;
 end $$;
 
 -- Records the end of a lease that a call tried to use, and the attempt.

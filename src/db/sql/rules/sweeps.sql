@@ -31,8 +31,9 @@ begin
         continue when not v_holder.is_due or (res.project_id, res.name) = (v_holder.project_id, v_holder.resource);
         select * into res from resources where project_id = v_holder.project_id and name = v_holder.resource
         for update skip locked;
-        if found then
-            perform settle(res, sweeper);
+        continue when not found;
+        -- After a jump of the clock, a slot that looks due may have to stay empty.
+        if settle(res, sweeper) then
             v_settled := v_settled + 1;
             exit when v_settled = 200;
         end if;

@@ -14,6 +14,12 @@ begin
     return greatest(v_days[1], v_days[2], v_days[3], v_days[4], v_days[5], v_days[6], v_days[7], v_days[8]);
 end $$;
 
+-- A longer TTL that is used after a pause has begun must not lengthen it.
+create function longest_at_pause(p_ttls recent_ttls, p_pause_number bigint) returns integer
+language sql immutable as $$
+    select case when p_ttls.pause_number = p_pause_number then p_ttls.longest_at_pause else longest_ttl(p_ttls) end
+$$;
+
 -- The time from which a reply counts `valid_for_ms`. While the clock is set back an expiry looks far off,
 -- but no holder is promised longer than a pause or a jump would wait for it.
 create function valid_from(p_expires_at timestamptz, p_now timestamptz, p_longest_ttl integer) returns timestamptz
@@ -26,14 +32,16 @@ language sql immutable as $$
 $$;
 
 create function with_ttl(p_ttls recent_ttls, p_seconds integer, p_now timestamptz, p_is_rise boolean) returns recent_ttls
-language plpgsql immutable as $$
+language plpgsql stable as $$
 declare
+    v_pause_number bigint := (select pause_number from recovery);
     v_today date := utc_date(p_now);
     v_days integer[] := (array_fill(0, array[least(greatest(v_today - p_ttls.day, 0), 8)]) || p_ttls.seconds)[1:8];
 begin
     v_days[1] := greatest(v_days[1], p_seconds);
     return (v_today, v_days,
-            case when p_is_rise then v_today when v_today - p_ttls.raised_on in (0, 1) then p_ttls.raised_on end);
+            case when p_is_rise then v_today when v_today - p_ttls.raised_on in (0, 1) then p_ttls.raised_on end,
+            v_pause_number, longest_at_pause(p_ttls, v_pause_number));
 end $$;
 
 -- A rise can be lost with its commit. So for a day or two every call that relies on it tells its node, which
@@ -119,20 +127,21 @@ begin
             set seconds = greatest(known.seconds, excluded.seconds), written_at = excluded.written_at;
         end if;
         perform use_project_ttl(v_rise.project_id, v_rise.seconds, clock());
+        update project_ttls set ttls.longest_at_pause = v_rise.seconds
+        where project_id = v_rise.project_id and v_rise.seconds > coalesce((ttls).longest_at_pause, 0);
     end loop;
     -- This is no group, so nobody would read it.
     perform set_config('fencepost.rises', '', false);
 end $$;
 
 -- How long a name is paused. One that has no recorded grant waits for its project's longest.
-create function pause_seconds(p_project uuid, res resources) returns integer
+create function pause_seconds(state recovery, p_project uuid, res resources) returns integer
 language plpgsql stable as $$
 declare
-    v_own integer := greatest(longest_ttl(res.ttls), case when res.last_token > 0 then (
+    v_own integer := greatest(longest_at_pause(res.ttls, state.pause_number), case when res.last_token > 0 then (
         select seconds from remembered_ttls where project_id = p_project and resource = res.name) end);
 begin
     return greatest(
-        coalesce(v_own, coalesce((select longest_ttl(ttls) from project_ttls where project_id = p_project), 60)
-                        + coalesce(res.lock_delay_seconds, 0)),
+        coalesce(v_own, (select longest_at_pause(ttls, state.pause_number) from project_ttls where project_id = p_project), 60),
         (select seconds from remembered_ttls where project_id = p_project and resource = ''));
 end $$;

@@ -26,7 +26,7 @@ use versions::Versions;
 
 const EMPTY_TABLES: &str = "
     delete from leases; delete from progress; delete from expectations; delete from resources; delete from receipts;
-    delete from usage; update projects set paused_until = null";
+    delete from usage; update recovery set paused_until = null";
 
 /// What the sequences must reach between them: a status, and then fields that are set or have a value.
 #[rustfmt::skip]

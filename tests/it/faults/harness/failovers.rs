@@ -7,8 +7,10 @@ use fencepost_client::{Client, LeaseGuard};
 
 use super::clock::{Micros, SECOND};
 use super::history::{Events, Strike};
-use super::system::Outage;
+use super::system::{Outage, Setup, System, Topology};
 use super::{Fault, Harness};
+use crate::faults::insist;
+use crate::faults::recovery::assert_paused;
 use crate::support::{database, setting};
 
 /// `docs/high-availability.md` says that this rides out a failover.
@@ -89,6 +91,28 @@ async fn short_run() {
     // How long a failover takes is for the long run to judge.
     let ttl = 3_600;
     survive(&[Outage::KillPostgres, Outage::CutOffFromPeers], 1, ttl).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "run by scripts/checks/patroni"]
+async fn a_former_primary_that_promotes_itself_without_the_later_commits_pauses() {
+    let system = System::start(Setup::default(), Topology::Patroni).await;
+    let api = system.api(0, 0);
+    let grant = async {
+        insist::hold(&api, "job").await;
+    };
+    system
+        .postgres
+        .patroni()
+        .promote_former_primary(grant)
+        .await;
+
+    let mut connection = system.postgres.patroni().connect_to_primary().await;
+    let leases = sqlx::query_scalar("select count(*) from fencepost.leases");
+    let leases: i64 = leases.fetch_one(&mut connection).await.unwrap();
+    assert_eq!(leases, 0, "the race did not lose the grant");
+    let denial = assert_paused(&system.api(1, 0), "job", "lost_commits").await;
+    assert!(denial["retry_after_seconds"].as_u64() > Some(300));
 }
 
 #[tokio::test(flavor = "multi_thread")]

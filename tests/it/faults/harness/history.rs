@@ -15,7 +15,7 @@ use super::request::{Lease, Request};
 use crate::support::eventually;
 
 /// One sending of a request.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     pub request: Request,
     #[expect(dead_code, reason = "for the reader of a saved history")]
@@ -62,8 +62,34 @@ pub struct Events {
     pub strikes: Vec<Strike>,
     /// Times in which nothing reached the synchronous standby.
     pub standby_stalls: Vec<Range<Micros>>,
+    /// Times of which the database may have lost any commit.
+    pub losses: Vec<Range<Micros>>,
     /// The body of each 503.
     pub outages: Vec<String>,
+}
+
+impl Events {
+    /// A call whose commit may have been lost is like one with no reply: it took place, or it did not.
+    pub fn without_lost_replies(&self) -> Self {
+        let doubt = |call: &Call| {
+            let mut losses = self.losses.iter();
+            match losses.any(|loss| loss.start <= call.finished && call.sent <= loss.end) {
+                true => Call {
+                    request: call.request.clone(),
+                    finished: NEVER,
+                    reply: None,
+                    ..*call
+                },
+                false => call.clone(),
+            }
+        };
+        Self {
+            calls: self.calls.iter().map(doubt).collect(),
+            steps: self.steps.clone(),
+            losses: self.losses.clone(),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Default)]
@@ -139,6 +165,9 @@ impl History {
                 "{}..{} {fault:?} node {node}",
                 strike.began, strike.healed
             )?;
+        }
+        for loss in &events.losses {
+            writeln!(file, "{loss:?} lost")?;
         }
         for step in &events.steps {
             writeln!(file, "{} {step:?}", step.began)?;

@@ -51,7 +51,7 @@ impl Harness {
         println!("FAULT_SEED={seed}");
         let mut rng = Rng::with_seed(seed);
         let topology = faults.iter().find_map(|fault| match fault {
-            Fault::StallStandby(_) => Some(Topology::WithStandby),
+            Fault::StallStandby(_) | Fault::CancelCommits => Some(Topology::WithStandby),
             Fault::Patroni(_) => Some(Topology::Patroni),
             _ => None,
         });

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use futures_util::future::join_all;
+use futures_util::future::{FutureExt, join, join_all};
 use futures_util::stream::{self, StreamExt};
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, RwLock};
 use tokio::time::sleep;
 
 use super::clock::{MILLISECOND, Micros, SECOND, Step, now};
@@ -20,6 +20,10 @@ use crate::support::proxy::Link;
 const MOST_AT_ONCE: usize = 4;
 /// Past the deadline of a call, at which its node gives up on the backend.
 const STALL: Duration = Duration::from_secs(6);
+/// Two check-ins, and well within a roll call.
+const TIME_TO_REPORT: Duration = Duration::from_millis(1_500);
+/// Their TTLs rise at any time, and a rise is not waited for if it is lost with its node.
+const CONTENDERS_RUN_OUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -43,13 +47,26 @@ pub enum Fault {
     ConnectionLimit(u32),
     /// The synchronous standby hears nothing, while `synchronous_commit` has this default.
     StallStandby(&'static str),
+    /// While the synchronous standby hears nothing, the commits that wait for it are cancelled.
+    CancelCommits,
+    /// A standby that lacks the last seconds is promoted. This many nodes die with the primary.
+    PromoteLaggingStandby(usize),
+    /// A copy from some seconds ago is put back. This many nodes die, and start before the others can report.
+    PutBackSnapshot(usize),
     Patroni(Outage),
 }
 
 impl Fault {
-    /// Of a single server.
+    pub const LOSSES: [Self; 4] = [
+        Self::PromoteLaggingStandby(0),
+        Self::PromoteLaggingStandby(NODES),
+        Self::PutBackSnapshot(0),
+        Self::PutBackSnapshot(1),
+    ];
+
+    /// Of a single server, but for the losses.
     #[rustfmt::skip]
-    pub fn all() -> Vec<Self> {
+    pub fn lossless() -> Vec<Self> {
         let (late, prompt) = (Duration::from_millis(300), Duration::ZERO);
         let slow = |requests, replies| Link::Slow { requests, replies };
         let links = [
@@ -60,7 +77,7 @@ impl Fault {
             Self::KillNode, Self::StopNode, Self::PauseNode, Self::KillClients, Self::PauseClients,
             Self::CrashPostgres, Self::KillBackend, Self::ClockAhead, Self::ClockBack, Self::ClockBounce,
             Self::LazyCrash, Self::ConnectionLimit(4), Self::ConnectionLimit(12),
-            Self::StallStandby("on"), Self::StallStandby("local"),
+            Self::StallStandby("on"), Self::StallStandby("local"), Self::CancelCommits,
         ];
         [&others[..], &links.map(Self::ClientLink), &links.map(Self::DatabaseLink)].concat()
     }
@@ -82,6 +99,8 @@ struct Targets {
     database_links: [Mutex<()>; NODES],
     clock_shift: Mutex<Micros>,
     role: Mutex<()>,
+    /// A loss strikes alone. With other faults it could fall among the cases that are not promised.
+    others: RwLock<()>,
 }
 
 impl Nemesis {
@@ -97,6 +116,7 @@ impl Nemesis {
                 database_links: Default::default(),
                 clock_shift: Mutex::default(),
                 role: Mutex::default(),
+                others: RwLock::default(),
             },
         }
     }
@@ -133,11 +153,17 @@ impl Targets {
         // The long ones outlast a node's heartbeat and a call's deadline.
         let long = rng.u32(..8) == 0;
         let length = Duration::from_millis(rng.u64(if long { 4_000..6_000 } else { 200..2_500 }));
+        let _turn = match fault {
+            Fault::PromoteLaggingStandby(_) | Fault::PutBackSnapshot(_) => {
+                (Some(self.others.write().await), None)
+            }
+            _ => (None, Some(self.others.read().await)),
+        };
         let (node, mut began) = (rng.usize(..NODES), now());
         let member = &self.system.members[node];
         match fault {
-            Fault::KillNode => member.restart(SIGKILL, length).await,
-            Fault::StopNode => member.restart(SIGTERM, length).await,
+            Fault::KillNode => member.restart(SIGKILL, sleep(length)).await,
+            Fault::StopNode => member.restart(SIGTERM, sleep(length)).await,
             Fault::PauseNode => member.pause(length).await,
             Fault::KillClients => clients.iter().for_each(|client| client.kill()),
             Fault::PauseClients => {
@@ -147,7 +173,11 @@ impl Targets {
             Fault::CrashPostgres => self.system.postgres.crash(length / 4).await,
             Fault::KillBackend => self.system.postgres.kill_backend().await,
             Fault::ClockAhead | Fault::ClockBack | Fault::ClockBounce => {
+                // A step is seen only by a node that is there throughout.
+                let _witness = member.keep_running().await;
+                let _link = self.database_links[node].lock().await;
                 self.disturb_clock(fault, length, rng).await;
+                sleep(TIME_TO_REPORT).await;
             }
             Fault::ClientLink(link) => {
                 let _turn = self.client_links[node].lock().await;
@@ -171,9 +201,21 @@ impl Targets {
                     .await;
             }
             Fault::StallStandby(default) => {
-                self.with_commit_default(default, self.stall_standby())
+                self.with_commit_default(default, self.stall_standby(sleep(STALL)))
                     .await;
             }
+            Fault::CancelCommits => {
+                let cancel = async {
+                    for _ in 0..10 {
+                        sleep(length / 10).await;
+                        self.system.postgres.cancel_waiting_commits().await;
+                    }
+                };
+                let _turn = self.role.lock().await;
+                self.stall_standby(cancel).await;
+            }
+            Fault::PromoteLaggingStandby(dying) => self.lose_commits(true, dying, length).await,
+            Fault::PutBackSnapshot(dying) => self.lose_commits(false, dying, length).await,
             Fault::Patroni(outage) => {
                 began = self
                     .system
@@ -206,13 +248,47 @@ impl Targets {
             .await;
     }
 
-    async fn stall_standby(&self) {
+    async fn stall_standby(&self, meanwhile: impl Future<Output = ()>) {
         let link = self.system.postgres.standby_link();
         link.set(Link::Silent);
         let began = now();
-        sleep(STALL).await;
+        meanwhile.await;
         self.history.events().standby_stalls.push(began..now());
         link.set(Link::Open);
+    }
+
+    async fn lose_commits(&self, is_promoted: bool, dying: usize, length: Duration) {
+        let (system, postgres) = (&self.system, &self.system.postgres);
+        let _no_rises = match dying {
+            0 => None,
+            _ => Some(system.nodes_will_die.write().await),
+        };
+        let began = now();
+        let copy = postgres.copy().await;
+        // By then each node has checked in, which is how one notices that another's commits are gone.
+        sleep(length + TIME_TO_REPORT).await;
+
+        let (dead, living) = system.members.split_at(dying);
+        let late = living.iter().filter(|_| dying > 0);
+        let late: Vec<_> = late.flat_map(|member| &member.database_link).collect();
+        late.iter().for_each(|link| link.set(Link::Cut));
+        let replaced = async {
+            postgres.put_back(copy, is_promoted).await;
+            self.history.events().losses.push(began..now());
+        };
+        let replaced = replaced.shared();
+        let downtime = || join(replaced.clone(), sleep(CONTENDERS_RUN_OUT)).map(drop);
+        let restarts = dead
+            .iter()
+            .map(|member| member.restart(SIGKILL, downtime()));
+        let reconnect = async {
+            match late.is_empty() {
+                true => replaced.clone().await,
+                false => downtime().then(|()| sleep(TIME_TO_REPORT)).await,
+            }
+            late.iter().for_each(|link| link.set(Link::Open));
+        };
+        join(join_all(restarts), reconnect).await;
     }
 
     /// Ends with the clock at its highest, or abandoned leases would block their slots for an hour.

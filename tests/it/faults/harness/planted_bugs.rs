@@ -4,7 +4,7 @@
 use sqlx::PgConnection;
 
 use super::Fault::*;
-use super::system::Outage;
+use super::system::{NODES, Outage};
 use super::{Fault, Harness, Rule};
 use crate::support::database::run;
 
@@ -20,7 +20,8 @@ struct Bug {
 impl Bug {
     async fn plant(&self, mut connection: PgConnection) {
         let find = "select pg_get_functiondef(oid), pronamespace::regnamespace::text from pg_proc
-                    where proname = $1 and pronamespace <> 'pg_catalog'::regnamespace";
+                    where proname = $1 and pronamespace <> 'pg_catalog'::regnamespace
+                    order by pronargs desc";
         let found = sqlx::query_as(find).bind(self.function);
         let (source, schema): (String, String) = found.fetch_one(&mut connection).await.unwrap();
         assert_eq!(
@@ -84,7 +85,7 @@ planted! {
     tokens_come_from_the_clock_alone: "next_token",
         "p_last + 1," => "", [ClockBack], Tokens;
     a_reply_is_sent_before_its_group_is_durable: "run_group",
-        "commit_durably() ||" => "set_config('synchronous_commit', 'off', true) ||", [CrashPostgres], Durability;
+        "commit_durably()" => "set_config('synchronous_commit', 'off', true)", [CrashPostgres], Durability;
     a_replay_is_answered_from_a_commit_that_is_not_durable: "run_group",
         "is_decided(v_reply)" => "is_decided(v_reply) and to_json(v_reply)::text !~ '\"replayed\" ?: ?true'",
         [StallStandby("on")], Durability;
@@ -100,11 +101,29 @@ planted! {
     the_guard_accepts_stale_tokens: "fencepost_guard",
         "IF token < fence THEN" => "IF false THEN", [], Guard;
     replays_are_charged: "acquire_in_full",
-        "perform settle(res, caller.now);" => "perform settle(res, caller.now), charge(caller, 1);", [], Units;
+        "perform settle(res, caller);" => "perform settle(res, caller), charge(caller, 1);", [], Units;
     the_fast_path_grants_for_nothing: "acquire",
         "add_units(call.project_id, v_now, v_cap, 1)" => "0", [], Units;
     a_revoked_key_still_works: "standing_at",
         " and revoked_at is null" => "", [], Access;
     abandoned_backends_are_taken_for_ended: "end_backends",
         "return to_json(v_survivors);" => "return '[]';", [StallStandby("on")], Backends;
+    nodes_do_not_look_for_their_marks: "check_in",
+        "not has_marks(report.node_id, report.earlier_marks)" => "false", [PutBackSnapshot(0)], Capacity;
+    groups_have_no_guard: "run_group",
+        "if not passes(guard) then" => "if false then", [PutBackSnapshot(0)], Capacity;
+    a_new_server_has_no_roll_call: "lock_recovery",
+        "interval '5 seconds'" => "interval '0'", [PutBackSnapshot(1)], Capacity;
+    a_promotion_raises_no_doubt: "lock_recovery",
+        " when state.timeline <> v_timeline then 'timeline'" => "", [PromoteLaggingStandby(NODES)], Capacity;
+    lost_rises_are_not_put_back: "apply_loss",
+        "perform restore_rises(report.node_id, report.rises);" => "", [PromoteLaggingStandby(0)], Capacity;
+    calls_trust_the_clock: "read_standing",
+        "clock_lead(p_expected_time)" => "interval '0'", [ClockAhead], Capacity;
+    a_recorded_jump_keeps_no_slot: "after_jump",
+        "p_due_at + p_jump" => "p_due_at", [ClockAhead], Capacity;
+    a_cancelled_wait_goes_unnoticed: "commit_durably",
+        "'warning'" => "'error'", [CancelCommits], Durability;
+    a_restart_counts_as_a_loss: "check_in",
+        "not has_marks(report.node_id, report.earlier_marks)" => "report.idle_ms > 0", [CrashPostgres], Pauses;
 }

@@ -1,6 +1,6 @@
 //! As much of a reply as clients and the checker need.
 
-use fencepost_client::wire::{EndReason, FencingToken, Status, Timestamp};
+use fencepost_client::wire::{EndReason, FencingToken, Pause, Status, Timestamp};
 use serde::Deserialize;
 use uuid::Uuid;
 
@@ -24,6 +24,7 @@ pub struct Reply {
     pub reason: Option<EndReason>,
     pub checkpoint: Option<Checkpoint>,
     pub active: u32,
+    pub pause: Option<Box<Pause>>,
     pub queue_position: Option<u32>,
     /// Of a batch, of a call for many leases, or of a list.
     pub leases: Box<[Reply]>,

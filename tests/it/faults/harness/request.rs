@@ -28,6 +28,8 @@ pub enum Kind {
     Cold,
     /// Acquired once, by one client.
     Solo,
+    /// Held for long, and never released.
+    Kept,
 }
 
 /// Projects use the same names.

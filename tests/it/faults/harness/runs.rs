@@ -41,8 +41,8 @@ const MUST_HAPPEN: [&str; 27] = [
 const OPERATIONS_PER_ROUND: u64 = 50_000;
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_guarantees_hold_under_every_kind_of_fault() {
-    let faults = Fault::all();
+async fn the_guarantees_hold_under_every_fault_that_loses_no_commit() {
+    let faults = Fault::lossless();
     let mut harness = Harness::start(&faults).await;
     let mut verdict = harness.round(5_000, faults.len() as u64).await;
     for extra_rounds in 0.. {
@@ -55,6 +55,23 @@ async fn the_guarantees_hold_under_every_kind_of_fault() {
     }
     let verdict = harness.finish().await;
     harness.assert_clean(&verdict);
+    println!("{verdict}");
+}
+
+/// Apart from the others, whose run must see no pause and count its units exactly.
+#[tokio::test(flavor = "multi_thread")]
+async fn the_guarantees_hold_when_commits_are_lost() {
+    let mut harness = Harness::start(&Fault::LOSSES).await;
+    harness.round(500, 0).await;
+    harness.round(5_000, Fault::LOSSES.len() as u64).await;
+    let verdict = harness.finish().await;
+    harness.assert_clean(&verdict);
+    for cause in ["lost_commits", "unconfirmed_history"] {
+        assert!(
+            verdict.times(&format!("paused for {cause}")) > 0,
+            "{verdict}"
+        );
+    }
     println!("{verdict}");
 }
 
@@ -107,7 +124,7 @@ async fn calls_wait_for_the_connections_that_work() {
 async fn long_run() {
     let operations = setting("FAULT_OPERATIONS").unwrap_or(1_000_000);
     let faults = setting("FAULT_COUNT").unwrap_or(500);
-    let mut harness = Harness::start(&Fault::all()).await;
+    let mut harness = Harness::start(&[&Fault::lossless()[..], &Fault::LOSSES].concat()).await;
     let (began, rounds) = (Instant::now(), operations.div_ceil(OPERATIONS_PER_ROUND));
     for round in 1..=rounds {
         let share = |total| total * round / rounds;

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::opening::{assert_kept, rows};
-use super::{fixtures_folder, from_dump};
+use super::{Notes, fixtures_folder, from_dump};
+use crate::faults::recovery::assert_paused;
 use crate::support::database::{NO_SWEEPS, admin_command};
 use crate::support::{Database, Node};
 
@@ -38,6 +39,10 @@ pub fn in_todays_tables(saved_rows: &Value) -> Value {
         for row in rows.as_array_mut().unwrap() {
             if table == "plans" {
                 row["burst_calls"] = remove(row, "burst");
+            }
+            if table == "projects" {
+                // No fixture was saved in a pause, and another test has one.
+                assert_eq!(remove(row, "paused_until"), Value::Null);
             }
             if remove(row, "shared") == true {
                 row["mode"] = json!("shared");
@@ -146,4 +151,29 @@ async fn what_old_nodes_write_between_the_two_steps_is_kept() {
         0
     );
     assert_eq!(db.count("progress").await, copied - 1);
+}
+
+#[tokio::test]
+async fn a_pause_goes_on_and_the_stored_leases_give_the_length_of_the_next() {
+    let db = from_dump(&fixtures_folder().join("schema-0007.dump")).await;
+    db.run(
+        "update projects set paused_until = now() + '1 hour';
+         update leases set granted_at = now(), last_renewed_at = null, ttl_seconds = 40, expires_at = now() + '40 seconds';
+         update leases set last_renewed_at = now(), expires_at = now() + '900 seconds' where resource = 'held';
+         update resources set lock_delay_seconds = case name when 'done' then 5 end",
+    )
+    .await;
+    let node = Node::start(&db.url, NO_SWEEPS);
+    let api = node.api(&Notes::beside(&fixtures_folder().join("schema-0007.dump")).admin_key);
+    assert_paused(&api, "new", "operator").await;
+
+    db.freeze_clock().await;
+    db.admin(&["end-pause"]);
+    db.step_clock(1).await;
+    db.run("begin; lock table marks; delete from marks; commit")
+        .await;
+    for (name, seconds) in [("done", 45), ("new", 900)] {
+        let denial = assert_paused(&api, name, "lost_commits").await;
+        denial.has(json!({"retry_after_seconds": seconds}));
+    }
 }

@@ -62,7 +62,9 @@ pub async fn assert_opened_whole(db: &Database, node: &Node, saved_rows: &Value,
 }
 
 /// The nodes' own bookkeeping, which a start changes.
-const NOT_KEPT: [&str; 5] = [
+const NOT_KEPT: [&str; 7] = [
+    "recovery",
+    "marks",
     "function_schemas",
     "uptime",
     "uptime_periods",
@@ -157,9 +159,13 @@ async fn runs_and_paths_carry_on(api: &Api) {
     api.acquire(reader("docs/a.md")).await.is(200, "GRANTED");
 }
 
-pub async fn access_is_as_it_was(api: &Api, notes: &Notes) {
+pub async fn a_revoked_key_stays_revoked(api: &Api, notes: &Notes) {
     let retired = api.with_key(&notes.revoked_key);
     retired.status("jobs/a").await.is(401, "UNAUTHORIZED");
+}
+
+async fn access_is_as_it_was(api: &Api, notes: &Notes) {
+    a_revoked_key_stays_revoked(api, notes).await;
     let account = api.http.get(format!("{}/console/account", api.url));
     let page = account.header("cookie", &notes.session_cookie).send().await;
     assert!(page.unwrap().text().await.unwrap().contains(OWNER));

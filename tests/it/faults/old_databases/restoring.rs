@@ -7,7 +7,7 @@ use fencepost::db::{self, BackupReader, Migration, Migrator, RestoreOptions};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::opening::{access_is_as_it_was, assert_kept, progress_is_handed_over, rows};
+use super::opening::{a_revoked_key_stays_revoked, assert_kept, progress_is_handed_over, rows};
 use super::saving::fill;
 use super::{Notes, fixtures, from_dump};
 use crate::faults::own_postgres::program;
@@ -17,7 +17,10 @@ use crate::support::{Database, Node};
 /// The rows after a recovery, less what holds the moment of it.
 async fn recovered_rows(db: &Database) -> Value {
     db.run(
-        "update projects set token_floor = 0, paused_until = null;
+        "update projects set token_floor = 0;
+         update recovery set paused_until = null;
+         update remembered_ttls set written_at = 'epoch';
+         update project_ttls set ttls.day = 'epoch';
          update leases set ended_at = expires_at, slot_free_at = null where ended_at is not null;
          update audit_entries set at = 'epoch' where action = 'project.recover';
          update progress set used_at = 'epoch';
@@ -74,7 +77,7 @@ async fn the_backup_of_each_release_restores_whole() {
         copy.set_clock(&format!("'{}'", notes.saved_at)).await;
         let api = node.api(&notes.admin_key);
         progress_is_handed_over(&api, &notes).await;
-        access_is_as_it_was(&api, &notes).await;
+        a_revoked_key_stays_revoked(&api, &notes).await;
     }
 }
 

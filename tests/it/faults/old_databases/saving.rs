@@ -83,8 +83,9 @@ pub async fn fill(db: &Database) -> Notes {
         "pg_stat_activity where datname = current_database() and application_name ~ '^fencepost '";
     db.await_count(sessions, 0).await;
     for table in tables(db).await {
-        // Nodes empty that one as they go.
-        let is_filled = table == "lease_ends" || db.count(&table).await > 0;
+        // Nodes empty the first as they go, and only a loss or a migration fills the second.
+        let is_filled = ["lease_ends", "remembered_ttls"].contains(&table.as_str())
+            || db.count(&table).await > 0;
         assert!(is_filled, "{table} is empty: fill it here");
     }
     notes

@@ -40,7 +40,7 @@ impl Model {
             self.room_at(name)
         };
         if let Some(room_at) = room_at {
-            let denial = json!({"status": "DENIED", "retry_after_seconds": room_at - self.now});
+            let denial = json!({"status": "DENIED", "retry_after_seconds": room_at - self.now, "pause": self.pause()});
             let rivals: Vec<_> = self.rivals(name, &terms.scope).collect();
             return match rivals.len() {
                 ..=MOST_IN_A_DENIAL => merged(denial, self.holders_and_blocked(&rivals, None)),
@@ -99,7 +99,7 @@ impl Model {
             .filter(|name| self.room_at(name).is_some())
             .collect();
         if !busy.is_empty() {
-            return json!({"status": "DENIED", "busy": busy});
+            return json!({"status": "DENIED", "busy": busy, "pause": self.pause()});
         }
         let grant = |name: &Name| {
             let lease = self.grant(
@@ -200,6 +200,11 @@ impl Model {
     pub(super) fn rivals(&self, name: Name, scope: &Scope) -> impl Iterator<Item = &Lease> {
         self.occupants(name)
             .filter(|lease| lease.terms.scope.conflicts_with(scope))
+    }
+
+    pub(super) fn pause(&self) -> Option<Value> {
+        let pause = |until| json!({"cause": "operator", "until": super::timestamp(until)});
+        self.pause_ends_at().map(pause)
     }
 
     fn pause_ends_at(&self) -> Option<i64> {

@@ -120,6 +120,7 @@ impl Model {
         let mut summary = json!({
             "status": if self.room_at(name).is_none() { "AVAILABLE" } else { "BUSY" },
             "active": live.len(),
+            "pause": self.pause(),
             "next_expiry": live.iter().map(|lease| lease.expires_at).min().map(timestamp),
             "checkpoint": progress.checkpoint.map(|_| json!({})),
             "completed_at": progress.completed_at.map(timestamp),

@@ -4,15 +4,22 @@ use super::story::Story;
 use super::{Facts, Rule, Verdict, trees};
 use crate::faults::harness::request::{Kind, MAX_CAPACITY, Op};
 
-pub fn check(facts: &Facts, verdict: &mut Verdict) {
+pub fn check_exclusion(facts: &Facts, verdict: &mut Verdict) {
     for (resource, stories) in &facts.stories {
         verdict.count("leases acknowledged", stories.len() as u64);
         tokens_rise(stories, verdict);
-        if resource.kind == Kind::Tree {
-            trees::check(stories, verdict);
-        } else {
-            capacity_holds(stories, verdict);
-            replaced_leases_are_over(stories, verdict);
+        match resource.kind {
+            Kind::Tree => trees::rivals_had_left(stories, verdict),
+            _ => capacity_holds(stories, verdict),
+        }
+    }
+}
+
+pub fn check_replacement(facts: &Facts, verdict: &mut Verdict) {
+    for (resource, stories) in &facts.stories {
+        match resource.kind {
+            Kind::Tree => trees::replaced_leases_are_over(stories, verdict),
+            _ => replaced_leases_are_over(stories, verdict),
         }
     }
 }

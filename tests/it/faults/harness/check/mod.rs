@@ -7,6 +7,7 @@ mod grants;
 mod guard;
 mod lifetime;
 mod once;
+mod pauses;
 mod progress;
 mod replies;
 mod story;
@@ -28,25 +29,23 @@ use super::system::{LeaseRow, Ledger, RETENTION};
 use story::Story;
 
 pub fn check(events: &Events, ledger: &Ledger) -> Verdict {
-    let mut facts = Facts {
-        events,
-        ledger,
-        clock: Clock::new(&events.steps),
-        requests: group(&events.calls, |call| call.request.id),
-        rows: ledger.leases.iter().map(|row| (row.id, row)).collect(),
-        stories: HashMap::new(),
-    };
-    facts.stories = story::gather(&facts);
+    let (facts, mut verdict) = (Facts::new(events, ledger), Verdict::of(events));
+    // These hold whatever the database loses.
+    grants::check_exclusion(&facts, &mut verdict);
+    guard::check(&facts, &mut verdict);
+    pauses::check(&facts, &mut verdict);
+    replies::check(&facts, &mut verdict);
+    database::check(&facts, &mut verdict);
 
-    let mut verdict = Verdict::of(events);
-    grants::check(&facts, &mut verdict);
+    // These hold for the commits that it keeps.
+    let kept = (!events.losses.is_empty()).then(|| events.without_lost_replies());
+    let facts = kept.as_ref().map_or(facts, |kept| Facts::new(kept, ledger));
+    grants::check_replacement(&facts, &mut verdict);
     lifetime::check(&facts, &mut verdict);
     once::check(&facts, &mut verdict);
     progress::check(&facts, &mut verdict);
-    guard::check(&facts, &mut verdict);
     units::check(&facts, &mut verdict);
-    replies::check(&facts, &mut verdict);
-    database::check(&facts, &mut verdict);
+    replies::check_access(&facts, &mut verdict);
     verdict
 }
 
@@ -62,6 +61,19 @@ struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
+    fn new(events: &'a Events, ledger: &'a Ledger) -> Self {
+        let mut facts = Self {
+            events,
+            ledger,
+            clock: Clock::new(&events.steps),
+            requests: group(&events.calls, |call| call.request.id),
+            rows: ledger.leases.iter().map(|row| (row.id, row)).collect(),
+            stories: HashMap::new(),
+        };
+        facts.stories = story::gather(&facts);
+        facts
+    }
+
     /// The calls that a node decided.
     fn answered(&self) -> impl Iterator<Item = (&'a Call, &'a Reply)> + use<'a> {
         let calls = self.events.calls.iter();

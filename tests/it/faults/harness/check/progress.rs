@@ -26,7 +26,7 @@ pub fn check(facts: &Facts, verdict: &mut Verdict) {
             completion_is_final(&of_one_run, cleared_from, verdict);
             // The workload clears these jobs, which drops their checkpoints.
             if resource.kind != Kind::Job {
-                checkpoints_are_handed_over(&of_one_run, verdict);
+                checkpoints_are_handed_over(facts, &of_one_run, verdict);
             }
         }
     }
@@ -46,7 +46,7 @@ fn saves<'a>(story: &Story<'a>) -> impl Iterator<Item = (Checkpoint, &'a Call)> 
     })
 }
 
-fn checkpoints_are_handed_over(by_token: &[&Story], verdict: &mut Verdict) {
+fn checkpoints_are_handed_over(facts: &Facts, by_token: &[&Story], verdict: &mut Verdict) {
     let mut last_saved: Option<(Checkpoint, &Call)> = None;
     for (index, story) in by_token.iter().enumerate() {
         let (grant, handed) = (story.grant, story.terms.checkpoint);
@@ -64,7 +64,11 @@ fn checkpoints_are_handed_over(by_token: &[&Story], verdict: &mut Verdict) {
             let is_source = |(sent, call): (Checkpoint, &Call)| {
                 sent == handed && call.reply.as_ref().is_none_or(Reply::had_effect)
             };
-            if !author.is_ok_and(|author| saves(earlier[author]).any(is_source)) {
+            let has_source = match author {
+                Ok(author) => saves(earlier[author]).any(is_source),
+                Err(_) => was_saved_in_doubt(facts, story, handed),
+            };
+            if !has_source {
                 let what = "a grant has a checkpoint that no earlier holder of its run saved";
                 verdict.report(Rule::Progress, what, &[grant]);
             }
@@ -74,6 +78,20 @@ fn checkpoints_are_handed_over(by_token: &[&Story], verdict: &mut Verdict) {
         let acknowledged = saves(story).filter(|(_, call)| is(call, Status::Saved));
         last_saved = acknowledged.max_by_key(|save| save.0).or(last_saved);
     }
+}
+
+/// Whether an earlier holder sent this checkpoint, whose grant has no story since it might have been lost.
+fn was_saved_in_doubt(facts: &Facts, successor: &Story, handed: Checkpoint) -> bool {
+    let next = successor.lease;
+    facts.events.calls.iter().any(|call| match call.request.op {
+        Op::Checkpoint { lease, sequence } => {
+            (lease.token, sequence) == (handed.fencing_token.0, handed.data)
+                && (lease.resource, lease.run) == (next.resource, next.run)
+                && lease.token < next.token
+                && call.reply.as_ref().is_none_or(Reply::had_effect)
+        }
+        _ => false,
+    })
 }
 
 fn completion_is_final(by_token: &[&Story], cleared_from: Option<i64>, verdict: &mut Verdict) {

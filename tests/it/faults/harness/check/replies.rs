@@ -1,6 +1,6 @@
 //! Each call gets a reply that it can have, and no statement fails behind a 503.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use fencepost_client::wire::Status;
 
@@ -17,7 +17,6 @@ pub fn check(facts: &Facts, verdict: &mut Verdict) {
             verdict.report(Rule::Errors, "a call got an unfitting reply", &[call]);
         }
     }
-    outsiders_are_refused(facts, verdict);
 
     // A unique index stops a second holder of a slot, and the client would see only a 503.
     for line in facts.ledger.postgres_log.lines() {
@@ -31,10 +30,11 @@ pub fn check(facts: &Facts, verdict: &mut Verdict) {
 fn is_possible(op: &Op, reply: &Reply) -> bool {
     use Status::*;
     let statuses: &[Status] = match op {
+        Op::Acquire { .. } | Op::Batch { .. } if reply.pause.is_some() => &[Denied],
         Op::Acquire { resource, .. } => match resource.kind {
             Kind::Semaphore | Kind::Pinned => &[Granted, Denied, Expired, CapacityConflict],
             Kind::Job | Kind::Recurring => &[Granted, Denied, Expired, Completed],
-            Kind::Lock | Kind::Cold | Kind::Tree => &[Granted, Denied, Expired],
+            Kind::Lock | Kind::Cold | Kind::Tree | Kind::Kept => &[Granted, Denied, Expired],
             Kind::Solo => &[Granted, Expired],
         },
         Op::Batch { resources, .. } if resources[0].kind == Kind::Solo => &[Granted, Expired],
@@ -52,7 +52,10 @@ fn is_possible(op: &Op, reply: &Reply) -> bool {
         Op::Verify(_) => &[Current, Stale],
         Op::Inspect(_) => &[Active, Released, Expired, Revoked, NotFound],
         Op::Status(_) | Op::Wait(_) => &[Available, Busy],
-        Op::Trespass(_) | Op::UseKey { .. } => return reply.code < 500,
+        // A key may be lost with its commit, and `check_access` knows whether.
+        Op::Trespass(_) | Op::UseKey { .. } | Op::RevokeKey(_) | Op::RotateKey(_) => {
+            return reply.code < 500;
+        }
         _ => return reply.code == 200,
     };
     let of_a_tree =
@@ -70,17 +73,24 @@ fn has_entries(op: &Op, reply: &Reply, statuses: &[Status]) -> bool {
         && entries().all(|entry| statuses.iter().any(|status| entry.is(*status)))
 }
 
-fn outsiders_are_refused(facts: &Facts, verdict: &mut Verdict) {
+pub fn check_access(facts: &Facts, verdict: &mut Verdict) {
     // A key's owner uses it, ends it and uses it again, one call after the other.
     let mut key_ends = HashMap::new();
+    let made = facts.answered().filter_map(|(_, reply)| reply.key_id);
+    let made: HashSet<_> = made.collect();
     for call in &facts.events.calls {
         let code = call.reply.as_ref().map(|reply| reply.code);
         let expected = match call.request.op {
             Op::RevokeKey(id) | Op::RotateKey(id) => {
                 *key_ends.entry(id).or_insert(false) |= code == Some(200);
-                continue;
+                match made.contains(&id) {
+                    true => 200,
+                    false => continue,
+                }
             }
             Op::UseKey { id, .. } => match key_ends.get(&id) {
+                // The commit that made it may have been lost.
+                _ if !made.contains(&id) => continue,
                 None => 200,
                 Some(true) => 401,
                 Some(false) => continue,

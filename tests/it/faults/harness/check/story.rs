@@ -34,7 +34,9 @@ pub struct Sighting<'a> {
     pub ended: bool,
     pub reason: Option<EndReason>,
     pub expiry: Option<Micros>,
-    /// The holder's deadline from `valid_for_ms`, brought forward if the clock jumped ahead.
+    /// The holder's own deadline, from `valid_for_ms`. Until then nobody else may have its slot.
+    pub deadline: Option<Micros>,
+    /// The same, brought forward if the clock jumped ahead. Until then the lease may not expire.
     pub promised_until: Option<Micros>,
 }
 
@@ -47,7 +49,7 @@ impl Story<'_> {
 
     /// Until when its holder was entitled to the slot. A gentle revoke leaves the deadline true.
     pub fn held_until(&self) -> Micros {
-        let deadlines = self.sightings.iter().filter_map(|seen| seen.promised_until);
+        let deadlines = self.sightings.iter().filter_map(|seen| seen.deadline);
         let given_up = self.first_sent(|op| match op {
             Op::Revoke { immediate, .. } => *immediate,
             _ => op.releases(),
@@ -136,7 +138,8 @@ fn sighting<'a>(facts: &Facts, call: &'a Call, reply: &Reply) -> Sighting<'a> {
         Some(Status::Stale) => (false, reply.reason.is_some(), reply.reason),
         _ => (false, false, None),
     };
-    let deadline = |valid_for_ms| {
+    let valid_for_ms = reply.valid_for_ms.filter(|_| live);
+    let by_the_clock = |valid_for_ms| {
         let sent_by_clock = facts.clock.at_least(call.sent, call.finished);
         (facts.clock).first_reaches(sent_by_clock + valid_for_ms * MILLISECOND, call.sent)
     };
@@ -147,6 +150,7 @@ fn sighting<'a>(facts: &Facts, call: &'a Call, reply: &Reply) -> Sighting<'a> {
         ended,
         reason,
         expiry: reply.expiry(),
-        promised_until: reply.valid_for_ms.filter(|_| live).map(deadline),
+        deadline: valid_for_ms.map(|valid_for_ms| call.sent + valid_for_ms * MILLISECOND),
+        promised_until: valid_for_ms.map(by_the_clock),
     }
 }

@@ -7,14 +7,9 @@ use super::{Rule, Verdict};
 use crate::faults::harness::clock::Micros;
 use crate::faults::harness::scope::FILES;
 
-pub fn check(by_token: &[Story], verdict: &mut Verdict) {
-    rivals_had_left(by_token, verdict);
-    replaced_leases_are_over(by_token, verdict);
-}
-
 /// A lease with a lower token was granted earlier, so its holder's claim must be over by the time
 /// that a conflicting grant is acknowledged.
-fn rivals_had_left(by_token: &[Story], verdict: &mut Verdict) {
+pub fn rivals_had_left(by_token: &[Story], verdict: &mut Verdict) {
     let mut longest_held = Rivals::<Micros>::default();
     let mut anyone_held_until = 0;
     for story in by_token {
@@ -40,7 +35,7 @@ fn rivals_had_left(by_token: &[Story], verdict: &mut Verdict) {
 }
 
 /// Once a conflicting lease has been granted, the earlier one is never live again.
-fn replaced_leases_are_over(by_token: &[Story], verdict: &mut Verdict) {
+pub fn replaced_leases_are_over(by_token: &[Story], verdict: &mut Verdict) {
     let mut first_successors = Rivals::<Reverse<Micros>>::default();
     for story in by_token.iter().rev() {
         if let Some((_, successor)) = first_successors.of(story) {

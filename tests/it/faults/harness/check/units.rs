@@ -9,6 +9,7 @@ use std::ops::RangeInclusive;
 
 use fencepost_client::wire::Status;
 
+use super::pauses::LONGEST_PAUSE;
 use super::{Facts, Rule, Verdict};
 use crate::faults::harness::history::Call;
 use crate::faults::harness::reply::Reply;
@@ -30,7 +31,9 @@ pub fn check(facts: &Facts, verdict: &mut Verdict) {
             }
             Some(_) if matches!(op, Op::Conflicts(..)) => sure[project] += price(op),
             Some(reply) if is_charged_without_a_row(reply) => sure[project] += price(op),
-            None if !is_never_denied(op) => doubtful[project] += price(op),
+            None if !is_never_denied(op) || may_meet_a_pause(facts, call) => {
+                doubtful[project] += price(op)
+            }
             _ => {}
         }
     }
@@ -89,6 +92,12 @@ fn price(op: &Op) -> i64 {
 
 fn is_never_denied(op: &Op) -> bool {
     matches!(op.wanted(), [resource, ..] if resource.kind == Kind::Solo)
+}
+
+/// An unanswered call may also arrive late.
+fn may_meet_a_pause(facts: &Facts, call: &Call) -> bool {
+    let mut losses = facts.events.losses.iter();
+    losses.any(|loss| (loss.start - LONGEST_PAUSE..loss.end + LONGEST_PAUSE).contains(&call.sent))
 }
 
 fn is_charged_without_a_row(reply: &Reply) -> bool {

@@ -9,7 +9,7 @@ const SHOWN_PER_RULE: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rule {
-    /// Never more holders than the capacity, nor two in one slot.
+    /// Never more holders than the capacity, nor two in one slot, by their own deadlines.
     Capacity,
     /// No two shared or path leases that conflict are live together.
     Conflicts,
@@ -35,6 +35,8 @@ pub enum Rule {
     Backends,
     /// No reply that the call cannot have, and no failed statement.
     Errors,
+    /// Grants pause only after a loss.
+    Pauses,
     /// After the faults, every node serves and no slot has leaked.
     Recovery,
 }

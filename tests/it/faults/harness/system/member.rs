@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::{sleep, timeout};
 
 use super::Postgres;
@@ -23,27 +23,30 @@ pub struct Member {
     /// From the node to Postgres.
     pub database_link: Option<Proxy>,
     database_url: String,
+    failover: &'static str,
     node: Mutex<Node>,
 }
 
 impl Member {
     pub async fn start(postgres: &Postgres) -> Self {
         let database_link = postgres.link().await;
-        let database_url = match &database_link {
-            Some(link) => as_role(&link.url, ROLE),
-            None => postgres.node_url(),
+        let (database_url, failover) = match &database_link {
+            Some(link) => (as_role(&link.url, ROLE), "asynchronous"),
+            // As the guide to Patroni says.
+            None => (postgres.node_url(), "synchronous"),
         };
-        let node = launch(&database_url).await;
+        let node = launch(&database_url, failover).await;
         Self {
             client_link: Proxy::to_node(&node.url).await,
             database_link,
             database_url,
+            failover,
             node: Mutex::new(node),
         }
     }
 
     /// Ends the node with a signal, and starts it again after `downtime`.
-    pub async fn restart(&self, signal: Signal, downtime: Duration) {
+    pub async fn restart(&self, signal: Signal, downtime: impl Future<Output = ()>) {
         let node = &mut *self.node.lock().await;
         self.client_link.point_at(None);
         let exit = node.stop(signal).await;
@@ -51,9 +54,14 @@ impl Member {
             signal == Signal::SIGKILL || exit.success(),
             "a node that was asked to stop ended with {exit}"
         );
-        sleep(downtime).await;
-        *node = launch(&self.database_url).await;
+        downtime.await;
+        *node = launch(&self.database_url, self.failover).await;
         self.client_link.point_at(Some(&node.url));
+    }
+
+    /// The node is neither stopped nor paused while this lives.
+    pub async fn keep_running(&self) -> MutexGuard<'_, Node> {
+        self.node.lock().await
     }
 
     pub async fn pause(&self, length: Duration) {
@@ -65,7 +73,7 @@ impl Member {
 }
 
 /// Tries again as a supervisor would: a node does not start while its database is out of reach.
-async fn launch(database_url: &str) -> Node {
+async fn launch(database_url: &str, failover: &str) -> Node {
     let retention = format!("{}s", RETENTION.as_secs());
     let spawn = || {
         Node::spawn(
@@ -73,6 +81,7 @@ async fn launch(database_url: &str) -> Node {
                 .args(["--log-level", "warn"])
                 .args(["--database-connections", &CONNECTIONS.to_string()])
                 .args(["--sweep-interval", "2s"])
+                .args(["--failover", failover])
                 .args(["--history-retention", &retention])
                 .args(["--receipt-retention", &retention]),
         )

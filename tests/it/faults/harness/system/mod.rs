@@ -9,6 +9,7 @@ mod postgres;
 mod store;
 
 use futures_util::future::join_all;
+use tokio::sync::RwLock;
 
 pub use ledger::{LeaseRow, Ledger};
 pub use member::{MOST_BACKENDS, Member, RETENTION};
@@ -27,7 +28,7 @@ pub const PROJECTS: usize = 4;
 
 #[derive(Default)]
 pub struct Setup {
-    /// Whether clock faults step Postgres's own clock, and not only the SQL function `clock()`.
+    /// Whether clock faults step Postgres's own clock, and not only the SQL function `server_clock()`.
     pub real_clock: bool,
 }
 
@@ -44,6 +45,8 @@ pub struct System {
     pub keys: Vec<String>,
     pub postgres: Postgres,
     pub store: Store,
+    /// Written while a fault is going to lose commits together with nodes.
+    pub nodes_will_die: RwLock<()>,
 }
 
 impl System {
@@ -74,6 +77,7 @@ impl System {
             keys,
             postgres,
             store,
+            nodes_will_die: RwLock::default(),
         }
     }
 

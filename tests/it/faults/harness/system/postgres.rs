@@ -1,11 +1,13 @@
 //! The nodes' Postgres. It is the harness's own, to crash and to tamper with.
 
+use std::fs;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+use tempfile::TempDir;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
@@ -14,26 +16,12 @@ use super::backends::BackendWatch;
 use super::patroni::Patroni;
 use crate::faults::faketime::Faketime;
 use crate::faults::harness::clock::{MILLISECOND, Micros, now};
-use crate::faults::own_postgres::{self, as_role};
+use crate::faults::own_postgres::{self, as_role, copy_folder};
+use crate::support::database::{SHIFTABLE_CLOCK, scratch_folder};
 use crate::support::{PATIENCE, Proxy};
 
 /// The nodes' role. The harness itself is the superuser, so no limit applies to it.
 pub const ROLE: &str = "node";
-
-/// Gives the lease clock of each installed build a shift.
-const SHIFTED_CLOCK: &str = "
-    create table public.clock_shift as select 0::bigint as micros;
-    grant select on public.clock_shift to public;
-    do $do$ declare functions text; begin
-        for functions in select name from fencepost.function_schemas loop
-            execute format($create$
-                create or replace function %I.clock() returns timestamptz language plpgsql volatile as $$
-                begin
-                    return clock_timestamp() + (select micros from public.clock_shift) * interval '1 microsecond';
-                end $$
-            $create$, functions);
-        end loop;
-    end $do$";
 
 /// Keeps a copy of each lease that sweeps delete. It is JSON, so that it outlasts a migration.
 const SWEPT_LEASES: &str = "
@@ -58,7 +46,7 @@ enum Servers {
         /// Locked while a fault has it.
         server: Arc<Mutex<own_postgres::Postgres>>,
         url: String,
-        standby: Option<Box<(own_postgres::Postgres, Proxy)>>,
+        standby: Option<Box<(Mutex<own_postgres::Postgres>, Proxy)>>,
     },
     Patroni(Patroni),
 }
@@ -77,7 +65,8 @@ impl Postgres {
         server.add_owner(ROLE).await;
         let mut standby = None;
         if with_standby {
-            standby = Some(Box::new(server.standby().await));
+            let (copy, link) = server.standby().await;
+            standby = Some(Box::new((Mutex::new(copy), link)));
             server.require_standby().await;
         }
         Self {
@@ -171,11 +160,11 @@ impl Postgres {
     pub async fn instrument(&self) {
         self.insist(SWEPT_LEASES).await;
         if self.real_clock.is_none() {
-            self.insist(SHIFTED_CLOCK).await;
+            self.insist(SHIFTABLE_CLOCK).await;
         }
     }
 
-    /// Sets how far the lease clock is ahead of the machine's.
+    /// Sets how far the server's clock is ahead of the machine's.
     pub async fn shift_clock(&self, shift: Micros) {
         let Some(clock) = &self.real_clock else {
             let update = format!("update public.clock_shift set micros = {shift}");
@@ -218,6 +207,50 @@ impl Postgres {
             server.start();
         });
         outage.await.unwrap();
+    }
+
+    /// A copy of the database as it is now, for [`Self::put_back`].
+    pub async fn copy(&self) -> TempDir {
+        let (server, folder) = (self.server().clone().lock_owned().await, scratch_folder());
+        let copy = move || {
+            server.base_backup(&server.db.url, &folder.path().join("data"), &[]);
+            folder
+        };
+        spawn_blocking(copy).await.unwrap()
+    }
+
+    /// Crashes the server, and starts the copy at its address: as it is, or as a standby that is then promoted.
+    pub async fn put_back(&self, copy: TempDir, is_promoted: bool) {
+        let mut server = self.server().clone().lock_owned().await;
+        let replace = move || {
+            server.wipe();
+            copy_folder(&copy.path().join("data"), &server.data());
+            if is_promoted {
+                fs::write(server.data().join("standby.signal"), "").unwrap();
+            }
+            server.start();
+            server
+        };
+        let server = spawn_blocking(replace).await.unwrap();
+        if is_promoted {
+            server.promote().await;
+        }
+        // The synchronous standby has what was lost, and so cannot follow.
+        if let Servers::Single {
+            standby: Some(standby),
+            ..
+        } = &self.servers
+        {
+            standby.0.lock().await.rejoin(&server, &standby.1).await;
+        }
+    }
+
+    /// Makes Postgres report success for the commits that wait for the standby.
+    pub async fn cancel_waiting_commits(&self) {
+        self.insist(
+            "select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep'",
+        )
+        .await;
     }
 
     /// Postgres then aborts its other processes, and recovers as from any crash.

@@ -29,7 +29,7 @@ pub struct Client {
     pub history: Arc<History>,
     pub strings: Arc<Strings>,
     pub stopping: CancellationToken,
-    system: Arc<System>,
+    pub system: Arc<System>,
     apis: Vec<Api>,
     shunned_until: [Instant; NODES],
 }
@@ -92,7 +92,7 @@ impl Client {
         None
     }
 
-    async fn try_once(&mut self, request: &Request) -> Option<Reply> {
+    pub async fn try_once(&mut self, request: &Request) -> Option<Reply> {
         let node = self.pick_node();
         let reply = self.send(request, node).await;
         if reply.is_none() {

@@ -3,6 +3,7 @@
 mod client;
 mod contender;
 mod errands;
+mod keeper;
 mod steady;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use contender::Contender;
 
 const CONTENDERS: usize = 60;
 const SOLOISTS: usize = 2;
+const KEEPERS: usize = 2;
 
 /// How the nemesis reaches a client.
 #[derive(Default)]
@@ -70,6 +72,10 @@ impl Load {
         for _ in 0..SOLOISTS {
             let client = load.new_client(CAPPED_PROJECT);
             load.tasks.spawn(steady::take_new_names(client));
+        }
+        for project in 0..KEEPERS {
+            let client = load.new_client(project);
+            load.tasks.spawn(keeper::keep_new_names(client));
         }
         let client = load.new_client(BULK_PROJECT);
         load.tasks.spawn(steady::take_new_names_together(client));

@@ -215,6 +215,22 @@ impl Host {
         }
     }
 
+    /// From the other hosts to this Patroni.
+    pub fn patroni_link(&self) -> &Proxy {
+        &self.peer_links[1]
+    }
+
+    /// Kills Patroni and Postgres, and leaves etcd running.
+    pub fn kill_database(&self) {
+        self.kill(Program::Patroni);
+        signal_all(&self.freeze_postgres(), Signal::SIGKILL);
+    }
+
+    /// Its Patroni then copies the primary anew.
+    pub fn erase_data(&self) {
+        fs::remove_dir_all(self.folder.path().join("postgres")).unwrap();
+    }
+
     pub fn set_peer_links(&self, link: Link) {
         self.peer_links.iter().for_each(|proxy| proxy.set(link));
     }

@@ -1,6 +1,7 @@
 //! Three Postgres hosts under Patroni, which fails over by itself.
 
 mod host;
+mod stale_promotion;
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -222,8 +223,7 @@ fn strike(host: &Host, outage: Outage) -> Vec<Pid> {
         Outage::KillPostgres => signal_all(&host.freeze_postgres(), SIGKILL),
         Outage::KillPatroni => host.kill(Program::Patroni),
         Outage::KillHost => {
-            host.kill(Program::Patroni);
-            signal_all(&host.freeze_postgres(), SIGKILL);
+            host.kill_database();
             host.kill(Program::Etcd);
         }
         Outage::FreezeHost | Outage::FreezeStandby => {

@@ -1,16 +1,18 @@
-//! Back up, grant more, restore, and restore the same backup again: tokens rise with no help.
+//! Back up, grant more, restore, and restore the same backup again: grants pause and tokens rise with no help.
 //!
 //! The node runs throughout, and is never told.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::insist;
-use super::own_postgres::{Postgres, copy_folder, program, succeed};
-use crate::support::database::CLUSTER;
+use super::assert_paused;
+use crate::faults::insist;
+use crate::faults::own_postgres::{Postgres, copy_folder, program, succeed};
+use crate::support::database::{CLUSTER, admin};
 use crate::support::{Answer, Api, Database, Node, eventually};
 
 /// What was granted before the backup, and since.
@@ -18,7 +20,8 @@ struct Grants {
     api: Api,
     backed_up: Answer,
     since: Vec<Answer>,
-    _node: Node,
+    database_url: String,
+    node: Node,
 }
 
 impl Grants {
@@ -31,7 +34,8 @@ impl Grants {
             backed_up: api.hold("held", 600).await,
             api,
             since: Vec::new(),
-            _node: node,
+            database_url: db.url.clone(),
+            node,
         }
     }
 
@@ -48,6 +52,11 @@ impl Grants {
 
     async fn check_restored(&mut self) {
         let lost = self.since.last().unwrap().clone();
+        for resource in ["known", "new"] {
+            let denial = assert_paused(&self.api, resource, "lost_commits").await;
+            assert!(denial["retry_after_seconds"].as_u64() > Some(500));
+        }
+        admin(&self.database_url, &["end-pause"]);
         self.grant_more().await;
         insist::renew(&self.api, &lost).await.is(404, "NOT_FOUND");
         insist::renew(&self.api, &self.backed_up)
@@ -56,16 +65,66 @@ impl Grants {
     }
 }
 
+pub fn dump(db: &Database, folder: &TempDir) -> PathBuf {
+    let file = folder.path().join("fencepost.dump");
+    let mut dump = program("pg_dump");
+    succeed(
+        dump.args(["--dbname", &db.url, "--format=custom", "--file"])
+            .arg(&file),
+    );
+    file
+}
+
+fn restore(db: &Database, dump: &Path, args: &[&str]) {
+    let mut restore = program("pg_restore");
+    succeed(restore.args(["--dbname", &db.url]).args(args).arg(dump));
+}
+
+/// Replaces the tables while the node's connections stay open. It is frozen, or it could deadlock with that.
+pub fn restore_under(node: &Node, db: &Database, dump: &Path) {
+    node.signal(Signal::SIGSTOP);
+    restore(db, dump, &["--clean"]);
+    node.signal(Signal::SIGCONT);
+}
+
+#[tokio::test]
+async fn from_a_dump_in_place() {
+    let (db, folder) = (Database::new().await, TempDir::new().unwrap());
+    let mut grants = Grants::before_backup(&db).await;
+    let dump = dump(&db, &folder);
+    grants.grant_more().await;
+    restore_under(&grants.node, &db, &dump);
+    grants.check_restored().await;
+}
+
+#[tokio::test]
+async fn from_a_dump_with_no_node_running() {
+    let (db, folder) = (Database::new().await, TempDir::new().unwrap());
+    let mut grants = Grants::before_backup(&db).await;
+    assert!(grants.node.stop(Signal::SIGTERM).await.success());
+    let (dump, copies) = (
+        dump(&db, &folder),
+        [Database::empty().await, Database::empty().await],
+    );
+    copies.iter().for_each(|copy| restore(copy, &dump, &[]));
+
+    let node = Node::start(&copies[0].url, &[]);
+    assert_paused(&node.api(&grants.api.key), "known", "unconfirmed_history").await;
+
+    // After a planned move, the operator can say so before any node starts.
+    assert_eq!(
+        copies[1].admin(&["end-pause"])["ended"]["cause"],
+        "unconfirmed_history"
+    );
+    let node = Node::start(&copies[1].url, &[]);
+    node.api(&grants.api.key).hold("known", 60).await;
+}
+
 #[tokio::test]
 async fn from_a_dump() {
     let (db, folder) = (Database::new().await, TempDir::new().unwrap());
-    let dump = folder.path().join("fencepost.dump");
     let mut grants = Grants::before_backup(&db).await;
-    succeed(
-        program("pg_dump")
-            .args(["--dbname", &db.url, "--format=custom", "--file"])
-            .arg(&dump),
-    );
+    let dump = dump(&db, &folder);
     grants.grant_more().await;
 
     for _ in 0..2 {
@@ -78,11 +137,7 @@ async fn from_a_dump() {
             grants.api.get("/readyz").await.code == 503
         })
         .await;
-        succeed(
-            program("pg_restore")
-                .args(["--dbname", &db.url, "--single-transaction"])
-                .arg(&dump),
-        );
+        restore(&db, &dump, &["--single-transaction"]);
         grants.check_restored().await;
     }
 }

@@ -1,0 +1,37 @@
+//! Postgres reports success for a commit whose wait for the standby is cancelled. A node does not.
+
+use reqwest::Method;
+use serde_json::json;
+
+use crate::faults::replication::Pair;
+use crate::support::Node;
+use crate::support::proxy::Link;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn neither_the_call_nor_its_replay_is_acknowledged_until_the_standby_has_it() {
+    let pair = Pair::synchronous().await;
+    let db = &pair.primary.db;
+    // Neither of these may hide the warning.
+    db.run("alter database postgres set client_min_messages = error")
+        .await;
+    let node = Node::start(&pair.url(0), &["--log-level=off"]);
+    let api = node.api(&pair.key);
+    api.hold("earlier", 600).await;
+
+    pair.replication.set(Link::Silent);
+    let request = json!({"resource": "job", "ttl_seconds": 600, "request_id": "once"});
+    let waiting = "pg_stat_activity where wait_event = 'SyncRep'";
+    for _ in ["the call", "its replay"] {
+        let call = api.start("/v1/leases", request.clone());
+        db.await_count(waiting, 1).await;
+        db.run(&format!("select pg_cancel_backend(pid) from {waiting}"))
+            .await;
+        call.await.unwrap().is(503, "UNAVAILABLE");
+        db.await_count("leases where resource = 'job'", 1).await;
+    }
+    assert_eq!(pair.standby.db.count("leases").await, 1);
+
+    pair.replication.set(Link::Open);
+    let replay = api.insist(Method::POST, "/v1/leases", request).await;
+    replay.is(200, "GRANTED").has(json!({"replayed": true}));
+}

@@ -1,0 +1,161 @@
+//! When the database's clock jumps ahead, each slot stays empty until its lease would have expired.
+
+use serde_json::{Value, json};
+use sqlx::PgConnection;
+
+use super::{ask, await_reports};
+use crate::faults::faketime::Faketime;
+use crate::faults::insist;
+use crate::faults::own_postgres::Postgres;
+use crate::support::api::resource_path;
+use crate::support::database::{NO_SWEEPS, run};
+use crate::support::{Answer, Database, Node, World};
+
+const HOUR: i64 = 3_600;
+
+/// Sets how many seconds the server's clock is ahead, and waits until the nodes have recorded that.
+async fn step(db: &Database, shift: i64) {
+    db.shift_server_clock(shift).await;
+    let recorded = format!("recovery where abs(stepped_micros / 1e6 - {shift}) < 10");
+    db.await_count(&recorded, 1).await;
+}
+
+/// No check-in succeeds until this is dropped.
+async fn hold_up_check_ins(db: &Database) -> PgConnection {
+    let mut session = db.connect().await;
+    run(&mut session, "begin; select from nodes for update").await;
+    session
+}
+
+/// The tests take far less than a minute.
+#[track_caller]
+fn assert_free_in(denial: Answer, seconds: u64) {
+    let denial = denial.is(409, "DENIED");
+    let left = denial["retry_after_seconds"].as_u64().unwrap();
+    assert!(
+        left.abs_diff(seconds) < 60,
+        "not {seconds}: {}",
+        denial.body
+    );
+    assert_eq!(denial["pause"], Value::Null);
+}
+
+#[tokio::test]
+async fn every_kind_of_slot_is_kept_before_and_after_the_jump_is_recorded() {
+    let world = World::with_args(NO_SWEEPS).await;
+    let (api, db) = (&world.a, &world.db);
+    let delay = json!({"lock_delay_seconds": 200});
+    assert_eq!(
+        api.put(&resource_path("delayed", "policy"), delay)
+            .await
+            .code,
+        200
+    );
+    let requests = [
+        (json!({"resource": "job", "ttl_seconds": 300}), 300),
+        (
+            json!({"resource": "pool", "capacity": 2, "ttl_seconds": 400}),
+            400,
+        ),
+        (
+            json!({"resource": "tree", "paths": ["src"], "ttl_seconds": 500}),
+            500,
+        ),
+        (json!({"resource": "delayed", "ttl_seconds": 500}), 700),
+        (json!({"resource": "revoked", "ttl_seconds": 600}), 600),
+    ];
+    let mut leases = Vec::new();
+    for (request, _) in requests.iter().chain([&requests[1]]) {
+        leases.push(api.acquire(request.clone()).await.is(200, "GRANTED"));
+    }
+    api.post(&leases[4].path("/revoke"), json!({}))
+        .await
+        .is(200, "REVOKED");
+    let all_are_kept = async || {
+        db.sweep().await;
+        for (request, seconds) in &requests {
+            assert_free_in(ask(&world.b, request.clone()).await, *seconds);
+        }
+        let batch = api.post("/v1/leases/batch", json!({"resources": ["job"]}));
+        assert_free_in(batch.await, 300);
+    };
+
+    // The first change of the clock replaces a function, which must not wait for a check-in.
+    db.shift_server_clock(0).await;
+    let check_ins = hold_up_check_ins(db).await;
+    db.shift_server_clock(HOUR).await;
+    all_are_kept().await;
+    api.renew(&leases[0], Value::Null).await.is(200, "EXPIRED");
+    assert_eq!(db.count("recovery where jump is null").await, 1);
+    drop(check_ins);
+    step(db, HOUR).await;
+    all_are_kept().await;
+
+    // A lease from after the jump is not kept for longer.
+    api.hold("later", 100).await;
+    db.step_clock(310).await;
+    for name in ["job", "later"] {
+        insist::hold(api, name).await;
+    }
+    assert_free_in(ask(api, requests[2].0.clone()).await, 190);
+}
+
+#[tokio::test]
+async fn a_jump_that_is_corrected_leaves_no_trace() {
+    let world = World::new().await;
+    let lease = world.a.hold("job", 300).await;
+    step(&world.db, 365 * 24 * HOUR).await;
+    step(&world.db, 0).await;
+    assert_free_in(ask(&world.b, json!({"resource": "job"})).await, 300);
+    insist::renew(&world.a, &lease).await.is(200, "RENEWED");
+}
+
+#[tokio::test]
+async fn what_was_promised_while_the_clock_was_behind_holds_when_it_catches_up() {
+    let world = World::new().await;
+    let (api, db) = (&world.a, &world.db);
+    let before = api.hold("before", 300).await;
+    db.shift_server_clock(-HOUR).await;
+    // This call makes its node record the step.
+    insist::hold(api, "during").await;
+    let renewal = insist::renew(api, &before).await.is(200, "RENEWED");
+    renewal.has(json!({"valid_for_ms": 300_000}));
+
+    step(db, 0).await;
+    for (name, seconds) in [("before", 300), ("during", 600)] {
+        assert_free_in(ask(&world.b, json!({"resource": name})).await, seconds);
+    }
+}
+
+#[tokio::test]
+async fn a_jump_does_not_shorten_a_pause() {
+    let world = World::new().await;
+    world.db.admin(&["recover", "--pause", "600"]);
+    step(&world.db, HOUR).await;
+    let denial = ask(&world.a, json!({"resource": "job"}))
+        .await
+        .is(409, "DENIED");
+    let left = denial["retry_after_seconds"].as_u64().unwrap();
+    assert!(left.abs_diff(600) < 60, "{}", denial.body);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "run by scripts/checks/real-clock"]
+async fn a_standby_whose_real_clock_is_ahead_frees_no_slot_early() {
+    let (mut primary, clock) = (Postgres::new(), Faketime::new());
+    let key = primary.db.project("main", "unlimited");
+    let mut standby = Postgres::on_clock(&clock);
+    let replication = primary.link().await;
+    standby.rejoin(&primary, &replication).await;
+    clock.shift(HOUR * 1_000_000).await;
+    let links = [primary.link().await, standby.link().await];
+    let node = Node::start(&crate::faults::replication::url_of(&links, 0), &[]);
+    let api = node.api(&key);
+    api.hold("job", 600).await;
+
+    primary.stop();
+    standby.promote().await;
+    await_reports(&standby.db).await;
+    assert_free_in(ask(&api, json!({"resource": "job"})).await, 600);
+    insist::hold(&api, "other").await;
+}
