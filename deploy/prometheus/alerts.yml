@@ -64,6 +64,14 @@ groups:
         annotations:
           summary: Commits are waiting for a synchronous standby
 
+      # A roll call ends within seconds, and has the cause new_server.
+      - alert: FencepostGrantsPaused
+        expr: max by (job, cause) (fencepost_pause_seconds{cause!="new_server"}) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "Grants are paused for up to {{ $value | humanizeDuration }} more: {{ $labels.cause }}"
+
       # Raise these numbers if your clients let leases run out on purpose.
       - alert: FencepostLeasesExpiring
         expr: >-

@@ -274,3 +274,22 @@ tests:
           - exp_labels: {severity: warning, job: fencepost-nodes, instance: a, outcome: postponed}
             exp_annotations:
               summary: "a cannot hand its mail to the SMTP server"
+
+  - name: a roll call passes, and lost commits pause grants
+    interval: 1m
+    input_series:
+      - series: fencepost_pause_seconds{job="fencepost-nodes", instance="a", cause="new_server"}
+        values: 4 0 0
+      - series: fencepost_pause_seconds{job="fencepost-nodes", instance="a", cause="lost_commits"}
+        values: 0 90 0
+      - series: fencepost_pause_seconds{job="fencepost-nodes", instance="b", cause="lost_commits"}
+        values: 0 89 0
+    alert_rule_test:
+      - {eval_time: 0m, alertname: FencepostGrantsPaused, exp_alerts: []}
+      - eval_time: 1m
+        alertname: FencepostGrantsPaused
+        exp_alerts:
+          - exp_labels: {severity: critical, job: fencepost-nodes, cause: lost_commits}
+            exp_annotations:
+              summary: "Grants are paused for up to 1m 30s more: lost_commits"
+      - {eval_time: 2m, alertname: FencepostGrantsPaused, exp_alerts: []}

@@ -17,6 +17,8 @@ const COUNTERS: &[(&str, &str)] = &[
     ("fencepost_unavailable_total", "Calls answered with UNAVAILABLE, by cause."),
     ("fencepost_connect_failures_total", "Connections that the database refused."),
     ("fencepost_listen_failures_total", "Failures of the connection that listens for notifications."),
+    ("fencepost_losses_total", "Times that the node found commits lost."),
+    ("fencepost_clock_steps_total", "Steps of the database's clock that the node reported."),
     ("fencepost_connections_shed_total", "Clients' connections closed at the node's limit."),
     ("fencepost_groups_total", "Round trips to the database that carried a group of calls."),
     ("fencepost_group_calls_total", "Calls sent in those groups."),
@@ -32,6 +34,7 @@ const GAUGES: &[(&str, &str)] = &[
     ("fencepost_database_connections", "Open connections for calls."),
     ("fencepost_abandoned_backends", "Backends that the node gave up on, and that may still run."),
     ("fencepost_stuck_commits", "Commits that have waited 5 seconds for a synchronous standby."),
+    ("fencepost_pause_seconds", "Time until the pause in grants is over, by cause."),
     ("fencepost_waiting_calls", "Calls that wait on this node."),
 ];
 

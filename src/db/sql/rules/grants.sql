@@ -39,8 +39,8 @@ create function replayed_grant(res resources, caller standing, p_lease uuid) ret
 language plpgsql as $$
 begin
     perform report_rise(res.project_id, res.name, res.ttls);
-    return (select (id, token, shown_slot(slot, cover), capacity, valid_from(expires_at, caller.now, longest_ttl(res.ttls)),
-                    expires_at, true, null)::granted
+    return (select (id, token, shown_slot(slot, cover), capacity,
+                    valid_from(granted_at, expires_at, caller.now, longest_ttl(res.ttls)), expires_at, true, null)::granted
             from leases where project_id = caller.project_id and id = p_lease);
 end $$;
 

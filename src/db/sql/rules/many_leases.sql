@@ -18,14 +18,15 @@ end $$;
 create function named_leases(p_project uuid, p_prefix text, p_now timestamptz, p_leases uuid[], p_locked resources[])
 returns table (rank bigint, lease_id uuid, refusal text, reason text, row_id tid, resource text,
                token bigint, ttl_seconds integer, expires_at timestamptz, hold_limit timestamptz,
-               max_hold_seconds integer, lock_delay_seconds integer, ttls recent_ttls)
+               granted_at timestamptz, max_hold_seconds integer, lock_delay_seconds integer, ttls recent_ttls)
 language sql stable as $$
     select res.ordinality, p_leases[res.ordinality],
            case when named.resource is null then 'NOT_FOUND'
                 when not starts_with(named.resource, p_prefix) then 'FORBIDDEN'
                 when res.name is null then 'UNAVAILABLE' end,
            named.reason, named.row_id, named.resource, named.token, named.ttl_seconds, named.expires_at,
-           named.granted_at + seconds(res.max_hold_seconds), res.max_hold_seconds, res.lock_delay_seconds, res.ttls
+           named.granted_at + seconds(res.max_hold_seconds),
+           named.granted_at, res.max_hold_seconds, res.lock_delay_seconds, res.ttls
     from unnest(p_locked) with ordinality res
     left join lateral (
         select lease.ctid as row_id, lease.resource, lease.token, lease.ttl_seconds, lease.granted_at, lease.expires_at,

@@ -16,16 +16,18 @@ $$;
 create function slot_frees_at(lease leases, res resources, caller standing) returns timestamptz
 language sql stable as $$
     select case when lease.granted_at < caller.jumped_at
-                then after_jump(slot_due_at(lease, res), res.ttls, caller.jumped_at, caller.jump)
+                then after_jump(slot_due_at(lease, res), lease.granted_at, res.ttls, caller.jumped_at, caller.jump)
                 else slot_due_at(lease, res) end + coalesce(caller.clock_lead, '0')
 $$;
 
--- Nothing that was promised before the jump lasts longer after it than the name's longest TTL.
-create function after_jump(p_due_at timestamptz, p_ttls recent_ttls, p_jumped_at timestamptz, p_jump interval)
+-- `p_jump` is the sum of all recent jumps, and may be far too much. But no promise from before the last one
+-- was longer than the lease's whole life, or than the name's longest TTL.
+create function after_jump(p_due_at timestamptz, p_granted_at timestamptz, p_ttls recent_ttls, p_jumped_at timestamptz, p_jump interval)
 returns timestamptz
 language plpgsql stable as $$
 begin
-    return greatest(p_due_at, least(p_due_at + p_jump, p_jumped_at + seconds(longest_ttl(p_ttls))));
+    return greatest(p_due_at, least(
+        p_due_at + p_jump, p_jumped_at + least(p_due_at - p_granted_at, seconds(longest_ttl(p_ttls)))));
 end $$;
 
 create function count_slots(res resources, caller standing, p_cover path_multirange default null) returns occupancy

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::clock::{MILLISECOND, Micros, SECOND, Step, now};
 use super::history::{History, Strike};
 use super::system::{NODES, Outage, System};
-use super::workload::Strings;
+use super::workload::{KEPT_TTL, Strings};
 use crate::support::Proxy;
 use crate::support::proxy::Link;
 
@@ -263,6 +263,19 @@ impl Targets {
             0 => None,
             _ => Some(system.nodes_will_die.write().await),
         };
+        // There must be grants to lose, and so no pause.
+        let last_loss = self
+            .history
+            .events()
+            .losses
+            .last()
+            .map_or(0, |loss| loss.end);
+        let pause_left = (last_loss + i64::from(KEPT_TTL) * SECOND - now()).max(0);
+        sleep(Duration::from_micros(pause_left.cast_unsigned()) + 2 * TIME_TO_REPORT).await;
+        // A busy node gets no new connection until it has checked in. One that was idle sends calls at once.
+        let idle = &system.members[NODES - 1];
+        idle.client_link.set(Link::Cut);
+        idle.restart(SIGTERM, async {}).await;
         let began = now();
         let copy = postgres.copy().await;
         // By then each node has checked in, which is how one notices that another's commits are gone.
@@ -273,7 +286,8 @@ impl Targets {
         let late: Vec<_> = late.flat_map(|member| &member.database_link).collect();
         late.iter().for_each(|link| link.set(Link::Cut));
         let replaced = async {
-            postgres.put_back(copy, is_promoted).await;
+            let wake_idle_node = || idle.client_link.set(Link::Open);
+            postgres.put_back(copy, is_promoted, wake_idle_node).await;
             self.history.events().losses.push(began..now());
         };
         let replaced = replaced.shared();
@@ -289,6 +303,8 @@ impl Targets {
             late.iter().for_each(|link| link.set(Link::Open));
         };
         join(join_all(restarts), reconnect).await;
+        // The round must not end before the clients have met the new server.
+        sleep(2 * TIME_TO_REPORT).await;
     }
 
     /// Ends with the clock at its highest, or abandoned leases would block their slots for an hour.

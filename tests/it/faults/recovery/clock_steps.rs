@@ -101,6 +101,19 @@ async fn every_kind_of_slot_is_kept_before_and_after_the_jump_is_recorded() {
 }
 
 #[tokio::test]
+async fn a_short_lease_does_not_wait_for_a_jump_from_before_its_time() {
+    let world = World::new().await;
+    step(&world.db, HOUR).await;
+    world
+        .a
+        .release(&insist::hold(&world.a, "job").await, Value::Null)
+        .await;
+    world.a.hold("job", 100).await;
+    step(&world.db, HOUR + 150).await;
+    assert_free_in(ask(&world.b, json!({"resource": "job"})).await, 100);
+}
+
+#[tokio::test]
 async fn a_jump_that_is_corrected_leaves_no_trace() {
     let world = World::new().await;
     let lease = world.a.hold("job", 300).await;

@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tempfile::TempDir;
 use tokio::sync::Mutex;
-use tokio::task::spawn_blocking;
+use tokio::task::{block_in_place, spawn_blocking};
 use tokio::time::sleep;
 
 use super::backends::BackendWatch;
@@ -220,10 +220,11 @@ impl Postgres {
     }
 
     /// Crashes the server, and starts the copy at its address: as it is, or as a standby that is then promoted.
-    pub async fn put_back(&self, copy: TempDir, is_promoted: bool) {
+    pub async fn put_back(&self, copy: TempDir, is_promoted: bool, while_down: impl FnOnce()) {
         let mut server = self.server().clone().lock_owned().await;
+        block_in_place(|| server.wipe());
+        while_down();
         let replace = move || {
-            server.wipe();
             copy_folder(&copy.path().join("data"), &server.data());
             if is_promoted {
                 fs::write(server.data().join("standby.signal"), "").unwrap();
@@ -234,6 +235,10 @@ impl Postgres {
         let server = spawn_blocking(replace).await.unwrap();
         if is_promoted {
             server.promote().await;
+        } else {
+            // Slow check-ins give the calls time to get there first.
+            self.insist("select from fencepost.recovery for update; select pg_sleep(1)")
+                .await;
         }
         // The synchronous standby has what was lost, and so cannot follow.
         if let Servers::Single {

@@ -92,7 +92,7 @@ impl Client {
         None
     }
 
-    pub async fn try_once(&mut self, request: &Request) -> Option<Reply> {
+    async fn try_once(&mut self, request: &Request) -> Option<Reply> {
         let node = self.pick_node();
         let reply = self.send(request, node).await;
         if reply.is_none() {

@@ -14,6 +14,7 @@ use tokio::sync::{Notify, RwLock};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+pub use keeper::KEPT_TTL;
 pub use steady::take_every_slot;
 
 use super::history::History;
@@ -74,8 +75,8 @@ impl Load {
             load.tasks.spawn(steady::take_new_names(client));
         }
         for project in 0..KEEPERS {
-            let client = load.new_client(project);
-            load.tasks.spawn(keeper::keep_new_names(client));
+            let [keeper, rival] = [0, 1].map(|_| load.new_client(project));
+            load.tasks.spawn(keeper::keep_new_names(keeper, rival));
         }
         let client = load.new_client(BULK_PROJECT);
         load.tasks.spawn(steady::take_new_names_together(client));
