@@ -46,6 +46,13 @@ const PREPARE_GROUPS: &str = "
         jsonb_populate_record(null::group_member, jsonb_build_object('call', fields, operation, fields))))
     from calls group by batch, operation order by batch, operation";
 
+/// Stands for a node's check-in. Returns a guard that passes, in binary, for each of so many groups.
+const PREPARE_GUARDS: &str = "
+    with node as materialized (select gen_random_uuid() as id, epoch from lock_recovery(null)),
+    marked as (insert into marks select id, number, now() from node, generate_series(-3, -1) number)
+    select record_send((id, mark, epoch, '{-3, -2, -1}', 0, 'epoch')::group_guard)
+    from node, generate_series(1, $1::bigint) mark";
+
 pub async fn run(program: &Path) -> Result<()> {
     let mut fencepost = Fencepost::start(program, &[]).await?;
     println!("{}", fencepost.versions()?);
@@ -82,11 +89,17 @@ pub async fn run(program: &Path) -> Result<()> {
             .query_one("select pg_backend_pid()", &[])
             .await?
             .get(0);
-        let call = backend
-            .prepare(&format!("call {schema}.run_group($1, '15ms', true, null)"))
+        let path = format!("set search_path = {schema}, fencepost");
+        backend.batch_execute(&path).await?;
+        let guards = backend
+            .query(PREPARE_GUARDS, &[&(2 * LONG_RUN / GROUP_SIZE)])
             .await?;
-        for group in groups {
-            backend.execute(&call, &[&Binary(group.get(0))]).await?;
+        let call = format!("call {schema}.run_group($1, '15ms', true, null, $2, false, null)");
+        let call = backend.prepare(&call).await?;
+        for (group, guard) in groups.iter().zip(guards) {
+            backend
+                .execute(&call, &[&Binary(group.get(0)), &Binary(guard.get(0))])
+                .await?;
         }
         drop(backend);
         counts.push(
