@@ -1,8 +1,10 @@
-//! A node's heartbeat, which tells others that its waiters live, and the node whether it is ready.
+//! A node's heartbeat. It tells others that its waiters live, and the node whether it is ready. Each is also
+//! a check-in: see `db/witness`.
 
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
+use uuid::Uuid;
 
 use super::Engine;
 use super::pauses::PauseWatch;
@@ -32,10 +34,14 @@ impl Engine {
     /// Sits out a roll call, which takes 5 s at most, so that the node's first acquire gets no 503.
     pub(super) async fn start_heartbeat(&self, topology: Topology) -> Result<()> {
         let mut control = self.db.control(self.id, topology);
-        while control.heartbeat(ALIVE_FOR).await?.findings.is_roll_call {
+        let epoch = loop {
+            let findings = control.heartbeat(ALIVE_FOR).await?.findings;
+            if !findings.is_roll_call {
+                break findings.epoch;
+            }
             sleep(ROLL_CALL_INTERVAL).await;
-        }
-        self.background.spawn(self.clone().beat(control));
+        };
+        self.background.spawn(self.clone().beat(control, epoch));
         Ok(())
     }
 
@@ -50,7 +56,7 @@ impl Engine {
         }
     }
 
-    async fn beat(self, mut control: Control) {
+    async fn beat(self, mut control: Control, mut epoch: Uuid) {
         let mut pauses = PauseWatch::default();
         loop {
             let pause = async {
@@ -63,6 +69,9 @@ impl Engine {
             let heartbeat = control.heartbeat(ALIVE_FOR).await;
             if let Ok(heartbeat) = &heartbeat {
                 pauses.note(&heartbeat.findings);
+                if std::mem::replace(&mut epoch, heartbeat.findings.epoch) != epoch {
+                    self.rooms.ring_all();
+                }
             }
             self.note_health(heartbeat.map(|heartbeat| heartbeat.stuck_commits));
         }

@@ -29,8 +29,8 @@ Act on `status`:
 every write that can check it, and resume from checkpoint.data if there is one. Call \
 claim_release when you stop.
 - DENIED: you do NOT hold it, nor any of the paths; do not start. `holders` are those in your way; \
-an earlier waiter or a `blocked` slot can be too. Do other work, or call again with wait_seconds to \
-queue. If retry_after_seconds is 0 you have a place in the queue: call again at once with the same \
+an earlier waiter, a `blocked` slot or a `pause` can be too. Do other work, or call again with wait_seconds \
+to queue. If retry_after_seconds is 0 you have a place in the queue: call again at once with the same \
 request_id to keep it.
 - COMPLETED: the work has been done. Use receipt.result and do not repeat it.
 - EXPIRED: the lease that this request_id was granted has ended. Call again with a new request_id.

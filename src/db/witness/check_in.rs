@@ -23,7 +23,8 @@ const MOST_STATEMENTS: usize = 6;
 pub struct Findings {
     is_accepted: bool,
     is_lost: bool,
-    epoch: Uuid,
+    /// Changes with each restart, promotion or restore.
+    pub epoch: Uuid,
     timeline: Option<String>,
     has_synchronous_standby: bool,
     stepped_micros: Micros,

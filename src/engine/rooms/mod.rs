@@ -160,6 +160,13 @@ impl Rooms {
         }
     }
 
+    /// For a new server, which may lack their tickets. Each waiter's next attempt writes its own again.
+    pub fn ring_all(&self) {
+        for room in self.state().rooms.values() {
+            room.ring(&[], true);
+        }
+    }
+
     async fn poll(self, key: RoomKey, changed: Arc<Notify>) {
         loop {
             let mut delay = RECHECK;

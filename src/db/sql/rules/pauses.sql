@@ -130,14 +130,15 @@ begin
     return v_count;
 end $$;
 
--- Nodes forget a mark after three days, so none looks for one that this deletes.
+-- Deletes the marks of nodes that died, and old TTLs. A node that was only frozen has forgotten those marks by then.
 create function sweep_recovery() returns integer
 language plpgsql as $$
 declare
     v_cutoff timestamptz := uptime_ago('8 days');
     v_deleted integer;
 begin
-    delete from marks where written_at < v_cutoff - (clock() - server_clock());
+    delete from marks where node_id = any (array(
+        select node_id from last_marks() where written_at < v_cutoff - (clock() - server_clock())));
     delete from remembered_ttls where ctid = any (array(
         select ctid from remembered_ttls where written_at < v_cutoff order by written_at limit 1000 for update skip locked));
     get diagnostics v_deleted = row_count;

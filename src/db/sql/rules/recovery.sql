@@ -23,6 +23,17 @@ exception when others then
     return null;
 end $$;
 
+-- Each node's last mark. It skips from node to node, past the deleted marks that an open snapshot keeps.
+create function last_marks() returns setof marks
+language sql stable as $$
+    with recursive last_mark as (
+        (select * from marks order by node_id desc, number desc limit 1)
+        union all
+        select next.* from last_mark, lateral (
+            select * from marks where node_id < last_mark.node_id order by node_id desc, number desc limit 1) next)
+    select * from last_mark
+$$;
+
 -- Locks the row. The first to do so on a new server opens its roll call. `p_only_node` is set if the database
 -- cannot have had any other node beside that one.
 create function lock_recovery(p_only_node uuid) returns recovery
@@ -51,10 +62,10 @@ begin
     state.timeline := v_timeline;
     state.opened_at := clock();
     -- The last node may have checked out, and so have left no mark.
-    v_last_served_at := greatest((select max(written_at) from marks), (select max(ended_at) from uptime_periods));
+    v_last_served_at := greatest((select max(written_at) from last_marks()), (select max(ended_at) from uptime_periods));
     state.awaited_nodes := array(
-        select node_id from marks where p_only_node is null or node_id = p_only_node
-        group by node_id having max(written_at) > v_last_served_at - interval '3 seconds');
+        select node_id from last_marks()
+        where written_at > v_last_served_at - interval '3 seconds' and node_id = coalesce(p_only_node, node_id));
     state.roll_call_until := case when state.awaited_nodes <> '{}' then server_clock() + interval '5 seconds' end;
     if state.doubt is not null then
         state := begin_pause(state);

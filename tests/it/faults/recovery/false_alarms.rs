@@ -124,12 +124,20 @@ async fn a_frozen_node_and_rewritten_tables_pause_nothing() {
 }
 
 #[tokio::test]
-async fn a_node_keeps_only_its_last_few_marks() {
-    let world = World::new().await;
+async fn only_the_last_few_marks_are_kept_and_a_dead_nodes_for_eight_days() {
+    let world = World::with_args(NO_SWEEPS).await;
     for name in 0..20 {
         world.a.hold(&name.to_string(), 60).await;
     }
     world.db.await_true("select count(*) <= 4 from marks").await;
+
+    let dead = "insert into marks select gen_random_uuid(), -days, now() - days * interval '1 day' from unnest('{7, 9}'::int[]) days";
+    world.db.run(dead).await;
+    world.db.sweep().await;
+    let kept = world
+        .db
+        .value("select array(select number from marks where number < 0)");
+    assert_eq!(kept.await, json!([-7]));
 }
 
 #[tokio::test]

@@ -70,6 +70,8 @@ async fn each_kind_of_forgotten_holder_is_waited_for_and_no_longer() {
     let many = json!({"lease_ids": [bulk["lease_id"]], "ttl_seconds": 600});
     assert_eq!(b.post("/v1/leases/renew", many).await.code, 200);
 
+    let early_waiter = b.enqueue(json!({"resource": "kept"}), 1).await;
+
     // Rivals keep asking throughout, so that one would slip in if it could.
     pair.primary.crash();
     let rivals = (0..8).map(async |index| {
@@ -95,6 +97,9 @@ async fn each_kind_of_forgotten_holder_is_waited_for_and_no_longer() {
         assert_lasts(db, &assert_paused(&a, name, "lost_commits").await, seconds).await;
     }
 
+    // Its ticket was lost too.
+    a.await_queued("kept", 1).await;
+    assert!(!early_waiter.is_finished());
     insist::renew(&a, &kept).await.is(200, "RENEWED");
     let saved = a.put(&kept.path("/checkpoint"), json!({"data": 1})).await;
     saved.is(200, "SAVED");
