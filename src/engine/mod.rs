@@ -33,7 +33,6 @@ use crate::db::{Db, Topology};
 use crate::domain::Result;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
-const CHECK_OUT_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Engine(Arc<Node>);
@@ -96,6 +95,6 @@ impl Engine {
 
     /// Leaves the cluster, after the last call. If that fails, the others take the node for dead.
     pub async fn check_out(&self) {
-        let _ = timeout(CHECK_OUT_TIMEOUT, self.db.check_out()).await;
+        let _ = timeout(STOP_TIMEOUT, self.db.check_out()).await;
     }
 }

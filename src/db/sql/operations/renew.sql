@@ -52,6 +52,6 @@ begin
         end if;
     end if;
     return answer(caller, p_renewed => (
-        lease.token, valid_from(lease.granted_at, lease.expires_at, caller.now, greatest(longest_ttl(res.ttls), v_claim_seconds)),
+        lease.token, valid_from(lease.granted_at, lease.expires_at, caller.now, res.ttls, v_claim_seconds),
         lease.expires_at, coalesce(lease.expires_at < v_hold_limit, true), null, v_replayed)::renewed);
 end $$;

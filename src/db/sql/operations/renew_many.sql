@@ -33,8 +33,8 @@ begin
     from named, lateral (
         select lease_id, coalesce(refusal, case when reason is null then 'RENEWED' else 'EXPIRED' end) as status,
                case when refusal is null then token::text end as fencing_token, renewed_until as expires_at,
-               coalesce(ms_between(valid_from(granted_at, renewed_until, caller.now, greatest(longest_ttl(ttls), claim_seconds)),
-                                   renewed_until), 0) as valid_for_ms,
+               coalesce(ms_between(valid_from(granted_at, renewed_until, caller.now, ttls, claim_seconds), renewed_until), 0)
+                   as valid_for_ms,
                renewed_until is not null and coalesce(renewed_until < hold_limit, true) as renewable,
                case when refusal is null then reason end as reason, false as replayed,
                lease_refusal_message(refusal) as message) entry;

@@ -23,8 +23,7 @@ begin
         return answer(caller, json_build_object(
             'status', 'CURRENT', 'resource', request.resource, 'fencing_token', lease.token::text,
             'slot', shown_slot(lease.slot, lease.cover), 'expires_at', lease.expires_at,
-            'valid_for_ms', ms_between(valid_from(lease.granted_at, lease.expires_at, caller.now, longest_ttl(res.ttls)),
-                                       lease.expires_at)));
+            'valid_for_ms', ms_between(valid_from(lease.granted_at, lease.expires_at, caller.now, res.ttls, 0), lease.expires_at)));
     elsif found then
         perform note_stale_attempt(res, caller, lease.id, 'verify', request.operation);
     end if;

@@ -40,7 +40,7 @@ language plpgsql as $$
 begin
     perform report_rise(res.project_id, res.name, res.ttls);
     return (select (id, token, shown_slot(slot, cover), capacity,
-                    valid_from(granted_at, expires_at, caller.now, longest_ttl(res.ttls)), expires_at, true, null)::granted
+                    valid_from(granted_at, expires_at, caller.now, res.ttls, 0), expires_at, true, null)::granted
             from leases where project_id = caller.project_id and id = p_lease);
 end $$;
 

@@ -20,17 +20,18 @@ declare
     caller standing;
 begin
     if p_key is not null then
-        select p_project, v_now, * into caller from standing_at(p_project, p_key, v_now);
+        select p_project, v_now, refusal, is_admin, prefix, key_expires_at, greatest(terms.token_floor, state.token_floor),
+               monthly_units, free_renewals, calls_per_minute, burst, may_pause(state), clock_lead(p_expected_time), jumped_at, jump
+        into caller from standing_at(p_project, p_key, v_now) terms, recovery state;
     else
-        select project.id, v_now, null, true, '', null, token_floor, monthly_units, free_renewals, calls_per_minute, burst_calls
-        into caller from projects project join plans plan on plan.name = project.plan
+        select project.id, v_now, null, true, '', null, greatest(project.token_floor, state.token_floor),
+               monthly_units, free_renewals, calls_per_minute, burst_calls, may_pause(state), clock_lead(p_expected_time), jumped_at, jump
+        into caller from projects project join plans plan on plan.name = project.plan, recovery state
         where project.id = p_project and deleted_at is null;
     end if;
     if not found then
         caller.refusal := 'key';
     end if;
-    select greatest(caller.token_floor, token_floor), may_pause(recovery), clock_lead(p_expected_time), jumped_at, jump
-    into caller.token_floor, caller.may_pause, caller.clock_lead, caller.jumped_at, caller.jump from recovery;
     return caller;
 end $$;
 

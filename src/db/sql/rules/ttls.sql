@@ -22,9 +22,13 @@ $$;
 
 -- The time from which a reply counts `valid_for_ms`. While the clock is set back an expiry looks far off,
 -- but no holder is promised longer than a pause or a jump would wait for it.
-create function valid_from(p_granted_at timestamptz, p_expires_at timestamptz, p_now timestamptz, p_longest_ttl integer)
+-- `p_seconds` is the TTL that this call uses, or 0.
+create function valid_from(p_granted_at timestamptz, p_expires_at timestamptz, p_now timestamptz, p_ttls recent_ttls, p_seconds integer)
 returns timestamptz
-language sql stable as $$ select greatest(p_now, p_granted_at, p_expires_at - seconds(p_longest_ttl)) $$;
+language sql stable as $$
+    select greatest(p_now, p_granted_at, case when p_expires_at > p_now + seconds(p_seconds)
+                                              then p_expires_at - seconds(greatest(longest_ttl(p_ttls), nullif(p_seconds, 0))) end)
+$$;
 
 -- Whether a use of this TTL leaves nothing to write or to report, as for all but a name's first of the day.
 create function is_ttl_recorded(p_ttls recent_ttls, p_seconds integer, p_now timestamptz) returns boolean

@@ -3,27 +3,18 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::{assert_paused, await_reports};
+use super::{assert_paused, await_check_ins, await_reports};
 use crate::faults::insist;
 use crate::faults::own_postgres::Postgres;
 use crate::faults::replication::Pair;
 use crate::support::database::NO_SWEEPS;
 use crate::support::proxy::Link;
-use crate::support::{Api, Database, Node, World};
+use crate::support::{Api, Node, World};
 
 /// The first answer that is not a 503 must be a grant.
 async fn assert_grants(api: &Api) {
     let lease = insist::hold(api, "job").await;
     insist::release(api, &lease).await.is(200, "RELEASED");
-}
-
-/// Waits until each node has had a whole check-in answered.
-async fn await_check_ins(db: &Database, nodes: u32) {
-    for _ in 0..2 {
-        let now = db.value("select now()").await;
-        let later = format!("nodes where vouched_at > '{}'", now.as_str().unwrap());
-        db.await_count(&later, nodes.into()).await;
-    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

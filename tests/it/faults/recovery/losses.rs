@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{ask, assert_paused, await_reports};
+use super::{ask, assert_paused, await_check_ins, await_reports};
 use crate::faults::insist;
 use crate::faults::own_postgres::{Postgres, copy_folder};
 use crate::faults::replication::Pair;
@@ -155,13 +155,7 @@ async fn an_idle_node_notices_a_snapshot_and_a_new_node_waits_for_its_report() {
     api.release(&api.hold("job", 600).await, Value::Null).await;
     server.base_backup(&server.db.url, &snapshot, &[]);
     api.hold("job", 600).await;
-    // The second check-in shows that the node has heard the first one's reply.
-    for _ in 0..2 {
-        let now = server.db.value("select now()").await;
-        let later =
-            format!("select count(distinct node_id) = 2 from marks where written_at > {now}");
-        server.db.await_true(&later.replace('"', "'")).await;
-    }
+    await_check_ins(&server.db, 2).await;
 
     busy.stop(Signal::SIGKILL).await;
     link.set(Link::Cut);

@@ -30,3 +30,12 @@ pub async fn await_reports(db: &Database) {
         "recovery where started_at = pg_postmaster_start_time() and awaited_nodes = '{}'";
     db.await_count(answered, 1).await;
 }
+
+/// Waits until each node has had a whole check-in answered.
+pub async fn await_check_ins(db: &Database, nodes: u32) {
+    for _ in 0..2 {
+        let now = db.value("select now()").await;
+        let later = format!("nodes where vouched_at > '{}'", now.as_str().unwrap());
+        db.await_count(&later, nodes.into()).await;
+    }
+}

@@ -110,15 +110,16 @@ impl Postgres {
         }
     }
 
+    fn standby(&self) -> Option<&(Mutex<own_postgres::Postgres>, Proxy)> {
+        match &self.servers {
+            Servers::Single { standby, .. } => standby.as_deref(),
+            Servers::Patroni(_) => None,
+        }
+    }
+
     /// From the synchronous standby to the primary.
     pub fn standby_link(&self) -> &Proxy {
-        match &self.servers {
-            Servers::Single {
-                standby: Some(standby),
-                ..
-            } => &standby.1,
-            _ => panic!("this fault needs a standby"),
-        }
+        &self.standby().expect("this fault needs a standby").1
     }
 
     /// A link for one node alone. Under Patroni, each host has one for all of them.
@@ -223,6 +224,11 @@ impl Postgres {
     pub async fn put_back(&self, copy: TempDir, is_promoted: bool, while_down: impl FnOnce()) {
         let mut server = self.server().clone().lock_owned().await;
         block_in_place(|| server.wipe());
+        // The synchronous standby has what is lost, and so cannot follow.
+        if let Some((standby, _)) = self.standby() {
+            let mut standby = standby.lock().await;
+            block_in_place(|| standby.crash());
+        }
         while_down();
         let replace = move || {
             copy_folder(&copy.path().join("data"), &server.data());
@@ -240,13 +246,8 @@ impl Postgres {
             self.insist("select from fencepost.recovery for update; select pg_sleep(1)")
                 .await;
         }
-        // The synchronous standby has what was lost, and so cannot follow.
-        if let Servers::Single {
-            standby: Some(standby),
-            ..
-        } = &self.servers
-        {
-            standby.0.lock().await.rejoin(&server, &standby.1).await;
+        if let Some((standby, link)) = self.standby() {
+            standby.lock().await.rejoin(&server, link).await;
         }
     }
 
