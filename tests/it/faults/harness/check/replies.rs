@@ -8,8 +8,9 @@ use super::{Facts, Rule, Verdict};
 use crate::faults::harness::reply::Reply;
 use crate::faults::harness::request::{Kind, MAX_CAPACITY, Op};
 
-/// Lock timeouts, interrupted vacuums, and how a node learns that another has run a migration.
-const INTENDED_ERRORS: [&str; 2] = ["canceling", "migrations_pkey"];
+/// Lock timeouts, interrupted vacuums, how a node learns that another has run a migration, and how it
+/// learns that its server is now a standby.
+const INTENDED_ERRORS: [&str; 3] = ["canceling", "migrations_pkey", "LISTEN during recovery"];
 
 pub fn check(facts: &Facts, verdict: &mut Verdict) {
     for (call, reply) in facts.answered() {

@@ -106,15 +106,13 @@ impl Patroni {
         superuser_url(self.await_whole().await.0, "fencepost")
     }
 
-    /// The lines of the nodes' sessions. Patroni's own statements fail as a matter of course, and
-    /// so does the `LISTEN` of a node whose primary has come back as a standby.
+    /// The lines of the nodes' sessions. Patroni's own statements fail as a matter of course.
     pub fn log(&self) -> String {
         let (logs, session): (String, _) = (
             self.hosts.iter().map(Host::log).collect(),
             format!("] {ROLE}@"),
         );
-        let is_relevant =
-            |line: &&str| line.contains(&session) && !line.contains("LISTEN during recovery");
+        let is_relevant = |line: &&str| line.contains(&session);
         logs.split_inclusive('\n').filter(is_relevant).collect()
     }
 
