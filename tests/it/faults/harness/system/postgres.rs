@@ -65,6 +65,11 @@ impl Postgres {
         server.add_owner(ROLE).await;
         let mut standby = None;
         if with_standby {
+            // The checkpoint of a copy would otherwise remove what a stalled standby still needs.
+            server
+                .db
+                .run("alter system set wal_keep_size = '256MB'")
+                .await;
             let (copy, link) = server.standby().await;
             standby = Some(Box::new((Mutex::new(copy), link)));
             server.require_standby().await;
