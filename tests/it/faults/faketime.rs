@@ -52,10 +52,19 @@ impl Faketime {
 
     /// Sets how far the clock is ahead of the machine's. Returns once every process reads it so.
     pub async fn shift(&self, micros: i64) {
+        // Each process reads the shift once a second. A real clock steps for all at once, and so must this:
+        // otherwise one backend records a step back while another still decides by the old time.
+        let millisecond = || {
+            SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap()
+                .subsec_millis()
+        };
+        while !(992..998).contains(&millisecond()) {
+            sleep(Duration::from_millis(1)).await;
+        }
         self.write_shift(micros);
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
-        let rest_of_the_second = 1_000 - now.subsec_millis();
-        sleep(Duration::from_millis(u64::from(rest_of_the_second) + 20)).await;
+        sleep(Duration::from_millis(30)).await;
     }
 
     fn write_shift(&self, micros: i64) {
