@@ -20,8 +20,7 @@ struct Bug {
 impl Bug {
     async fn plant(&self, mut connection: PgConnection) {
         let find = "select pg_get_functiondef(oid), pronamespace::regnamespace::text from pg_proc
-                    where proname = $1 and pronamespace <> 'pg_catalog'::regnamespace
-                    order by pronargs desc";
+                    where proname = $1 and pronamespace <> 'pg_catalog'::regnamespace";
         let found = sqlx::query_as(find).bind(self.function);
         let (source, schema): (String, String) = found.fetch_one(&mut connection).await.unwrap();
         assert_eq!(
@@ -118,8 +117,8 @@ planted! {
         " when state.timeline <> v_timeline then 'timeline'" => "", [PromoteLaggingStandby(NODES)], Capacity;
     lost_rises_are_not_put_back: "apply_loss",
         "perform restore_rises(report.node_id, report.rises);" => "", [PromoteLaggingStandby(0)], Capacity;
-    calls_trust_the_clock: "read_standing",
-        "clock_lead(p_expected_time)" => "interval '0'", [ClockAhead], Capacity;
+    calls_trust_the_clock: "clock_lead",
+        "'100 milliseconds'" => "'1 year'", [ClockAhead], Capacity;
     a_recorded_jump_keeps_no_slot: "after_jump",
         "p_due_at + p_jump" => "p_due_at", [ClockAhead], Capacity;
     a_cancelled_wait_goes_unnoticed: "commit_durably",
