@@ -12,7 +12,7 @@ use crate::support::{eventually, fencepost};
 /// A run holds the folder `running`, and takes a while to stop. Only a later one finishes.
 const JOB: &str = "
     mkdir running || { echo overlap >> log; exit 1; }
-    trap 'rmdir running' EXIT
+    trap 'rm -r running' EXIT
     trap 'sleep 1; echo stopped >> log; exit 1' TERM
     if [ -e log ]; then echo finished >> log; exit; fi
     echo began >> log
