@@ -354,7 +354,7 @@ impl Database {
                     execute format('create or replace function %I.clock() returns timestamptz language sql volatile as %L',
                         target, format('select coalesce(frozen_at, %I.server_clock()) + shift from public.test_clock', target));
                     -- A slow call must not keep a slot taken on a clock that stands still.
-                    execute format('create or replace function %I.clock_lead(p_expected timestamptz) returns interval
+                    execute format('create or replace function %I.clock_lead(p_now timestamptz, p_expected timestamptz) returns interval
                                     language sql as %L', target, 'select make_interval()');
                 end loop;
             end $$;

@@ -40,7 +40,7 @@ begin
 
     if v_is_accepted then
         if v_is_lost or report.step_micros is not null or report.node_id = any (state.awaited_nodes)
-           or without_the_past(state, clock_lead(report.expected_time)) is distinct from state then
+           or without_the_past(state, report.expected_time) is distinct from state then
             state := apply_report(lock_recovery(v_only_node), report, v_is_lost);
             perform save_recovery(state);
         end if;
@@ -81,7 +81,7 @@ begin
     if report.node_id = any (state.awaited_nodes) then
         state := after_answer(state, report.node_id, report.failover_is_synchronous);
     end if;
-    return without_the_past(state, clock_lead(report.expected_time));
+    return without_the_past(state, report.expected_time);
 end $$;
 
 create function apply_loss(state recovery, report node_report) returns recovery

@@ -7,11 +7,11 @@ language sql volatile as $$ select clock_timestamp() $$;
 create function clock() returns timestamptz
 language sql volatile as $$ select server_clock() $$;
 
--- How far the clock is ahead of what a node expected. That is a jump that nobody has recorded yet, or
--- the time that the call has spent on its way. From here the two look the same.
-create function clock_lead(p_expected timestamptz) returns interval
-language sql volatile as $$
-    select case when server_clock() > p_expected + interval '100 milliseconds' then server_clock() - p_expected else '0' end
+-- How far a reading of the clock is ahead of what a node expected. That is a jump that nobody has recorded
+-- yet, or the time that the call has spent on its way. From here the two look the same.
+create function clock_lead(p_now timestamptz, p_expected timestamptz) returns interval
+language sql stable as $$
+    select case when p_now > p_expected + interval '100 milliseconds' then p_now - p_expected else '0' end
 $$;
 
 -- The longest TTL and the longest lock delay. No lease keeps its slot for longer after it was last written.

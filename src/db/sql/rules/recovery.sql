@@ -173,12 +173,14 @@ language sql stable as $$
 $$;
 
 -- Drops what no longer bears on any decision, so that calls stop looking at it.
-create function without_the_past(state recovery, p_clock_lead interval) returns recovery
+create function without_the_past(state recovery, p_expected_time timestamptz) returns recovery
 language plpgsql as $$
 declare
-    v_long_ago timestamptz := clock() - p_clock_lead - longest_claim();
+    v_now timestamptz := clock();
+    v_clock_lead interval := clock_lead(v_now, p_expected_time);
+    v_long_ago timestamptz := v_now - v_clock_lead - longest_claim();
 begin
-    if state.roll_call_until + p_clock_lead <= server_clock() then
+    if state.roll_call_until + v_clock_lead <= server_clock() then
         state.roll_call_until := null;
     end if;
     if (last_pause(state, 0)).until < v_long_ago then

@@ -13,22 +13,25 @@ create function read_standing(call call) returns standing
 language sql as $$ select read_standing(call.project_id, call.key_id, call.expected_time) $$;
 
 -- Reads the clock, and the standing at that time. A null key is the operator, or the project's owner.
+--
+-- The clock is read once, and after the statement's snapshot. Otherwise a call could pair a time from
+-- during a jump with the news that the jump has been corrected.
 create function read_standing(p_project uuid, p_key uuid, p_expected_time timestamptz default null) returns standing
 language plpgsql as $$
 declare
-    v_now timestamptz := clock();
     caller standing;
 begin
     if p_key is not null then
-        select p_project, v_now, refusal, is_admin, prefix, key_expires_at, greatest(terms.token_floor, state.token_floor),
-               monthly_units, free_renewals, calls_per_minute, burst, may_pause(state), clock_lead(p_expected_time), jumped_at, jump
-        into caller from standing_at(p_project, p_key, v_now) terms, recovery state;
+        select p_project, now, refusal, is_admin, prefix, key_expires_at, greatest(terms.token_floor, state.token_floor),
+               monthly_units, free_renewals, calls_per_minute, burst, may_pause(state), null, jumped_at, jump
+        into caller from (select clock() as now) reading, standing_at(p_project, p_key, now) terms, recovery state;
     else
-        select project.id, v_now, null, true, '', null, greatest(project.token_floor, state.token_floor),
-               monthly_units, free_renewals, calls_per_minute, burst_calls, may_pause(state), clock_lead(p_expected_time), jumped_at, jump
+        select project.id, clock(), null, true, '', null, greatest(project.token_floor, state.token_floor),
+               monthly_units, free_renewals, calls_per_minute, burst_calls, may_pause(state), null, jumped_at, jump
         into caller from projects project join plans plan on plan.name = project.plan, recovery state
         where project.id = p_project and deleted_at is null;
     end if;
+    caller.clock_lead := clock_lead(caller.now, p_expected_time);
     if not found then
         caller.refusal := 'key';
     end if;

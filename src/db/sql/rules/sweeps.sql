@@ -3,9 +3,11 @@ create function sweep_standing() returns standing
 language plpgsql as $$
 declare
     sweeper standing;
+    v_vouched_at timestamptz;
 begin
-    select cautious_now('24 hours'), clock_lead((select max(vouched_at) from nodes)), jumped_at, jump
-    into sweeper.now, sweeper.clock_lead, sweeper.jumped_at, sweeper.jump from recovery;
+    select cautious_now('24 hours'), (select max(vouched_at) from nodes), jumped_at, jump
+    into sweeper.now, v_vouched_at, sweeper.jumped_at, sweeper.jump from recovery;
+    sweeper.clock_lead := clock_lead(sweeper.now, v_vouched_at);
     return sweeper;
 end $$;
 

@@ -123,6 +123,56 @@ async fn a_jump_that_is_corrected_leaves_no_trace() {
     insist::renew(&world.a, &lease).await.is(200, "RENEWED");
 }
 
+/// Stalls a call just after it has read the time for its decision, until the table `stall` is emptied.
+async fn stall_after_reading_the_clock(db: &Database) {
+    let (clock, server_clock) = (
+        db.function("clock").await,
+        db.function("server_clock").await,
+    );
+    db.run(&format!(
+        "create table public.stall as select;
+         create or replace function {clock}() returns timestamptz language plpgsql as $$
+         declare
+             v_now timestamptz := {server_clock}();
+             v_callers text;
+         begin
+             get diagnostics v_callers = pg_context;
+             while v_callers like '%read_standing%' and exists (select from public.stall) loop
+                 perform pg_sleep(0.01);
+             end loop;
+             return v_now;
+         end $$"
+    ))
+    .await;
+}
+
+#[tokio::test]
+async fn a_call_that_read_the_clock_before_a_correction_still_knows_of_the_jump() {
+    for is_recorded in [false, true] {
+        let world = World::with_args(NO_SWEEPS).await;
+        let db = &world.db;
+        world.a.hold("job", 300).await;
+        db.shift_server_clock(0).await;
+        stall_after_reading_the_clock(db).await;
+        let check_ins = hold_up_check_ins(db).await;
+        db.shift_server_clock(HOUR).await;
+        let _check_ins = (!is_recorded).then_some(check_ins);
+        if is_recorded {
+            step(db, HOUR).await;
+        }
+
+        let correction = async {
+            let stalled =
+                "pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
+            db.await_count(stalled, 1).await;
+            step(db, 0).await;
+            db.run("delete from stall").await;
+        };
+        let (answer, ()) = tokio::join!(ask(&world.b, json!({"resource": "job"})), correction);
+        answer.is(409, "DENIED");
+    }
+}
+
 #[tokio::test]
 async fn what_was_promised_while_the_clock_was_behind_holds_when_it_catches_up() {
     let world = World::new().await;
