@@ -13,7 +13,7 @@ use sqlx::{AssertSqlSafe, PgConnection};
 use super::file::{BackupReader, Table, damaged};
 use super::{BackupError, BackupSummary, Result, begin, read_header};
 use crate::db::DatabaseUrl;
-use crate::db::connect::Connector;
+use crate::db::connect::{Connector, confirm};
 use crate::db::functions::{creation_script, schema_for};
 use crate::db::install::check_server;
 use crate::db::migrate::{CREATE_RECORDS, LOCK_INSTALLATION, read_column, run};
@@ -105,7 +105,7 @@ pub async fn restore<Recovery: DeserializeOwned + Send + Unpin + 'static>(
         .fetch_one(&mut connection)
         .await?;
     let commit = format!("select {schema}.commit_durably(); commit");
-    run(&mut connection, &commit).await?;
+    confirm(run(&mut connection, &commit)).await?;
     Ok((summary, recovery))
 }
 

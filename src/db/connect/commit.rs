@@ -52,14 +52,23 @@ impl<T: for<'r> FromRow<'r, PgRow> + Send + Unpin> Fetched for T {}
 pub async fn fetch<T: Fetched>(connection: &mut PgConnection, query: Query) -> sqlx::Result<T> {
     let mut rows = sqlx::query_with(AssertSqlSafe(query.sql), query.arguments).fetch(connection);
     let row = rows.try_next().await?.ok_or(sqlx::Error::RowNotFound)?;
-    let commit = async {
+    confirm(async {
         while rows.try_next().await?.is_some() {}
+        Ok(())
+    })
+    .await?;
+    T::from_row(&row)
+}
+
+/// Runs what does nothing but commit, and fails if Postgres warns meanwhile.
+pub async fn confirm(commit: impl Future<Output = sqlx::Result<()>>) -> sqlx::Result<()> {
+    let commit = async {
+        commit.await?;
         match WAS_WARNED.with(Cell::get) {
             true => Err(sqlx::Error::Io(io::Error::other(CANCELLED))),
             false => Ok(()),
         }
     };
     let commit = WAS_WARNED.scope(Cell::new(false), commit);
-    commit.with_subscriber(WARNINGS.clone()).await?;
-    T::from_row(&row)
+    commit.with_subscriber(WARNINGS.clone()).await
 }

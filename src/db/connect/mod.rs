@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, interval_at, sleep};
 use uuid::Uuid;
 
-pub use commit::{Query, fetch};
+pub use commit::{Query, confirm, fetch};
 pub use driver::CHECK_IN_TIMEOUT;
 pub use session::{Session, Timeline, prepare};
 
