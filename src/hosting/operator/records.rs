@@ -7,6 +7,7 @@ use crate::domain::api_key::HashedKey;
 use crate::domain::wire::{FencingToken, Pause, Role, Timestamp};
 use crate::domain::{Error, Result};
 use crate::engine::new_key;
+use crate::hosting::team::TeamMember;
 
 /// The name of a project or a plan.
 #[derive(Clone, Debug)]
@@ -98,14 +99,8 @@ pub struct Access {
     pub project_id: Uuid,
     pub name: String,
     pub owner: Option<String>,
-    pub members: Vec<MemberAccess>,
+    pub members: Vec<TeamMember>,
     pub keys: Vec<KeyAccess>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct MemberAccess {
-    pub email: String,
-    pub role: Role,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -202,6 +202,9 @@ async fn acquires_that_wait_on_a_row_being_swept_get_one_higher_token() {
 #[tokio::test]
 async fn a_calls_cost_does_not_grow_with_history() {
     let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
+    // The test chooses the statistics that the plans are made from.
+    db.run("alter table leases set (autovacuum_enabled = off)")
+        .await;
     a.release(&a.hold("job", 60).await, Value::Null).await;
     let (use_settings, settings) = (
         db.function("use_call_settings").await,
