@@ -45,6 +45,14 @@ struct State<D: Driver> {
     answered_at: Instant,
 }
 
+impl<D: Driver> State<D> {
+    /// The error for a call that is turned away, if the queue is the database's fault.
+    fn stall(&self) -> Option<Error> {
+        (self.answered_at.elapsed() > STALL_TIME)
+            .then(|| database_error("no connection came free, as it answers no statement"))
+    }
+}
+
 struct Job<D: Driver> {
     statement: Statement<D>,
     answer: oneshot::Sender<Answer<D>>,
@@ -146,7 +154,8 @@ impl<D: Driver> Pool<D> {
 
     fn enqueue(self: &Arc<Self>, lane: Lane, job: Job<D>) -> Result<Queued<'_, D>> {
         let mut state = self.state();
-        let id = state.queue.push(lane, job)?;
+        let pushed = state.queue.push(lane, job);
+        let id = pushed.map_err(|overload| state.stall().unwrap_or(overload))?;
         self.dispatch(&mut state);
         Ok(Queued(self, id))
     }
@@ -162,8 +171,8 @@ impl<D: Driver> Pool<D> {
             self.dispatch(&mut self.state());
             loop {
                 sleep_until(check_at.min(too_late)).await;
-                if self.state().answered_at.elapsed() > STALL_TIME {
-                    return database_error("no connection came free, as it answers no statement");
+                if let Some(stall) = self.state().stall() {
+                    return stall;
                 } else if check_at >= too_late {
                     return Error::overloaded("no connection came free in time");
                 }

@@ -164,6 +164,27 @@ async fn abandoned_backends_count_until_they_have_ended() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_call_that_is_shed_blames_a_stalled_database_and_not_the_load() {
+    let lane = Lane {
+        tenant: Tenant::Project(Uuid::new_v4()),
+        priority: Priority::Ordinary,
+        targets: Vec::new(),
+        is_grouped: false,
+    };
+    let slow = Duration::from_millis(500);
+    for (takes, expected) in [(FOREVER, Fault::Database), (slow, Fault::Overload)] {
+        let pool = pool(6);
+        let call = || pool.execute(lane.clone(), within(CALL_DEADLINE), Statement::Query(takes));
+        let late = async {
+            sleep(Duration::from_secs(3)).await;
+            timeout(QUICK, call()).await.expect("it is shed at once")
+        };
+        let (_, shed) = tokio::join!(join_all((0..200).map(|_| call())), late);
+        assert!(matches!(shed, Err(Error::Unavailable { fault, .. }) if fault == expected));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_statement_that_outlasts_its_caller_costs_no_connection() {
     let pool = pool(6);
     let hurried = within(Duration::from_secs(1));

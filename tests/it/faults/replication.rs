@@ -194,10 +194,10 @@ async fn commits_that_wait_for_the_standby_do_not_pile_up_and_service_returns_wi
     let readiness = api.get("/readyz").await.is(503, "UNAVAILABLE");
     assert!(readiness.text("message").contains("synchronous standby"));
     let refused = api.acquire(json!({"resource": "late"})).await;
+    let message = refused.text("message");
     assert!(
-        refused
-            .text("message")
-            .starts_with("the database is unavailable")
+        message.starts_with("the database is unavailable"),
+        "{message}"
     );
     assert_eq!(pair.primary.db.count(backends).await, 6 + 2);
 
