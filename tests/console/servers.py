@@ -84,13 +84,16 @@ class Node:
         return output.strip()
 
     def freeze_clock(self) -> None:
-        """Stops the database's lease clock early in this month."""
+        """Stops the database's lease clock early in this month. No call takes that for a jump."""
         schema = self.sql("select name from function_schemas")
         self.sql(
             "create table public.clock as select date_trunc('month', now(), 'UTC')"
             " + interval '11 days 9 hours 30 minutes' as now;"
             f"create or replace function {schema}.clock() returns timestamptz"
-            " language sql as 'select now from public.clock'"
+            " language sql as 'select now from public.clock';"
+            f"create or replace function {schema}.clock_lead("
+            "p_now timestamptz, p_expected timestamptz) returns interval"
+            " language sql as 'select make_interval()'"
         )
 
     def step_clock(self, seconds: float) -> None:
