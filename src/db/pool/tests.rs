@@ -115,19 +115,22 @@ fn within(time: Duration) -> Patience {
     }
 }
 
-/// Each call is of another project.
+fn lane_of_a_new_project(priority: Priority) -> Lane {
+    Lane {
+        tenant: Tenant::Project(Uuid::new_v4()),
+        priority,
+        targets: Vec::new(),
+        is_grouped: false,
+    }
+}
+
 async fn call_as(
     pool: &TestPool,
     priority: Priority,
     patience: Patience,
     takes: Duration,
 ) -> Option<Fault> {
-    let lane = Lane {
-        tenant: Tenant::Project(Uuid::new_v4()),
-        priority,
-        targets: Vec::new(),
-        is_grouped: false,
-    };
+    let lane = lane_of_a_new_project(priority);
     match pool.execute(lane, patience, Statement::Query(takes)).await {
         Ok(_) => None,
         Err(Error::Unavailable { fault, .. }) => Some(fault),
@@ -165,12 +168,7 @@ async fn abandoned_backends_count_until_they_have_ended() {
 
 #[tokio::test(start_paused = true)]
 async fn a_call_that_is_shed_blames_a_stalled_database_and_not_the_load() {
-    let lane = Lane {
-        tenant: Tenant::Project(Uuid::new_v4()),
-        priority: Priority::Ordinary,
-        targets: Vec::new(),
-        is_grouped: false,
-    };
+    let lane = lane_of_a_new_project(Priority::Ordinary);
     let slow = Duration::from_millis(500);
     for (takes, expected) in [(FOREVER, Fault::Database), (slow, Fault::Overload)] {
         let pool = pool(6);

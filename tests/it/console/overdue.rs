@@ -5,7 +5,6 @@ use serde_json::json;
 use super::prometheus::Prometheus;
 use super::site::Site;
 use crate::support::Api;
-use crate::support::api::resource_path;
 use crate::support::database::{NO_SWEEPS, run};
 
 const OWNER: &str = "ops@example.com";
@@ -13,10 +12,7 @@ const HOUR: i64 = 3_600;
 
 async fn expect_every(api: &Api, job: &str, seconds: i64) {
     let policy = json!({"expect_every_seconds": seconds});
-    assert_eq!(
-        api.put(&resource_path(job, "policy"), policy).await.code,
-        200
-    );
+    api.set_policy(job, policy).await;
 }
 
 async fn complete(api: &Api, job: &str, run_id: &str) {

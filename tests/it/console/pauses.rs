@@ -11,11 +11,7 @@ use crate::support::metrics::metric;
 use crate::support::{Api, World, eventually, fencepost};
 
 async fn lose_commits(world: &World) {
-    // A check-in that is under way would otherwise leave a mark that stands for the others.
-    world
-        .db
-        .run("begin; lock table marks; delete from marks; commit")
-        .await;
+    world.db.delete_marks().await;
     for node in &world.nodes {
         eventually("the node has noticed", async || {
             node.log().contains("the database has lost commits")

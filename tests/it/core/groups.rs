@@ -141,9 +141,8 @@ async fn calls_beside_a_stalled_row_and_a_failing_call_are_answered() {
 #[tokio::test]
 async fn a_read_waits_for_no_flush_and_an_effect_does() {
     let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
-    // Check-ins write marks too, and this holds them up.
-    let mut check_ins = db.connect().await;
-    run(&mut check_ins, "begin; select from nodes for update").await;
+    // Check-ins write marks too.
+    let _check_ins = db.hold_up_check_ins().await;
     let flushes = async |call: &dyn Fn() -> tokio::task::JoinHandle<_>| {
         let before = db.count("marks").await;
         call().await.unwrap();

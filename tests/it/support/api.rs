@@ -148,6 +148,11 @@ impl Api {
         self.get(&resource_path(resource, "status")).await
     }
 
+    pub async fn set_policy(&self, resource: &str, policy: Value) {
+        let answer = self.put(&resource_path(resource, "policy"), policy).await;
+        assert_eq!(answer.code, 200, "{}", answer.body);
+    }
+
     pub async fn units_used(&self) -> i64 {
         self.get("/v1/usage").await["units_used"].as_i64().unwrap()
     }

@@ -238,6 +238,19 @@ impl Database {
         connection
     }
 
+    /// No check-in succeeds until the connection is closed.
+    pub async fn hold_up_check_ins(&self) -> PgConnection {
+        let mut connection = self.connect().await;
+        run(&mut connection, "begin; select from nodes for update").await;
+        connection
+    }
+
+    /// Stands in for lost commits. Without the lock, a check-in under way would leave a mark that stands for the others.
+    pub async fn delete_marks(&self) {
+        self.run("begin; lock table marks; delete from marks; commit")
+            .await;
+    }
+
     /// Waits until at least this many statements wait for a lock.
     pub async fn await_blocked(&self, count: i64) {
         self.await_true(&format!("select count(*) >= {count} from {BLOCKED}"))

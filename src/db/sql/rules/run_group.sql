@@ -14,6 +14,7 @@ create type group_guard as (
 
 -- False if the server has changed, has lost a commit of the node's, or its clock has stepped back or has a
 -- step that the node does not know. The node must then check in.
+-- It counts the marks itself, since a call of has_marks() would be planned anew for each group.
 create function passes(guard group_guard) returns boolean
 language plpgsql as $$
 begin

@@ -170,8 +170,7 @@ async fn a_pause_goes_on_and_the_stored_leases_give_the_length_of_the_next() {
     db.freeze_clock().await;
     db.admin(&["end-pause"]);
     db.step_clock(1).await;
-    db.run("begin; lock table marks; delete from marks; commit")
-        .await;
+    db.delete_marks().await;
     for (name, seconds) in [("done", 45), ("new", 900)] {
         let denial = assert_paused(&api, name, "lost_commits").await;
         denial.has(json!({"retry_after_seconds": seconds}));

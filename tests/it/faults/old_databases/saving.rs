@@ -129,20 +129,14 @@ async fn complete_after_a_revoke(api: &Api) {
 
 async fn share_a_pool(api: &Api) {
     let policy = json!({"capacity": 2, "max_hold_seconds": 900, "lock_delay_seconds": 5});
-    let pinned = api.put(&resource_path("pool", "policy"), policy).await;
-    assert_eq!(pinned.code, 200);
+    api.set_policy("pool", policy).await;
     let slot = json!({"resource": "pool", "mode": "semaphore", "ttl_seconds": 600});
     api.acquire(slot).await.is(200, "GRANTED");
 }
 
 async fn run_a_recurring_job(api: &Api) {
     let policy = json!({"expect_every_seconds": 86_400});
-    assert_eq!(
-        api.put(&resource_path("nightly", "policy"), policy)
-            .await
-            .code,
-        200
-    );
+    api.set_policy("nightly", policy).await;
     for (run_id, outcome) in [("monday", "completed"), ("tuesday", "failed")] {
         let run = json!({"resource": "nightly", "run_id": run_id});
         let lease = api.acquire(run).await.is(200, "GRANTED");

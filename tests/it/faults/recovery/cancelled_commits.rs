@@ -55,11 +55,5 @@ async fn a_restore_that_the_standby_lacks_is_no_success() {
     let url = pair.url(0).replace("/postgres", "/restored");
     let restore = Process::start(&mut admin_command(&url, &["restore", file]));
     cancel_the_wait(db).await;
-    let ended = restore.ended().await;
-    assert_eq!(ended.status.code(), Some(1));
-    assert!(
-        ended.stderr.contains("wait for the standby"),
-        "{}",
-        ended.stderr
-    );
+    restore.ended().await.exits(1).says("wait for the standby");
 }

@@ -1,14 +1,12 @@
 //! When the database's clock jumps ahead, each slot stays empty until its lease would have expired.
 
 use serde_json::{Value, json};
-use sqlx::PgConnection;
 
 use super::{ask, await_reports};
 use crate::faults::faketime::Faketime;
 use crate::faults::insist;
 use crate::faults::own_postgres::Postgres;
-use crate::support::api::resource_path;
-use crate::support::database::{NO_SWEEPS, run};
+use crate::support::database::NO_SWEEPS;
 use crate::support::{Answer, Database, Node, World};
 
 const HOUR: i64 = 3_600;
@@ -18,13 +16,6 @@ async fn step(db: &Database, shift: i64) {
     db.shift_server_clock(shift).await;
     let recorded = format!("recovery where abs(stepped_micros / 1e6 - {shift}) < 10");
     db.await_count(&recorded, 1).await;
-}
-
-/// No check-in succeeds until this is dropped.
-async fn hold_up_check_ins(db: &Database) -> PgConnection {
-    let mut session = db.connect().await;
-    run(&mut session, "begin; select from nodes for update").await;
-    session
 }
 
 /// The tests take far less than a minute.
@@ -45,12 +36,7 @@ async fn every_kind_of_slot_is_kept_before_and_after_the_jump_is_recorded() {
     let world = World::with_args(NO_SWEEPS).await;
     let (api, db) = (&world.a, &world.db);
     let delay = json!({"lock_delay_seconds": 200});
-    assert_eq!(
-        api.put(&resource_path("delayed", "policy"), delay)
-            .await
-            .code,
-        200
-    );
+    api.set_policy("delayed", delay).await;
     let requests = [
         (json!({"resource": "job", "ttl_seconds": 300}), 300),
         (
@@ -82,7 +68,7 @@ async fn every_kind_of_slot_is_kept_before_and_after_the_jump_is_recorded() {
 
     // The first change of the clock replaces a function, which must not wait for a check-in.
     db.shift_server_clock(0).await;
-    let check_ins = hold_up_check_ins(db).await;
+    let check_ins = db.hold_up_check_ins().await;
     db.shift_server_clock(HOUR).await;
     all_are_kept().await;
     api.renew(&leases[0], Value::Null).await.is(200, "EXPIRED");
@@ -154,10 +140,10 @@ async fn a_call_that_read_the_clock_before_a_correction_still_knows_of_the_jump(
         world.a.hold("job", 300).await;
         db.shift_server_clock(0).await;
         stall_after_reading_the_clock(db).await;
-        let check_ins = hold_up_check_ins(db).await;
+        let check_ins = db.hold_up_check_ins().await;
         db.shift_server_clock(HOUR).await;
-        let _check_ins = (!is_recorded).then_some(check_ins);
         if is_recorded {
+            drop(check_ins);
             step(db, HOUR).await;
         }
 

@@ -10,7 +10,6 @@ use super::{ask, assert_paused, await_check_ins, await_reports};
 use crate::faults::insist;
 use crate::faults::own_postgres::{Postgres, copy_folder};
 use crate::faults::replication::Pair;
-use crate::support::api::resource_path;
 use crate::support::proxy::Link;
 use crate::support::{Answer, Database, Node, eventually};
 
@@ -39,10 +38,7 @@ async fn each_kind_of_forgotten_holder_is_waited_for_and_no_longer() {
 
     pair.replication.set(Link::Cut);
     let delay = json!({"lock_delay_seconds": 50});
-    assert_eq!(
-        a.put(&resource_path("delayed", "policy"), delay).await.code,
-        200
-    );
+    a.set_policy("delayed", delay).await;
     let requests = [
         (json!({"resource": "short", "ttl_seconds": 60}), 100.0),
         (
