@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Forever is a Wait with no limit but the context's.
+// Forever is a Wait with no limit but the context's. It also outlasts a spent quota.
 const Forever time.Duration = math.MaxInt64
 
 // The server allows 60 s, which is also where many proxies cut an idle request.
@@ -62,9 +62,10 @@ func (c *Client) acquire(ctx context.Context, resource string, o AcquireOptions,
 	}
 	afterTheTimeout, afterTheWait := now().add(c.timeout), waitEnds.add(c.timeout)
 	var tries retries
-	var reached, warned bool
+	var reached, warned, warnedOfQuota bool
 	for {
 		poll := min(waitEnds.left(), longestPoll)
+		acquire.wait = poll
 		acquire.setSeconds("wait_seconds", poll)
 		grant := new(Grant)
 		timeout := min(poll+attemptTimeout, afterTheWait.add(time.Second).left())
@@ -78,6 +79,12 @@ func (c *Client) acquire(ctx context.Context, resource string, o AcquireOptions,
 		case is(err, ErrDenied) && details(err).QueuePosition > 0 && o.RequestID == "":
 			// The server's advice is to send the request id again, and the caller has none.
 			details(err).Message = fmt.Sprintf("%q was still busy when the wait ran out: try again later, or give a longer Wait", resource)
+		case is(err, ErrQuotaExceeded) && waitEnds == never:
+			if !warnedOfQuota {
+				c.warn("waiting for units, to acquire", resource, err)
+			}
+			tries, reached, warnedOfQuota = retries{}, true, true
+			err = sleepUntil(ctx, now().add(quotaPause))
 		case !isTransient(err):
 			return nil, err
 		case !reached && isTLSFailure(err):

@@ -26,7 +26,7 @@ type call struct {
 	// proof is a field that every success has, so that another server's 200 is not one.
 	proof   string
 	subject subject
-	// wait is how long the server is asked to wait, as timeout_seconds.
+	// wait is how long the server is asked to wait.
 	wait time.Duration
 	// unrepeatable marks a call with no request id, which could act twice.
 	unrepeatable bool
@@ -139,7 +139,8 @@ func perform[Reply any](ctx context.Context, client *Client, c call) (*Reply, er
 		if err == nil {
 			return reply, nil
 		}
-		if !isTransient(err) || c.unrepeatable && is(err, ErrOutcomeUnknown) && ctx.Err() == nil {
+		mayHaveActed := is(err, ErrOutcomeUnknown) || is(err, ErrUnexpectedReply)
+		if !isTransient(err) || c.unrepeatable && mayHaveActed && ctx.Err() == nil {
 			return nil, err
 		}
 		if err := tries.pause(ctx, err, giveUpAt); err != nil {

@@ -99,12 +99,12 @@ func TestAPasswordThatIsTakenForTheProxysHostIsNotShown(t *testing.T) {
 	check(t, strings.Contains(printed, "no such host") && !strings.Contains(printed, "secret"), printed)
 }
 
-func TestRunIDsAreThoseOfTheOtherClients(t *testing.T) {
+func TestEachPeriodHasOneIDHoweverItIsSpelt(t *testing.T) {
 	// It is already January 2 here.
 	at := time.Date(2027, 1, 1, 16, 20, 59, 0, time.UTC).In(time.FixedZone("", 13*3600))
 	for periods, want := range map[string]string{
-		"minute,1m": "2027-01-01T16:20Z", "15m, 15 m": "2027-01-01T16:15Z/15m", "90m": "2027-01-01T15:00Z/90m",
-		"hour,Hourly,1h,60m": "2027-01-01T16Z", "6h,6H,360m": "2027-01-01T12Z/6h",
+		"minute,1m": "2027-01-01T16:20Z", "15m, 15 m": "2027-01-01T16:15Z/15m", "90m": "2027-01-01T15:30Z/90m",
+		"hour,Hourly,1h,60m": "2027-01-01T16Z", "6h,6H,360m": "2027-01-01T11Z/6h",
 		"day,DAILY": "2027-01-02", "week,weekly": "2026-W53", "month,monthly": "2027-01",
 	} {
 		for _, period := range strings.Split(periods, ",") {
@@ -124,11 +124,15 @@ func TestACapitalMIsRefusedWithBothMeanings(t *testing.T) {
 	}
 }
 
-func TestAnUnknownTimeZoneIsRefused(t *testing.T) {
-	if !isRerun() {
-		rerun(t, "TZ=Nowhere/Town")
-		return
+func TestRunIDsAreThoseOfTheOtherClients(t *testing.T) {
+	table := try(os.ReadFile("../scenarios/periods.txt")).ok(t)
+	for _, line := range regexp.MustCompile(`(?m)^[^#\n].*`).FindAllString(string(table), -1) {
+		words := strings.Fields(line)
+		t.Setenv("TZ", words[0])
+		id, err := RunIDFor(words[1], try(time.Parse(time.RFC3339, words[2])).ok(t).Local())
+		if errors.Is(err, ErrConfiguration) {
+			id = "error"
+		}
+		check(t, id == words[3], line+" gave "+id)
 	}
-	try(RunIDFor("hour", time.Now())).ok(t)
-	try(RunIDFor("day", time.Now())).fails(t, ErrConfiguration)
 }

@@ -20,6 +20,6 @@
 // [errors.As] and [Error]. A call that its context ends gives an error that matches both the
 // context's error and its cause.
 //
-// A call is retried after a network fault, a 5xx or a rate limit, with one request id, until
-// [Config.Timeout] and any wait that it asked for have passed.
+// A call is retried after a network fault, a 5xx, a reply that is not Fencepost's or a rate limit,
+// with one request id, until [Config.Timeout] and any wait that it asked for have passed.
 package fencepost

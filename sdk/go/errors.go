@@ -125,9 +125,10 @@ func details(err error) *Error {
 
 func is(err, kind error) bool { return details(err).kind == kind }
 
-// isTransient reports whether another attempt could succeed.
+// isTransient reports whether another attempt could succeed. A gateway that answers in the server's
+// place may have lost its route for a while.
 func isTransient(err error) bool {
-	return is(err, ErrOutcomeUnknown) || is(err, ErrUnreachable) || is(err, ErrRateLimited)
+	return is(err, ErrOutcomeUnknown) || is(err, ErrUnreachable) || is(err, ErrRateLimited) || is(err, ErrUnexpectedReply)
 }
 
 // contextError matches both the context's error and its cause. It is nil for a live context.

@@ -22,7 +22,7 @@ type HoldOptions struct {
 	// a fifth by default.
 	Margin time.Duration
 	// Once records the work as completed if it returns nil, and gives [ErrCompleted] instead of
-	// starting work that is completed. Other work is recorded as failed, with its error's type.
+	// starting work that is completed.
 	Once bool
 	// OncePer is Once, with a RunID from this host's clock as the hold starts. See [RunIDFor].
 	OncePer string
@@ -51,8 +51,8 @@ type HoldOptions struct {
 //
 // Hold returns nil only if work did, the lease was never lost and ctx did not end first. After a
 // loss the error matches [ErrLeaseLost], and also any error of the work's own. Otherwise an error of
-// the work is returned as it is. If work panics or calls [runtime.Goexit], the lease is released,
-// nothing is completed, and the panic goes on.
+// the work is returned as it is, and its type is recorded as the lease's failure. If work panics or
+// calls [runtime.Goexit], that is recorded too, and the panic goes on.
 //
 // A plain release that fails is only logged, and the lease expires. A completion that gets no answer
 // is an [ErrOutcomeUnknown].
@@ -155,6 +155,10 @@ func (l *Lease) run(ctx context.Context, once bool, work func(context.Context, *
 		err = contextError(ctx)
 	}
 	failure = typeName(err)
+	// For a service, being told to stop is no failure.
+	if !once && l.RunID == "" && errors.Is(ctx.Err(), context.Canceled) {
+		failure = ""
+	}
 	return err
 }
 
@@ -162,11 +166,16 @@ func (l *Lease) run(ctx context.Context, once bool, work func(context.Context, *
 func (l *Lease) finish(ctx context.Context, once bool, failure string, workErr error) error {
 	loss := l.tenure.loss()
 	var options ReleaseOptions
-	switch {
-	case !once || loss != nil:
-	case failure != "":
+	if loss != nil {
+		// The server knows of every loss but those that the holder decided on.
+		failure = ""
+		if reason := details(loss).Reason; reason == ReasonDeadline || reason == ReasonMaxHold {
+			failure = "lease lost: " + string(reason)
+		}
+	}
+	if failure != "" {
 		options = ReleaseOptions{Outcome: Failed, Result: map[string]string{"error": failure}}
-	default:
+	} else if once && loss == nil {
 		options = ReleaseOptions{Outcome: Completed, Result: orDefaults(l.result.Load())}
 	}
 	release, err := l.client.giveBack(ctx, l.LeaseID, l.TimeLeft(), options)

@@ -39,11 +39,18 @@ func (c *Client) Observe(ctx context.Context, resource string) iter.Seq2[*Resour
 // nextStatus asks until it is answered. The version that was last seen is empty at first.
 func (c *Client) nextStatus(ctx context.Context, resource, seen string) (*ResourceStatus, error) {
 	var tries retries
-	for warned := false; ; {
+	for warned, warnedOfQuota := false, false; ; {
 		status, err := c.statusSince(ctx, resource, seen)
 		switch {
 		case ctx.Err() != nil:
 			return nil, contextError(ctx)
+		case is(err, ErrQuotaExceeded):
+			if !warnedOfQuota {
+				c.warn("waiting for units, to observe", resource, err)
+			}
+			warnedOfQuota = true
+			_ = sleepUntil(ctx, now().add(quotaPause))
+			continue
 		case !isTransient(err), seen == "" && isTLSFailure(err):
 			return status, err
 		case !warned && !is(err, ErrRateLimited):

@@ -3,7 +3,6 @@ package fencepost
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -19,15 +18,14 @@ var (
 	countedPeriod  = regexp.MustCompile(`^(\d{1,6})\s*([mhd])$`)
 	capitalM       = regexp.MustCompile(`^(\d+)\s*M$`)
 	minutesPerUnit = map[string]int{"m": 1, "h": 60, "d": minutesPerDay}
-	namesOfUTC     = regexp.MustCompile(`^:?((Etc/)?(UTC|GMT)([+-]?0)?)?$`)
 )
 
 // RunIDFor returns the run id that [HoldOptions.OncePer] uses at a given time. It is the same as
 // that of "fencepost run --once-per" and of the other SDKs.
 //
 // The period is "minute", "hour", "day", "week" or "month", or a part of a day such as "15m" or
-// "6h". A day, week or month follows the calendar of the time's location. Shorter periods are in
-// UTC, where no hour is skipped or repeated.
+// "6h". One of over an hour follows the clock of the time's location, as cron does. For
+// [time.Local], a zone that cannot be read is an [ErrConfiguration].
 func RunIDFor(period string, at time.Time) (string, error) {
 	period = strings.TrimSpace(period)
 	if parts := capitalM.FindStringSubmatch(period); parts != nil {
@@ -35,27 +33,35 @@ func RunIDFor(period string, at time.Time) (string, error) {
 	}
 	name := strings.ToLower(period)
 	name = cmp.Or(periodSynonyms[name], name)
-	var id string
-	switch name {
+	minutes := minutesPerDay
+	var err error
+	if name != "day" && name != "week" && name != "month" {
+		if minutes, err = minutesIn(name); err != nil {
+			return "", err
+		}
+	}
+	zone := at.Location()
+	if minutes <= 60 {
+		// Cron fires in both of the hours that the local clock repeats.
+		zone = time.UTC
+	} else if zone == time.Local && zone != time.UTC {
+		if zone, err = hostZone(); err != nil {
+			return "", err
+		}
+	}
+	switch at = at.In(zone); name {
 	case "day":
-		id = at.Format(time.DateOnly)
+		return at.Format(time.DateOnly), nil
 	case "week":
 		year, week := at.ISOWeek()
-		id = fmt.Sprintf("%d-W%02d", year, week)
+		return fmt.Sprintf("%d-W%02d", year, week), nil
 	case "month":
-		id = at.Format("2006-01")
-	default:
-		return partOfDay(name, at.UTC())
+		return at.Format("2006-01"), nil
 	}
-	// Go falls back on UTC in silence, and this host would then name other runs than the rest.
-	zone := at.Location()
-	if tz := os.Getenv("TZ"); zone == time.Local && zone != time.UTC && zone.String() == "UTC" && !namesOfUTC.MatchString(tz) {
-		return "", newError(ErrConfiguration, "cannot tell the local date: TZ is %q, which is not a time zone on this host; correct it, or import time/tzdata", tz)
-	}
-	return id, nil
+	return partOfDay(minutes, at), nil
 }
 
-func partOfDay(period string, at time.Time) (string, error) {
+func minutesIn(period string) (int, error) {
 	var minutes int
 	if parts := countedPeriod.FindStringSubmatch(period); parts != nil {
 		count, _ := strconv.Atoi(parts[1])
@@ -63,19 +69,39 @@ func partOfDay(period string, at time.Time) (string, error) {
 	}
 	switch {
 	case minutes == 0:
-		return "", invalid("once_per", "%q is not a period: give minute, hour, day, week or month, or a part of a day such as 15m or 6h", period)
+		return 0, invalid("once_per", "%q is not a period: give minute, hour, day, week or month, or a part of a day such as 15m or 6h", period)
 	case minutes >= minutesPerDay:
-		return "", invalid("once_per", "%q is not a period: say day, week or month, which follow the local calendar", period)
+		return 0, invalid("once_per", "%q is not a period: say day, week or month, which follow the local calendar", period)
 	case minutesPerDay%minutes != 0:
-		return "", invalid("once_per", "%q is not a period: it must divide a day evenly, as 15m and 6h do", period)
+		return 0, invalid("once_per", "%q is not a period: it must divide a day evenly, as 15m and 6h do", period)
 	}
+	return minutes, nil
+}
+
+func partOfDay(minutes int, at time.Time) string {
+	offsetAt := func(moment time.Time) time.Duration {
+		_, seconds := moment.In(at.Location()).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	onTheClock := at.UTC().Add(offsetAt(at)).Truncate(time.Duration(minutes) * time.Minute)
+	// A start that the clock skips or repeats is read with the offset from before the change.
+	fits := func(offset time.Duration) bool { return offsetAt(onTheClock.Add(-offset)) == offset }
+	offset := offsetAt(onTheClock.Add(-24 * time.Hour))
+	if !fits(offset) && fits(offsetAt(at)) {
+		offset = offsetAt(at)
+	}
+	start := onTheClock.Add(-offset)
+
 	layout, count, unit := "2006-01-02T15:04", minutes, "m"
 	if minutes%60 == 0 {
-		layout, count, unit = "2006-01-02T15", minutes/60, "h"
+		count, unit = minutes/60, "h"
+		if start.Minute() == 0 {
+			layout = "2006-01-02T15"
+		}
 	}
-	id := at.Truncate(time.Duration(minutes)*time.Minute).Format(layout) + "Z"
+	id := start.Format(layout) + "Z"
 	if count > 1 {
 		id += fmt.Sprintf("/%d%s", count, unit)
 	}
-	return id, nil
+	return id
 }

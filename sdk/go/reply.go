@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +25,9 @@ var kindByStatus = map[string]error{
 	"FORBIDDEN":           ErrForbidden,
 	"NOT_FOUND":           ErrNotFound,
 }
+
+// A gateway may have the fields of a refusal too, with a status such as "error" or "404".
+var statusWord = regexp.MustCompile(`^[A-Z_]+$`)
 
 type refusal struct {
 	Status            string        `json:"status"`
@@ -67,7 +71,7 @@ func readRefusal(base string, response *http.Response, body []byte) *Error {
 	code := response.StatusCode
 	unknown := code >= 500 || code == http.StatusRequestTimeout
 	var r refusal
-	if json.Unmarshal(body, &r) != nil || r.Status == "" || r.Message == "" {
+	if json.Unmarshal(body, &r) != nil || !statusWord.MatchString(r.Status) || r.Message == "" {
 		// A proxy in front of the server has its own way to say these two.
 		r = refusal{Status: "UNAVAILABLE", Message: "try again later"}
 		if code == http.StatusTooManyRequests {

@@ -23,6 +23,7 @@ type ResourceStatus struct {
 	Last            *LastLease         `json:"last"`
 	LastCompletedAt time.Time          `json:"last_completed_at"` // over all runs
 	Overdue         bool               `json:"overdue"`
+	OverdueCause    string             `json:"overdue_cause"` // such as "no_completion" or "failed"
 	// Version changes when a lease is granted or ends, and when a holder's metadata changes.
 	Version string `json:"version"`
 	// TimedOut is set by [Client.Wait] only.

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// How often a wait without limit asks while the units are spent. The plan may change at any time.
+const quotaPause = 10 * time.Second
+
 // retries paces the attempts of one call.
 type retries struct {
 	backoffs int

@@ -43,6 +43,7 @@ type node struct {
 	// fresh is for unrepeatable calls. On a new connection net/http resends nothing, and a node
 	// that has gone is known not to have had the call.
 	fresh *http.Transport
+	probe probe
 }
 
 func newTransport(addresses []*url.URL, apiKey string, tlsConfig *tls.Config) *transport {
@@ -110,6 +111,7 @@ func (t *transport) attempt(ctx context.Context, c *call, tries *retries, timeou
 	noReply := isTransient(err)
 	if err == nil {
 		err = readReply(t.nodes[index].base, response, body, c, reply)
+		noReply = is(err, ErrUnexpectedReply)
 	}
 	if (noReply || details(err).httpStatus >= 500) && ctx.Err() == nil {
 		tries.failed |= 1 << index
@@ -141,6 +143,9 @@ func (t *transport) exchange(ctx context.Context, n *node, c *call, timeout time
 				cancel(errTimedOut)
 			}
 		}).Stop()
+		if c.wait > 0 {
+			defer n.watch(ctx, cancel)()
+		}
 	}
 
 	request, err := c.request(httptrace.WithClientTrace(ctx, trace), n.base)
@@ -183,15 +188,17 @@ func (n *node) noReply(ctx context.Context, cause error, connected bool) error {
 	if errors.As(cause, &step) && step.Op == "proxyconnect" && errors.As(cause, &lookup) {
 		cause = errors.New("looking up the proxy: " + lookup.Err)
 	}
-	// Our own timeout must not look like the end of the caller's context.
-	if context.Cause(ctx) == errTimedOut || ctx.Err() == nil && errors.Is(cause, context.DeadlineExceeded) {
+	// Our own reasons to give up must not look like the end of the caller's context.
+	if why := context.Cause(ctx); why == errTimedOut || why == errHangs {
+		cause = why
+	} else if ctx.Err() == nil && errors.Is(cause, context.DeadlineExceeded) {
 		cause = errTimedOut
 	}
 	kind, problem := ErrUnreachable, "cannot reach"
 	if connected {
 		kind, problem = ErrOutcomeUnknown, "no answer from"
 	}
-	if ctx.Err() != nil && cause != errTimedOut {
+	if ctx.Err() != nil && cause != errTimedOut && cause != errHangs {
 		return newError(kind, "%s %s yet", problem, n.base).causedBy(cause)
 	}
 	check := "FENCEPOST_URL, that the server is running, and any proxy variables"

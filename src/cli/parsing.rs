@@ -1,9 +1,10 @@
 //! Reads the command line and the environment.
 
+use std::env;
 use std::time::Duration;
 
-use clap::error::ErrorKind;
-use clap::{Command, Parser};
+use clap::error::{ContextKind, ErrorKind};
+use clap::{ArgAction, Command, Parser};
 
 use crate::domain::duration::whole_seconds;
 
@@ -12,7 +13,7 @@ const LONGEST_SETTING_SECONDS: u32 = 3_650 * 86_400;
 
 /// Exits with one line if a setting is wrong.
 pub fn parse<Cli: Parser>() -> Cli {
-    let matches = ignore_empty_variables(Cli::command()).try_get_matches();
+    let matches = with_variables(Cli::command()).try_get_matches();
     matches
         .and_then(|matches| Cli::from_arg_matches(&matches))
         .unwrap_or_else(|error| {
@@ -26,21 +27,44 @@ pub fn parse<Cli: Parser>() -> Cli {
                 .lines()
                 .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
             let words: Vec<_> = lines.flat_map(str::split_whitespace).skip(1).collect();
-            eprintln!("fencepost: {} (see --help)", words.join(" "));
+            let source = variable_behind(&error).map(|name| format!("{name}: "));
+            let message = source.unwrap_or_default() + &words.join(" ");
+            eprintln!("fencepost: {message} (see --help)");
             std::process::exit(USAGE_EXIT_CODE)
         })
 }
 
-/// Compose files and `.env` files pass a setting that was left out as an empty one.
-fn ignore_empty_variables(command: Command) -> Command {
+/// Sets the rules that all variables share.
+fn with_variables(command: Command) -> Command {
     command
-        .mut_args(
-            |argument| match argument.get_env().and_then(std::env::var_os) {
-                Some(value) if value.is_empty() => argument.env(None),
-                _ => argument,
-            },
-        )
-        .mut_subcommands(ignore_empty_variables)
+        .mut_args(|argument| match argument.get_env().and_then(env::var_os) {
+            // Compose files and `.env` files pass a setting that was left out as an empty one.
+            Some(value) if value.is_empty() => argument.env(None),
+            Some(_) if matches!(argument.get_action(), ArgAction::SetTrue) => {
+                argument.value_parser(switch)
+            }
+            _ => argument,
+        })
+        .mut_subcommands(with_variables)
+}
+
+/// Docker's env files keep the quotes around a value, and a file from Windows keeps a CR.
+fn switch(text: &str) -> Result<bool, &'static str> {
+    let word = text.trim().trim_matches(['"', '\'']).trim();
+    match word.to_ascii_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true),
+        "false" | "f" | "no" | "n" | "off" | "0" | "" => Ok(false),
+        _ => Err("give true or false"),
+    }
+}
+
+/// The variable that holds the value which was refused. clap's message names only the flag.
+fn variable_behind(error: &clap::Error) -> Option<String> {
+    let flag = error.get(ContextKind::InvalidArg)?.to_string();
+    let flag = flag.strip_prefix("--")?.split(' ').next()?;
+    let name = format!("FENCEPOST_{}", flag.to_uppercase().replace('-', "_"));
+    let value = error.get(ContextKind::InvalidValue)?.to_string();
+    (env::var(&name) == Ok(value)).then_some(name)
 }
 
 /// For a setting, which is never zero.

@@ -89,8 +89,9 @@ pub fn last_run(resource: &Inspection) -> Answer {
     let expected = resource.due_at.zip(resource.policy.expect_every_seconds);
     let due = expected.map_or(String::new(), |(due_at, seconds)| {
         let every = duration::format(seconds);
-        if status.overdue {
-            format!(" Expected every {every}, and was due {}.", due_at.ago(now))
+        if let Some(cause) = status.overdue_cause {
+            let (due, cause) = (due_at.ago(now), cause.explanation());
+            format!(" Expected every {every}, and was due {due}. It is overdue because {cause}.")
         } else {
             format!(
                 " Expected every {every}, and due within {}.",

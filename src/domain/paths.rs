@@ -32,7 +32,7 @@ pub fn normalize_all(field: &str, sent: &[String]) -> Result<Vec<String>> {
 }
 
 /// Refuses whatever would be granted and yet protect nothing.
-fn normalize(sent: &str) -> std::result::Result<String, &'static str> {
+pub fn normalize(sent: &str) -> std::result::Result<String, &'static str> {
     let path = sent.nfc().collect::<String>().replace('\\', "/");
     if path.trim().is_empty() {
         return Err("is blank; the whole tree is \".\"");

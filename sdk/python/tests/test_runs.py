@@ -1,8 +1,10 @@
 """Recurring jobs: runs, periods and expectations."""
 
 import asyncio
+import re
 import time
 from datetime import datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import fencepost
@@ -20,11 +22,34 @@ def set_clock(monkeypatch):
         now = datetime.fromisoformat(text).timestamp()
         monkeypatch.setattr(_periods, "time", SimpleNamespace(time=lambda: now))
 
-    with pytest.MonkeyPatch.context() as zone:
-        zone.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
-        time.tzset()
-        yield set_to
-    time.tzset()
+    monkeypatch.setenv("TZ", "America/New_York")
+    return set_to
+
+
+def test_the_ids_are_those_of_every_other_client(monkeypatch):
+    table = (Path(__file__).parents[2] / "scenarios/periods.txt").read_text()
+    for line in re.findall(r"(?m)^[^#\n].*", table):
+        zone, period, now, expected = line.split()
+        monkeypatch.setenv("TZ", zone)
+        try:
+            run_id = _periods.run_id_at(period, datetime.fromisoformat(now).timestamp())
+        except fencepost.ConfigurationError:
+            run_id = "error"
+        assert run_id == expected, line
+
+
+def test_a_link_to_a_zone_file_that_is_gone_gives_the_zone(monkeypatch, tmp_path):
+    (tmp_path / "localtime").symlink_to("../gone/zoneinfo/UTC")
+    monkeypatch.setenv("TZ", str(tmp_path / "localtime"))
+    assert _periods.run_id_at("day", 0) == "1970-01-01"
+
+
+def test_a_switch_from_a_setting_is_not_true_for_being_text(client, resource):
+    with client.hold(resource, once="false"):
+        pass
+    assert client.status(resource).completed_at is None
+    with pytest.raises(fencepost.InvalidRequest, match="once"), client.hold(resource, once="nope"):
+        pytest.fail("the work started")
 
 
 @pytest.mark.parametrize(
@@ -39,10 +64,10 @@ def set_clock(monkeypatch):
         ("60m", "2026-12-25T16:20Z", "2026-12-25T16Z"),
         ("minute", "2026-12-25T16:20:59.9Z", "2026-12-25T16:20Z"),
         ("15m", "2026-12-25T16:20Z", "2026-12-25T16:15Z/15m"),
-        ("90m", "2026-12-25T16:20Z", "2026-12-25T15:00Z/90m"),
-        ("6h", "2026-12-25T16:20Z", "2026-12-25T12Z/6h"),
-        ("6H", "2026-12-25T16:20Z", "2026-12-25T12Z/6h"),
-        ("120m", "2026-12-25T17:20Z", "2026-12-25T16Z/2h"),
+        ("90m", "2026-12-25T16:20Z", "2026-12-25T15:30Z/90m"),
+        ("6h", "2026-12-25T16:20Z", "2026-12-25T11Z/6h"),
+        ("6H", "2026-12-25T16:20Z", "2026-12-25T11Z/6h"),
+        ("120m", "2026-12-25T17:20Z", "2026-12-25T17Z/2h"),
         # 01:30 comes twice on this day: two hours, and one day.
         ("hourly", "2026-11-01T01:30-04:00", "2026-11-01T05Z"),
         ("hourly", "2026-11-01T01:30-05:00", "2026-11-01T06Z"),

@@ -25,6 +25,7 @@ struct Options {
     wait_seconds: u32,
     capacity: Option<u32>,
     once: bool,
+    once_per: Option<String>,
     call: Option<PlainCall>,
     step_seconds: Option<f64>,
     run_id: Option<String>,
@@ -131,6 +132,9 @@ async fn hold(
     if let Some(paths) = options.paths {
         terms = terms.paths(paths);
     }
+    if let Some(period) = options.once_per {
+        terms = terms.once_per(period.parse()?);
+    }
     if options.once {
         terms = terms.unless_completed();
     }
@@ -148,8 +152,8 @@ async fn hold(
     let ending = ending.unwrap_or("done");
     match (options.once, ending) {
         (true, "done") => lease.complete(JsonText::of(&"ok").ok()).await?,
-        (true, _) => lease.fail_with(&WorkFailed).await?,
-        (false, _) => lease.release().await?,
+        (false, "done") => lease.release().await?,
+        _ => lease.fail_with(&WorkFailed).await?,
     }
     Ok(ended(ending))
 }

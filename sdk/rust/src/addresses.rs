@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use reqwest::Url;
 
+use crate::probe::Probe;
 use crate::{Error, Result, transport};
 
 const MOST_ADDRESSES: usize = 16;
@@ -24,6 +25,7 @@ pub(crate) struct Address {
     base: Url,
     /// If so, it is reached directly, whatever the proxy variables say.
     pub(crate) is_loopback: bool,
+    pub(crate) probe: Probe,
 }
 
 /// The address that an attempt went to.
@@ -38,6 +40,7 @@ impl Addresses {
             let is_loopback = is_loopback(&base);
             Ok(Address {
                 http: transport::connect(&base, is_loopback, root_certificates, has_others)?,
+                probe: Probe::default(),
                 is_loopback,
                 base,
             })

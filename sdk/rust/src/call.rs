@@ -169,7 +169,11 @@ impl Call<'_> {
                 Ok(answered) => return Ok(answered),
                 Err(failed) => failed,
             };
-            if !self.repeatable && matches!(failed.error, Error::OutcomeUnknown { .. }) {
+            let may_have_acted = matches!(
+                failed.error,
+                Error::OutcomeUnknown { .. } | Error::UnexpectedReply(_)
+            );
+            if may_have_acted && !self.repeatable {
                 return Err(failed.error);
             }
             clock::sleep_until(retries.next_attempt_at(&failed, give_up_at)?).await;
@@ -190,27 +194,47 @@ impl Call<'_> {
         *request.url_mut() = address.locate(request.url());
         *request.timeout_mut() = Some(timeout.max(SHORTEST_ATTEMPT));
         let sent_at = clock::now();
-        let reply = async { Reply::read(address.http.execute(request).await?).await }.await;
-        let is_nodes_fault = match &reply {
-            Ok(reply) => reply.code().is_server_error(),
-            // A healthy node is silent too, while the wait that it was asked for lasts.
-            Err(cause) => cause.is_connect() || !cause.is_timeout() || timeout > self.wait,
-        };
-        if is_nodes_fault {
-            addresses.move_on_from(choice);
-        }
-        let reply = reply.map_err(|cause| Failed {
+        let unanswered = |error| Failed {
             other_addresses: addresses.count() - 1,
-            ..transport::explain(url, address.is_loopback, &cause, request_id).into()
+            ..Failed::from(error)
+        };
+        let reply = tokio::select! {
+            biased;
+            reply = async { Reply::read(address.http.execute(request).await?).await } => reply,
+            () = address.hangs(), if addresses.count() > 1 && !self.wait.is_zero() => {
+                addresses.move_on_from(choice);
+                return Err(unanswered(transport::no_answer(url, "it hangs", request_id)));
+            }
+        };
+        let reply = reply.map_err(|cause| {
+            // A healthy node is silent too, while the wait that it was asked for lasts.
+            if cause.is_connect() || !cause.is_timeout() || timeout > self.wait {
+                addresses.move_on_from(choice);
+            }
+            unanswered(transport::explain(
+                url,
+                address.is_loopback,
+                &cause,
+                request_id,
+            ))
         })?;
-        reply.ensure_about(&self.subject, url)?;
-        match reply.decode(url, request_id) {
+        let decoded =
+            (reply.ensure_about(&self.subject, url)).and_then(|()| reply.decode(url, request_id));
+        match decoded {
             Ok(reply) => Ok(Answered { reply, sent_at }),
-            Err(error) => Err(Failed {
-                error,
-                retry_after: reply.retry_after(),
-                other_addresses: 0,
-            }),
+            Err(error @ Error::UnexpectedReply(_)) => {
+                addresses.move_on_from(choice);
+                Err(unanswered(error))
+            }
+            Err(error) => {
+                if reply.code().is_server_error() {
+                    addresses.move_on_from(choice);
+                }
+                Err(Failed {
+                    retry_after: reply.retry_after(),
+                    ..error.into()
+                })
+            }
         }
     }
 }

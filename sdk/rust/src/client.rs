@@ -23,7 +23,8 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
 /// passed, and waits out a `Retry-After`. It needs a Tokio runtime.
 ///
 /// The URL may list several nodes of one service, with commas between. The client calls the first,
-/// and moves to the next when a node cannot be reached, does not answer or answers with a 5xx.
+/// and moves to the next when a node cannot be reached, does not answer, or answers with a 5xx or not
+/// as Fencepost does.
 #[derive(Clone, Debug)]
 pub struct Client {
     pub(crate) addresses: Arc<Addresses>,

@@ -103,7 +103,10 @@ impl Error {
     pub(crate) fn is_passing(&self) -> bool {
         matches!(
             self,
-            Self::OutcomeUnknown { .. } | Self::Unreachable(_) | Self::RateLimited(_)
+            Self::OutcomeUnknown { .. }
+                | Self::Unreachable(_)
+                | Self::RateLimited(_)
+                | Self::UnexpectedReply(_)
         )
     }
 

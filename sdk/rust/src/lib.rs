@@ -12,11 +12,13 @@ mod hold;
 mod observation;
 mod observer;
 mod period;
+mod probe;
 mod queue;
 mod reply;
 mod retries;
 mod transport;
 mod wait_events;
+mod zone;
 
 pub use calls::NewProject;
 pub use client::{Client, ClientBuilder, DEFAULT_URL};

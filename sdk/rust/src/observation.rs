@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::retries::{Failed, Retries};
+use crate::retries::{Failed, QUOTA_PAUSE, Retries};
 use crate::wait_events::Reporter;
 use crate::wire::{ResourceStatus, WaitRequest};
-use crate::{Client, Result, WaitEvent, clock, queue};
+use crate::{Client, Error, Result, WaitEvent, clock, queue};
 
 /// Between waits that brought no change, since a node that is stopping ends them at once.
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
@@ -34,7 +34,7 @@ impl Observation {
     /// The status now, and from then on after each change: a lease is granted or ends, a holder's
     /// metadata changes, or the work completes. It gives the latest state, not every step.
     ///
-    /// It rides out outages and rate limits. Dropping the future loses nothing.
+    /// It rides out outages, rate limits and a spent quota. Dropping the future loses nothing.
     pub async fn next(&mut self) -> Result<ResourceStatus> {
         let mut retries = Retries::connected();
         let mut reporter = Reporter::new(&self.client, true);
@@ -49,6 +49,10 @@ impl Observation {
                     }
                     retries = Retries::connected();
                     began_at + SHORTEST_INTERVAL
+                }
+                Err(error @ Error::QuotaExceeded(_)) => {
+                    reporter.report(WaitEvent::Retrying(error));
+                    clock::now() + QUOTA_PAUSE
                 }
                 Err(error) if error.is_passing() => {
                     let mut failed = Failed::from(error);

@@ -12,7 +12,8 @@ use crate::wire::ResourceStatus;
 pub enum WaitEvent {
     /// The resource is busy, and the call is in its queue. The status shows the first holder.
     Queued(Box<ResourceStatus>),
-    /// The server could not be reached or did not decide, and the call will be sent again.
+    /// The server could not be reached or did not decide, or a wait without limit has found the quota
+    /// spent. The call will be sent again.
     Retrying(Error),
 }
 

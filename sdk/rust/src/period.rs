@@ -1,23 +1,22 @@
 //! The run ids of a job that runs once in each period. Every Fencepost client makes the same ones.
 
-use std::env;
 use std::str::FromStr;
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 
-use crate::{Error, Result};
+use crate::{Error, Result, zone};
 
 const MINUTES_IN_A_DAY: u32 = 24 * 60;
 
 /// How often a job runs. Parse it from `minute`, `hour`, `day`, `week` or `month`, or from minutes or
-/// hours that divide a day evenly, such as `15m` or `6h`.
+/// hours that divide a day evenly, such as `15m` or `6h`. One of over an hour follows the local clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Period(Length);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Length {
-    /// Counted from midnight in UTC, where no hour is skipped or repeated.
+    /// Counted from midnight: in UTC up to an hour, and by the local clock above that.
     Minutes(u32),
     Day,
     Week,
@@ -38,43 +37,40 @@ impl Period {
 
     /// The id of the period that this host's clock is in, which is the clock that cron fires by.
     pub fn run_id(self) -> Result<String> {
-        let zone = match self.0 {
-            Length::Minutes(_) => TimeZone::UTC,
-            _ => local_zone()?,
-        };
-        Ok(self.run_id_at(Timestamp::now(), &zone))
+        self.run_id_at(Timestamp::now(), zone::local)
     }
 
-    fn run_id_at(self, moment: Timestamp, zone: &TimeZone) -> String {
+    fn run_id_at(self, moment: Timestamp, local: impl Fn() -> Result<TimeZone>) -> Result<String> {
+        let zone = match self.0 {
+            // Cron fires in both of the hours that the local clock repeats.
+            Length::Minutes(..=60) => TimeZone::UTC,
+            _ => local()?,
+        };
         let time = zone.to_datetime(moment);
         let date = time.date();
         let minutes = match self.0 {
             Length::Minutes(minutes) => minutes,
-            Length::Day => return date.to_string(),
-            Length::Week => return date.strftime("%G-W%V").to_string(),
-            Length::Month => return date.strftime("%Y-%m").to_string(),
+            Length::Day => return Ok(date.to_string()),
+            Length::Week => return Ok(date.strftime("%G-W%V").to_string()),
+            Length::Month => return Ok(date.strftime("%Y-%m").to_string()),
         };
         let since_midnight = time.hour() as u32 * 60 + time.minute() as u32;
-        let start = since_midnight - since_midnight % minutes;
-        let (hour, minute) = (start / 60, start % 60);
-        match minutes {
-            1 => format!("{date}T{hour:02}:{minute:02}Z"),
-            60 => format!("{date}T{hour:02}Z"),
-            _ if minutes.is_multiple_of(60) => format!("{date}T{hour:02}Z/{}h", minutes / 60),
-            _ => format!("{date}T{hour:02}:{minute:02}Z/{minutes}m"),
-        }
-    }
-}
-
-fn local_zone() -> Result<TimeZone> {
-    match (TimeZone::try_system(), env::var_os("TZ")) {
-        (Ok(zone), _) => Ok(zone),
-        // A host with no zone at all, as in many containers, keeps UTC.
-        (Err(_), None) => Ok(TimeZone::UTC),
-        (Err(_), Some(name)) => Err(Error::Configuration(format!(
-            "cannot tell the local date: TZ is {name:?}, which is not a time zone on this host; \
-             correct it, or install tzdata"
-        ))),
+        let start = SignedDuration::from_mins((since_midnight - since_midnight % minutes).into());
+        // A start that the clock skips or repeats is read with the offset from before the change.
+        let start = zone.to_timestamp(date.at(0, 0, 0, 0) + start);
+        let start = TimeZone::UTC.to_datetime(start.unwrap_or(moment));
+        let (count, unit) = match minutes % 60 {
+            0 => (minutes / 60, 'h'),
+            _ => (minutes, 'm'),
+        };
+        let start = start.strftime(match (unit, start.minute()) {
+            ('h', 0) => "%Y-%m-%dT%HZ",
+            _ => "%Y-%m-%dT%H:%MZ",
+        });
+        Ok(match count {
+            1 => start.to_string(),
+            _ => format!("{start}/{count}{unit}"),
+        })
     }
 }
 
@@ -122,7 +118,7 @@ mod tests {
 
     fn id(period: &str, moment: &str, zone: &TimeZone) -> String {
         let period: Period = period.parse().unwrap();
-        period.run_id_at(moment.parse().unwrap(), zone)
+        (period.run_id_at(moment.parse().unwrap(), || Ok(zone.clone()))).unwrap()
     }
 
     #[test]
@@ -144,11 +140,21 @@ mod tests {
     }
 
     #[test]
-    fn the_calendar_is_the_local_one() {
-        let auckland = TimeZone::fixed(jiff::tz::offset(13));
-        assert_eq!(id("day", "2027-01-31T11:00:00Z", &auckland), "2027-02-01");
-        assert_eq!(id("week", "2027-01-31T11:00:00Z", &auckland), "2027-W05");
-        assert_eq!(id("month", "2027-01-31T11:00:00Z", &auckland), "2027-02");
+    fn the_ids_are_those_of_every_other_client() {
+        let table = concat!(env!("CARGO_MANIFEST_DIR"), "/../scenarios/periods.txt");
+        let table = std::fs::read_to_string(table).unwrap();
+        for line in table
+            .lines()
+            .filter(|it| !it.is_empty() && !it.starts_with('#'))
+        {
+            let [tz, period, moment, expected] = line.split(' ').collect::<Vec<_>>()[..] else {
+                panic!("{line}");
+            };
+            let zone = || zone::read(tz).ok_or(Error::Configuration("error".to_owned()));
+            let period: Period = period.parse().unwrap();
+            let id = period.run_id_at(moment.parse().unwrap(), zone);
+            assert_eq!(id.unwrap_or_else(|it| it.to_string()), expected, "{line}");
+        }
     }
 
     #[test]

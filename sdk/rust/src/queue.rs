@@ -7,13 +7,15 @@ use uuid::Uuid;
 
 use crate::call::{ATTEMPT_TIME, Answered};
 use crate::reply::expect_status;
-use crate::retries::Retries;
+use crate::retries::{QUOTA_PAUSE, Retries};
 use crate::wait_events::Reporter;
 use crate::wire::{AcquireRequest, Grant, Status};
 use crate::{Client, Error, Result, WaitEvent, clock};
 
 /// The server allows 60, which is also where many proxies cut an idle request.
 pub(crate) const LONGEST_POLL_SECONDS: u32 = 55;
+/// More than a century.
+pub(crate) const FOREVER_SECONDS: u32 = u32::MAX;
 const WAIT_RAN_OUT: &str =
     "the resource was still busy when the wait ran out; try again later, or raise wait_seconds";
 
@@ -28,6 +30,7 @@ pub(crate) async fn acquire_by(
     ends_at: Duration,
 ) -> Result<Grant> {
     let is_own_id = request.request_id.is_none();
+    let is_endless = request.wait_seconds == Some(FOREVER_SECONDS);
     // The same in each attempt, since the place in the queue belongs to it.
     (request.request_id).get_or_insert_with(|| Uuid::new_v4().to_string());
     let give_up_at = ends_at + client.timeout;
@@ -40,7 +43,7 @@ pub(crate) async fn acquire_by(
         let poll = Duration::from_secs(poll_seconds.into());
         let timeout = poll + ATTEMPT_TIME.min(clock::until(give_up_at));
 
-        let call = client.call(Method::POST, "leases", &request)?;
+        let call = client.call(Method::POST, "leases", &request)?.waiting(poll);
         let attempted = tokio::select! {
             attempted = call.attempt::<Grant>(timeout) => attempted,
             never = reporter.look_for_queue(client, &request.resource) => match never {},
@@ -62,6 +65,11 @@ pub(crate) async fn acquire_by(
             Error::Denied(mut refusal) if is_own_id && refusal.queue_position.is_some() => {
                 refusal.message = WAIT_RAN_OUT.to_owned();
                 return Err(Error::Denied(refusal));
+            }
+            error @ Error::QuotaExceeded(_) if is_endless => {
+                retries = Retries::connected();
+                reporter.report(WaitEvent::Retrying(error));
+                clock::now() + QUOTA_PAUSE
             }
             _ => {
                 let next_at = retries.next_attempt_at(&failed, give_up_at)?;

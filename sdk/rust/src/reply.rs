@@ -79,7 +79,10 @@ impl Reply {
     }
 
     fn refusal(&self, url: &str, request_id: Option<&str>) -> Option<Error> {
+        // A gateway may have fields of these names too, with a status such as "error" or "404".
+        let is_word = |status: &str| status.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'_'));
         let verdict = serde_json::from_slice::<Verdict>(&self.body).ok();
+        let verdict = verdict.filter(|verdict| is_word(&verdict.status));
         // A proxy in front of the server has its own way to say these.
         let message = || match &verdict {
             Some(verdict) => verdict.message.clone(),

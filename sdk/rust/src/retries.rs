@@ -8,11 +8,14 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 /// Well below the 10 s for which the server keeps a waiter's place.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
+/// How often a wait without limit asks while the units are spent. The plan may change at any time.
+pub(crate) const QUOTA_PAUSE: Duration = Duration::from_secs(10);
+
 /// One attempt that did not succeed.
 pub(crate) struct Failed {
     pub(crate) error: Error,
     pub(crate) retry_after: Duration,
-    /// If there was no reply, how many other addresses the client has.
+    /// If no node replied, how many other addresses the client has.
     pub(crate) other_addresses: usize,
 }
 
@@ -74,7 +77,8 @@ impl Retries {
         give_up_at: Duration,
     ) -> Result<Duration> {
         match failed.error {
-            Error::Unreachable(_) => {}
+            // A gateway may have lost its route for a while.
+            Error::Unreachable(_) | Error::UnexpectedReply(_) => {}
             Error::RateLimited(_) => self.connect_by = None,
             Error::OutcomeUnknown { .. } => {
                 self.connect_by = None;

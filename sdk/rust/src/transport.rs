@@ -93,12 +93,7 @@ pub(crate) fn explain(
             true => "timed out".to_owned(),
             false => cause.to_string(),
         };
-        Error::OutcomeUnknown {
-            message: format!(
-                "no answer from {url} ({cause}): check FENCEPOST_URL, the network and the server"
-            ),
-            request_id: request_id.map(str::to_owned),
-        }
+        no_answer(url, &cause, request_id)
     } else if cause.is::<rustls::Error>() {
         Error::Configuration(format!(
             "no secure connection to {url} ({cause}): check FENCEPOST_URL and the server's certificate"
@@ -111,6 +106,15 @@ pub(crate) fn explain(
         Error::Unreachable(format!(
             "cannot reach {url} ({cause}): check FENCEPOST_URL and that the server is running"
         ))
+    }
+}
+
+pub(crate) fn no_answer(url: &str, cause: &str, request_id: Option<&str>) -> Error {
+    Error::OutcomeUnknown {
+        message: format!(
+            "no answer from {url} ({cause}): check FENCEPOST_URL, the network and the server"
+        ),
+        request_id: request_id.map(str::to_owned),
     }
 }
 

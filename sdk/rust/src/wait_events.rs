@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use crate::Client;
 use crate::observer::{Observer, WaitEvent};
 use crate::wire::ListResourcesRequest;
+use crate::{Client, Error};
 
 /// An acquire that is answered sooner than this has not queued to speak of.
 const FIRST_LOOK: Duration = Duration::from_millis(500);
@@ -29,7 +29,8 @@ impl Client {
 /// What one acquire has told its observer.
 pub(crate) struct Reporter {
     observer: Observer,
-    last: Option<Discriminant<WaitEvent>>,
+    /// The last event's kind, and whether it was about the quota.
+    last: Option<(Discriminant<WaitEvent>, bool)>,
     is_queued: bool,
 }
 
@@ -44,7 +45,8 @@ impl Reporter {
 
     pub(crate) fn report(&mut self, event: WaitEvent) {
         self.is_queued = matches!(event, WaitEvent::Queued(_));
-        let kind = Some(discriminant(&event));
+        let is_over_quota = matches!(event, WaitEvent::Retrying(Error::QuotaExceeded(_)));
+        let kind = Some((discriminant(&event), is_over_quota));
         if let Some(observer) = self.observer.0.as_ref().filter(|_| kind != self.last) {
             observer(event);
         }

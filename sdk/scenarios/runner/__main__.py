@@ -5,6 +5,7 @@ import asyncio
 import shlex
 import sys
 import time
+import uuid
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,11 +39,12 @@ class Stage:
 async def play_one(stage: Stage, title: str, scenario: dict[str, Any], command: list[str]) -> bool:
     async with stage.playing:
         server = stage.server
-        key = await asyncio.to_thread(server.new_project, scenario.get("plan", "unlimited"))
+        name = uuid.uuid4().hex
+        key = await asyncio.to_thread(server.new_project, scenario.get("plan", "unlimited"), name)
         behind_nginx = scenario.get("nginx")
         proxy = Proxy(stage.gateway_port, PREFIX) if behind_nginx else Proxy(server.port)
-        project = Project(stage.http, server.url, key)
-        play = Play(project, proxy, Worker(command), server.database_url)
+        project = Project(stage.http, server.url, key, name)
+        play = Play(project, proxy, Worker(command), server)
         began, doing = time.time(), "the set-up"
         try:
             await play.open()

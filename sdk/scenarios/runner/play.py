@@ -9,6 +9,7 @@ from typing import Any
 
 from .project import RESOURCE, Project
 from .proxy import ACTIONS, CALLS, Fault, Proxy
+from .server import Server
 from .stall import stalled_row
 from .waiting import Failure, matches, require, until
 from .worker import Worker
@@ -22,11 +23,11 @@ DEFAULTS: dict[str, Any] = {
 
 
 class Play:
-    def __init__(self, project: Project, proxy: Proxy, worker: Worker, database_url: str) -> None:
+    def __init__(self, project: Project, proxy: Proxy, worker: Worker, server: Server) -> None:
         self.project, self.proxy, self.worker = project, proxy, worker
         self.paused = False
         self.options: dict[str, Any] = {}
-        self._database_url = database_url
+        self._server = server
         self._stalls = ExitStack()
         self._unused_port = socket.socket()
 
@@ -122,8 +123,11 @@ class Play:
 
     async def _do_stall(self, index: int) -> None:
         lease_id = await self.project.holder_of(f"{RESOURCE}/{index}")
-        stall = stalled_row(self._database_url, lease_id)
+        stall = stalled_row(self._server.database_url, lease_id)
         await asyncio.to_thread(self._stalls.enter_context, stall)
+
+    async def _do_plan(self, plan: str) -> None:
+        await asyncio.to_thread(self._server.admin, "project", "set-plan", self.project.name, plan)
 
     async def _do_revoke(self, index: int) -> None:
         await self._do_api("revoke_holder", {"resource": f"{RESOURCE}/{index}"})

@@ -11,7 +11,8 @@ RESOURCE = "jobs/naïve 100%?#"
 
 
 class Project:
-    def __init__(self, http: httpx.AsyncClient, url: str, admin_key: str) -> None:
+    def __init__(self, http: httpx.AsyncClient, url: str, admin_key: str, name: str = "") -> None:
+        self.name = name
         self.admin_key = admin_key
         self._url = url
         self._http = http

@@ -34,6 +34,7 @@ CALLS = IDENTIFIED_CALLS | {
     "renew_many": rb"POST \S*/v1/leases/renew ",
     "status": rb"GET \S*/v1/resources/\S+/status[ ?]",
     "wait": rb"POST \S*/v1/resources/\S+/wait[ ?]",
+    "probe": rb"GET \S*/healthz ",
 }
 CONTENT_LENGTH = re.compile(rb"(?im)^content-length: *(\d+)")
 

@@ -44,9 +44,9 @@ class Server:
         command = [str(BINARY), "admin", *arguments, "--data-dir", str(self.data_dir)]
         return subprocess.check_output(command, env=clean_environment(), timeout=120)
 
-    def new_project(self, plan: str = "unlimited") -> str:
+    def new_project(self, plan: str = "unlimited", name: str = "") -> str:
         """Returns its admin key."""
-        created = self.admin("project", "create", uuid.uuid4().hex, "--plan", plan, "--json")
+        created = self.admin("project", "create", name or uuid.uuid4().hex, "--plan", plan, "--json")
         return str(json.loads(created)["api_key"])
 
 

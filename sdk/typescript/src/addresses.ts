@@ -3,6 +3,7 @@
 import type * as undici from "undici";
 
 import { ConfigurationError } from "./errors.js";
+import { Probe } from "./probe.js";
 
 const MOST_ADDRESSES = 16;
 /** A comma that no scheme follows may be part of a path. */
@@ -30,6 +31,7 @@ export interface Incoming {
 export class Address {
   /** A loopback server is reached directly. For any other, undici reads the proxy variables. */
   readonly isLoopback: boolean;
+  readonly probe: Probe = new Probe(this);
   readonly #mayBeProxied: boolean;
   readonly #connect: { timeout: number } | undefined;
   #dispatcher: undici.Dispatcher | undefined;

@@ -1,7 +1,7 @@
 /** Leader election: a lease for each term, and a place in the queue between terms. */
 
 import { InvalidRequestError } from "./errors.js";
-import { type Keeper, release, start, take } from "./holding.js";
+import { giveBack, type Keeper, start, take } from "./holding.js";
 import type { Lease } from "./lease.js";
 import type { CampaignOptions } from "./options.js";
 import { checkedTiming } from "./tenure.js";
@@ -23,8 +23,7 @@ export async function* campaign(
       yield start(holding, options.signal);
     } finally {
       holding.tenure.end();
-      // A release that fails only leaves the lease to expire.
-      await release(holding).catch(() => undefined);
+      await giveBack(holding);
     }
   }
 }

@@ -3,12 +3,13 @@
 import { types } from "node:util";
 
 import { InvalidRequestError, LeaseLostError } from "./errors.js";
-import { type Holding, type Keeper, release, start, take } from "./holding.js";
+import { giveBack, type Holding, type Keeper, release, start, take } from "./holding.js";
 import type { Lease } from "./lease.js";
 import type { HoldOptions } from "./options.js";
 import { runIdFor } from "./periods.js";
 import { checkedTiming } from "./tenure.js";
 import { checkWork, refuseGenerator, warnOnExit } from "./unfinished.js";
+import { switchOf } from "./values.js";
 import type { Release } from "./wire/leases.js";
 
 export type Work<T> = (lease: Lease) => T | Promise<T>;
@@ -20,7 +21,8 @@ export async function hold<T>(
   work: Work<T>,
 ): Promise<T> {
   checkWork(work);
-  const { once = false, margin_seconds, ttl_seconds = 60, ...options } = withRunId(holdOptions);
+  const { once: given, margin_seconds, ttl_seconds = 60, ...options } = withRunId(holdOptions);
+  const once = switchOf("once", given);
   const timing = checkedTiming(ttl_seconds, margin_seconds);
   const request = { ...options, resource, ttl_seconds, unless_completed: once };
   const holding = await take(keeper, request, timing);
@@ -59,17 +61,16 @@ async function run<T>(
     signal?.throwIfAborted();
   } catch (error) {
     tenure.end();
-    const failure = { outcome: "failed", result: { error: typeName(error) } } as const;
-    await release(holding, once && tenure.state !== "lost" ? failure : {}).catch(() => undefined);
+    // For a service, being told to stop is no failure.
+    const hasFailed = once || Boolean(grant.run_id) || !signal?.aborted;
+    await giveBack(holding, hasFailed ? typeName(error) : undefined);
     // Node's own APIs wrap a signal's reason in an AbortError.
     if ((error as Error | null | undefined)?.name === "AbortError") tenure.throwIfLost();
     throw error;
   }
 
   // A plain release that fails only leaves the lease to expire. A completion must be recorded.
-  const released = once
-    ? await complete(holding, lease.result)
-    : await release(holding).catch(() => undefined);
+  const released = once ? await complete(holding, lease.result) : await giveBack(holding);
   if (released?.status === "NOT_ACTIVE") {
     const message = `The lease on ${JSON.stringify(grant.resource)} had ended before the work did.`;
     throw new LeaseLostError(message, released.reason);

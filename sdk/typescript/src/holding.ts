@@ -60,7 +60,7 @@ export async function take(
     }
     const holding = { ...keeper, grant, tenure: new Tenure(grant.resource, timing, deadline) };
     if (holding.tenure.running()) return holding;
-    await release(holding).catch(() => undefined);
+    await giveBack(holding);
     throw new LeaseLostError(
       `The lease on ${JSON.stringify(grant.resource)} has less time left than its margin:` +
         " fit ttl_seconds to the network's delay and the policy's max_hold_seconds.",
@@ -100,6 +100,24 @@ function consultClock(signal: AbortSignal, tenure: Tenure): void {
         return Reflect.get(inherited, name, signal);
       },
     });
+  }
+}
+
+/** Releases with no completion. `failure` names how the work failed, if it did. */
+export async function giveBack(holding: Holding, failure?: string): Promise<Release | undefined> {
+  const { tenure, grant } = holding;
+  const isLost = tenure.state === "lost";
+  if (isLost) {
+    // The server knows of every loss but those that the holder decided on.
+    const { reason } = tenure.over.reason as LeaseLostError;
+    failure = ["deadline", "max_hold"].includes(reason) ? `lease lost: ${reason}` : undefined;
+  }
+  try {
+    return await release(holding, failure ? { outcome: "failed", result: { error: failure } } : {});
+  } catch (error) {
+    const left = `The lease on ${JSON.stringify(grant.resource)} may be left to expire.`;
+    if (!isLost) process.emitWarning(`${left} ${(error as Error).message}`, "FencepostWarning");
+    return undefined;
   }
 }
 

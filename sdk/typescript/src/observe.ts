@@ -1,11 +1,11 @@
 /** Follows a resource's status as it changes. */
 
 import { now, sleepUntil } from "./clock.js";
-import { RateLimitedError } from "./errors.js";
+import { QuotaExceededError, RateLimitedError } from "./errors.js";
 import { isTlsFailure } from "./failures.js";
 import type { Abortable, RunOptions, WaitOptions } from "./options.js";
 import { LONGEST_POLL_SECONDS } from "./queue.js";
-import { isPassing, onResource, perform, Retries } from "./request.js";
+import { isPassing, onResource, perform, QUOTA_PAUSE_MS, Retries } from "./request.js";
 import type { Settings } from "./settings.js";
 import type { ResourceStatus, WaitResult } from "./wire/resources.js";
 
@@ -77,10 +77,17 @@ async function throughOutages(
   ask: () => Promise<ResourceStatus>,
 ): Promise<ResourceStatus> {
   const retries = new Retries();
-  for (let warned = false; ;) {
+  for (let warned = false, warnedOfQuota = false; ;) {
     try {
       return await ask();
     } catch (error) {
+      if (error instanceof QuotaExceededError) {
+        const waiting = `Waiting for units, to observe ${JSON.stringify(resource)}.`;
+        if (!warnedOfQuota) process.emitWarning(`${waiting} ${error.message}`, "FencepostWarning");
+        warnedOfQuota = true;
+        await sleepUntil(now() + QUOTA_PAUSE_MS, signal);
+        continue;
+      }
       // A wrong certificate or scheme is no outage.
       if (!isPassing(error) || (!reached && isTlsFailure(error))) throw error;
       if (!warned && !(error instanceof RateLimitedError)) {

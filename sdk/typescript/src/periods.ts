@@ -3,6 +3,7 @@
 import { types } from "node:util";
 
 import { InvalidRequestError } from "./errors.js";
+import { localZone, type Zone } from "./zone.js";
 
 const MINUTE_MS = 60_000;
 const DAY_MINUTES = 24 * 60;
@@ -18,8 +19,8 @@ const SYNONYMS = new Map([
 ]);
 
 /**
- * The `run_id` that `once_per` uses at a given time. A day, week or month is on this host's
- * calendar, as cron is. Shorter periods are in UTC, which daylight saving time never repeats.
+ * The `run_id` that `once_per` uses at a given time. A period of over an hour follows this host's
+ * clock, as cron does.
  */
 export function runIdFor(period: string, at: Date = new Date()): string {
   if (!types.isDate(at) || Number.isNaN(at.getTime())) {
@@ -35,12 +36,12 @@ export function runIdFor(period: string, at: Date = new Date()): string {
     );
   }
   const name = SYNONYMS.get(typed.toLowerCase()) ?? typed.toLowerCase();
+  const time = at.getTime();
+  if (!["day", "week", "month"].includes(name)) return partOfDay(minutesIn(name), time);
   // The local date, held as UTC so that every day has the same length.
-  const date = new Date(Date.UTC(at.getFullYear(), at.getMonth(), at.getDate()));
-  if (name === "day") return date.toISOString().slice(0, 10);
-  if (name === "month") return date.toISOString().slice(0, 7);
+  const date = new Date(time + localZone()(time));
   if (name === "week") return isoWeek(date);
-  return partOfDay(minutesIn(name), at);
+  return date.toISOString().slice(0, name === "day" ? 10 : 7);
 }
 
 /** A week belongs to the year of its Thursday. */
@@ -68,12 +69,16 @@ function minutesIn(name: string): number {
   return minutes;
 }
 
-function partOfDay(minutes: number, at: Date): string {
+function partOfDay(minutes: number, time: number): string {
+  // Cron fires in both of the hours that the local clock repeats, so short periods are in UTC.
+  const zone: Zone = minutes <= 60 ? () => 0 : localZone();
   const lengthMs = minutes * MINUTE_MS;
-  const start = new Date(Math.floor(at.getTime() / lengthMs) * lengthMs).toISOString();
-  const [time, count, unit] =
-    minutes % 60 === 0
-      ? [start.slice(0, 13), minutes / 60, "h"]
-      : [start.slice(0, 16), minutes, "m"];
-  return count === 1 ? `${time}Z` : `${time}Z/${String(count)}${unit}`;
+  const onTheClock = Math.floor((time + zone(time)) / lengthMs) * lengthMs;
+  // A start that the clock skips or repeats is read with the offset from before the change.
+  const offsets = [zone(onTheClock - DAY_MS), zone(time)] as const;
+  const offset = offsets.find((each) => zone(onTheClock - each) === each) ?? offsets[0];
+  const start = new Date(onTheClock - offset);
+  const [count, unit] = minutes % 60 === 0 ? [minutes / 60, "h"] : [minutes, "m"];
+  const text = start.toISOString().slice(0, unit === "h" && !start.getUTCMinutes() ? 13 : 16);
+  return count === 1 ? `${text}Z` : `${text}Z/${String(count)}${unit}`;
 }

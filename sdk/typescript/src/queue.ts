@@ -1,7 +1,12 @@
 /** Acquiring, for however long the caller will wait, without losing the place in the queue. */
 
 import { now, sleepUntil } from "./clock.js";
-import { DeniedError, InvalidRequestError, RateLimitedError } from "./errors.js";
+import {
+  DeniedError,
+  InvalidRequestError,
+  QuotaExceededError,
+  RateLimitedError,
+} from "./errors.js";
 import { isTlsFailure } from "./failures.js";
 import type { AcquireOptions } from "./options.js";
 import {
@@ -11,6 +16,7 @@ import {
   checkedFields,
   identified,
   isPassing,
+  QUOTA_PAUSE_MS,
   Retries,
 } from "./request.js";
 import type { Settings } from "./settings.js";
@@ -37,13 +43,21 @@ export async function acquireBy(
   const afterTheTimeout = now() + settings.timeoutMs;
   const afterTheWait = endsAt + settings.timeoutMs;
   let [retries, reached, warned] = [new Retries(settings), false, false];
+  let warnedOfQuota = false;
   for (;;) {
     const poll = Math.ceil(Math.min(Math.max(endsAt - now(), 0) / 1000, LONGEST_POLL_SECONDS));
     const fields = { ...identity, wait_seconds: poll };
     try {
       return await attempt<Grant & Timed>(
         settings,
-        { method: "POST", path: "leases", proof: "valid_for_ms", fields, echoes: { resource } },
+        {
+          method: "POST",
+          path: "leases",
+          proof: "valid_for_ms",
+          fields,
+          echoes: { resource },
+          waitsMs: poll * 1000,
+        },
         Math.min(poll * 1000 + ATTEMPT_MS, afterTheWait + 1000 - now()),
       );
     } catch (error) {
@@ -53,6 +67,11 @@ export async function acquireBy(
         await sleepUntil(Math.min(retryAt, endsAt), request.signal);
       } else if (error instanceof DeniedError && error.queue_position && !request.request_id) {
         throw withoutRequestIdAdvice(error, resource);
+      } else if (error instanceof QuotaExceededError && endsAt === Infinity) {
+        const waiting = `Waiting for units, to acquire ${JSON.stringify(resource)}.`;
+        if (!warnedOfQuota) process.emitWarning(`${waiting} ${error.message}`, "FencepostWarning");
+        reached = warnedOfQuota = true;
+        await sleepUntil(now() + QUOTA_PAUSE_MS, request.signal);
       } else if (!isPassing(error)) {
         throw error;
       } else if (!reached && isTlsFailure(error)) {

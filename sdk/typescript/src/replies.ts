@@ -114,7 +114,12 @@ function parseObject(text: string): Body {
 function refusal(url: string, response: Incoming, body: Body): errors.FencepostError {
   const passing = response.status >= 500 || response.status === 408;
   let status: string, message: string;
-  if (typeof body.status === "string" && typeof body.message === "string") {
+  // A gateway may have fields of these names too, with a status such as "error" or "404".
+  if (
+    typeof body.status === "string" &&
+    /^[A-Z_]+$/.test(body.status) &&
+    typeof body.message === "string"
+  ) {
     [status, message] = [body.status, body.message];
   } else if (passing || response.status === 429) {
     // A proxy in front of the server has its own way to say these.

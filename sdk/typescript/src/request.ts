@@ -7,6 +7,7 @@ import {
   FencepostError,
   OutcomeUnknownError,
   RateLimitedError,
+  UnexpectedReplyError,
   UnreachableError,
 } from "./errors.js";
 import { noReply } from "./failures.js";
@@ -19,6 +20,9 @@ import type { Timed } from "./wire/leases.js";
 
 /** The server answers within 5 s, with a 503 if it must. */
 export const ATTEMPT_MS = 6000;
+
+/** How often a wait without limit asks while the units are spent. The plan may change at any time. */
+export const QUOTA_PAUSE_MS = 10_000;
 
 class TimedOut extends Error {}
 
@@ -68,16 +72,20 @@ export function identified<Fields extends object>(
   return { ...fields, request_id: fields.request_id ?? crypto.randomUUID() };
 }
 
+/** An unexpected reply is among these because a gateway may have lost its route for a while. */
 export function isPassing(error: unknown): error is FencepostError {
-  return [OutcomeUnknownError, RateLimitedError, UnreachableError].some(
+  return [OutcomeUnknownError, RateLimitedError, UnexpectedReplyError, UnreachableError].some(
     (kind) => error instanceof kind,
   );
 }
 
 function nodeFailed(error: FencepostError): boolean {
-  const status = httpStatusOf(error);
-  if (status) return status >= 500;
-  return error instanceof OutcomeUnknownError || error instanceof UnreachableError;
+  return noNodeReplied(error) || (httpStatusOf(error) ?? 0) >= 500;
+}
+
+function noNodeReplied(error: FencepostError): boolean {
+  const isSilence = error instanceof OutcomeUnknownError || error instanceof UnreachableError;
+  return (isSilence && !httpStatusOf(error)) || error instanceof UnexpectedReplyError;
 }
 
 /** Paces the attempts of one call, and remembers whether one of them may have had an effect. */
@@ -92,7 +100,7 @@ export class Retries {
   }
 
   nextAttemptAt(error: FencepostError): number {
-    if (nodeFailed(error) && --this.#untried > 0 && !httpStatusOf(error)) return now();
+    if (nodeFailed(error) && --this.#untried > 0 && noNodeReplied(error)) return now();
     // Capped well below the 10 s for which the server keeps a waiter's place.
     const backoff = Math.min(100 * 2 ** ++this.#failures, 2000) * (0.5 + Math.random() / 2);
     return now() + Math.max(backoff, (error.retry_after_seconds ?? 0) * 1000);
@@ -125,7 +133,9 @@ export async function perform<Reply>(
       return (await attempt(settings, call, Math.min(attemptMs + waitsMs, giveUpAt - now()))).reply;
     } catch (error) {
       if (!isPassing(error)) throw error;
-      if (call.repeatable === false && error instanceof OutcomeUnknownError) throw error;
+      const mayHaveActed =
+        error instanceof OutcomeUnknownError || error instanceof UnexpectedReplyError;
+      if (call.repeatable === false && mayHaveActed) throw error;
       await retries.pauseOrThrow(error, giveUpAt, call.fields.signal);
     }
   }
@@ -143,7 +153,8 @@ export async function attempt<Reply>(
   const [url, request] = build(settings, address, call, fields);
   const sentAt = now();
   try {
-    const [response, text] = await exchange(address, url, request, timeoutMs, signal);
+    const probes = Boolean(call.waitsMs) && settings.addresses.count > 1;
+    const [response, text] = await exchange(address, url, request, { timeoutMs, probes }, signal);
     const reply = readReply(address, response, text, call);
     for (const each of Array.isArray(reply.leases) ? reply.leases : [reply]) {
       addDeadline(each as object, sentAt);
@@ -199,7 +210,7 @@ async function exchange(
   address: Address,
   url: URL,
   request: Outgoing,
-  timeoutMs: number,
+  { timeoutMs, probes }: { timeoutMs: number; probes: boolean },
   signal: AbortSignal | undefined,
 ): Promise<[Incoming, string]> {
   if (typeof fetch !== "function") {
@@ -212,6 +223,10 @@ async function exchange(
   };
   const timer = setTimeout(end, Math.max(timeoutMs, 50));
   signal?.addEventListener("abort", end);
+  const hangUp = () => {
+    ending.abort(new Error("it hangs"));
+  };
+  const stopProbing = probes ? address.probe.watch(hangUp) : undefined;
   try {
     const response = await address.fetch(url, request, ending.signal);
     return [response, await response.text()];
@@ -220,6 +235,7 @@ async function exchange(
     throw error instanceof ConfigurationError ? error : noReply(address, error as Error);
   } finally {
     clearTimeout(timer);
+    stopProbing?.();
     signal?.removeEventListener("abort", end);
   }
 }

@@ -38,3 +38,14 @@ function lostInJson(value: unknown, original: unknown): string | undefined {
   if (types.isAnyArrayBuffer(value)) return "ArrayBuffer";
   return undefined;
 }
+
+/** Takes a setting's text too, in which "false" would otherwise count as true. */
+export function switchOf(field: string, value: boolean | string | null | undefined): boolean {
+  const word = String(value ?? "")
+    .trim()
+    .toLowerCase();
+  if (!["true", "1", "false", "0", ""].includes(word)) {
+    throw new InvalidRequestError(`${field} must be true or false.`, field);
+  }
+  return word === "true" || word === "1";
+}

@@ -1,16 +1,46 @@
 // Runs of a recurring job: their ids, their progress and how they ended.
 
 import assert from "node:assert/strict";
+import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import process from "node:process";
 import { test } from "node:test";
 
-import { Client, CompletedError, InvalidRequestError, runIdFor } from "fencepost";
+import { Client, CompletedError, ConfigurationError, InvalidRequestError, runIdFor } from "fencepost";
 
 import { client, deployment, eventually, neverStarts, newResource, thrown } from "./support.mjs";
 
 const HOUR_MS = 3_600_000;
 
 test("the ids are those of every other client", () => {
+  const table = readFileSync(new URL("../../scenarios/periods.txt", import.meta.url), "utf8");
+  for (const line of table.match(/^[^#\n].*/gm)) {
+    const [zone, period, time, id] = line.split(" ");
+    process.env.TZ = zone;
+    const named = () => runIdFor(period, new Date(time));
+    if (id === "error") assert.throws(named, ConfigurationError, line);
+    else assert.equal(named(), id, line);
+  }
+});
+
+test("a zone file that is mounted over one of another name is not taken for that", (t) => {
+  const folder = mkdtempSync(`${tmpdir()}/zones-`);
+  t.after(() => rmSync(folder, { recursive: true }));
+  mkdirSync(`${folder}/zoneinfo`);
+  process.env.TZ = `${folder}/zoneinfo/UTC`;
+  copyFileSync("/usr/share/zoneinfo/Asia/Tokyo", process.env.TZ);
+  assert.throws(() => runIdFor("day"), ConfigurationError);
+});
+
+test("a switch from a setting is not true for being text", async () => {
+  const resource = newResource();
+  await client.hold(resource, { once: "false" }, () => undefined);
+  assert.equal((await client.status(resource)).completed_at, null);
+  const error = await thrown(InvalidRequestError, client.hold("a", { once: "nope" }, neverStarts));
+  assert.equal(error.field, "once");
+});
+
+test("each period has one id however it is spelt", () => {
   process.env.TZ = "Asia/Tokyo";
   const ids = {
     minute: "2026-12-25T16:20Z",
@@ -19,9 +49,9 @@ test("the ids are those of every other client", () => {
     "90m": "2026-12-25T15:00Z/90m",
     " Hourly\n": "2026-12-25T16Z",
     "60m": "2026-12-25T16Z",
-    "120m": "2026-12-25T16Z/2h",
-    "6h": "2026-12-25T12Z/6h",
-    "6H": "2026-12-25T12Z/6h",
+    "120m": "2026-12-25T15Z/2h",
+    "6h": "2026-12-25T15Z/6h",
+    "6H": "2026-12-25T15Z/6h",
     day: "2026-12-26",
     daily: "2026-12-26",
     weekly: "2026-W52",

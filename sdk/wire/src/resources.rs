@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{EndReason, FencingToken, JsonText, Mode, Outcome, PauseCause, Status, Timestamp};
+use super::{
+    EndReason, FencingToken, JsonText, Mode, Outcome, OverdueCause, PauseCause, Status, Timestamp,
+};
 
 /// A snapshot of a resource. It grants nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +52,9 @@ pub struct ResourceStatus {
     /// Whether the policy's `expect_every_seconds` has passed with no completion.
     #[serde(default)]
     pub overdue: bool,
+    /// Present while it is overdue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overdue_cause: Option<OverdueCause>,
     /// In the answer to a wait: whether it ended with the resource still busy, or still at the
     /// version that `changed_since` named.
     #[serde(skip_serializing_if = "Option::is_none")]

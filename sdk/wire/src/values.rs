@@ -206,6 +206,44 @@ impl PauseCause {
 }
 
 words! {
+    /// Why a job is overdue, as far as its leases tell.
+    OverdueCause {
+        /// Its last lease was released with no outcome.
+        NoCompletion = "no_completion",
+        /// A lease is live.
+        Running = "running",
+        /// Its last lease was released as `failed`.
+        Failed = "failed",
+        /// Its last lease expired or was revoked.
+        Lost = "lost",
+        /// It was completed with no `run_id`, so callers that set `unless_completed` are refused.
+        AlreadyCompleted = "already_completed",
+        /// No lease has been granted since the last completion.
+        NotStarted = "not_started",
+    }
+}
+
+impl OverdueCause {
+    /// In words for people, to follow "because".
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::NoCompletion => {
+                "its runs end but record no completion: use run --once-per, an SDK's once_per, \
+                 or release with the outcome completed"
+            }
+            Self::Running => "a run is still going on",
+            Self::Failed => "its last run failed",
+            Self::Lost => "its last run lost its lease",
+            Self::AlreadyCompleted => {
+                "it was completed with no run id, so --once skips every later run: \
+                 give each run an id, as --once-per does"
+            }
+            _ => "no run has started",
+        }
+    }
+}
+
+words! {
     /// What became of the work, as its holder said on release.
     Outcome {
         Completed = "completed",

@@ -12,7 +12,6 @@ mod recover;
 
 use std::io::{self, Write};
 
-use clap::builder::FalseyValueParser;
 use serde::Serialize;
 use tracing_subscriber::filter::LevelFilter;
 
@@ -30,7 +29,7 @@ pub struct Admin {
     #[command(subcommand)]
     command: Command,
     /// Print JSON
-    #[arg(long, global = true, env = "FENCEPOST_JSON", value_parser = FalseyValueParser::new())]
+    #[arg(long, global = true, env = "FENCEPOST_JSON")]
     json: bool,
     #[command(flatten)]
     database: DatabaseArgs,

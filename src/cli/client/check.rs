@@ -1,11 +1,13 @@
 //! `check`.
 
+use std::env;
 use std::ffi::OsString;
 
 use clap::{Args, ValueHint};
-use fencepost_client::Client;
-use fencepost_client::wire::{BlockedSlot, Conflicts, ConflictsRequest, Holder};
+use fencepost_client::wire::{BlockedSlot, Conflicts, ConflictsRequest, FencingToken, Holder};
+use fencepost_client::{Client, Error};
 use serde::Serialize;
+use uuid::Uuid;
 
 use super::output::Output;
 use super::{Action, Exit, Failure, enclosing, file_names, scope, status};
@@ -22,10 +24,11 @@ const HOLDERS_NAMED: usize = 10;
 )]
 pub struct Check {
     resource: String,
-    /// Any number of relative paths, or - for file names on stdin, ended by line breaks or NULs
+    /// Any number of paths from the root of the tree, or - for file names on stdin, ended by line breaks or NULs
     #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]
     paths: Vec<OsString>,
-    /// Leave out this agent's leases. Those of a `run` that this command is inside are always left out
+    /// Leave out this agent's leases. The one in FENCEPOST_LEASE_ID, and those of a `run` that this
+    /// command is inside, are always left out
     #[arg(long, env = "FENCEPOST_AGENT_ID", value_name = "NAME")]
     agent_id: Option<String>,
 }
@@ -53,6 +56,11 @@ impl Action for Check {
         findings
             .holders
             .retain(|holder| !enclosing::includes(holder));
+        if !findings.holders.is_empty()
+            && let Some(own) = own_token(client, &self.resource).await?
+        {
+            (findings.holders).retain(|holder| holder.fencing_token != own);
+        }
         output.show(&findings, |found| {
             status::with_holders(Text::default(), &found.holders)
         })?;
@@ -70,6 +78,19 @@ impl Action for Check {
             names.join(" and "),
         );
         Err(Failure::new(Exit::Denied, message))
+    }
+}
+
+/// The token of the lease in `FENCEPOST_LEASE_ID`, if that is one on this resource.
+async fn own_token(client: &Client, resource: &str) -> Result<Option<FencingToken>, Error> {
+    let variable = env::var("FENCEPOST_LEASE_ID").unwrap_or_default();
+    let Ok(lease_id) = variable.trim().parse::<Uuid>() else {
+        return Ok(None);
+    };
+    match client.get_lease(lease_id).await {
+        Ok(lease) => Ok((lease.resource == resource).then_some(lease.fencing_token)),
+        Err(Error::NotFound(_) | Error::Forbidden(_)) => Ok(None),
+        Err(error) => Err(error),
     }
 }
 

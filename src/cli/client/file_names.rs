@@ -1,61 +1,89 @@
 //! Turns file names, as shells and git give them, into paths that the server takes.
 
-use std::ffi::OsString;
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
 
-use super::{Exit, Failure};
+use super::work_tree::{Source, WorkTree, exists};
+use super::{Exit, Failure, merge};
 
 const MAX_STDIN_BYTES: u64 = 64 << 20;
+const MAX_NAMES: usize = 1_000_000;
 
 /// `-` stands for the names on stdin.
 pub fn paths(arguments: Vec<OsString>) -> Result<Vec<String>, Failure> {
+    let tree = WorkTree::find();
     let mut paths = Vec::new();
     for argument in arguments {
         if argument == "-" {
-            paths.extend(listed_in(&read_stdin()?));
+            let mut names = listed_in(&read_stdin()?).map_err(misuse)?;
+            merge::leave_out_merged_files(&mut names)?;
+            for name in names {
+                paths.push(tree.check(&as_path(&name), Source::Listed)?);
+            }
             continue;
         }
         let name = unquoted(argument.clone().into_vec());
-        let is_file =
-            name != argument.as_bytes() || Path::new(&argument).symlink_metadata().is_ok();
-        // Anything else may be a pattern or several names in one, which the server refuses.
-        paths.push(match is_file {
+        // Anything else may be a pattern or several names in one, which is refused.
+        let path = match name != argument.as_bytes() || exists(&argument) {
             true => as_path(&name),
             false => argument.to_string_lossy().into_owned(),
-        });
+        };
+        paths.push(tree.check(&path, Source::Typed)?);
     }
     Ok(paths)
 }
 
+fn misuse(message: &str) -> Failure {
+    Failure::new(Exit::Usage, message)
+}
+
 fn read_stdin() -> Result<Vec<u8>, Failure> {
     let mut input = Vec::new();
-    if io::stdin()
-        .take(MAX_STDIN_BYTES + 1)
-        .read_to_end(&mut input)? as u64
-        > MAX_STDIN_BYTES
-    {
-        return Err(Failure::new(
-            Exit::Usage,
-            "stdin holds more than 64 MiB of names",
-        ));
+    let mut stdin = io::stdin().take(MAX_STDIN_BYTES + 1);
+    if stdin.read_to_end(&mut input)? as u64 > MAX_STDIN_BYTES {
+        return Err(misuse("stdin holds more than 64 MiB of names"));
     }
     Ok(input)
 }
 
-fn listed_in(input: &[u8]) -> Vec<String> {
+/// A line break or a space at either end can belong to a name, or can be left over from how the
+/// list was made. Unless a file has just that name, both readings are checked.
+fn listed_in(input: &[u8]) -> Result<BTreeSet<Vec<u8>>, &'static str> {
     let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
-    let names: Vec<Vec<u8>> = if input.contains(&0) {
-        input.split(|&byte| byte == 0).map(Vec::from).collect()
-    } else {
-        let lines = input.split(|&byte| byte == b'\n');
-        lines
-            .map(|line| unquoted(line.strip_suffix(b"\r").unwrap_or(line).into()))
-            .collect()
-    };
-    let names = names.iter().filter(|name| !name.is_empty());
-    names.map(|name| as_path(name)).collect()
+    // Its NULs would cut each name into letters, none of which is held.
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, .., 0, b'\n', 0] | [0, _, 0, .., 0, b'\n'] =
+        input
+    {
+        return Err("stdin is in UTF-16; send the names in UTF-8");
+    }
+    let is_file = |name: &[u8]| exists(OsStr::from_bytes(name));
+    let is_line_break = |byte: &u8| b"\r\n".contains(byte);
+    let mut names = BTreeSet::new();
+    let has_nuls = input.contains(&0);
+    for entry in input.split(|&byte| byte == 0) {
+        if entry.iter().any(is_line_break) && is_file(entry) {
+            names.insert(entry.to_vec());
+            continue;
+        }
+        for line in entry.split(is_line_break) {
+            let trimmed = line.trim_ascii();
+            if trimmed.is_empty() {
+                continue;
+            }
+            if trimmed != line || has_nuls {
+                names.insert(line.to_vec());
+            }
+            if trimmed == line || !is_file(line) {
+                names.insert(unquoted(trimmed.to_vec()));
+            }
+            if names.len() > MAX_NAMES {
+                return Err("stdin holds more than a million names; check their folders");
+            }
+        }
+    }
+    Ok(names)
 }
 
 /// No lease can name a file with `*`, a control character or bytes that are not UTF-8, but one can
@@ -63,10 +91,13 @@ fn listed_in(input: &[u8]) -> Vec<String> {
 fn as_path(name: &[u8]) -> String {
     let is_refused = |character: char| character == '*' || character.is_control();
     let path = String::from_utf8_lossy(name).replace(is_refused, "\u{fffd}");
-    // The server takes a space at either end for a slip, unless it is enclosed.
-    match path.trim() == path {
-        true => path,
-        false => format!("./{path}/"),
+    // Unless the name is enclosed, the server takes a space at either end for a slip, and these
+    // beginnings for those of an absolute path.
+    let looks_absolute = path.starts_with(['~', '\\']) || path.get(1..3) == Some(":/");
+    let is_relative = || path.starts_with('~') || exists(OsStr::from_bytes(name));
+    match (path.trim() != path && !path.starts_with('/')) || (looks_absolute && is_relative()) {
+        true => format!("./{path}/"),
+        false => path,
     }
 }
 
@@ -108,14 +139,22 @@ fn unescaped(mut rest: &[u8]) -> Option<Vec<u8>> {
 mod tests {
     use super::*;
 
+    fn paths_in(input: &[u8]) -> Vec<String> {
+        let names = listed_in(input).unwrap();
+        names.iter().map(|name| as_path(name)).collect()
+    }
+
     #[test]
     fn lines_and_nuls_give_the_same_paths() {
-        let expected = ["./a b /", "café/\"x\"", "src/\u{fffd}.\u{fffd}\u{fffd}"];
+        let expected = [
+            "a b",
+            "./a b /",
+            "café/\"x\"",
+            "src/\u{fffd}.\u{fffd}\u{fffd}",
+        ];
         let lines = b"a b \r\n\"caf\\303\\251/\\\"x\\\"\"\n\n\"src/*.\\t\\377\"\n";
-        assert_eq!(listed_in(lines), expected);
-        assert_eq!(
-            listed_in(b"a b \0caf\xc3\xa9/\"x\"\0src/*.\t\xff\0"),
-            expected
-        );
+        assert_eq!(paths_in(lines), expected);
+        let nuls = b"a b \0caf\xc3\xa9/\"x\"\0src/*.\t\xff\0";
+        assert_eq!(paths_in(nuls), expected);
     }
 }

@@ -104,7 +104,7 @@ fn describe_resources(found: &ResourcePage, what: &str) -> Text {
         .rare("RUN", |status| status.last.as_ref()?.run_id.as_ref())
         .if_any(
             |status| status.overdue,
-            |table| table.column("OVERDUE", overdue),
+            |table| (table.column("OVERDUE", overdue)).optional("CAUSE", |it| it.overdue_cause),
         )
         .if_any(
             |status| status.holders.iter().any(Covers::is_partial),

@@ -13,6 +13,7 @@ mod keys;
 mod leases;
 mod lists;
 mod many;
+mod merge;
 mod output;
 mod policy;
 mod resources;
@@ -22,6 +23,7 @@ mod terms;
 mod values;
 mod waiting;
 mod watch;
+pub mod work_tree;
 
 use std::process::ExitCode;
 

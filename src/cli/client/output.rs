@@ -4,7 +4,6 @@ use std::io::{self, ErrorKind, Write};
 use std::ops::ControlFlow;
 
 use clap::Args;
-use clap::builder::FalseyValueParser;
 use serde::Serialize;
 
 use super::{Exit, Failure};
@@ -13,7 +12,7 @@ use crate::cli::text::Text;
 #[derive(Args, Clone, Copy)]
 pub struct Output {
     /// Print the reply, or the refusal, as one line of JSON
-    #[arg(long, env = "FENCEPOST_JSON", value_parser = FalseyValueParser::new())]
+    #[arg(long, env = "FENCEPOST_JSON")]
     json: bool,
 }
 

@@ -6,7 +6,7 @@ use fencepost_client::wire::{ClearRequest, FencingToken, VerifyRequest};
 
 use super::output::Output;
 use super::values::fencing_token;
-use super::{Action, Failure};
+use super::{Action, Failure, work_tree};
 use crate::cli::text::{Text, moment, time_left};
 
 #[derive(Args)]
@@ -27,7 +27,7 @@ impl Action for Verify {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
         let mut request = VerifyRequest::new(self.resource, self.token);
         request.operation = self.operation;
-        request.paths = Some(self.paths).filter(|paths| !paths.is_empty());
+        request.paths = work_tree::typed_paths(&self.paths)?;
         let current = client.verify(request).await?;
         output.show(&current, |current| {
             Text::default()

@@ -2,7 +2,9 @@
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{Holder, LastLease, ResourceStatus, StatusRequest, Waiter};
+use fencepost_client::wire::{
+    Holder, LastLease, OverdueCause, ResourceStatus, StatusRequest, Waiter,
+};
 
 use super::output::Output;
 use super::{Action, Exit, Failure, blocked, scope};
@@ -34,9 +36,18 @@ impl Action for Status {
             Some(time) => format!("it last completed at {}", moment(time)),
             None => "no completion is on record".to_owned(),
         };
-        let message = format!("{} is overdue: {since}", status.resource);
+        let message = format!(
+            "{} is overdue: {since}{}",
+            status.resource,
+            because(&status)
+        );
         Err(Failure::new(Exit::Failed, message))
     }
+}
+
+fn because(status: &ResourceStatus) -> String {
+    let cause = status.overdue_cause.map(OverdueCause::explanation);
+    cause.map_or(String::new(), |cause| format!(", because {cause}"))
 }
 
 fn describe(status: &ResourceStatus) -> Text {
@@ -58,7 +69,10 @@ fn describe(status: &ResourceStatus) -> Text {
         .optional("checkpoint", checkpoint)
         .optional("last", status.last.as_ref().map(last_lease))
         .optional("last_completed_at", status.last_completed_at.map(moment))
-        .optional("overdue", status.overdue.then_some("yes"));
+        .optional(
+            "overdue",
+            status.overdue.then(|| format!("yes{}", because(status))),
+        );
     let text = with_waiters(with_holders(text, &status.holders), &status.waiters);
     blocked::describe(text, &status.blocked)
 }

@@ -3,12 +3,11 @@
 use std::{env, process};
 
 use clap::Args;
-use clap::builder::FalseyValueParser;
 use fencepost_client::Error;
 use fencepost_client::wire::{AcquireRequest, JsonText, Mode};
 
 use super::values::{json, seconds_or_forever};
-use super::{Exit, Failure, enclosing};
+use super::{Exit, Failure, enclosing, work_tree};
 use crate::domain::duration::whole_seconds;
 
 #[derive(Args)]
@@ -23,12 +22,12 @@ pub struct Terms {
     #[arg(long, env = "FENCEPOST_CAPACITY", value_name = "N")]
     pub capacity: Option<u32>,
     /// Take a slot of a semaphore, at the capacity that is pinned or in use
-    #[arg(long, env = "FENCEPOST_SEMAPHORE", value_parser = FalseyValueParser::new())]
+    #[arg(long, env = "FENCEPOST_SEMAPHORE")]
     semaphore: bool,
     /// Hold beside other shared leases, to read; exclusive ones wait
-    #[arg(long, env = "FENCEPOST_SHARED", value_parser = FalseyValueParser::new())]
+    #[arg(long, env = "FENCEPOST_SHARED")]
     shared: bool,
-    /// Hold only this relative path of the resource, and what lies below it; repeat it for more
+    /// Hold only this path, from the root of the tree, and what lies below it; repeat it for more
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<String>,
     /// The run of a recurring job, which has its own checkpoint and completion
@@ -37,7 +36,7 @@ pub struct Terms {
     run_id: Option<String>,
     /// A label that others see beside the lease [default: the host name; `run` adds its process id]
     #[arg(long, env = "FENCEPOST_AGENT_ID", value_name = "NAME")]
-    agent_id: Option<String>,
+    pub agent_id: Option<String>,
     /// A JSON object that others see beside the lease
     #[arg(long, env = "FENCEPOST_METADATA", value_name = "JSON", value_parser = json)]
     pub metadata: Option<JsonText>,
@@ -62,7 +61,7 @@ impl Terms {
             .wait_seconds(self.wait);
         request.mode = self.mode()?;
         request.capacity = self.capacity;
-        request.paths = Some(self.paths.clone()).filter(|paths| !paths.is_empty());
+        request.paths = work_tree::typed_paths(&self.paths)?;
         request.run_id = self.run_id();
         request.metadata = self.metadata.clone();
         Ok(request)

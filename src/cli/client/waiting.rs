@@ -3,19 +3,22 @@
 use std::sync::Once;
 
 use fencepost_client::wire::ResourceStatus;
-use fencepost_client::{Client, WaitEvent};
+use fencepost_client::{Client, Error, WaitEvent};
 
 use super::{Failure, enclosing, warn};
 
 /// Each reason is given once, however often it comes back. `is_quiet` leaves out ordinary queueing.
 pub fn reporting_waits(client: Client, is_quiet: bool) -> Client {
-    let (queued, retrying) = (Once::new(), Once::new());
+    let (queued, retrying, over_quota) = (Once::new(), Once::new(), Once::new());
     client.on_wait(move |event| match event {
         WaitEvent::Queued(status) if enclosing::holds_alone(&status.holders, status.active) => {
             let why = enclosing::explanation(&status.resource);
             queued.call_once(|| warn(format!("waiting in vain: {why}")));
         }
         WaitEvent::Queued(status) if !is_quiet => queued.call_once(|| warn(in_queue(&status))),
+        WaitEvent::Retrying(error @ Error::QuotaExceeded(_)) => {
+            over_quota.call_once(|| warn(format!("waiting for units: {error}")));
+        }
         WaitEvent::Retrying(error) => retrying.call_once(|| {
             // What follows a semicolon is advice for a caller that has given up.
             let message = Failure::from(error).message;

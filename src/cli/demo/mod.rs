@@ -11,7 +11,6 @@ mod worker_process;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clap::builder::FalseyValueParser;
 use clap::{Args, ValueEnum, value_parser};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -49,7 +48,7 @@ pub struct Demo {
     #[arg(long, env = "FENCEPOST_POSTGRES_BIN", value_name = "DIR")]
     postgres_bin: Option<PathBuf>,
     /// Print each event as one line of JSON
-    #[arg(long, env = "FENCEPOST_JSON", value_parser = FalseyValueParser::new())]
+    #[arg(long, env = "FENCEPOST_JSON")]
     json: bool,
 }
 

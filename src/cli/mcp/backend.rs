@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::leases::MAX_LEASES;
 use super::session::Session;
 use super::unheard_grant::release_if_granted;
+use crate::cli::client::work_tree::{Source, WorkTree};
 use crate::domain;
 use crate::mcp::dispatch::{Backend, Failed, Perform};
 use crate::ops::Operation;
@@ -55,10 +56,13 @@ impl Perform<AcquireRequest> for Call<'_> {
         }
         // The agent can retry only with an id of its own, and a retry may be given the same lease.
         let can_be_retried = request.request_id.is_some();
-        (request.request_id).get_or_insert_with(|| Uuid::new_v4().to_string());
+        let id = request
+            .request_id
+            .unwrap_or_else(|| Uuid::new_v4().to_string());
+        request.request_id = Some(session.own_request_id(&id));
         (request.agent_id).get_or_insert_with(|| session.agent_id.clone());
         request.process_session_id.get_or_insert(session.id);
-        request.paths = request.paths.map(to_send);
+        request.paths = request.paths.map(to_send).transpose()?;
 
         let acquired = tokio::select! {
             biased;
@@ -70,9 +74,8 @@ impl Perform<AcquireRequest> for Call<'_> {
         };
         let guard = acquired.map_err(|(failed, may_be_granted)| {
             if may_be_granted && !can_be_retried {
-                session
-                    .searches
-                    .spawn(release_if_granted(session.clone(), request));
+                let search = release_if_granted(session.clone(), request.clone());
+                session.searches.spawn(search);
             }
             failed
         })?;
@@ -80,7 +83,10 @@ impl Perform<AcquireRequest> for Call<'_> {
         // The guard may have renewed it already.
         let valid_for = guard.watch().deadline().saturating_sub(grant.sent_at);
         grant.valid_for_ms = valid_for.as_millis().try_into().unwrap_or(0);
-        if session.leases().add(guard) {
+        if session
+            .leases()
+            .add(guard, request.unless_completed == Some(true))
+        {
             self.new_lease_id.get_or_init(|| grant.lease_id);
         }
         Ok(grant)
@@ -119,9 +125,14 @@ impl Perform<RenewRequest> for Call<'_> {
 impl Perform<ReleaseRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<ReleaseRequest>) -> Answered<Release> {
         // A request that the server would refuse must not stop the renewals.
-        let (session, request) = (self.session, request.and_then(Operation::checked)?);
+        let (session, mut request) = (self.session, request.and_then(Operation::checked)?);
         // Whatever the answer, the work has stopped.
         session.leases().stop_renewing(request.lease_id);
+        if request.outcome.is_none()
+            && let Some(result) = session.leases().cause_of_loss(request.lease_id)
+        {
+            (request.outcome, request.result) = (Some(Outcome::Failed), Some(result));
+        }
         let release = session.client.release(request).await?;
         session.leases().forget(release.lease_id);
         Ok(release)
@@ -167,7 +178,7 @@ impl Perform<WaitRequest> for Call<'_> {
 impl Perform<VerifyRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<VerifyRequest>) -> Answered<Current> {
         let mut request = request?;
-        request.paths = request.paths.map(to_send);
+        request.paths = request.paths.map(to_send).transpose()?;
         Ok(self.session.client.verify(request).await?)
     }
 }
@@ -175,7 +186,7 @@ impl Perform<VerifyRequest> for Call<'_> {
 impl Perform<ConflictsRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<ConflictsRequest>) -> Answered<Conflicts> {
         let mut request = request?;
-        request.paths = request.paths.map(to_send);
+        request.paths = request.paths.map(to_send).transpose()?;
         Ok(self.session.client.conflicts(request).await?)
     }
 }
@@ -189,9 +200,16 @@ impl Perform<ListLeasesRequest> for Call<'_> {
     }
 }
 
-/// The server checks the paths again, and refuses a bare `~/a` or one that ends with a space.
-fn to_send(paths: Vec<String>) -> Vec<String> {
-    paths.iter().map(|path| format!("./{path}/")).collect()
+fn to_send(paths: Vec<String>) -> domain::Result<Vec<String>> {
+    let tree = WorkTree::find();
+    let enclosed = paths
+        .iter()
+        .map(|path| match tree.check(path, Source::Agent) {
+            // The server checks the paths again, and refuses a bare `~/a` or one that ends with a space.
+            Ok(path) => Ok(format!("./{path}/")),
+            Err(failure) => Err(domain::Error::invalid("paths", failure.message)),
+        });
+    enclosed.collect()
 }
 
 /// Gives each way in which a call can fail the form that it has at `/mcp`.

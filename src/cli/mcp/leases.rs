@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::time::{Duration, Instant};
 
-use fencepost_client::wire::FencingToken;
+use fencepost_client::wire::{FencingToken, JsonText};
 use fencepost_client::{LeaseGuard, Loss};
 use rmcp::model::RequestId;
 use serde::Serialize;
+use serde_json::json;
 use uuid::Uuid;
 
 pub const MAX_LEASES: usize = 10_000;
@@ -31,6 +32,21 @@ struct Lease {
     /// `None` once it is not renewed. Dropping a guard would release a lease that may be in use.
     guard: Option<LeaseGuard>,
     loss: Option<LostLease>,
+    /// It was acquired `unless_completed`, so its work is unfinished until the agent says otherwise.
+    once: bool,
+}
+
+impl Lease {
+    /// The server does not know of a loss that was decided here, and would show a plain release.
+    fn cause_of_loss(&self) -> Option<JsonText> {
+        let reason = self.loss.as_ref()?.reason;
+        matches!(reason, "deadline" | "max_hold" | "idle").then_some(())?;
+        cause(&format!("lease lost: {reason}"))
+    }
+}
+
+fn cause(error: &str) -> Option<JsonText> {
+    JsonText::of(&json!({ "error": error })).ok()
 }
 
 /// An entry of a result's `lost_leases`.
@@ -63,7 +79,7 @@ impl Leases {
     }
 
     /// Keeps the lease renewed. Says whether it was not already, as it may be for a replay.
-    pub fn add(&mut self, guard: LeaseGuard) -> bool {
+    pub fn add(&mut self, guard: LeaseGuard, once: bool) -> bool {
         self.collect_losses();
         let grant = guard.grant();
         let lease_id = grant.lease_id;
@@ -84,6 +100,7 @@ impl Leases {
             fencing_token: grant.fencing_token,
             guard: Some(guard),
             loss: None,
+            once,
         };
         self.leases.insert(lease_id, lease);
         true
@@ -99,6 +116,10 @@ impl Leases {
     pub fn loss_of(&mut self, lease_id: Uuid) -> Option<LostLease> {
         self.collect_losses();
         self.leases.get(&lease_id)?.loss.clone()
+    }
+
+    pub fn cause_of_loss(&self, lease_id: Uuid) -> Option<JsonText> {
+        self.leases.get(&lease_id)?.cause_of_loss()
     }
 
     /// The agent named this lease, so it has heard of the grant.
@@ -187,14 +208,16 @@ impl Leases {
         lease_ids.len()
     }
 
-    /// Stops all renewal, and gives the ids to release.
-    pub fn take_all(&mut self) -> Vec<Uuid> {
-        let guards = self
-            .leases
-            .values_mut()
-            .filter_map(|lease| lease.guard.take());
-        guards.for_each(LeaseGuard::abandon);
-        mem::take(&mut self.leases).into_keys().collect()
+    /// Stops all renewal, and gives the ids to release, each with the result to record if its work failed.
+    pub fn take_all(&mut self) -> Vec<(Uuid, Option<JsonText>)> {
+        self.collect_losses();
+        let leases = mem::take(&mut self.leases).into_iter();
+        let ended = leases.map(|(lease_id, mut lease)| {
+            let is_unfinished = lease.guard.take().map(LeaseGuard::abandon).is_some() && lease.once;
+            let unfinished = cause("the agent exited").filter(|_| is_unfinished);
+            (lease_id, lease.cause_of_loss().or(unfinished))
+        });
+        ended.collect()
     }
 
     fn collect_losses(&mut self) {

@@ -4,9 +4,11 @@ use std::convert::Infallible;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use fencepost_client::wire::Status;
+use fencepost_client::wire::{JsonText, Outcome, ReleaseRequest, Status};
 use fencepost_client::{Client, Error};
-use futures_util::future::try_join_all;
+use futures_util::future::{try_join, try_join_all};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -18,6 +20,7 @@ use crate::cli::client::{Exit, Failure, warn};
 
 const MAX_OPEN_CALLS: usize = 256;
 const MAX_IDS_PER_RELEASE: usize = 1000;
+const FAILURES_AT_ONCE: usize = 16;
 /// How long an exit waits for a server that does not answer.
 const RELEASE_TIME: Duration = Duration::from_secs(10);
 
@@ -60,6 +63,12 @@ impl Session {
         self.leases.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Agents often share a key and a name, and choose ids such as "1". Two that sent the same acquire
+    /// would both be told that they hold its lease.
+    pub fn own_request_id(&self, id: &str) -> String {
+        hex::encode(Sha256::digest(format!("{}{id}", self.id)))
+    }
+
     /// `None` if too many are open.
     pub fn open_call(&self) -> Option<OpenCall<'_>> {
         if *self.open_calls.borrow() + self.searches.len() >= MAX_OPEN_CALLS {
@@ -89,11 +98,21 @@ impl Session {
     pub async fn close(&self) -> Result<(), Failure> {
         self.closing.cancel();
         self.searches.close();
-        let lease_ids = self.leases().take_all();
+        let (mut lease_ids, mut failures) = (Vec::new(), Vec::new());
+        for (lease_id, failure) in self.leases().take_all() {
+            match failure {
+                Some(result) => failures.push(self.fail(lease_id, result)),
+                None => lease_ids.push(lease_id),
+            }
+        }
+        let failures = stream::iter(failures).buffer_unordered(FAILURES_AT_ONCE);
         let releases = lease_ids.chunks(MAX_IDS_PER_RELEASE);
         let releases = try_join_all(releases.map(|lease_ids| self.release(lease_ids)));
         let (released, _) = tokio::join!(
-            timeout(RELEASE_TIME, releases),
+            timeout(
+                RELEASE_TIME,
+                try_join(releases, failures.try_collect::<()>())
+            ),
             timeout(RELEASE_TIME, self.searches.wait())
         );
         let mut failure = match released {
@@ -103,6 +122,11 @@ impl Session {
         };
         failure.message = format!("the agent's leases are left to expire: {}", failure.message);
         Err(failure)
+    }
+
+    async fn fail(&self, lease_id: Uuid, result: JsonText) -> Result<(), Error> {
+        let request = ReleaseRequest::new(lease_id).outcome(Outcome::Failed);
+        self.client.release(request.result(result)).await.map(drop)
     }
 
     async fn release(&self, lease_ids: &[Uuid]) -> Result<(), Error> {

@@ -24,7 +24,13 @@ const SETTINGS_OF_ONE_RUN: [&str; 7] = [
 /// What a shell searches when there is no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-pub fn command(words: &[OsString], server: &Resolved, grant: &Grant) -> Command {
+/// `agent_id` is the name that the user gave, if any.
+pub fn command(
+    words: &[OsString],
+    server: &Resolved,
+    grant: &Grant,
+    agent_id: Option<&str>,
+) -> Command {
     let mut command = Command::new(&words[0]);
     command
         .args(&words[1..])
@@ -49,6 +55,7 @@ pub fn command(words: &[OsString], server: &Resolved, grant: &Grant) -> Command 
     for (name, value) in [
         ("FENCEPOST_CHECKPOINT", checkpoint),
         ("FENCEPOST_RUN_ID", grant.run_id.as_deref()),
+        ("FENCEPOST_AGENT_ID", agent_id),
     ] {
         match value {
             Some(value) => command.env(name, value),

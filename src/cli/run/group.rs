@@ -1,4 +1,4 @@
-//! The command's process group.
+//! The command's process group, and the rest of its [descendants](super::descendants).
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
@@ -6,13 +6,16 @@ use std::{future, io, mem, thread};
 
 use nix::errno::Errno;
 use nix::libc;
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use tokio::sync::mpsc;
+
+use super::descendants::Descendants;
 
 pub struct Group {
     /// The command's process id, and the group's.
     pub id: Pid,
+    descendants: Descendants,
     changes: mpsc::Receiver<ExitStatus>,
 }
 
@@ -23,8 +26,8 @@ pub enum Change {
 }
 
 impl Group {
-    pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        // A zombie keeps its group alive, and a container may have no init to reap orphans.
+    pub fn spawn(command: &mut Command, descendants: Descendants) -> io::Result<Self> {
+        // Orphans then stay descendants, and are reaped in a container that has no init.
         #[cfg(target_os = "linux")]
         nix::sys::prctl::set_child_subreaper(true).ok();
 
@@ -32,7 +35,11 @@ impl Group {
         let id = Pid::from_raw(child.id().cast_signed());
         let (sender, changes) = mpsc::channel(16);
         thread::spawn(move || reap(id, &sender));
-        Ok(Self { id, changes })
+        Ok(Self {
+            id,
+            descendants,
+            changes,
+        })
     }
 
     pub async fn next_change(&mut self) -> Change {
@@ -49,8 +56,24 @@ impl Group {
         killpg(self.id, signal).ok();
     }
 
-    pub fn is_gone(&self) -> bool {
-        killpg(self.id, None) == Err(Errno::ESRCH)
+    /// Also reaches the descendants that have left the group.
+    pub fn signal_all(&self, signal: Signal) {
+        self.signal(signal);
+        for process in self.descendants.list() {
+            if process.group != self.id {
+                kill(process.pid, signal).ok();
+            }
+        }
+    }
+
+    /// Names a process of the job that is still there.
+    pub fn survivor(&self) -> Option<String> {
+        let group_exists = killpg(self.id, None) != Err(Errno::ESRCH);
+        // The newest does the work, and those before it are often shells that wait.
+        match self.descendants.list().last() {
+            Some(process) => Some(format!("{} (process {})", process.name, process.pid)),
+            None => group_exists.then(|| format!("a process of group {}", self.id)),
+        }
     }
 }
 

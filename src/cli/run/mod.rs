@@ -1,13 +1,15 @@
 //! `fencepost run`: holds a lease for as long as a command runs.
 //!
-//! It cannot stop a process that leaves the command's process group or runs as another user, nor
-//! anything on a machine that is frozen as a whole. Only a guard in the store covers those.
+//! It cannot stop a process that starts a session of its own or runs as another user, nor anything
+//! on a machine that is frozen as a whole. Only a guard in the store covers those.
 //!
-//! Three things end the group, each for a fault of the one before:
+//! Three things end the job, each for a fault of the one before:
 //! - the [`supervisor`] in this process, with SIGTERM and then SIGKILL, when the lease is lost;
 //! - the [`watchdog`] process, when this one is stopped, stuck or killed;
-//! - on Linux the [kernel](kill_on_close), when either dies or both are stopped.
+//! - on Linux the [kernel](kill_on_close), when either dies or both are stopped. It reaches only the
+//!   command's process group.
 
+mod descendants;
 mod environment;
 mod group;
 mod helpers;
@@ -25,10 +27,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::builder::FalseyValueParser;
 use clap::{Args, ValueHint};
 use fencepost_client::wire::{AcquireRequest, Grant};
-use fencepost_client::{Error, Hold, Period};
+use fencepost_client::{Error, Hold, LossReason, Period};
 
 use super::client::{
     Connection, Exit, FOREVER, Failure, Resolved, Terms, enclosing, job_name, reporting_waits, warn,
@@ -50,13 +51,13 @@ pub struct Run {
     /// The name to hold
     resource: String,
     /// Record completion if the command exits 0 without being told to stop, and skip it if the name has been completed
-    #[arg(long, env = "FENCEPOST_ONCE", value_parser = FalseyValueParser::new())]
+    #[arg(long, env = "FENCEPOST_ONCE")]
     once: bool,
     /// --once, for the run that this host's clock is in: minute, hour, day, week, month, or a part of a day such as 15m
     #[arg(long, env = "FENCEPOST_ONCE_PER", value_name = "PERIOD")]
     once_per: Option<Period>,
     /// If the lease is lost, stop the command, queue again and start it anew
-    #[arg(long, env = "FENCEPOST_RESTART", value_parser = FalseyValueParser::new())]
+    #[arg(long, env = "FENCEPOST_RESTART")]
     restart: bool,
     /// If others hold the resource, exit with this code in place of 75, and say nothing of queueing,
     /// a denial or a completed name
@@ -83,8 +84,8 @@ pub struct Run {
 /// How one turn at holding the lease ended.
 enum Turn {
     Over(ExitCode),
-    /// The lease was lost, and the command is gone because of that.
-    Lost,
+    /// The command did not end by itself, so `--restart` starts it again.
+    CutShort(ExitCode),
 }
 
 impl Run {
@@ -117,8 +118,8 @@ impl Run {
             }
             match self.take_turn(hold, &server, signals).await? {
                 Turn::Over(code) => return Ok(code),
-                Turn::Lost if self.restart && signals.allow_restart().await => {}
-                Turn::Lost => return Ok(ExitCode::from(Exit::Ended as u8)),
+                Turn::CutShort(_) if self.restart && signals.allow_restart().await => {}
+                Turn::CutShort(code) => return Ok(code),
             }
             warn(format!("queueing again for {}", self.resource));
             if wait == 0 {
@@ -142,20 +143,26 @@ impl Run {
         };
         let lease = match acquired {
             Ok(lease) => lease,
+            // The grant was lost before the command could start.
+            Err(Error::Lost(loss)) if loss.reason != LossReason::MaxHold => {
+                warn(loss);
+                return Ok(Turn::CutShort(ExitCode::from(Exit::Ended as u8)));
+            }
             Err(error) => return self.not_granted(error).map(Turn::Over),
         };
         mention_checkpoint(lease.grant());
 
-        let command = environment::command(&self.command, server, lease.grant());
+        let agent_id = self.terms.agent_id.as_deref();
+        let command = environment::command(&self.command, server, lease.grant(), agent_id);
         let ending = match Supervisor::start(command, lease.watch(), helpers, signals, once) {
             Ok(supervisor) => supervisor.wait(&self.resource).await,
             Err(failure) => {
-                lease.release().await.ok();
+                release::give_back_unused(lease, &failure).await;
                 if failure.exit != Exit::Ended {
                     return Err(failure);
                 }
                 warn(failure.message);
-                return Ok(Turn::Lost);
+                return Ok(Turn::CutShort(ExitCode::from(Exit::Ended as u8)));
             }
         };
         let Some(ending) = ending else {
@@ -166,7 +173,7 @@ impl Run {
         };
         let code = release::give_back(lease, &ending, once, signals).await?;
         Ok(match ending.was_cut_short {
-            true => Turn::Lost,
+            true => Turn::CutShort(code),
             false => Turn::Over(code),
         })
     }

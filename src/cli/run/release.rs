@@ -1,4 +1,4 @@
-//! Gives the lease back once the command's group has gone, and settles the exit code.
+//! Gives the lease back once the command's processes have gone, records how it ended, and settles the exit code.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
@@ -8,7 +8,7 @@ use fencepost_client::LeaseGuard;
 use fencepost_client::wire::JsonText;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::getpgrp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::signals::{self, Signals};
 use super::supervisor::Ending;
@@ -25,12 +25,14 @@ pub async fn give_back(
     signals: &mut Signals,
 ) -> Result<ExitCode, Failure> {
     let resource = lease.grant().resource.clone();
-    let completes = once && ending.status.success() && ending.stopped_by.is_none();
+    let is_job = once || lease.grant().run_id.is_some();
+    let cause = cause_of_failure(ending, once, is_job);
+    let completes = once && cause.is_none();
     let release = async {
-        match (once, completes) {
-            (false, _) => lease.release().await,
-            (true, true) => lease.complete(None).await,
-            (true, false) => lease.fail(cause_of_failure(ending)).await,
+        match &cause {
+            Some(cause) => lease.fail(JsonText::of(cause).ok()).await,
+            None if completes => lease.complete(None).await,
+            None => lease.release().await,
         }
     };
     let interrupted = async {
@@ -41,14 +43,11 @@ pub async fn give_back(
         released = release => released.map_err(Failure::from),
         () = interrupted => Err(Failure::new(Exit::Unavailable, "interrupted")),
     };
-    if ending.loss_reported {
+    if ending.is_lost {
         return Ok(ExitCode::from(Exit::Ended as u8));
     }
-    if let Some(signal) = ending.stopped_by {
-        warn(format!(
-            "{resource} is not marked completed: the command exited 0, but {signal} had told it \
-             to stop; run it again to finish the job"
-        ));
+    if ending.status.success() {
+        explain_unfinished(ending, &resource, once);
     }
     if let Err(Failure { exit, message, .. }) = released {
         if exit == Exit::Ended {
@@ -63,28 +62,67 @@ pub async fn give_back(
             "the lease on {resource} is left to expire: {message}"
         ));
     }
-    Ok(pass_on(ending))
+    Ok(pass_on(ending, once))
 }
 
-fn cause_of_failure(ending: &Ending) -> Option<JsonText> {
-    let cause = match ending_signal(ending) {
-        Some(number) => {
-            let name = Signal::try_from(number).map(|signal| signal.to_string());
-            json!({ "signal": name.unwrap_or_else(|_| format!("signal {number}")) })
-        }
-        None => json!({ "exit_code": ending.status.code() }),
+/// For a command that never started.
+pub async fn give_back_unused(lease: LeaseGuard, failure: &Failure) {
+    let error = match failure.exit {
+        Exit::NoSuchCommand => "command not found",
+        Exit::CannotExecute => "command not executable",
+        _ => "command not started",
     };
-    JsonText::of(&cause).ok()
+    let cause = json!({ "error": error });
+    lease.fail(JsonText::of(&cause).ok()).await.ok();
 }
 
-fn ending_signal(ending: &Ending) -> Option<i32> {
+/// `is_job`: it has work to finish. Anything else may be a service, for which a stop is no failure.
+fn cause_of_failure(ending: &Ending, once: bool, is_job: bool) -> Option<Value> {
+    let signal = ending_signal(ending, once);
+    let was_stopped = ending.stop_request.is_some() || signal == Some(Signal::SIGINT as i32);
+    if ending.is_lost {
+        // For a loss that the guard knows of, it gives the reason itself.
+        Some(json!({ "error": "lease lost: deadline" }))
+    } else if was_stopped && !is_job {
+        None
+    } else if let Some(number) = signal {
+        let name = Signal::try_from(number).map(|signal| signal.to_string());
+        Some(json!({ "signal": name.unwrap_or_else(|_| format!("signal {number}")) }))
+    } else if !ending.status.success() {
+        Some(json!({ "exit_code": ending.status.code() }))
+    } else {
+        let leftover = ending.leftover.as_ref().filter(|_| is_job)?;
+        Some(json!({ "error": format!("left running: {leftover}") }))
+    }
+}
+
+/// For a command that exited 0.
+fn explain_unfinished(ending: &Ending, resource: &str, once: bool) {
+    let verdict = match once {
+        true => format!("{resource} is not marked completed: "),
+        false => String::new(),
+    };
+    if let Some(signal) = ending.stop_request {
+        warn(format!(
+            "{verdict}the command exited 0, but {signal} had told it to stop; \
+             run it again to finish the job"
+        ));
+    } else if let Some(leftover) = &ending.leftover {
+        warn(format!(
+            "{verdict}the command exited 0 but left processes running, such as {leftover}, which \
+             were stopped; have it wait for them or stop them, or start a daemon with setsid"
+        ));
+    }
+}
+
+fn ending_signal(ending: &Ending, once: bool) -> Option<i32> {
     // With `--once`, exit 0 means completed. A job that was stopped ends as if the signal killed it.
-    let stopped_by = ending.stopped_by.map(|signal| signal as i32);
-    stopped_by.or(ending.status.signal())
+    let stopped_by = (ending.stop_request).filter(|_| once && ending.status.success());
+    (stopped_by.map(|signal| signal as i32)).or(ending.status.signal())
 }
 
-fn pass_on(ending: &Ending) -> ExitCode {
-    let signal = ending_signal(ending);
+fn pass_on(ending: &Ending, once: bool) -> ExitCode {
+    let signal = ending_signal(ending, once);
     // A shell gives up a loop or a script only if Ctrl-C reached it and killed its child.
     if signal == Some(Signal::SIGINT as i32) && ending.terminal != Holder::Neither {
         if ending.terminal == Holder::Command {
@@ -92,6 +130,9 @@ fn pass_on(ending: &Ending) -> ExitCode {
         }
         return signals::die_of(Signal::SIGINT);
     }
-    let code = signal.map(|signal| 128 + signal).or(ending.status.code());
-    code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
+    match signal.map(|signal| 128 + signal).or(ending.status.code()) {
+        Some(0) if once && ending.leftover.is_some() => ExitCode::FAILURE,
+        Some(code) => ExitCode::from(code as u8),
+        None => ExitCode::FAILURE,
+    }
 }

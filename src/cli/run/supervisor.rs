@@ -1,4 +1,4 @@
-//! Starts the command, and sees to it that its whole group is gone before the lease could expire.
+//! Starts the command, and sees to it that all its processes are gone before the lease could expire.
 
 use std::io::ErrorKind;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -37,15 +37,18 @@ pub struct Supervisor<'a> {
     _kill_on_close: KillOnClose,
 }
 
-/// The command has ended and its group is gone.
+/// The command has ended and all its processes are gone.
 pub struct Ending {
     pub status: ExitStatus,
     pub terminal: Holder,
-    pub loss_reported: bool,
-    /// It did not end by itself, but was stopped because of that loss.
+    /// The lease is lost, and the user has been told.
+    pub is_lost: bool,
+    /// It did not end by itself, but was killed because of a loss or with its watchdog.
     pub was_cut_short: bool,
-    /// With `--once`: the command exited 0, but only after this signal had asked it to stop.
-    pub stopped_by: Option<Signal>,
+    /// The signal that had asked it to stop.
+    pub stop_request: Option<Signal>,
+    /// A process that it left behind, and that had to be stopped.
+    pub leftover: Option<String>,
 }
 
 impl<'a> Supervisor<'a> {
@@ -56,7 +59,10 @@ impl<'a> Supervisor<'a> {
         signals: &'a mut Signals,
         once: bool,
     ) -> Result<Self, Failure> {
-        let Helpers { watchdog, monitor } = helpers.replace_dead()?;
+        let Helpers {
+            mut watchdog,
+            monitor,
+        } = helpers.replace_dead()?;
         watchdog.kill_at(last_moment(lease)).map_err(|cause| {
             let message = format!("the watchdog has gone ({cause}); the command was not started");
             Failure::new(Exit::Failed, message)
@@ -76,7 +82,7 @@ impl<'a> Supervisor<'a> {
         if let Some(loss) = lease.loss() {
             return Err(Error::Lost(loss).into());
         }
-        let group = Group::spawn(&mut command).map_err(|cause| {
+        let group = Group::spawn(&mut command, watchdog.descendants.clone()).map_err(|cause| {
             let exit = match cause.kind() {
                 ErrorKind::NotFound => Exit::NoSuchCommand,
                 _ => Exit::CannotExecute,
@@ -95,46 +101,44 @@ impl<'a> Supervisor<'a> {
         })
     }
 
-    /// `None` if part of the group could not be killed.
+    /// `None` if some process could not be killed.
     pub async fn wait(mut self, resource: &str) -> Option<Ending> {
         let status = self.until_ended_or_lost().await;
         let succeeded = status.is_some_and(|status| status.success());
         // The watchdog may have acted on a loss before this process saw it.
         let was_running = status.is_none_or(|status| status.signal() == Some(SIGKILL as i32));
-        let watchdog_ended = self.watchdog.has_ended();
-        let stopped_by = match self.once && succeeded {
-            true => self.stop_request().await,
-            false => None,
+        let watchdog_died = was_running && self.watchdog.has_ended();
+        let stop_request = match status {
+            Some(_) if self.once || !succeeded => self.stop_request().await,
+            _ => None,
         };
         // It is in the command's group.
         self.monitor = None;
-        if status.is_some() {
-            self.let_leftovers_finish().await;
-        }
-        let left_processes = succeeded && !self.job.group.is_gone();
+        let leftover = match status {
+            Some(_) => self.let_leftovers_finish().await,
+            None => None,
+        };
+        let was_starved = self.watchdog.may_have_fired();
         let grace = self.lease.margin() - kill_lead(&self.lease);
         let kill_at = last_moment(&self.lease).min(clock::now() + grace);
         self.watchdog.kill_at(kill_at).ok();
         if clock::now() < kill_at {
-            self.job.group.signal(SIGTERM);
-            self.job.group.signal(SIGCONT);
+            self.job.group.signal_all(SIGTERM);
+            self.job.group.signal_all(SIGCONT);
         } else {
-            self.job.group.signal(SIGKILL);
+            self.job.group.signal_all(SIGKILL);
         }
         // After the signals, since a write to stderr can block.
-        let loss = self.lease.loss();
+        let starved = "the lease is lost: this process did not get to run in time";
+        let loss = self.lease.loss().map(|loss| loss.to_string());
+        let loss = loss.or(was_starved.then(|| starved.to_owned()));
         if let Some(loss) = &loss {
             warn(format!("stopping the command: {resource}: {loss}"));
-        } else if watchdog_ended && !succeeded {
+        } else if watchdog_died {
             warn(format!(
                 "the command was killed because its watchdog process died, \
                  without which it could outlive its lease on {resource}"
             ));
-        } else if left_processes && stopped_by.is_none() {
-            warn(
-                "the command exited 0 but left processes running, which are being stopped; \
-                 if they do part of the job, have the command wait for them",
-            );
         }
 
         let status = self.until_gone(status, kill_at).await?;
@@ -145,9 +149,10 @@ impl<'a> Supervisor<'a> {
         Some(Ending {
             status,
             terminal: self.job.terminal.holder(),
-            loss_reported: loss.is_some(),
-            was_cut_short: loss.is_some() && was_running,
-            stopped_by,
+            is_lost: loss.is_some(),
+            was_cut_short: watchdog_died || (loss.is_some() && was_running),
+            stop_request,
+            leftover,
         })
     }
 
@@ -169,7 +174,7 @@ impl<'a> Supervisor<'a> {
                 () = self.lease.changed_from(state, deadline) => {}
                 () = self.watchdog.ended(), if is_watched => {
                     is_watched = false;
-                    self.job.group.signal(SIGKILL);
+                    self.job.group.signal_all(SIGKILL);
                 }
             }
         }
@@ -178,16 +183,27 @@ impl<'a> Supervisor<'a> {
     /// The signal that asked the command to stop, by way of this process or from the terminal.
     async fn stop_request(&mut self) -> Option<Signal> {
         let from_terminal = self.monitor.take().and_then(InterruptMonitor::finish);
-        tokio::time::sleep(STOP_REQUEST_DELAY).await;
+        if self.once {
+            tokio::time::sleep(STOP_REQUEST_DELAY).await;
+        }
         self.signals.stop_request().await.or(from_terminal)
     }
 
     /// A script's `tee` or `logger` outlives it for a moment, with its last lines still to write.
-    async fn let_leftovers_finish(&self) {
+    /// Names a process that did not end by itself in that time.
+    async fn let_leftovers_finish(&mut self) -> Option<String> {
         let limit = clock::now() + FINISHING_TIME;
-        while !self.job.group.is_gone() && clock::now() < limit && self.lease.loss().is_none() {
+        loop {
+            let survivor = self.job.group.survivor()?;
             self.watchdog.kill_at(last_moment(&self.lease)).ok();
+            if clock::now() >= limit || self.lease.loss().is_some() {
+                return Some(survivor);
+            }
             tokio::time::sleep(POLL_INTERVAL).await;
+            // Its end kills the group, which must not pass for having finished.
+            if self.watchdog.has_ended() {
+                return Some(survivor);
+            }
         }
     }
 
@@ -197,11 +213,11 @@ impl<'a> Supervisor<'a> {
         kill_at: Duration,
     ) -> Option<ExitStatus> {
         let give_up_at = kill_at.max(clock::now()) + DYING_TIME;
-        while status.is_none() || !self.job.group.is_gone() {
+        while status.is_none() || self.job.group.survivor().is_some() {
             if clock::now() >= give_up_at {
                 return None;
             } else if clock::now() >= kill_at {
-                self.job.group.signal(SIGKILL);
+                self.job.group.signal_all(SIGKILL);
             }
             tokio::select! {
                 signal = self.signals.request_to_quit() => self.job.group.signal(signal),

@@ -1,13 +1,15 @@
-//! A second process that kills the command's group if the wrapper dies or falls silent.
+//! A second process that kills the job's processes if the wrapper dies or falls silent.
 //!
 //! It reads orders from a pipe and does nothing else. It has a session of its own, so that what
 //! stops or kills the wrapper's job does not reach it. If it dies, the group is killed.
 
+use std::ffi::OsString;
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
+use std::{env, thread};
 
 use fencepost_client::clock;
 use nix::errno::Errno;
@@ -17,6 +19,7 @@ use nix::sys::signal::{SigSet, Signal, kill, killpg};
 use nix::unistd::{Pid, getpid, read, setsid};
 use tokio::net::unix::pipe::Receiver;
 
+use super::descendants::{Descendants, MARKER};
 use super::kill_timer::KillTimer;
 use crate::cli::internal::Helper;
 
@@ -24,6 +27,8 @@ use crate::cli::internal::Helper;
 const TICK_MS: u8 = 100;
 /// The timer is for a watchdog that is stopped. One that runs has this long to act first.
 const TIMER_DELAY: Duration = Duration::from_millis(50);
+/// How long it goes on killing processes that do not die, or that keep starting others.
+const KILLING_TIME: Duration = Duration::from_secs(1);
 
 /// One write to the pipe: a tag and a number. Writes this small are atomic.
 #[derive(Clone, Copy)]
@@ -67,6 +72,10 @@ pub struct Watchdog {
     orders: PipeWriter,
     /// Nothing is written to this pipe. It closes when the watchdog ends.
     output: Receiver,
+    pub descendants: Descendants,
+    /// The moment that it was last given.
+    kills_at: Duration,
+    missed_a_moment: bool,
 }
 
 impl Watchdog {
@@ -75,7 +84,8 @@ impl Watchdog {
         fcntl(&orders, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let (output, output_writer) = io::pipe()?;
         let mut command = Helper::Watchdog.command()?;
-        command.stdin(input);
+        let descendants = Descendants::from_now_on()?;
+        command.args(descendants.to_words()).stdin(input);
         command.stdout(output_writer).stderr(Stdio::null());
         // SAFETY: both calls are async-signal-safe.
         unsafe {
@@ -92,6 +102,9 @@ impl Watchdog {
             pid: Pid::from_raw(child_id.cast_signed()),
             orders,
             output: Receiver::from_owned_fd(output.into())?,
+            descendants,
+            kills_at: Duration::MAX,
+            missed_a_moment: false,
         })
     }
 
@@ -109,17 +122,25 @@ impl Watchdog {
 
     /// The command reports its own group, so there is no moment at which it runs unwatched.
     pub fn attach_to(&self, command: &mut Command) -> io::Result<()> {
+        command.env(MARKER, self.pid.to_string());
         let pipe = self.orders.try_clone()?;
         // SAFETY: `getpid` and `write` are async-signal-safe, and nothing is allocated.
         unsafe { command.pre_exec(move || Order::Watch(getpid()).send(&pipe)) };
         Ok(())
     }
 
-    /// Replaces the moment, on [`clock::now`], at which the group is killed.
-    pub fn kill_at(&self, moment: Duration) -> io::Result<()> {
-        Order::KillAt(moment).send(&self.orders)?;
+    /// Replaces the moment, on [`clock::now`], at which the job is killed.
+    pub fn kill_at(&mut self, moment: Duration) -> io::Result<()> {
         // A watchdog that someone has stopped would keep to the moment before.
-        Ok(kill(self.pid, Signal::SIGCONT)?)
+        let sent = (Order::KillAt(moment).send(&self.orders))
+            .and_then(|()| Ok(kill(self.pid, Signal::SIGCONT)?));
+        (self.missed_a_moment, self.kills_at) = (self.may_have_fired(), moment);
+        sent
+    }
+
+    /// Whether a moment came before this process had put it off.
+    pub fn may_have_fired(&self) -> bool {
+        self.missed_a_moment || clock::now() >= self.kills_at
     }
 
     /// The group is gone, and its id may be given to another.
@@ -156,6 +177,26 @@ pub fn main() -> ExitCode {
     }
     if let Some(group) = group {
         killpg(group, Signal::SIGKILL).ok();
+        kill_timer.set(clock::now() + KILLING_TIME * 2);
+        if let Some(descendants) =
+            Descendants::from_words(env::args_os().skip(3).flat_map(OsString::into_string))
+        {
+            kill_all(&descendants);
+        }
     }
     ExitCode::SUCCESS
+}
+
+fn kill_all(descendants: &Descendants) {
+    let give_up_at = clock::now() + KILLING_TIME;
+    loop {
+        let processes = descendants.list_with_orphans();
+        for process in &processes {
+            kill(process.pid, Signal::SIGKILL).ok();
+        }
+        if processes.is_empty() || clock::now() >= give_up_at {
+            return;
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
 }

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::moment;
 use crate::domain::duration;
-use crate::domain::wire::Timestamp;
+use crate::domain::wire::{OverdueCause, Timestamp};
 use crate::hosting::public_url::PublicUrl;
 
 const MAX_NAME_IN_SUBJECT: usize = 60;
@@ -19,6 +19,7 @@ pub struct Job {
     every_seconds: u32,
     due_at: Timestamp,
     last_completed_at: Option<Timestamp>,
+    cause: Option<OverdueCause>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -41,7 +42,12 @@ impl Job {
     }
 
     pub fn overdue(&self, site: &PublicUrl) -> String {
-        self.body("A job has not completed in time.", "Was due by", site)
+        let cause = (self.cause).map(|cause| format!(", because {}", cause.explanation()));
+        let news = format!(
+            "A job has not completed in time{}.",
+            cause.unwrap_or_default()
+        );
+        self.body(&news, "Was due by", site)
     }
 
     pub fn recovered(&self, site: &PublicUrl) -> String {

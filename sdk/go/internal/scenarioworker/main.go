@@ -45,6 +45,7 @@ type worker struct {
 	StepSeconds float64        `json:"step_seconds"`
 	Capacity    int            `json:"capacity"`
 	Once        bool           `json:"once"`
+	OncePer string `json:"once_per"`
 	RunID       string         `json:"run_id"`
 	Mode        fencepost.Mode `json:"mode"`
 	Paths       []string       `json:"paths"`
@@ -114,7 +115,7 @@ func (w *worker) run(ctx context.Context, ending fields) (err error) {
 func (w *worker) holdOptions() *fencepost.HoldOptions {
 	return &fencepost.HoldOptions{
 		TTL: seconds(w.TTLSeconds), Wait: seconds(w.WaitSeconds), Capacity: w.Capacity,
-		Once: w.Once, RunID: w.RunID, Mode: w.Mode, Paths: w.Paths,
+		Once: w.Once, OncePer: w.OncePer, RunID: w.RunID, Mode: w.Mode, Paths: w.Paths,
 	}
 }
 

@@ -90,7 +90,8 @@ class AsyncClient:
         async def begin() -> AsyncIterator[AsyncLease]:
             terms = Terms.checked(fields, ttl_seconds, margin_seconds, once=once, once_per=once_per)
             taking = take(self._settings, terms, wait_seconds)
-            async with self._held(taking, cancel_on_loss=cancel_on_loss) as lease:
+            cancels = _values.switch("cancel_on_loss", cancel_on_loss)
+            async with self._held(taking, cancel_on_loss=cancels) as lease:
                 yield lease
 
         return AsyncHold(begin)
@@ -170,6 +171,7 @@ class AsyncClient:
     confirm_sign_up = _awaitable(_project_calls.confirm_sign_up)
 
     async def aclose(self) -> None:
+        """Ends the calls that other tasks have open, which raise `RuntimeError`."""
         try:
             await self._campaigns.await_releases(self._settings.timeout_seconds)
         finally:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ._async_scheduler import AsyncScheduler
 from ._connections import AsyncConnections
 from ._flow import Flow, run_async
-from ._holding import Holding, failure_result
+from ._holding import Holding
 from ._lease import BaseLease
 from ._renewing import Scheduled
 from ._tenure import Tenure
@@ -140,7 +140,7 @@ async def held(
             yield lease
     except BaseException as cause:
         holding.explain_exit(cause)
-        await finish(failure_result(cause), succeeded=False)
+        await finish(holding.failure_result(cause), succeeded=False)
         raise
     await finish(lease.result, succeeded=True)
 

@@ -9,7 +9,7 @@ from typing import Any
 from ._blocking_scheduler import Scheduler
 from ._connections import Connections
 from ._flow import Flow, run_blocking
-from ._holding import Holding, failure_result
+from ._holding import Holding
 from ._lease import BaseLease
 from ._queue import log
 from ._renewing import Scheduled
@@ -158,6 +158,6 @@ def held(
         yield lease
     except BaseException as cause:
         holding.explain_exit(cause)
-        finish(failure_result(cause), succeeded=False)
+        finish(holding.failure_result(cause), succeeded=False)
         raise
     finish(lease.result, succeeded=True)

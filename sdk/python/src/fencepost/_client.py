@@ -177,6 +177,7 @@ class Client:
     confirm_sign_up = _blocking(_project_calls.confirm_sign_up)
 
     def close(self) -> None:
+        """Ends the calls that other threads have open, which raise `RuntimeError`."""
         self._http.close()
 
     def __enter__(self) -> Self:

@@ -6,12 +6,19 @@ is never used or closed, since closing can shut the socket down for the parent t
 
 import asyncio
 import os
+import socket
 import ssl
-from contextlib import suppress
+import time
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import httpx
 
+from ._probing import Prober
 from ._settings import Settings
 from .errors import ConfigurationError
 
@@ -20,6 +27,12 @@ Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 # No cap on connections, or calls waiting in a queue could keep a renewal from being sent.
 # Idle ones are dropped well before the server closes them, at 10 s.
 POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=5)
+
+# An extension of a request that waits: the URL of its node, if the client has others to move to.
+NODE_TO_PROBE = "fencepost_node"
+
+# A sleep is cut into steps, to notice a close without a lock that a fork could leave held.
+_STEP_SECONDS = 0.25
 
 _BAD_PROXY = (
     "httpx cannot use the proxy variables: check that each proxy looks like http://host:port, and"
@@ -32,7 +45,7 @@ _BAD_HOST = "A host or port is malformed: check FENCEPOST_URL and any proxy vari
 _inherited: list[object] = []
 
 
-class _Pools(Generic[Http]):
+class _Pools(ABC, Generic[Http]):
     _kind: type[Http]
 
     def __init__(self, settings: Settings, ssl_context: ssl.SSLContext | None) -> None:
@@ -46,6 +59,7 @@ class _Pools(Generic[Http]):
             "mounts": {address.origin: None for address in addresses if address.is_loopback},
         }
         self._pools: dict[tuple[int, asyncio.AbstractEventLoop | None], Http] = {}
+        self._probers: dict[int, Prober] = {}
         self._closed = False
         # The first pool loads modules, which is too slow to leave to the first call.
         self._new_pool()
@@ -60,9 +74,28 @@ class _Pools(Generic[Http]):
         # Raised out here, so that it has no link to httpx's error, which can quote a password.
         raise ConfigurationError(problem)
 
-    def _pool(self, loop: asyncio.AbstractEventLoop | None) -> Http:
+    @abstractmethod
+    def _hang_up(self, node: httpx.URL | None) -> None:
+        """Ends this process's calls to a node, or to every node. Any thread may call it."""
+
+    def _probing(self, request: httpx.Request) -> AbstractContextManager[None]:
+        if not (url := request.extensions.get(NODE_TO_PROBE)):
+            return nullcontext()
+        prober = Prober(partial(httpx.Client, **self._options), self._hang_up)
+        return self._probers.setdefault(os.getpid(), prober).watching(url)
+
+    def _steps(self, seconds: float) -> Iterator[float]:
+        ends_at = time.monotonic() + seconds
+        while (left := ends_at - time.monotonic()) > 0:
+            self._raise_if_closed()
+            yield min(left, _STEP_SECONDS)
+
+    def _raise_if_closed(self) -> None:
         if self._closed:
             raise RuntimeError("Cannot send a request, as the client has been closed.")
+
+    def _pool(self, loop: asyncio.AbstractEventLoop | None) -> Http:
+        self._raise_if_closed()
         owner = (os.getpid(), loop)
         if pool := self._pools.get(owner):
             return pool
@@ -72,6 +105,7 @@ class _Pools(Generic[Http]):
 
     def _close(self, loop: asyncio.AbstractEventLoop | None) -> Http | None:
         self._closed = True
+        self._hang_up(None)
         self._forget_unusable()
         return self._pools.pop((os.getpid(), loop), None)
 
@@ -86,10 +120,42 @@ class _Pools(Generic[Http]):
 class Connections(_Pools[httpx.Client]):
     _kind = httpx.Client
 
+    def __init__(self, settings: Settings, ssl_context: ssl.SSLContext | None) -> None:
+        super().__init__(settings, ssl_context)
+        # Each with the process that opened it, and its node.
+        self._sockets: weakref.WeakKeyDictionary[socket.socket, tuple[int, bytes]] = (
+            weakref.WeakKeyDictionary()
+        )
+
     def send(self, request: httpx.Request) -> httpx.Response:
-        with suppress(UnicodeError):
-            return self._pool(None).send(request)
+        request.extensions["trace"] = partial(self._note_socket, request.url.netloc)
+        try:
+            with suppress(UnicodeError), self._probing(request):
+                return self._pool(None).send(request)
+        except httpx.RequestError:
+            self._raise_if_closed()
+            raise
         raise ConfigurationError(_BAD_HOST)
+
+    def sleep(self, seconds: float) -> None:
+        for step in self._steps(seconds):
+            time.sleep(step)
+
+    def _note_socket(self, node: bytes, event: str, details: dict[str, Any]) -> None:
+        if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
+            self._sockets[details["return_value"].get_extra_info("socket")] = (os.getpid(), node)
+            if self._closed:
+                self._hang_up(None)
+
+    def _hang_up(self, node: httpx.URL | None) -> None:
+        # Closing a socket neither wakes a thread that is reading it nor tells the server.
+        for reference in self._sockets.keyrefs():
+            if connection := reference():
+                pid, netloc = self._sockets[connection]
+                if pid == os.getpid() and (node is None or node.netloc == netloc):
+                    # Not a TLS socket's own method, which would leave its reader the raw bytes.
+                    with suppress(OSError):
+                        socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
     def close(self) -> None:
         if pool := self._close(None):
@@ -99,13 +165,44 @@ class Connections(_Pools[httpx.Client]):
 class AsyncConnections(_Pools[httpx.AsyncClient]):
     _kind = httpx.AsyncClient
 
+    def __init__(self, settings: Settings, ssl_context: ssl.SSLContext | None) -> None:
+        super().__init__(settings, ssl_context)
+        # A timeout with no deadline is a cancel scope. Each call has one.
+        self._calls: dict[asyncio.Timeout, tuple[int, bytes, asyncio.AbstractEventLoop]] = {}
+
     async def send(self, request: httpx.Request) -> httpx.Response:
+        loop, scope = asyncio.get_running_loop(), asyncio.timeout(None)
+        self._calls[scope] = (os.getpid(), request.url.netloc, loop)
         try:
-            return await self._pool(asyncio.get_running_loop()).send(request)
+            async with scope:
+                with self._probing(request):
+                    return await self._pool(loop).send(request)
+        except TimeoutError:
+            self._raise_if_closed()
+            raise httpx.ReadError("it hangs") from None
+        except httpx.RequestError:
+            self._raise_if_closed()
+            raise
         except ExceptionGroup as errors:
             if not errors.subgroup(OverflowError):
                 raise
+        finally:
+            del self._calls[scope]
         raise ConfigurationError(_BAD_HOST)
+
+    async def sleep(self, seconds: float) -> None:
+        for step in self._steps(seconds):
+            await asyncio.sleep(step)
+
+    def _hang_up(self, node: httpx.URL | None) -> None:
+        for scope, (pid, netloc, loop) in self._calls.copy().items():
+            if pid == os.getpid() and (node is None or node.netloc == netloc):
+                with suppress(RuntimeError):  # Its loop has been closed.
+                    loop.call_soon_threadsafe(self._cancel, scope)
+
+    def _cancel(self, scope: asyncio.Timeout) -> None:
+        if scope in self._calls and scope.when() is None:
+            scope.reschedule(0)
 
     async def aclose(self) -> None:
         loop = None

@@ -1,8 +1,6 @@
 """Protocol logic is written once, as generators that ask for I/O. Two drivers perform it."""
 
-import asyncio
 import os
-import time
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
@@ -35,7 +33,7 @@ def run_blocking(flow: Flow[T], http: Connections) -> T:
             result: T = end.value
             return result
         if isinstance(step, Sleep):
-            time.sleep(max(step.seconds, 0))
+            http.sleep(step.seconds)
             answer = None
             continue
         try:
@@ -55,7 +53,7 @@ async def run_async(flow: Flow[T], http: AsyncConnections) -> T:
             result: T = end.value
             return result
         if isinstance(step, Sleep):
-            await asyncio.sleep(step.seconds)
+            await http.sleep(step.seconds)
             answer = None
             continue
         try:

@@ -90,12 +90,21 @@ class Holding:
         if succeeded and self.once:
             self.tenure.raise_if_lost()
 
+    def failure_result(self, cause: BaseException) -> dict[str, Any] | None:
+        """What to record of work that raised. None for a service that was only told to stop."""
+        if isinstance(cause, GeneratorExit) or _exits_with_zero(cause):
+            has_failed = self.once
+        else:
+            has_failed = self.once or self.grant.run_id is not None or _is_error(cause)
+        return _describe(cause) if has_failed else None
+
     def give_back(self, *, succeeded: bool, result: Any) -> Flow[None]:
         """Call once the work has stopped and the tenure has ended.
 
-        `result` is the work's own if it succeeded, and otherwise says how it failed.
+        `result` is the work's own if it succeeded, and otherwise its `failure_result`.
         """
-        lost = self.tenure.state == "lost"
+        loss = self.tenure.loss_reason
+        lost = loss is not None
         if succeeded and not lost and self.once:
             try:
                 release = yield from self._release("completed", result)
@@ -104,11 +113,12 @@ class Holding:
                 yield from self._release("completed")
                 raise
         else:
-            failed = self.once and not lost
+            failure = None if succeeded or lost else result
+            # The server does not know of a loss that the holder decided on.
+            if loss in ("deadline", "max_hold"):
+                failure = {"error": f"lease lost: {loss}"}
             try:
-                release = yield from (
-                    self._release("failed", result) if failed else self._release(None)
-                )
+                release = yield from self._release("failed" if failure else None, failure)
             except FencepostError as error:
                 log.warning("The lease on %r may be left to expire: %s", self.grant.resource, error)
                 return
@@ -174,10 +184,17 @@ def win_term(settings: Settings, terms: Terms) -> Flow[Holding]:
             yield Sleep(1)
 
 
-def failure_result(cause: BaseException) -> dict[str, Any]:
+def _is_error(cause: BaseException) -> bool:
+    """As against Ctrl-C or a cancellation."""
+    if isinstance(cause, BaseExceptionGroup):
+        return any(map(_is_error, cause.exceptions))
+    return isinstance(cause, Exception | SystemExit)
+
+
+def _describe(cause: BaseException) -> dict[str, Any]:
     """Never has the error's message, which could hold a secret."""
     if isinstance(cause, BaseExceptionGroup) and len(cause.exceptions) == 1:
-        return failure_result(cause.exceptions[0])
+        return _describe(cause.exceptions[0])
     if isinstance(cause, SystemExit) and type(cause.code) is int and 0 < cause.code < 256:
         return {"exit_code": cause.code}
     return {"error": type(cause).__name__[:100]}

@@ -3,8 +3,9 @@
 from . import _clock, _resource_calls
 from ._flow import Flow, Sleep
 from ._queue import LONGEST_POLL_SECONDS, is_tls_failure, log
-from ._request import PASSING_FAULTS, Retries
+from ._request import PASSING_FAULTS, QUOTA_PAUSE_SECONDS, Retries
 from ._settings import Settings
+from .errors import QuotaExceeded
 from .models import ResourceStatus
 
 _POLL_SECONDS = 1
@@ -14,11 +15,17 @@ def next_change(
     settings: Settings, resource: str, known: ResourceStatus | None
 ) -> Flow[ResourceStatus]:
     """The first status that differs from `known`."""
-    retries, warned = Retries(), False
+    retries, warned, warned_of_quota = Retries(), False, False
     while True:
         asked_at = _clock.now()
         try:
             status = yield from _look(settings, resource, known)
+        except QuotaExceeded as spent:
+            if not warned_of_quota:
+                log.warning("Waiting for units, to observe %r. %s", resource, spent)
+            warned_of_quota = True
+            yield Sleep(QUOTA_PAUSE_SECONDS)
+            continue
         except PASSING_FAULTS as error:
             if known is None and is_tls_failure(error):
                 raise

@@ -2,9 +2,9 @@
 
 import re
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
-from . import _values
+from . import _values, _zone
 from .errors import InvalidRequest
 
 _HOUR, _DAY = 60, 24 * 60
@@ -34,15 +34,17 @@ def run_id_at(once_per: object, timestamp: float) -> str:
     period = given.strip().lower()
     period = _ALIASES.get(period, period)
     if period in _CALENDAR:
-        return datetime.fromtimestamp(timestamp).strftime(_CALENDAR[period])
+        return datetime.fromtimestamp(timestamp, _zone.local()).strftime(_CALENDAR[period])
 
-    # UTC, because a change of daylight saving time skips or repeats a local hour.
     minutes = _minutes(period, given)
-    start = datetime.fromtimestamp(timestamp - timestamp % (minutes * 60), UTC)
-    if minutes % _HOUR:
-        text, count, unit = f"{start:%Y-%m-%dT%H:%MZ}", minutes, "m"
-    else:
-        text, count, unit = f"{start:%Y-%m-%dT%HZ}", minutes // _HOUR, "h"
+    # Cron fires in both of the hours that the local clock repeats, so short periods are in UTC.
+    now = datetime.fromtimestamp(timestamp, UTC if minutes <= _HOUR else _zone.local())
+    # A start that the clock skips or repeats is read with the offset from before the change.
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+    length = timedelta(minutes=minutes)
+    start = (midnight + (now - midnight) // length * length).astimezone(UTC)
+    count, unit = (minutes, "m") if minutes % _HOUR else (minutes // _HOUR, "h")
+    text = f"{start:%Y-%m-%dT%H:%MZ}" if unit == "m" or start.minute else f"{start:%Y-%m-%dT%HZ}"
     return text if count == 1 else f"{text}/{count}{unit}"
 
 

@@ -7,9 +7,17 @@ from typing import Any
 
 from . import _clock, _values
 from ._flow import Flow, Sleep
-from ._request import ATTEMPT_SECONDS, PASSING_FAULTS, Call, Retries, attempt, identified
+from ._request import (
+    ATTEMPT_SECONDS,
+    PASSING_FAULTS,
+    QUOTA_PAUSE_SECONDS,
+    Call,
+    Retries,
+    attempt,
+    identified,
+)
 from ._settings import Settings
-from .errors import Denied, InvalidRequest, RateLimited
+from .errors import Denied, InvalidRequest, QuotaExceeded, RateLimited
 from .models import Grant
 
 log = logging.getLogger("fencepost")
@@ -33,10 +41,13 @@ def acquire_by(
     after_the_timeout = _clock.now() + settings.timeout_seconds
     after_the_wait = ends_at + settings.timeout_seconds
     retries, reached, warned = Retries(settings), False, False
+    warned_of_quota = False
     while True:
         poll = math.ceil(min(max(ends_at - _clock.now(), 0), LONGEST_POLL_SECONDS))
         polling = fields | {"wait_seconds": poll or None}
-        call = Call("POST", "leases", Grant, polling, echoes={"resource": resource})
+        call = Call(
+            "POST", "leases", Grant, polling, echoes={"resource": resource}, waits_seconds=poll
+        )
         timeout = min(poll + ATTEMPT_SECONDS, after_the_wait + 1 - _clock.now())
         try:
             return (yield from attempt(settings, call, timeout))
@@ -52,6 +63,13 @@ def acquire_by(
                 raise
             retries, reached = Retries(settings), True
             yield Sleep(min(denial.retry_after_seconds or 0, left))
+        except QuotaExceeded as spent:
+            if ends_at < math.inf:
+                raise
+            if not warned_of_quota:
+                log.warning("Waiting for units, to acquire %r. %s", resource, spent)
+            reached = warned_of_quota = True
+            yield Sleep(QUOTA_PAUSE_SECONDS)
         except PASSING_FAULTS as error:
             # The wait rides out an outage. A wrong certificate or scheme is no outage.
             if not reached and is_tls_failure(error):

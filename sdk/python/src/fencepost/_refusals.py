@@ -1,5 +1,6 @@
 """Reads a reply that is not a success as the error that it stands for."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +46,11 @@ class _Details:
 class _Verdict:
     status: str
     message: str
+
+    def __post_init__(self) -> None:
+        # A gateway may have fields of these names too, with a status such as "error" or "404".
+        if not re.fullmatch("[A-Z_]+", self.status):
+            raise TypeError("not a status of Fencepost's")
 
 
 def refusal(

@@ -10,6 +10,7 @@ import httpx
 
 from . import _clock, _values
 from ._addresses import Address
+from ._connections import NODE_TO_PROBE
 from ._flow import Flow, Sleep
 from ._paths import lease_path
 from ._replies import no_reply, read_reply
@@ -18,6 +19,7 @@ from .errors import (
     FencepostError,
     OutcomeUnknown,
     RateLimited,
+    UnexpectedReply,
     Unreachable,
 )
 
@@ -27,7 +29,10 @@ T = TypeVar("T")
 ATTEMPT_SECONDS = 6.0
 # With several addresses, so that a dead host leaves time for the next.
 CONNECT_SECONDS = 2.0
-PASSING_FAULTS = (OutcomeUnknown, RateLimited, Unreachable)
+# An unexpected reply is among them because a gateway may have lost its route for a while.
+PASSING_FAULTS = (OutcomeUnknown, RateLimited, UnexpectedReply, Unreachable)
+# How often a wait without limit asks while the units are spent. The plan may change at any time.
+QUOTA_PAUSE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class Retries:
     def pause_after(self, error: FencepostError) -> float:
         if _node_failed(error):
             self._untried -= 1
-            if self._untried > 0 and error._http_status is None:
+            if self._untried > 0 and _no_node_replied(error):
                 return 0
         self._failures += 1
         # Capped well below the 10 s for which the server keeps a waiter's place.
@@ -110,7 +115,7 @@ def perform(
         try:
             return (yield from attempt(settings, call, timeout))
         except PASSING_FAULTS as error:
-            if isinstance(error, OutcomeUnknown) and not call.repeatable:
+            if isinstance(error, OutcomeUnknown | UnexpectedReply) and not call.repeatable:
                 raise
             yield from retries.pause_or_raise(error, give_up_at)
 
@@ -131,9 +136,12 @@ def attempt(settings: Settings, call: Call[T], timeout: float) -> Flow[T]:
 
 
 def _node_failed(error: FencepostError) -> bool:
-    if error._http_status is None:
-        return isinstance(error, OutcomeUnknown | Unreachable)
-    return error._http_status >= 500
+    return _no_node_replied(error) or (error._http_status or 0) >= 500
+
+
+def _no_node_replied(error: FencepostError) -> bool:
+    is_silence = error._http_status is None and isinstance(error, OutcomeUnknown | Unreachable)
+    return is_silence or isinstance(error, UnexpectedReply)
 
 
 def _ask(settings: Settings, address: Address, call: Call[T], timeout: float) -> Flow[T]:
@@ -153,7 +161,8 @@ def _ask(settings: Settings, address: Address, call: Call[T], timeout: float) ->
 def _build(settings: Settings, address: Address, call: Call[T], timeout: float) -> httpx.Request:
     query, body = call.encoded
     headers = {"Content-Type": "application/json", "User-Agent": "fencepost-python"}
-    connect = CONNECT_SECONDS if len(settings.addresses.all) > 1 else ATTEMPT_SECONDS
+    has_others = len(settings.addresses.all) > 1
+    connect = CONNECT_SECONDS if has_others else ATTEMPT_SECONDS
     limits = httpx.Timeout(timeout, connect=min(timeout, connect))
     return httpx.Request(
         call.method,
@@ -161,5 +170,8 @@ def _build(settings: Settings, address: Address, call: Call[T], timeout: float) 
         params=query or None,
         content=body,
         headers=headers | (settings.authorization() if call.needs_key else {}),
-        extensions={"timeout": limits.as_dict()},
+        extensions={
+            "timeout": limits.as_dict(),
+            NODE_TO_PROBE: address.url if has_others and call.waits_seconds else None,
+        },
     )

@@ -95,7 +95,7 @@ def list_resources(
     cursor: str | None = None,
 ) -> Flow[ResourcePage]:
     """Lists one page of resources: with `overdue`, only the jobs that are late."""
-    only_overdue = "true" if overdue else None
+    only_overdue = "true" if _values.switch("overdue", overdue) else None
     fields = {"prefix": prefix, "overdue": only_overdue, "limit": limit, "cursor": cursor}
     return perform(settings, Call("GET", "resources", ResourcePage, fields))
 

@@ -143,6 +143,10 @@ class Tenure:
             if self.running:
                 self._state = "released"
 
+    @property
+    def loss_reason(self) -> str | None:
+        return self._loss[0] if self.state == "lost" and self._loss else None
+
     def raise_if_lost(self) -> None:
         if self.inherited:
             raise LeaseLost(

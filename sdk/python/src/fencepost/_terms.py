@@ -49,6 +49,7 @@ class Terms:
     ) -> "Terms":
         """Call as the hold starts: the queue may outlast the period of `once_per`."""
         timing = Timing.checked(ttl_seconds, margin_seconds)
+        once = _values.switch("once", once)
         if once_per is not None:
             if fields["run_id"] is not None:
                 raise InvalidRequest(

@@ -60,6 +60,14 @@ def optional_name(field: str, value: object) -> str | None:
     return None if value is None else name(field, value)
 
 
+def switch(field: str, value: object) -> bool:
+    """Takes a setting's text too, in which "false" would otherwise count as true."""
+    word = str(value).strip().lower()
+    if word not in ("true", "1", "false", "0", "none", ""):
+        raise UnusableValue(f"{field} must be True or False.", field=field)
+    return word in ("true", "1")
+
+
 def seconds(field: str, value: Any) -> float:
     if not hasattr(value, "__float__"):
         kind = type(value).__name__

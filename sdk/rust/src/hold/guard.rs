@@ -4,6 +4,7 @@ use std::any::type_name;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
+use std::thread;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -22,7 +23,7 @@ use crate::wire::{
     CheckpointRequest, DropCheckpointRequest, FencingToken, Grant, JsonText, Outcome,
     ReleaseRequest, RenewRequest, Saved, Status,
 };
-use crate::{Client, Error, Loss, Result, clock};
+use crate::{Client, Error, Loss, LossReason, Result, clock};
 
 /// How long a release is tried for once the deadline has passed, and little is left to release.
 const SHORTEST_RELEASE: Duration = Duration::from_secs(2);
@@ -31,12 +32,15 @@ const SHORTEST_RELEASE: Duration = Duration::from_secs(2);
 ///
 /// End it with [`release`](Self::release), [`complete`](Self::complete) or [`fail`](Self::fail)
 /// once the work has stopped, after a loss too. Dropping it releases it in the background, which
-/// a runtime that is shutting down may cut short; the lease then expires.
+/// a runtime that is shutting down may cut short; the lease then expires. Work that
+/// panicked, or that was to be completed, is then recorded as failed.
 #[derive(Debug)]
 #[must_use = "dropping the guard releases the lease"]
 pub struct LeaseGuard {
     client: Client,
     grant: Grant,
+    /// The work was asked for `unless_completed`.
+    once: bool,
     held: Arc<Held>,
     /// `None` once the work has stopped.
     scheduled: Option<Scheduled>,
@@ -46,7 +50,13 @@ pub struct LeaseGuard {
 }
 
 impl LeaseGuard {
-    pub(super) fn start(client: Client, grant: Grant, timing: Timing, deadline: Duration) -> Self {
+    pub(super) fn start(
+        client: Client,
+        grant: Grant,
+        once: bool,
+        timing: Timing,
+        deadline: Duration,
+    ) -> Self {
         let due_at = timing.renew_at(deadline);
         let watch = LeaseWatch::new(grant.lease_id, deadline, timing.margin, due_at);
         let held = Arc::new(Held {
@@ -59,6 +69,7 @@ impl LeaseGuard {
             scheduled: Some(Scheduled::start(&client, Arc::clone(&held))),
             client,
             grant,
+            once,
             held,
             publishing: Mutex::new(()),
             last_sequence: Mutex::new(0),
@@ -159,7 +170,7 @@ impl LeaseGuard {
     }
 
     /// Gives the lease back and records that the work is done, with an optional result. Only `Ok`
-    /// means that it was recorded. A lost lease records nothing.
+    /// means that it was recorded. A lost lease records no completion.
     pub async fn complete(self, result: Option<JsonText>) -> Result<()> {
         self.finish(Some(Outcome::Completed), result).await
     }
@@ -177,7 +188,7 @@ impl LeaseGuard {
             .next()
             .unwrap_or_default();
         let name = path.rsplit("::").next().unwrap_or_default().trim();
-        self.fail(JsonText::of(&json!({ "error": name })).ok())
+        self.fail(cause(name))
     }
 
     /// Stops renewing and leaves the lease to expire. For work that may still be running: every
@@ -219,7 +230,11 @@ impl LeaseGuard {
         let (client, lease_id, watch) = (&self.client, self.grant.lease_id, self.watch());
         if let Some(loss) = watch.loss() {
             // This frees the slot of a revoked lease.
-            give_back(client, lease_id, watch, None, None).await.ok();
+            let result = cause_of(&loss);
+            let outcome = result.as_ref().map(|_| Outcome::Failed);
+            give_back(client, lease_id, watch, outcome, result)
+                .await
+                .ok();
             return Err(loss.into());
         }
         match give_back(client, lease_id, watch, outcome, result).await {
@@ -246,9 +261,26 @@ impl Drop for LeaseGuard {
         {
             let (client, watch) = (self.client.clone(), self.watch().clone());
             let lease_id = self.grant.lease_id;
-            runtime.spawn(async move { give_back(&client, lease_id, &watch, None, None).await });
+            let result = match watch.loss() {
+                Some(loss) => cause_of(&loss),
+                None if thread::panicking() => cause("panic"),
+                None => cause("dropped").filter(|_| self.once),
+            };
+            let outcome = result.as_ref().map(|_| Outcome::Failed);
+            runtime
+                .spawn(async move { give_back(&client, lease_id, &watch, outcome, result).await });
         }
     }
+}
+
+fn cause(error: &str) -> Option<JsonText> {
+    JsonText::of(&json!({ "error": error })).ok()
+}
+
+/// The server does not know of a loss that the holder decided on, and would show a plain release.
+fn cause_of(loss: &Loss) -> Option<JsonText> {
+    matches!(loss.reason, LossReason::Deadline | LossReason::MaxHold).then_some(())?;
+    cause(&format!("lease lost: {}", loss.reason))
 }
 
 async fn give_back(

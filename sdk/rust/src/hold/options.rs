@@ -6,12 +6,11 @@ use uuid::Uuid;
 
 use super::LeaseGuard;
 use super::timing::Timing;
+use crate::queue::FOREVER_SECONDS;
 use crate::wire::fields::common::DEFAULT_TTL_SECONDS;
 use crate::wire::{AcquireRequest, JsonText, Mode};
 use crate::{Client, Error, LossReason, Period, Result, clock, queue};
 
-/// More than a century.
-const FOREVER_SECONDS: u32 = u32::MAX;
 const PAUSE_BEFORE_QUEUEING_AGAIN: Duration = Duration::from_secs(1);
 
 /// The terms of a lease to hold. Made by [`Client::hold`].
@@ -51,7 +50,7 @@ impl Hold {
         self
     }
 
-    /// Waits in the queue without limit, through any outage.
+    /// Waits in the queue without limit, through any outage and while the quota is spent.
     pub fn wait_forever(self) -> Self {
         self.wait_seconds(FOREVER_SECONDS)
     }
@@ -189,7 +188,8 @@ impl Hold {
             let renewal = call.send_timed().await?.renewed()?;
             (deadline, is_capped) = (renewal.deadline(), !renewal.renewable);
         }
-        let guard = LeaseGuard::start(client.clone(), grant, timing, deadline);
+        let once = self.request.unless_completed == Some(true);
+        let guard = LeaseGuard::start(client.clone(), grant, once, timing, deadline);
         let Some(mut loss) = guard.watch().loss() else {
             return Ok(guard);
         };

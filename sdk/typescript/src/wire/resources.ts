@@ -73,6 +73,9 @@ export interface ResourceStatus {
   /** Over all runs. */
   last_completed_at: string | null;
   overdue: boolean;
+  /** Present while it is overdue. */
+  overdue_cause?:
+    "no_completion" | "running" | "failed" | "lost" | "already_completed" | "not_started";
 }
 
 /** What stands in the way of an acquire. It grants nothing. */

@@ -33,6 +33,7 @@ declare
     v_project_name text := (select name from projects where id = job.project_id and deleted_at is null);
     v_recipients text[] := array(select alert_recipients(job.project_id));
     v_kind text := case when job.alerted then 'job_recovered' else 'job_overdue' end;
+    res resources;
     v_wait bigint;
 begin
     if v_project_name is null or cardinality(v_recipients) = 0 then
@@ -45,13 +46,14 @@ begin
         end if;
         v_kind := 'job_mail_limit';
     end if;
+    select * into res from resources where project_id = job.project_id and name = job.resource;
     insert into outbox (id, recipient, kind, details, due_at, expires_at)
     select gen_random_uuid(), recipient, v_kind,
            jsonb_build_object(
                'project_id', job.project_id, 'project_name', v_project_name, 'resource', job.resource,
                'every_seconds', job.every_seconds, 'due_at', job.due_at,
-               'last_completed_at', (select last_completed_at from resources
-                                     where project_id = job.project_id and name = job.resource),
+               'last_completed_at', res.last_completed_at,
+               'cause', case when not job.alerted then overdue_cause(res, clock()) end,
                'mails_per_day', p_mails_per_day, 'resumes_at', clock() + seconds(v_wait::integer)),
            clock(), clock() + interval '72 hours'
     from unnest(v_recipients) recipient;

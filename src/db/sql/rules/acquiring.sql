@@ -30,7 +30,16 @@ language plpgsql as $$
 declare
     v_done progress;
     v_place bigint;
+    v_pattern text;
 begin
+    -- The node refuses other patterns. This one may be in a stored receipt, which is replayed first.
+    if request.paths is not null then
+        v_pattern := (select path from unnest(request.paths) path where path ~ '[{][^{}]*(,|[.][.])[^{}]*[}]' limit 1);
+        if v_pattern is not null then
+            return refuse(caller, 'INVALID_REQUEST', format(
+                'paths has %s; patterns are not matched, so name the files or their folder', to_json(left(v_pattern, 200))), 'paths');
+        end if;
+    end if;
     if request.unless_completed then
         v_done := find_progress(res.project_id, res.name, request.run_id);
         if v_done.completed_token is not null then

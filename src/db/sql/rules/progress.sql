@@ -111,3 +111,19 @@ language plpgsql stable as $$
 begin
     return exists (select from expectations where project_id = caller.project_id and resource = p_name and due_at <= caller.now);
 end $$;
+
+-- Why an overdue job has no recent completion, as far as its leases tell.
+create function overdue_cause(res resources, p_now timestamptz) returns text
+language plpgsql stable as $$
+declare
+    v_last json := last_lease_json(res, p_now);
+begin
+    return case
+        when v_last ->> 'reason' = 'released' and v_last ->> 'outcome' is null then 'no_completion'
+        when (read_version(res.project_id, res.name, p_now)).active > 0 then 'running'
+        when v_last ->> 'outcome' = 'failed' then 'failed'
+        when v_last ->> 'reason' <> 'released' then 'lost'
+        when v_last ->> 'run_id' is null and (find_progress(res.project_id, res.name, null)).completed_token is not null
+            then 'already_completed'
+        else 'not_started' end;
+end $$;

@@ -71,6 +71,7 @@ declare
     v_queued integer := 0;
     v_waiters json := '[]';
     v_in_use boolean;
+    v_is_overdue boolean := is_overdue(caller, p_name);
 begin
     select * into res from resources where project_id = caller.project_id and name = p_name;
     slots := count_slots(res, caller);
@@ -103,7 +104,8 @@ begin
             'fencing_token', v_progress.checkpoint_token::text, 'saved_at', v_progress.saved_at) end,
         'last', last_lease_json(res, caller.now),
         'last_completed_at', res.last_completed_at,
-        'overdue', is_overdue(caller, p_name),
+        'overdue', v_is_overdue,
+        'overdue_cause', case when v_is_overdue then overdue_cause(res, caller.now) end,
         'timed_out', case when p_waited then coalesce(v_live.version = p_changed_since, not has_turn(slots, v_head)) end);
 end $$;
 

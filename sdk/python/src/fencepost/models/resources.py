@@ -105,6 +105,8 @@ class ResourceStatus:
     last_completed_at: datetime | None = None
     """Over all runs, where `completed_at` is one run's."""
     overdue: bool
+    overdue_cause: str | None = None
+    """Why it is overdue, such as "no_completion" or "failed"."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,43 @@
+//! Tells a node that hangs from one that is waiting as it was asked to. Both say nothing to the call.
+
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+
+use crate::addresses::Address;
+use crate::clock;
+
+const INTERVAL: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+/// The last look at a node's `/healthz`, which costs no unit. All calls that wait there share it.
+#[derive(Debug, Default)]
+pub(crate) struct Probe(Mutex<Look>);
+
+#[derive(Debug, Default)]
+struct Look {
+    ended_at: Duration,
+    failed: bool,
+}
+
+impl Address {
+    /// Completes when the node has stopped answering.
+    pub(crate) async fn hangs(&self) {
+        let mut due_at = clock::now() + INTERVAL;
+        loop {
+            tokio::time::sleep(clock::until(due_at)).await;
+            let mut last = self.probe.0.lock().await;
+            if clock::now() >= last.ended_at + INTERVAL {
+                let request = self.http.get(format!("{}/healthz", self.url()));
+                let answer = request.timeout(TIMEOUT).send().await;
+                // A gateway that does not pass this route says nothing about the node.
+                last.failed = !answer.is_ok_and(|answer| !answer.status().is_server_error());
+                last.ended_at = clock::now();
+            }
+            if last.failed {
+                return;
+            }
+            due_at = last.ended_at + INTERVAL;
+        }
+    }
+}

@@ -1,0 +1,46 @@
+/** Tells a node that hangs from one that is waiting as it was asked to. Both say nothing. */
+
+import type { Address, Outgoing } from "./addresses.js";
+
+const INTERVAL_MS = 3000;
+const TIMEOUT_MS = 3000;
+const REQUEST: Outgoing = { method: "GET", headers: {}, body: null, redirect: "manual" };
+
+/** While calls wait on a node, asks its `/healthz`, which costs no unit. */
+export class Probe {
+  readonly #waiting = new Set<() => void>();
+  #isRunning = false;
+
+  constructor(private readonly address: Address) {}
+
+  /** Calls `hangUp` if the node stops answering, until the function that this returns is called. */
+  watch(hangUp: () => void): () => void {
+    this.#waiting.add(hangUp);
+    if (!this.#isRunning) this.#lookLater();
+    return () => this.#waiting.delete(hangUp);
+  }
+
+  #lookLater(): void {
+    this.#isRunning = this.#waiting.size > 0;
+    if (this.#isRunning) setTimeout(() => void this.#look(), INTERVAL_MS).unref();
+  }
+
+  async #look(): Promise<void> {
+    if (this.#waiting.size > 0 && !(await this.#answers())) {
+      for (const hangUp of this.#waiting) hangUp();
+    }
+    this.#lookLater();
+  }
+
+  async #answers(): Promise<boolean> {
+    try {
+      const url = new URL(`${this.address.url}/healthz`);
+      const response = await this.address.fetch(url, REQUEST, AbortSignal.timeout(TIMEOUT_MS));
+      await response.text();
+      // A gateway that does not pass this route says nothing about the node.
+      return response.status < 500;
+    } catch {
+      return false;
+    }
+  }
+}
