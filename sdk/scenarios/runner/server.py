@@ -46,7 +46,9 @@ class Server:
 
     def new_project(self, plan: str = "unlimited", name: str = "") -> str:
         """Returns its admin key."""
-        created = self.admin("project", "create", name or uuid.uuid4().hex, "--plan", plan, "--json")
+        created = self.admin(
+            "project", "create", name or uuid.uuid4().hex, "--plan", plan, "--json"
+        )
         return str(json.loads(created)["api_key"])
 
 

@@ -6,7 +6,13 @@ import { tmpdir } from "node:os";
 import process from "node:process";
 import { test } from "node:test";
 
-import { Client, CompletedError, ConfigurationError, InvalidRequestError, runIdFor } from "fencepost";
+import {
+  Client,
+  CompletedError,
+  ConfigurationError,
+  InvalidRequestError,
+  runIdFor,
+} from "fencepost";
 
 import { client, deployment, eventually, neverStarts, newResource, thrown } from "./support.mjs";
 

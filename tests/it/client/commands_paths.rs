@@ -1,5 +1,6 @@
 //! Shared leases and paths on the command line.
 
+use super::process::Process;
 use super::site::Site;
 
 #[tokio::test]
@@ -84,5 +85,30 @@ async fn check_names_everyone_else_who_is_in_the_way() {
         .await;
         let found = found.exits(75).says("held by one (first, last);").json();
         assert_eq!(found["holders"].as_array().unwrap().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_switch_is_true_false_or_an_error_that_names_its_variable() {
+    let site = Site::new().await;
+    let with = async |name: &str, value: &str| {
+        let mut command = site.command("run a -- true");
+        Process::start(command.env(name, value)).ended().await
+    };
+    for (values, mode) in [
+        (
+            ["\"false\"", "'0'", "False\r", " off ", "\"\""],
+            "exclusive",
+        ),
+        (["\"true\"", "1", "YES\r", " on ", "y"], "shared"),
+    ] {
+        for value in values {
+            with("FENCEPOST_SHARED", value).await.exits(0);
+            assert_eq!(site.last_lease("a").await["mode"], mode, "{value:?}");
+        }
+    }
+    for name in ["SHARED", "SEMAPHORE", "ONCE", "RESTART", "TTL"] {
+        let name = format!("FENCEPOST_{name}");
+        with(&name, "flase").await.exits(2).says(&name);
     }
 }

@@ -269,3 +269,37 @@ async fn bad_settings_and_a_server_that_is_down_are_named() {
     agent.expect("list", "{}", "UNAVAILABLE").await;
     agent.leave().await.exits(69).says("left to expire");
 }
+
+#[tokio::test]
+async fn two_agents_with_one_name_and_one_request_id_do_not_share_a_lease() {
+    let site = Site::new().await;
+    let request = json!({"resource": "a", "request_id": "1", "ttl_seconds": 600});
+    let mut first = Agent::start(&site, "--agent-id same").await;
+    let mut second = Agent::start(&site, "--agent-id same").await;
+    first.expect("acquire", &request, "GRANTED").await;
+    second.expect("acquire", &request, "DENIED").await;
+    let again = first.expect("acquire", &request, "GRANTED").await;
+    assert_eq!(again["replayed"], true);
+}
+
+#[tokio::test]
+async fn work_that_the_agent_left_or_lost_is_recorded_as_failed() {
+    let site = Site::new().await;
+    let mut leaving = Agent::start(&site, "").await;
+    let task = json!({"resource": "left", "unless_completed": true});
+    leaving.expect("acquire", task, "GRANTED").await;
+    leaving.hold("plain", 600).await;
+    leaving.leave().await.exits(0);
+
+    let mut idle = Agent::start(&site, "--idle 1").await;
+    let lease = idle.hold("lost", 600).await;
+    idle.process.says("no tool call").await;
+    idle.expect("release", naming(&lease), "RELEASED").await;
+    for (name, failure) in [
+        ("left", json!({"error": "the agent exited"})),
+        ("lost", json!({"error": "lease lost: idle"})),
+        ("plain", Value::Null),
+    ] {
+        assert_eq!(site.last_lease(name).await["failure"], failure);
+    }
+}

@@ -33,7 +33,7 @@ async fn streams_arguments_and_the_exit_code_pass_through() {
     assert_eq!(ended.stderr, "oops\n");
     assert_fields(
         &site.last_lease("a").await,
-        json!({"status": "RELEASED", "outcome": null}),
+        json!({"status": "RELEASED", "failure": {"exit_code": 42}}),
     );
 
     site.run("a", "kill -KILL $$").ended().await.exits(137);

@@ -1,4 +1,4 @@
-//! Whatever happens to `fencepost run`, its command's group is gone before anyone else is granted.
+//! Whatever happens to `fencepost run`, its command's processes are gone before anyone else is granted.
 
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
@@ -14,13 +14,20 @@ use super::site::{Site, isolated};
 use crate::support::proxy::Link;
 use crate::support::{Answer, Node, Proxy, eventually};
 
-/// A shell that notes SIGTERM and carries on, with a grandchild that ignores it.
+/// A shell that notes SIGTERM and carries on, with a descendant that ignores it. `timeout` puts that
+/// in another process group.
 const STUBBORN: &str = "exec 2>/dev/null
-    sh -c 'trap \"\" TERM INT HUP; echo $$ > inner; exec sleep 100' &
+    ${IN_GROUP-timeout 100} sh -c 'trap \"\" TERM INT HUP; echo $$ > inner; exec sleep 100' &
     until [ -s inner ]; do sleep 0.02; done
     [ -n \"$OBEYS\" ] || trap 'echo > termed' TERM
     echo $$ $(cat inner) > pids
     while [ -e pids ]; do sleep 0.05; done";
+
+/// The kernel, when it alone can act, kills only the command's own group.
+#[cfg(target_os = "linux")]
+fn stubborn_in_one_group() -> String {
+    format!("IN_GROUP=; {STUBBORN}")
+}
 
 /// SIGTERM two seconds before the deadline, and SIGKILL one second before it.
 const SHORT_LEASE: &str = "--ttl 6 --margin 2";
@@ -112,6 +119,14 @@ async fn the_wrapper_is_told_to_quit() {
 }
 
 #[tokio::test]
+async fn a_revoke_stops_a_child_in_another_group() {
+    let job = RunningJob::new(SHORT_LEASE, STUBBORN).await;
+    job.revoke().await;
+    job.rival_finds_the_group_gone().await;
+    job.run.ended().await.exits(76).says("revoked");
+}
+
+#[tokio::test]
 async fn the_wrappers_whole_job_is_killed() {
     let job = RunningJob::new(SHORT_LEASE, STUBBORN).await;
     killpg(job.run.pid(), Signal::SIGKILL).unwrap();
@@ -121,7 +136,7 @@ async fn the_wrappers_whole_job_is_killed() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_wrapper_is_killed_and_its_watchdog_cannot_act() {
-    let job = RunningJob::new("--ttl 600", STUBBORN).await;
+    let job = RunningJob::new("--ttl 600", &stubborn_in_one_group()).await;
     let watchdog = job.watchdog();
     kill(watchdog, Signal::SIGSTOP).unwrap();
     job.run.signal(Signal::SIGKILL);
@@ -132,7 +147,7 @@ async fn the_wrapper_is_killed_and_its_watchdog_cannot_act() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_watchdog_dies_and_the_wrapper_cannot_act() {
-    let job = RunningJob::new("--ttl 600 --once", STUBBORN).await;
+    let job = RunningJob::new("--ttl 600 --once", &stubborn_in_one_group()).await;
     job.run.signal(Signal::SIGSTOP);
     kill(job.watchdog(), Signal::SIGKILL).unwrap();
     let is_gone = async || !job.pids.iter().any(is_alive);
@@ -145,7 +160,7 @@ async fn the_watchdog_dies_and_the_wrapper_cannot_act() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_wrapper_and_its_watchdog_are_both_frozen() {
-    let job = RunningJob::new(SHORT_LEASE, STUBBORN).await;
+    let job = RunningJob::new(SHORT_LEASE, &stubborn_in_one_group()).await;
     job.run.signal(Signal::SIGSTOP);
     let watchdog = job.watchdog();
     // It sleeps once it has started and read its orders.

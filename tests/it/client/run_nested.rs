@@ -78,3 +78,17 @@ async fn a_run_id_and_a_period_are_not_inherited() {
         );
     }
 }
+
+#[tokio::test]
+async fn each_has_its_own_checkpoint_and_the_agents_name_carries_over() {
+    let site = Site::new().await;
+    for (name, data) in [("outer", 1), ("saved", 2)] {
+        let save = format!("run {name} -- fencepost checkpoint {data}");
+        site.cli(&save).await.exits(0);
+    }
+    site.write("show.sh", "echo ${FENCEPOST_CHECKPOINT-none}");
+    let script = "sh show.sh; for name in fresh saved; do fencepost run $name -- sh show.sh; done";
+    let ended = site.run("outer --agent-id ada", script).ended().await;
+    assert_eq!(ended.exits(0).stdout, "1\nnone\n2\n");
+    assert_eq!(site.last_lease("fresh").await["agent_id"], "ada");
+}

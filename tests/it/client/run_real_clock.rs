@@ -130,6 +130,18 @@ async fn changes_of_daylight_saving_time_neither_skip_nor_repeat() {
         ["2021-03-28T00Z", "2021-03-28T01Z"]
     );
 
+    let six_hourly = [
+        "00:00:00Z",
+        "06:00:00+01:00",
+        "12:00:00+01:00",
+        "18:00:00+01:00",
+    ];
+    let six_hourly = six_hourly.map(|time| format!("2021-03-28T{time}"));
+    assert_eq!(
+        runs_at(&site, "6h", &six_hourly.each_ref().map(String::as_str)).await,
+        ["00", "05", "11", "17"].map(|hour| format!("2021-03-28T{hour}Z/6h"))
+    );
+
     // In autumn, 01:30 comes twice.
     let twice = ["2021-10-31T01:30:00+01:00", "2021-10-31T01:30:00Z"];
     let nights = [
@@ -146,4 +158,19 @@ async fn changes_of_daylight_saving_time_neither_skip_nor_repeat() {
         runs_at(&site, "hour", &twice).await,
         ["2021-10-31T00Z", "2021-10-31T01Z"]
     );
+}
+
+#[tokio::test]
+#[ignore = "run by scripts/checks/real-clock"]
+async fn a_host_needs_no_zone_files() {
+    let site = Site::new().await;
+    // A folder that has one zone takes the place of the system's.
+    let zones = site.folder.path().join("zones");
+    std::fs::create_dir(&zones).unwrap();
+    std::fs::copy("/usr/share/zoneinfo/Asia/Tokyo", zones.join("Tokyo")).unwrap();
+    for zone in ["UTC", "Etc/UTC"] {
+        let mut command = site.command("run job --once-per day -- true");
+        let run = Process::start(command.env("TZDIR", &zones).env("TZ", zone));
+        run.ended().await.exits(0);
+    }
 }

@@ -66,3 +66,29 @@ async fn a_command_that_was_told_to_end_is_not_restarted() {
     run.ended().await.exits(76).says("revoked");
     assert_eq!(site.line_in("log").await, "ran");
 }
+
+/// Renewals have a thread of their own, so the lease is still good when the watchdog fires.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_command_that_the_watchdog_killed_for_a_starved_wrapper_is_restarted() {
+    use nix::libc::{PTRACE_DETACH, PTRACE_INTERRUPT, PTRACE_SEIZE, ptrace};
+
+    let site = Site::new().await;
+    let script = "[ -e first ] && exit 7; echo $$ > first; exec sleep 100";
+    let run = site.run("a --restart --ttl 4", script);
+    let first = site.pids_in("first").await;
+    // Unlike a signal, this stops the main thread alone.
+    // SAFETY: these requests touch no memory.
+    let trace = |request| {
+        assert_eq!(
+            unsafe { ptrace(request, run.pid().as_raw(), 0usize, 0usize) },
+            0
+        )
+    };
+    trace(PTRACE_SEIZE);
+    trace(PTRACE_INTERRUPT);
+    crate::support::eventually("it is killed", async || !is_alive(&first[0])).await;
+    trace(PTRACE_DETACH);
+    run.says("the lease is lost").await;
+    run.ended().await.exits(7);
+}

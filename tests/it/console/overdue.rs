@@ -87,6 +87,34 @@ async fn a_job_that_no_host_runs_is_mailed_once_fires_the_alert_and_clears() {
 }
 
 #[tokio::test]
+async fn an_alarm_that_cannot_clear_says_why_in_the_status_the_mail_and_the_console() {
+    let site = Site::with_args(&["--sweep-interval", "1s"]).await;
+    site.world.db.freeze_clock().await;
+    let mut member = site.member(OWNER, "jobs").await;
+    let api = member.api.clone();
+    expect_every(&api, "nightly", HOUR).await;
+    api.release(&api.hold("nightly", 60).await, json!({})).await;
+    site.world.db.step_clock(HOUR).await;
+
+    let has_cause = async |cause: &str| {
+        api.status("nightly")
+            .await
+            .has(json!({"overdue_cause": cause}));
+    };
+    has_cause("no_completion").await;
+    let why = "because its runs end but record no completion";
+    let mail = site.mailbox.take(OWNER).await;
+    assert!(mail.contains(why), "{mail}");
+    member.get("/resource?resource=nightly").await.says(why);
+
+    // With no run id, `--once` completes the name for good.
+    let once = api.hold("nightly", 60).await;
+    api.release(&once, json!({"outcome": "completed"})).await;
+    site.world.db.step_clock(HOUR).await;
+    has_cause("already_completed").await;
+}
+
+#[tokio::test]
 async fn a_days_mail_is_bounded_and_a_name_stays_out_of_the_headers() {
     let site = Site::with_args(&["--sweep-interval", "1s", "--job-mails-per-day", "2"]).await;
     let db = &site.world.db;

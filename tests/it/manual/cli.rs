@@ -72,7 +72,7 @@ async fn a_job_is_overdue_from_when_it_was_expected_until_it_completes() {
     overdue
         .shows("last failed at")
         .shows("run monday")
-        .shows("overdue yes");
+        .shows("overdue yes, because its last run failed");
     desk.follow("fencepost status nightly").await.exits(0);
     let listed = desk
         .follow("fencepost list --overdue")

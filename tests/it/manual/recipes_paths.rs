@@ -93,6 +93,23 @@ async fn the_hook_refuses_a_commit_to_another_agents_path() {
         .await
         .exits(0)
         .shows("own nothing mine start");
+
+    // The branch has changed a file of `one`, and `two` only brings that in.
+    let branch = "git checkout -qb side; echo 2 > src/parser/new; git add src; git commit -qm side
+                  git checkout -q -; git merge -q --no-ff --no-commit side";
+    as_agent("one", branch).await.exits(0);
+    let edited = as_agent("two", "echo 3 > src/parser/new; git commit -qam edited").await;
+    edited.exits(1).ends_with("held by one (src/parser)");
+    let merge = "git checkout -q side src/parser/new; mkdir '~'; echo > '~/x'; git add './~'
+                 git commit -qm merge";
+    as_agent("two", merge).await.exits(0);
+
+    let own_lease = "unset FENCEPOST_AGENT_ID; mkdir own; echo > own/file; git add own
+        id=$(fencepost acquire repo --path own | awk '$1 == \"lease_id\" { print $2 }')
+        git commit -qm unnamed || FENCEPOST_LEASE_ID=$id git commit -qm named
+        git log -1 --format=%s";
+    let committed = as_agent("two", own_lease).await.exits(0);
+    assert_eq!(committed.stdout, "named\n");
 }
 
 #[tokio::test]

@@ -45,7 +45,7 @@ type worker struct {
 	StepSeconds float64        `json:"step_seconds"`
 	Capacity    int            `json:"capacity"`
 	Once        bool           `json:"once"`
-	OncePer string `json:"once_per"`
+	OncePer     string         `json:"once_per"`
 	RunID       string         `json:"run_id"`
 	Mode        fencepost.Mode `json:"mode"`
 	Paths       []string       `json:"paths"`

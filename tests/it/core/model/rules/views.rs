@@ -127,6 +127,7 @@ impl Model {
             "last": last.map(|lease| merged(self.ending(lease), json!({"ended_at": timestamp(lease.end_time())}))),
             "last_completed_at": self.resource(name).last_completed_at.map(timestamp),
             "overdue": self.is_overdue(name),
+            "overdue_cause": self.is_overdue(name).then(|| self.overdue_cause(name, last, live.len())),
         });
         if live
             .iter()
@@ -149,6 +150,19 @@ impl Model {
             .policy
             .expect_every
             .is_some_and(|every| since + every <= self.now)
+    }
+
+    fn overdue_cause(&self, name: Name, last: Option<&Lease>, live: usize) -> &'static str {
+        let ending = last.map(|lease| (self.end_of(lease), lease.outcome, lease.terms.run));
+        let is_done = self.progress(name, None).completed_at.is_some();
+        match ending {
+            Some((Some("released"), None, _)) => "no_completion",
+            _ if live > 0 => "running",
+            Some((_, Some("failed"), _)) => "failed",
+            Some((Some("expired" | "revoked"), ..)) => "lost",
+            Some((_, _, None)) | None if is_done => "already_completed",
+            _ => "not_started",
+        }
     }
 
     pub(super) fn overdue_resources(&self) -> Value {
