@@ -124,7 +124,8 @@ func TestARedirectIsNotFollowedAndNoMessageHasALeaseID(t *testing.T) {
 	redirecting := front(t, func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		http.Redirect(w, r, server(t).URL+r.URL.Path, http.StatusTemporaryRedirect)
 	})
-	try(clientOf(t, redirecting.URL).Renew(ctx, id, nil)).fails(t, ErrUnexpectedReply)
+	redirected := connect(t, Config{URL: redirecting.URL, APIKey: server(t).APIKey, Timeout: 2 * time.Second})
+	try(redirected.Renew(ctx, id, nil)).fails(t, ErrUnexpectedReply)
 	silent := front(t, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { silence(r) })
 	_, err := connect(t, Config{URL: silent.URL, APIKey: "key", Timeout: 100 * time.Millisecond}).Renew(ctx, id, nil)
 	check(t, isTransient(err) && !strings.Contains(err.Error(), id) && !errors.Is(err, context.DeadlineExceeded), err)

@@ -134,7 +134,8 @@ test("a proxy is given its password, and its refusal is reported", async (t) => 
 test("a redirect is not followed", async (t) => {
   const redirect = (_, reply) => reply.writeHead(307, { location: "/elsewhere" }).end();
   const url = `http://${await otherServer(t, redirect)}`;
-  assert.match(await failure(fencepost.UnexpectedReplyError, { url }), /307.*FENCEPOST_URL/);
+  const call = new fencepost.Client({ url, timeout_seconds: 0.5 }).status("never");
+  assert.match((await thrown(fencepost.UnexpectedReplyError, call)).message, /307.*FENCEPOST_URL/);
 });
 
 test("an unknown outcome carries its request_id, and a new key is asked for once", async (t) => {

@@ -1,5 +1,7 @@
 //! The Rust SDK behind gateways and proxies that change, or mix up, what passes through them.
 
+use std::time::Duration;
+
 use fencepost_client::wire::{
     AcquireRequest, BatchRequest, FencingToken, JsonText, Outcome, PolicyRequest, ReleaseRequest,
     VerifyRequest,
@@ -115,7 +117,9 @@ async fn a_reply_about_something_else_is_an_error() {
     let mixing = async |code: u16, reply: &Value| {
         let http = format!("server {{ listen 80; return {code} '{reply}'; }}");
         let nginx = Nginx::start(&http).await;
-        (Client::new(&nginx.url, &api.key).unwrap(), nginx)
+        let client = Client::builder(&nginx.url).api_key(&api.key);
+        // Such a reply is retried, as a refused connection is.
+        (client.reconnect_for(Duration::ZERO).build().unwrap(), nginx)
     };
     let (name, lease) = ("another resource", "another lease");
 

@@ -92,7 +92,8 @@ async fn it_has_each_call_and_field_of_the_document() {
         let in_query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
         let fields = (in_body.keys().cloned()).chain(in_query.map(|(name, _)| name.into_owned()));
         (recorded.lock().unwrap()).insert(route(method.as_str(), uri.path()), fields.collect());
-        StatusCode::NOT_FOUND
+        let refusal = r#"{"status": "FORBIDDEN", "message": "only recorded"}"#;
+        (StatusCode::FORBIDDEN, refusal)
     };
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let client = Client::new(format!("http://{}", listener.local_addr().unwrap()), "key").unwrap();
