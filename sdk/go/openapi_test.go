@@ -203,7 +203,9 @@ func filled(kind reflect.Type) reflect.Value {
 
 func TestEveryFieldOfARefusalIsCopiedToItsError(t *testing.T) {
 	kind := reflect.TypeFor[refusal]()
-	body := try(json.Marshal(filled(kind).Interface())).ok(t)
+	sent := filled(kind).Interface().(refusal)
+	sent.Status = "REFUSED"
+	body := try(json.Marshal(sent)).ok(t)
 	err := reflect.ValueOf(*readRefusal("", &http.Response{StatusCode: http.StatusConflict}, body))
 	for _, field := range reflect.VisibleFields(kind) {
 		copied := err.FieldByName(strings.TrimSuffix(field.Name, "Seconds"))

@@ -49,6 +49,7 @@ ARGUMENTS = {
     "lease_ids": ["a"],
     "wait_seconds": 1,
     "timeout_seconds": 1,
+    "overdue": True,
     "expires_at": datetime.now(UTC),
 }
 

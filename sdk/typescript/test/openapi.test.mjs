@@ -147,6 +147,7 @@ test("every field of a refusal is copied to its error", async (t) => {
   );
   const refusal = {
     ...Object.fromEntries(names.map((name) => [name, name])),
+    status: "REFUSED",
     retry_after_seconds: 1,
   };
   const error = await refusedClient(t, refusal)
