@@ -12,9 +12,9 @@ import * as fencepost from "fencepost";
 
 import { client, neverStarts, thrown } from "./support.mjs";
 
-async function failure(kind, settings) {
+async function failure(kind, settings, wait_seconds = 3600) {
   const hold = async () =>
-    new fencepost.Client(settings).hold("never", { wait_seconds: 3600 }, neverStarts);
+    new fencepost.Client(settings).hold("never", { wait_seconds }, neverStarts);
   const error = await thrown(kind, hold());
   assert.doesNotMatch(error.message, /\n/);
   assert.doesNotMatch(inspect(error), /fp_secret/);
@@ -134,8 +134,9 @@ test("a proxy is given its password, and its refusal is reported", async (t) => 
 test("a redirect is not followed", async (t) => {
   const redirect = (_, reply) => reply.writeHead(307, { location: "/elsewhere" }).end();
   const url = `http://${await otherServer(t, redirect)}`;
-  const call = new fencepost.Client({ url, timeout_seconds: 0.5 }).status("never");
-  assert.match((await thrown(fencepost.UnexpectedReplyError, call)).message, /307.*FENCEPOST_URL/);
+  // Such a reply is retried for the whole of a wait.
+  const message = await failure(fencepost.UnexpectedReplyError, { url, timeout_seconds: 0.5 }, 0);
+  assert.match(message, /307.*FENCEPOST_URL/);
 });
 
 test("an unknown outcome carries its request_id, and a new key is asked for once", async (t) => {
