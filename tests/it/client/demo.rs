@@ -91,7 +91,7 @@ async fn a_guard_that_lets_the_stale_write_in_fails_the_demo() {
 async fn an_interrupted_demo_leaves_no_stopped_worker_and_no_files() {
     let folder = TempDir::new().unwrap();
     let demo = demo(&folder, "");
-    eventually("A is stopped", async || demo.printed().contains("waits")).await;
+    demo.shows("waits").await;
     let printed = demo.printed();
     let pid = printed
         .split_once("(process ")

@@ -76,6 +76,12 @@ impl Process {
         fs::read_to_string(self.stdout.path()).unwrap()
     }
 
+    /// Waits for these words on stdout.
+    pub async fn shows(&self, words: &str) {
+        let has_shown = async || self.printed().contains(words);
+        eventually(&format!("stdout has {words:?}"), has_shown).await;
+    }
+
     /// Waits for these words on stderr.
     pub async fn says(&self, words: &str) {
         let has_said = async || {

@@ -5,7 +5,9 @@ use serde_json::json;
 
 use super::process::is_alive;
 use super::site::Site;
+use crate::support::Proxy;
 use crate::support::api::assert_fields;
+use crate::support::proxy::Link;
 
 const UNTIL_STOPPED: &str = "echo > $FENCEPOST_RESOURCE; exec sleep 100";
 
@@ -53,11 +55,11 @@ async fn a_loss_that_the_server_does_not_know_of_is_recorded() {
     let site = Site::new().await;
     // The lease is then still live when the release arrives, however late that is.
     site.db.freeze_clock().await;
-    let proxy = crate::support::Proxy::to_node(&site.api.url).await;
+    let proxy = Proxy::to_node(&site.api.url).await;
     let script = "trap '' TERM; echo > a; until [ -e go ]; do sleep 0.05; done";
     let run = site.run(&format!("a --ttl 4 --margin 2 --url {}", proxy.url), script);
     site.line_in("a").await;
-    proxy.set(crate::support::proxy::Link::RepliesDropped);
+    proxy.set(Link::RepliesDropped);
     run.ended().await.exits(76).says("lost");
     let failed = json!({"outcome": "failed", "failure": {"error": "lease lost: deadline"}});
     assert_fields(&site.last_lease("a").await, failed);

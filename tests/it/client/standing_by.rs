@@ -5,11 +5,7 @@ use serde_json::json;
 
 use super::process::Process;
 use super::site::Site;
-use crate::support::{Node, eventually};
-
-async fn prints(process: &Process, words: &str) {
-    eventually(words, async || process.printed().contains(words)).await;
-}
+use crate::support::Node;
 
 #[tokio::test]
 async fn an_address_that_answers_404_is_passed_over() {
@@ -21,7 +17,7 @@ async fn an_address_that_answers_404_is_passed_over() {
     let both = format!("--url {gateway},{}", site.api.url);
     site.cli(&format!("run a {both} -- true")).await.exits(0);
     let watch = Process::start(&mut site.command(&format!("watch a {both}")));
-    prints(&watch, "no holder").await;
+    watch.shows("no holder").await;
 
     let standby = site.run(&format!("a --url {gateway} --wait forever"), "true");
     let watch = Process::start(&mut site.command(&format!("watch a --url {gateway}")));
@@ -42,12 +38,12 @@ async fn a_waiter_and_a_watcher_leave_a_node_that_hangs() {
         &format!("a {both} --wait 1h --agent-id next"),
         "exec sleep 100",
     );
-    prints(&watch, "held by").await;
+    watch.shows("held by").await;
     standby.says("waiting in the queue").await;
 
     hanging.signal(Signal::SIGSTOP);
     site.api.release(&holder, json!({})).await;
-    prints(&watch, "held by next").await;
+    watch.shows("held by next").await;
     // Had it sat out its call, it would have timed out.
     standby.says("(it hangs)").await;
     hanging.signal(Signal::SIGCONT);
