@@ -155,3 +155,37 @@ insert into fencepost.project_ttls
 select project_id, ((now() at time zone 'UTC')::date, array[max(seconds)], null, 0, null)::fencepost.recent_ttls
 from fencepost.remembered_ttls group by project_id
 on conflict do nothing;
+
+-- The first key of this one's chain of rotations. Null if that is this key.
+alter table fencepost.api_keys add column if not exists family uuid;
+
+with recursive rotations as materialized (
+    select (detail ->> 'key_id')::uuid as id, (detail ->> 'previous_key_id')::uuid as previous
+    from fencepost.audit_entries where action = 'key.rotate'),
+families as (
+    select id, previous as family from rotations first where not exists (select from rotations where id = first.previous)
+    union all
+    select next.id, family from families join rotations next on next.previous = families.id)
+update fencepost.api_keys set family = families.family from families where api_keys.id = families.id and api_keys.family is null;
+
+-- Of the key that made the receipt. With null, it answers any key.
+alter table fencepost.receipts add column if not exists key_family uuid;
+
+-- A table that is part of a publication cannot be deleted from without this or a primary key.
+alter table fencepost.lease_ends replica identity full;
+
+-- It rises with the row's count, so that the newest version is the last in the index.
+alter table fencepost.usage add column if not exists generation bigint not null default 0;
+
+-- Migration 0010 puts these in the place of indexes that a statement could take for another.
+create unique index concurrently if not exists usage_by_generation on fencepost.usage (project_id, period, stripe, generation);
+
+create unique index concurrently if not exists leases_by_id on fencepost.leases (id);
+
+create unique index concurrently if not exists api_keys_by_id on fencepost.api_keys (id);
+
+create index concurrently if not exists api_keys_by_project on fencepost.api_keys (project_id);
+
+create index concurrently if not exists project_owners_by_account on fencepost.project_owners (account_id);
+
+create index concurrently if not exists project_members_by_account on fencepost.project_members (account_id);

@@ -45,3 +45,16 @@ alter table fencepost.resources drop column unpinned_token;
 update fencepost.recovery set paused_until = latest, overridden_at = now(), pause_number = 1
 from (select max(paused_until) as latest from fencepost.projects) pauses where latest > now();
 alter table fencepost.projects drop column paused_until;
+
+-- Each statement is to have one index that suits it, so that its plan does not depend on statistics.
+alter table fencepost.leases drop constraint leases_pkey, add constraint leases_pkey primary key using index leases_by_id;
+alter table fencepost.usage drop constraint usage_pkey, add constraint usage_pkey primary key using index usage_by_generation;
+alter table fencepost.api_keys drop constraint api_keys_pkey, drop constraint api_keys_id_key,
+    add constraint api_keys_pkey primary key using index api_keys_by_id;
+drop index fencepost.project_owners_account, fencepost.project_members_account, fencepost.tickets_claim;
+
+-- A claim is now a hash that includes the project and the resource. With no key, any key shares its place.
+alter table fencepost.tickets
+    alter column claim type bytea using sha256(convert_to(project_id::text || resource || chr(10) || claim, 'UTF8')),
+    add column key_family uuid;
+create index tickets_claim on fencepost.tickets (claim);

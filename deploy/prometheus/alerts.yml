@@ -146,3 +146,11 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} cannot hand its mail to the SMTP server"
+
+      - alert: FencepostOldSnapshot
+        expr: max without (instance) (fencepost_oldest_snapshot_age) > 100000
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A dump, an open transaction or a standby keeps Postgres from clearing old rows, so busy names get slower"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -68,6 +69,9 @@ func (c *Client) Hold(ctx context.Context, resource string, options *HoldOptions
 			return err
 		}
 		o.Once, o.RunID = true, runID
+	}
+	if o.Once && (o.Mode == Shared || (len(o.Paths) > 0 && !slices.Contains(o.Paths, "."))) {
+		return invalid("once", "a shared lease, or one on paths, cannot complete the whole name, so it cannot have Once: give the job a name of its own")
 	}
 	lease, err := c.take(ctx, resource, o)
 	if err != nil {

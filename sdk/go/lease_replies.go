@@ -119,6 +119,9 @@ type Release struct {
 	Reason   Reason  `json:"reason"`
 	Outcome  Outcome `json:"outcome"`
 	Replayed bool    `json:"replayed"`
+	// CompletionRecorded is true if the name is now completed. A shared lease, or one on paths,
+	// cannot complete it.
+	CompletionRecorded bool `json:"completion_recorded"`
 }
 
 // A ReleaseEntry is one lease's part of [Client.ReleaseMany]. Its Status can also be "NOT_FOUND",

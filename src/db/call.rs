@@ -29,6 +29,7 @@ pub struct Call {
     pub operation: &'static str,
     pub project_id: Uuid,
     pub key_id: Option<Uuid>,
+    pub key_family: Option<Uuid>,
     pub account_id: Option<Uuid>,
     pub fingerprint: Option<[u8; 16]>,
     pub new_lease_ids: Option<Vec<Uuid>>,
@@ -97,6 +98,7 @@ impl Call {
         call.encode(self.operation)?
             .encode(self.project_id)?
             .encode(self.key_id)?
+            .encode(self.key_family)?
             .encode(self.account_id)?
             .encode(self.fingerprint)?
             .encode(&self.new_lease_ids)?

@@ -10,9 +10,11 @@ use super::migration::{Migration, migrations, stem, text};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/db/sql");
 
-/// As `call_settings()` in `rules/settings.sql`. A lock timeout is safe, as it strikes only before the commit.
-const CALL_SETTINGS: &str = "set lock_timeout = '4s' set plan_cache_mode = force_generic_plan \
+/// As `call_settings()` in `rules/settings.sql`.
+const PLAN_SETTINGS: &str = "set search_path from current set plan_cache_mode = force_generic_plan \
     set enable_seqscan = off set enable_bitmapscan = off set jit = off";
+/// It is safe, as it strikes only before the commit.
+const LOCK_TIMEOUT: &str = "set lock_timeout = '4s'";
 
 pub static SCHEMA: LazyLock<String> = LazyLock::new(|| schema_for(&migrations()));
 
@@ -53,20 +55,20 @@ fn template() -> String {
     let mut folders: Vec<_> = FILES.dirs().collect();
     folders.sort_by_key(|folder| folder.path());
     for folder in folders {
-        let settings = match folder.path().to_str() {
+        let lock_timeout = match folder.path().to_str() {
             Some("operations" | "rules") => None,
             Some("operator") => Some(""),
-            _ => Some(CALL_SETTINGS),
+            _ => Some(LOCK_TIMEOUT),
         };
         let mut files: Vec<_> = folder.files().collect();
         files.sort_by_key(|file| file.path());
         for file in files {
             script.push_str(&text(file));
-            if let Some(settings) = settings {
+            if let Some(lock_timeout) = lock_timeout {
                 let name = stem(file);
                 let _ = writeln!(
                     script,
-                    "alter function {name} set search_path from current {settings};"
+                    "alter function {name} {PLAN_SETTINGS} {lock_timeout};"
                 );
             }
         }

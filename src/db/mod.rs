@@ -22,6 +22,8 @@ mod witness;
 
 use std::sync::Arc;
 
+use uuid::Uuid;
+
 pub use backup::{BackupError, BackupReader, BackupSummary, RestoreOptions, back_up, restore};
 pub use call::Call;
 pub use control::{Control, Heartbeat};
@@ -53,6 +55,11 @@ impl Db {
         let db = Self { pool };
         db.while_starting(db.install(migrator)).await?;
         Ok(db)
+    }
+
+    /// The name of each connection ends in it.
+    pub fn process_id(&self) -> Uuid {
+        self.pool.connector.process_id
     }
 
     /// Until the work is done, new connections have the URL's `connect_timeout`.

@@ -42,7 +42,7 @@ pub struct Notifications {
 impl Db {
     pub async fn listen(&self) -> Result<Notifications> {
         let timeline = self.pool.connector.timeline();
-        let options = self.pool.connector.primary_options(Purpose::Upkeep);
+        let options = self.pool.connector.primary_options(Purpose::Listens);
         let subscribe = async {
             let pool = PgPoolOptions::new()
                 .max_connections(1)

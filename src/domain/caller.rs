@@ -15,6 +15,8 @@ pub struct Caller {
     pub project_id: Uuid,
     /// `None` for the operator or an account, who need no key.
     pub key_id: Option<Uuid>,
+    /// The same for a key and all its rotations. They share receipts and places in queues.
+    pub key_family: Option<Uuid>,
     /// For a call from the console. The audit trail names it.
     pub account_id: Option<Uuid>,
     pub role: Role,
@@ -48,6 +50,7 @@ impl Caller {
         Self {
             project_id,
             key_id: None,
+            key_family: None,
             account_id: None,
             role: Role::Admin,
             prefix: Arc::default(),

@@ -24,6 +24,16 @@ pub fn check_resource(field: &str, name: &str) -> Result<()> {
     Err(Error::invalid(field, format!("{field} {fault}; {rule}")))
 }
 
+/// For a `prefix` that was written as a pattern. `start` is the part before its `*`.
+pub fn refuse_pattern(start: &str) -> Error {
+    let advice = match start {
+        "" => "for every name, leave it out".to_owned(),
+        _ => format!("for every name that starts so, write {start:?}"),
+    };
+    let message = format!("prefix is plain text, and * is no pattern; {advice}");
+    Error::invalid("prefix", message)
+}
+
 /// A short hash of a resource's name. A node queues calls by it, so that a stalled resource ties up
 /// few connections. Lease ids end in it, because a renewal does not name its resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::db::{self, Lane, Priority, Target, Tenant};
 use crate::domain::Result;
 use crate::domain::caller::Caller;
-use crate::domain::names::ResourceTag;
+use crate::domain::names::{ResourceTag, refuse_pattern};
 use crate::ops::{Operation, Scope, Waiting, Work};
 
 /// A request that its caller's role and prefix allow.
@@ -72,6 +72,7 @@ impl Call {
                 operation,
                 project_id: caller.project_id,
                 key_id: caller.key_id,
+                key_family: caller.key_family,
                 account_id: caller.account_id,
                 ..db::Call::default()
             },
@@ -94,7 +95,14 @@ impl Call {
         let mut locked = None;
         match scope {
             Scope::Project => {}
-            Scope::Prefix(prefix) => caller.must_reach_part_of(prefix.unwrap_or_default())?,
+            Scope::Prefix(prefix) => {
+                let prefix = prefix.unwrap_or_default();
+                // A name may have a `*`, but at the end of a prefix it is meant as a pattern.
+                if prefix.ends_with('*') && prefix != &*caller.prefix {
+                    return Err(refuse_pattern(prefix.trim_end_matches('*')));
+                }
+                caller.must_reach_part_of(prefix)?;
+            }
             Scope::Reads(resource) => caller.must_reach(resource)?,
             Scope::Lease(lease_id) => self
                 .lane

@@ -61,7 +61,7 @@ impl Engine {
     /// Until it is started, it is good only for calls that do not wait.
     pub fn new(db: Db) -> Self {
         Self(Arc::new(Node {
-            id: Uuid::new_v4(),
+            id: db.process_id(),
             keyring: keyring::Keyring::default(),
             rates: rates::Rates::default(),
             rooms: rooms::Rooms::polling(db.clone()),
@@ -79,6 +79,7 @@ impl Engine {
         self.spawn_until_stop(self.clone().listen());
         self.spawn_until_stop(self.clone().sweep(sweeping));
         self.spawn_until_stop(self.clone().collect_lease_ends(sweeping.interval));
+        self.spawn_until_stop(self.clone().watch_backends(sweeping.interval));
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! Runs the sweeps, each kind by itself.
+//! Runs the sweeps, each kind by itself, and watches for what keeps Postgres from clearing up after them.
 
 use std::time::Duration;
 
@@ -22,7 +22,28 @@ pub struct Sweeping {
     pub audit_retention: Duration,
 }
 
+#[derive(serde::Deserialize)]
+struct Backlog {
+    oldest_snapshot_age: f64,
+    notify_queue_usage: f64,
+}
+
 impl Engine {
+    pub(super) async fn watch_backends(self, interval: Duration) {
+        loop {
+            sleep(interval).await;
+            let watch = self.db.node_function("watch_backends");
+            match watch.fetch::<Backlog>().await {
+                Ok(backlog) => {
+                    metrics::gauge!("fencepost_oldest_snapshot_age")
+                        .set(backlog.oldest_snapshot_age);
+                    metrics::gauge!("fencepost_notify_queue_usage").set(backlog.notify_queue_usage);
+                }
+                Err(error) => tracing::warn!("cannot look at the database's sessions: {error}"),
+            }
+        }
+    }
+
     /// The kinds take turns batch by batch, so one with a backlog or a fault holds up no other.
     pub(super) async fn sweep(self, settings: Sweeping) {
         let turn = Mutex::new(());

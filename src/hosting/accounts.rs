@@ -146,7 +146,7 @@ impl Hosting {
             ));
         }
         let delete = self.db.function("delete_account").bind(account.id);
-        delete.fetch::<()>().await?;
+        delete.decide().await?;
         self.close_customers_soon();
         Ok(())
     }

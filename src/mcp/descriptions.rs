@@ -55,7 +55,8 @@ and stop if the lease runs out first.";
 pub const RELEASE: &str = "\
 Give your lease back, after your work on the resource has stopped. Pass outcome \"completed\" only if \
 the work is done for good. Act on `status`:
-- RELEASED: done. Do not touch the resource again without a new lease.
+- RELEASED: done. Do not touch the resource again without a new lease. If completion_recorded is \
+false, your lease was shared or on some paths, so the name does not count as completed.
 - NOT_ACTIVE: the lease had already ended, and no outcome was recorded. Another agent may have \
 worked on the resource meanwhile: check before you report success.
 - UNAVAILABLE, or no answer: call again with the same request_id.";

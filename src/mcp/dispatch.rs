@@ -44,6 +44,9 @@ pub trait Backend:
     + Perform<ListLeasesRequest>
     + Perform<ConflictsRequest>
 {
+    /// Whether agents that share a key are told apart by nothing but their `agent_id`.
+    const MIXES_AGENTS: bool;
+
     /// The id of the lease with this resource and token, if it is known to be the agent's.
     fn own_lease_id(&self, resource: &str, token: FencingToken) -> Option<Uuid>;
 
@@ -61,7 +64,7 @@ pub async fn call_tool(backend: &impl Backend, tool: Tool, message: &[u8]) -> To
     }
 }
 
-async fn answer(backend: &impl Backend, tool: Tool, message: &[u8]) -> Result<ToolReply, Failed> {
+async fn answer<B: Backend>(backend: &B, tool: Tool, message: &[u8]) -> Result<ToolReply, Failed> {
     // An agent has no clock, and counts from the reply.
     let time_left = |valid_for_ms: u64, sent_at| {
         let age_ms = backend.age(sent_at).as_micros().div_ceil(1000);
@@ -69,7 +72,8 @@ async fn answer(backend: &impl Backend, tool: Tool, message: &[u8]) -> Result<To
     };
     Ok(match tool {
         Tool::Acquire => {
-            let mut grant = perform::<AcquireRequest>(backend, message).await?;
+            let request = read_arguments(message).and_then(names_its_agent::<B>);
+            let mut grant = backend.perform(request).await?;
             grant.valid_for_ms = time_left(grant.valid_for_ms, grant.sent_at);
             grant.waited_ms = Some(0);
             ToolReply::success(&grant)
@@ -106,6 +110,17 @@ async fn answer(backend: &impl Backend, tool: Tool, message: &[u8]) -> Result<To
             perform::<ConflictsRequest>(backend, message).await?,
         ),
     })
+}
+
+/// Agents choose ids such as `1`. Two that sent the same request would both be told that they hold its lease.
+fn names_its_agent<B: Backend>(request: AcquireRequest) -> domain::Result<AcquireRequest> {
+    let is_unnamed = (request.agent_id.as_ref()).is_none_or(|name| name.trim().is_empty());
+    if B::MIXES_AGENTS && request.request_id.is_some() && is_unnamed {
+        let message = "agent_id is required beside a request_id; give a name that no other agent has, \
+                       such as one that ends in a random UUID";
+        return Err(Error::invalid("agent_id", message));
+    }
+    Ok(request)
 }
 
 async fn perform<Op: Operation>(

@@ -126,6 +126,10 @@ impl Tool {
                 "How long the lease blocks others if you crash. The default, 60, suits work of any length."
                     .into();
         }
+        if let (Self::Acquire, Renewer::Agent) = (self, renewer) {
+            schema["properties"]["agent_id"]["description"] =
+                "Your name, which others see and no other agent may have. Required with a request_id.".into();
+        }
         let is_read_only = matches!(
             self,
             Self::Status | Self::Wait | Self::Verify | Self::List | Self::Conflicts

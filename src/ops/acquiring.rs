@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::fingerprint::{Fingerprint, fingerprint, text};
 use super::{Operation, Route, Scope, Waiting, Work, ms_between};
 use crate::domain::answer::{Answer, Row};
-use crate::domain::paths::WHOLE_TREE;
 use crate::domain::wire::{
     AcquireRequest, BatchGrant, BatchRequest, Grant, JsonText, Mode, Previous, Role, Status,
 };
@@ -42,9 +41,7 @@ impl Operation for AcquireRequest {
             let message = "paths go with mode exclusive or shared, and not with a semaphore or a capacity above 1";
             return Err(Error::invalid("paths", message));
         }
-        let is_whole =
-            (self.paths.as_ref()).is_none_or(|paths| paths.iter().any(|path| path == WHOLE_TREE));
-        if self.run_id.is_some() && !(is_whole && self.mode == Some(Mode::Exclusive)) {
+        if self.run_id.is_some() && (self.covers_a_part() || self.mode == Some(Mode::Semaphore)) {
             let message = "run_id needs an exclusive lease on the whole resource; leave out paths, mode and capacity";
             return Err(Error::invalid("run_id", message));
         }

@@ -120,6 +120,7 @@ impl Operation for ReleaseRequest {
             lease_id: self.lease_id,
             reason,
             outcome: row.take("outcome")?,
+            completion_recorded: row.take("completion_recorded")?,
             replayed: row.take("replayed")?,
         })
     }

@@ -2,6 +2,7 @@
 
 use super::{Operation, Route, Work};
 use crate::domain::answer::Answer;
+use crate::domain::names::refuse_pattern;
 use crate::domain::wire::*;
 use crate::domain::{Error, Result};
 
@@ -22,6 +23,9 @@ impl Operation for KeyRequest {
     }];
 
     fn checked(mut self) -> Result<Self> {
+        if let Some((start, _)) = self.prefix.as_deref().and_then(|text| text.split_once('*')) {
+            return Err(refuse_pattern(start));
+        }
         let role = *self.role.get_or_insert(Role::Worker);
         self.name.get_or_insert_with(|| role.to_string());
         Ok(self)

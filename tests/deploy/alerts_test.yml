@@ -293,3 +293,20 @@ tests:
             exp_annotations:
               summary: "Grants are paused for up to 1m 30s more: lost_commits"
       - {eval_time: 2m, alertname: FencepostGrantsPaused, exp_alerts: []}
+
+  - name: a short dump passes, and a forgotten transaction does not
+    interval: 5m
+    input_series:
+      - series: fencepost_oldest_snapshot_age{job="fencepost-nodes", instance="a"}
+        values: 200000 300000 5 200000+100000x3 5
+      - series: fencepost_oldest_snapshot_age{job="fencepost-nodes", instance="b"}
+        values: 200000 300000 5 200000+100000x3 5
+    alert_rule_test:
+      - {eval_time: 20m, alertname: FencepostOldSnapshot, exp_alerts: []}
+      - eval_time: 31m
+        alertname: FencepostOldSnapshot
+        exp_alerts:
+          - exp_labels: {severity: warning, job: fencepost-nodes}
+            exp_annotations:
+              summary: "A dump, an open transaction or a standby keeps Postgres from clearing old rows, so busy names get slower"
+      - {eval_time: 36m, alertname: FencepostOldSnapshot, exp_alerts: []}

@@ -23,6 +23,13 @@ export async function hold<T>(
   checkWork(work);
   const { once: given, margin_seconds, ttl_seconds = 60, ...options } = withRunId(holdOptions);
   const once = switchOf("once", given);
+  if (once && (options.mode === "shared" || (options.paths && !options.paths.includes(".")))) {
+    throw new InvalidRequestError(
+      "A shared lease, or one on paths, cannot complete the whole name, so it cannot have once. " +
+        "Give the job a name of its own.",
+      "once",
+    );
+  }
   const timing = checkedTiming(ttl_seconds, margin_seconds);
   const request = { ...options, resource, ttl_seconds, unless_completed: once };
   const holding = await take(keeper, request, timing);

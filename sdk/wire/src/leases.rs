@@ -125,6 +125,9 @@ pub struct Release {
     /// The outcome that this release recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    /// With the outcome `completed`: false for a shared lease or one on some paths, which cannot complete the whole name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completion_recorded: Option<bool>,
     pub replayed: bool,
 }
 

@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::output::Output;
 use super::values::{json, json_or_stdin};
-use super::{Action, Exit, Failure, many};
+use super::{Action, Exit, Failure, many, warn};
 use crate::cli::text::{Text, moment, or_dash, time_left};
 use crate::domain::duration::whole_seconds;
 
@@ -110,6 +110,11 @@ impl Action for Release {
             let text = Text::default().field("status", release.status);
             text.optional("reason", release.reason)
         })?;
+        if release.completion_recorded == Some(false) {
+            warn(
+                "no completion was recorded: a shared lease, or one on paths, cannot complete the whole name",
+            );
+        }
         ensure_was_live(release.status, Status::Released)
     }
 }

@@ -38,6 +38,8 @@ impl Call<'_> {
 }
 
 impl Backend for Call<'_> {
+    const MIXES_AGENTS: bool = false;
+
     fn own_lease_id(&self, resource: &str, token: FencingToken) -> Option<Uuid> {
         self.session.leases().id_of(resource, token)
     }

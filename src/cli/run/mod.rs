@@ -186,6 +186,11 @@ impl Run {
         let request = (self.terms.request(&self.resource)?)
             .agent_id(self.terms.process_agent_id())
             .unless_completed(self.is_once());
+        if self.is_once() && request.covers_a_part() {
+            let message = "--once and --once-per complete the whole name, which a lease with --shared or --path \
+                           cannot do; give this job a name of its own, and leave those out";
+            return Err(Failure::new(Exit::Usage, message));
+        }
         match self.once_per {
             None => Ok(request),
             Some(period) if request.run_id.is_none() => Ok(request.run_id(period.run_id()?)),

@@ -45,7 +45,8 @@ const TOO_MANY_CONNECTIONS: &str = "53300";
 pub enum Purpose {
     /// Statements with a deadline.
     Calls,
-    /// Work that may take long: migrations, recovery, listening.
+    Listens,
+    /// Work that may take long: migrations, recovery, backups.
     Upkeep,
 }
 
@@ -77,7 +78,7 @@ pub struct Connector {
     /// Set in a node, before it serves.
     pub witness: OnceLock<Witness>,
     primary: watch::Sender<Primary>,
-    process_id: Uuid,
+    pub(super) process_id: Uuid,
 }
 
 impl Connector {
@@ -235,6 +236,7 @@ impl Connector {
     fn options(&self, host: usize, purpose: Purpose) -> PgConnectOptions {
         let purpose = match purpose {
             Purpose::Calls => "calls",
+            Purpose::Listens => "listens",
             Purpose::Upkeep => "upkeep",
         };
         self.hosts[host]

@@ -19,6 +19,7 @@ create type call as (
     operation text,
     project_id uuid,
     key_id uuid, -- null: the operator, or an account
+    key_family uuid, -- the same for a key and all its rotations
     account_id uuid, -- for a call from the console
     fingerprint bytea, -- with a request_id
     new_lease_ids uuid[], -- for an acquire: one for each resource
@@ -63,6 +64,7 @@ create type renewed as (
 
 create type released as (
     outcome text,
+    completion_recorded boolean, -- with the outcome `completed`
     end_reason text, -- if it had ended before
     replayed boolean
 );

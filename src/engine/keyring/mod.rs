@@ -34,6 +34,7 @@ static HASHING: Semaphore = Semaphore::const_new(1);
 #[derive(serde::Deserialize)]
 struct StoredKey {
     project_id: Uuid,
+    family: Uuid,
     role: Role,
     prefix: String,
     secret_hash: HashedKey,
@@ -148,6 +149,7 @@ impl Engine {
         }
         let caller = Caller {
             key_id: Some(key_id),
+            key_family: Some(stored.family),
             role: stored.role,
             prefix: stored.prefix.into(),
             ..Caller::owner_of(stored.project_id)

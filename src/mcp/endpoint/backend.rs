@@ -28,6 +28,8 @@ pub struct Exchange {
 }
 
 impl Backend for Exchange {
+    const MIXES_AGENTS: bool = true;
+
     /// This server keeps no sessions.
     fn own_lease_id(&self, _: &str, _: FencingToken) -> Option<Uuid> {
         None

@@ -43,7 +43,8 @@ type Outcome<'a> = Result<&'a str, &'a str>;
 #[tokio::test]
 async fn tools_share_leases_receipts_and_units_with_http_across_nodes() {
     let World { a, b, .. } = &World::new().await;
-    let request = json!({"resource": "r", "request_id": "once", "ttl_seconds": 600});
+    let request =
+        json!({"resource": "r", "request_id": "once", "agent_id": "me", "ttl_seconds": 600});
     let grant = expect(a, "acquire", &request, Ok("GRANTED")).await;
     let lease = json!({"lease_id": grant["lease_id"]});
     b.acquire(request)
@@ -331,4 +332,17 @@ async fn a_revoked_key_gets_401_whatever_it_sends() {
         assert_eq!(code().await, 401, "request {index}");
     }
     assert_eq!(a.units_used().await, 1);
+}
+
+#[tokio::test]
+async fn agents_that_share_a_key_and_a_request_id_do_not_share_a_lease() {
+    let World { a, b, .. } = &World::new().await;
+    let request = |agent: Value| json!({"resource": "r", "request_id": "1", "agent_id": agent});
+    let refusal = expect(a, "acquire", request(Value::Null), Err("INVALID_REQUEST")).await;
+    assert_eq!(refusal["field"], "agent_id");
+    for api in [a, b] {
+        expect(api, "acquire", request(json!("first")), Ok("GRANTED")).await;
+    }
+    let conflict = Err("REQUEST_ID_CONFLICT");
+    expect(b, "acquire", request(json!("second")), conflict).await;
 }

@@ -104,3 +104,27 @@ async fn a_daemon_and_the_shells_own_children_are_no_part_of_the_job() {
         nix::sys::signal::kill(pid, Signal::SIGTERM).unwrap();
     }
 }
+
+#[tokio::test]
+async fn a_part_of_a_name_cannot_be_run_once_nor_complete_it() {
+    let site = Site::new().await;
+    for flags in [
+        "--once --path a",
+        "--once --shared",
+        "--once-per day --shared",
+    ] {
+        let refused = site.cli(&format!("run tree {flags} -- true")).await;
+        refused.exits(64).says("a name of its own");
+    }
+    assert_eq!(site.api.units_used().await, 0);
+
+    let part = site
+        .api
+        .acquire(json!({"resource": "tree", "paths": ["a"]}));
+    let release = format!(
+        "release {} --outcome completed",
+        part.await.text("lease_id")
+    );
+    let released = site.cli(&release).await;
+    released.exits(0).says("no completion was recorded");
+}

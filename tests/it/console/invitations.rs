@@ -8,7 +8,7 @@ use super::site::{Member, Site};
 const OWNER: &str = "owner@example.com";
 const INVITED: &str = "new@example.com";
 
-async fn invite(site: &Site, by: &mut Member, email: &str, role: &str) -> String {
+pub async fn invite(site: &Site, by: &mut Member, email: &str, role: &str) -> String {
     by.post("/members", &[("email", email), ("role", role)])
         .await
         .is(303);

@@ -27,4 +27,5 @@ mod sent_twice;
 mod settings;
 mod site;
 mod smtp;
+mod suspension;
 mod trees;

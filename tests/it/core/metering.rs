@@ -253,3 +253,27 @@ async fn a_storm_of_acquires_leaves_the_holders_their_own_rate() {
     a.renew(&lease, Value::Null).await.is(200, "RENEWED");
     a.status("job").await.is(200, "BUSY");
 }
+
+/// The count's row is made, and moves in its index, while calls race for it.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cap_stays_exact_over_many_generations_of_its_row() {
+    let world = World::new().await;
+    let [api, _] = world.project_on_plan("capped", &["--units", "3000"]);
+    let (db, charge) = (&world.db, world.db.function("charge").await);
+    let schema = charge.split('.').next().unwrap();
+    let spend = format!(
+        "do $$ declare spent integer := 0; begin
+             perform {schema}.use_call_settings({schema}.call_settings());
+             while charge(read_standing((select id from projects where plan = 'capped'), null), 7) loop
+                 spent := spent + 7;
+                 commit;
+             end loop;
+             insert into public.spent values (spent);
+         end $$"
+    );
+    db.run("create table public.spent (units integer)").await;
+    join_all([(); 8].map(|()| db.run(&spend))).await;
+    assert_eq!(db.value("select sum(units) from spent").await, 2996);
+    assert_eq!(api.units_used().await, 2996);
+    assert_eq!(db.count("usage").await, 1);
+}

@@ -236,3 +236,43 @@ async fn a_repeated_or_delayed_call_does_not_undo_a_later_save_or_drop() {
     drop().await.is(200, "CLEARED");
     assert_eq!(b.hold("job", 600).await["checkpoint"]["data"], 3);
 }
+
+#[tokio::test]
+async fn a_shared_lease_or_one_on_paths_completes_nothing() {
+    let World { a, db, .. } = &World::new().await;
+    db.freeze_clock().await;
+    a.set_policy("tree", json!({"expect_every_seconds": 60}))
+        .await;
+    let writer = a.hold("tree", 60).await;
+    let saved = a.put(&writer.path("/checkpoint"), json!({"data": 7})).await;
+    saved.is(200, "SAVED");
+    a.release(&writer, Value::Null).await;
+    db.step_clock(61).await;
+
+    for (index, mut part) in [
+        json!({"paths": ["a"]}),
+        json!({"paths": ["b"]}),
+        json!({"mode": "shared"}),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        (part["resource"], part["unless_completed"]) = (json!("tree"), json!(true));
+        let lease = a.acquire(part).await.is(200, "GRANTED");
+        let done = json!({"outcome": "completed", "request_id": format!("{index}")});
+        for replayed in [false, true] {
+            let release = a.release(&lease, done.clone()).await.is(200, "RELEASED");
+            release.has(json!({"completion_recorded": false, "replayed": replayed}));
+        }
+    }
+    a.status("tree").await.has(json!({
+        "completed_at": null, "last_completed_at": null, "overdue": true, "overdue_cause": "no_completion",
+    }));
+
+    let whole = json!({"resource": "tree", "paths": ["."], "unless_completed": true});
+    let lease = a.acquire(whole.clone()).await.is(200, "GRANTED");
+    assert_eq!(lease["checkpoint"]["data"], 7);
+    let release = a.release(&lease, json!({"outcome": "completed"})).await;
+    release.has(json!({"completion_recorded": true}));
+    a.acquire(whole).await.is(409, "COMPLETED");
+}

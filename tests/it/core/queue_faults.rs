@@ -76,7 +76,7 @@ async fn a_release_during_the_first_attempt_is_not_missed() {
 #[tokio::test]
 async fn waiters_wake_without_any_notification() {
     let World { a, b, db, .. } = &World::new().await;
-    let listeners = "pg_stat_activity where datname = current_database() and application_name like 'fencepost upkeep%'";
+    let listeners = "pg_stat_activity where datname = current_database() and application_name like 'fencepost listens%'";
     let lease = a.hold("job", 600).await;
     let waiter = b.enqueue(json!({"resource": "job"}), 1).await;
     db.await_count(listeners, 2).await;
@@ -146,4 +146,27 @@ async fn a_stopping_node_answers_its_waiters_and_their_places_are_kept() {
     let moved = a.enqueue(request, 2).await;
     a.release(&lease, Value::Null).await;
     granted_in_time(moved).await;
+}
+
+/// The tests' nodes connect by a Unix socket, which has no timeout.
+#[tokio::test]
+async fn the_backend_of_a_frozen_listener_is_ended() {
+    let World { nodes, db, .. } = &World::with_args(&["--sweep-interval=1s"]).await;
+    let listeners = "pg_stat_activity where datname = current_database() and application_name like 'fencepost listens%'";
+    let listening = format!("{listeners} and query in ('select', 'LISTEN \"fencepost_wake\"')");
+    db.await_count(&listening, 2).await;
+    let pids = format!("select array_agg(pid) from {listeners}");
+    let before = db.value(&pids).await;
+    nodes[1].signal(Signal::SIGSTOP);
+    waitpid(nodes[1].pid(), Some(WaitPidFlag::WUNTRACED)).unwrap();
+    db.run(
+        "select pg_notify('fencepost_test', repeat('x', 7000) || n) from generate_series(1, 300) n",
+    )
+    .await;
+
+    db.await_count(listeners, 1).await;
+    let survivor = db.value(&pids).await;
+    assert!(before.as_array().unwrap().contains(&survivor[0]));
+    nodes[1].signal(Signal::SIGCONT);
+    db.await_count(&listening, 2).await;
 }

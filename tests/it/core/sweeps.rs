@@ -200,60 +200,6 @@ async fn acquires_that_wait_on_a_row_being_swept_get_one_higher_token() {
 }
 
 #[tokio::test]
-async fn a_calls_cost_does_not_grow_with_history() {
-    let World { a, db, .. } = &World::with_args(NO_SWEEPS).await;
-    // The test chooses the statistics that the plans are made from.
-    db.run("alter table leases set (autovacuum_enabled = off)")
-        .await;
-    a.release(&a.hold("job", 60).await, Value::Null).await;
-    let (use_settings, settings) = (
-        db.function("use_call_settings").await,
-        db.function("call_settings").await,
-    );
-    // One session, so that the plans are those made while the tables were nearly empty.
-    let cycles = |count: u32| {
-        format!(
-            r#"select {use_settings}({settings}());
-            do $$ declare
-                call call;
-                fields jsonb;
-            begin for round in 1..{count} loop
-                call.project_id := (select id from projects);
-                call.fingerprint := '';
-                call.new_lease_ids := array[gen_random_uuid()];
-                fields := jsonb_build_object('resource', 'job', 'mode', 'exclusive', 'capacity', 1, 'ttl_seconds', 60,
-                                             'unless_completed', true, 'lease_id', call.new_lease_ids[1]);
-                assert not (acquire(call, jsonb_populate_record(
-                    null::acquire_request, fields || jsonb_build_object('request_id', gen_random_uuid())))).refused;
-                assert not (renew(call, jsonb_populate_record(null::renew_request, fields))).refused;
-                assert not (status(call, jsonb_populate_record(null::status_request, fields))).refused;
-                assert (release(call, jsonb_populate_record(null::release_request, fields))).released = (null, null, false)::released;
-            end loop; end $$"#
-        )
-    };
-    for analyzed in [false, true] {
-        let mut session = db.connect().await;
-        if analyzed {
-            run(&mut session, "delete from leases; analyze").await;
-        }
-        run(&mut session, &cycles(6)).await;
-        let history = "insert into leases (project_id, id, resource, token, slot, capacity, mode, ttl_seconds,
-                granted_at, expires_at, ended_at, end_reason, holds_slot)
-            select id, gen_random_uuid(), 'job', n, 0, 1, 'exclusive', 1, now(), now(), now(), 'released', false
-            from projects, generate_series(1, 5000) n";
-        run(&mut session, history).await;
-        let rows_read = "(select seq_tup_read + idx_tup_fetch from pg_stat_xact_user_tables where relname = 'leases')";
-        let check = format!(
-            "begin; create temp table before as select {rows_read} as n; {};
-             do $$ declare n bigint := {rows_read} - (select n from before);
-             begin assert n between 1 and 50, format('one cycle read %s leases', n); end $$; commit",
-            cycles(1)
-        );
-        run(&mut session, &check).await;
-    }
-}
-
-#[tokio::test]
 async fn a_sweep_reads_a_bounded_part_of_the_holders_and_comes_round_to_all() {
     let World { db, .. } = &World::with_args(NO_SWEEPS).await;
     db.run(

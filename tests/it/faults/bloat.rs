@@ -1,5 +1,5 @@
-//! An open snapshot keeps Postgres from removing old row versions. Once it closes, the service
-//! recovers with no operator step.
+//! An open snapshot keeps Postgres from removing old row versions. Only the names that are busy
+//! meanwhile get slower, and once it closes they recover with no operator step.
 
 use futures_util::future::join_all;
 use reqwest::Method;
@@ -8,7 +8,8 @@ use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::own_postgres::Postgres;
 use crate::support::database::run;
-use crate::support::{Answer, Api, Node, eventually};
+use crate::support::metrics::metric;
+use crate::support::{Answer, Api, Database, Node, eventually};
 
 const RENEWALS: u32 = 600;
 const TTL_SECONDS: i64 = 3_600;
@@ -134,4 +135,42 @@ async fn cost_and_size_recover_when_an_old_snapshot_closes() {
     })
     .await;
     println!("a renewal read {usual_cost} pages, and {bloated_cost} with the snapshot open");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn charged_calls_under_an_open_snapshot_do_not_slow_a_quiet_lease() {
+    const CALLS: i64 = 100_000;
+    let db = Database::new().await;
+    db.admin(&["plan", "set", "capped", "--units", "1000000"]);
+    let node = Node::start(
+        &db.url,
+        &["--sweep-interval=1s", "--metrics-listen=127.0.0.1:0"],
+    );
+    let api = node.api(&db.project("main", "capped"));
+    let lease = hold(&api).await;
+    let mut session = db.connect().await;
+    let usual_cost = renewal_cost(&mut session, &lease).await;
+    let units_before = api.units_used().await;
+
+    let mut snapshot = db.connect().await;
+    let begin = "begin isolation level repeatable read; select";
+    run(&mut snapshot, begin).await;
+    // What each charged call does, without the rest of the call.
+    let charges = format!(
+        "do $$ declare caller standing := read_standing((select id from projects), null); begin
+             perform set_config('synchronous_commit', 'off', false);
+             for call in 1..{CALLS} loop assert charge(caller, 1); commit; end loop;
+         end $$"
+    );
+    run(&mut session, &charges).await;
+    assert_eq!(api.units_used().await, units_before + CALLS);
+    let cost = renewal_cost(&mut session, &lease).await;
+    assert!(cost < 3 * usual_cost, "{cost} against {usual_cost}");
+
+    let age = async || metric(&node, "fencepost_oldest_snapshot_age").await;
+    eventually("the snapshot shows", async || {
+        age().await >= Some(CALLS as f64)
+    })
+    .await;
+    println!("a renewal read {usual_cost} pages, and {cost} after {CALLS} calls");
 }

@@ -82,7 +82,7 @@ async fn session_pooling_works() {
 
     let lease = a.hold("job", 600).await;
     let listeners = "pg_stat_activity where datname = current_database()
-        and application_name like 'fencepost upkeep%' and query in ('select', 'LISTEN \"fencepost_wake\"')";
+        and application_name like 'fencepost listens%' and query in ('select', 'LISTEN \"fencepost_wake\"')";
     db.await_count(listeners, 2).await;
     let waiter = b
         .enqueue(json!({"resource": "job", "ttl_seconds": 600}), 1)

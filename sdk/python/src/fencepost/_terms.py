@@ -57,5 +57,12 @@ class Terms:
                     field="once_per",
                 )
             once, fields = True, fields | {"run_id": _periods.current_run_id(once_per)}
+        paths = fields["paths"]
+        if once and (fields["mode"] == "shared" or (isinstance(paths, list) and "." not in paths)):
+            raise InvalidRequest(
+                "A shared lease, or one on paths, cannot complete the whole name, so it cannot "
+                "have once. Give the job a name of its own.",
+                field="once",
+            )
         fields = fields | {"ttl_seconds": ttl_seconds, "unless_completed": once or None}
         return cls(fields, timing, once)

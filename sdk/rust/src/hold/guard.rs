@@ -20,7 +20,7 @@ use super::{LeaseState, LeaseWatch};
 use crate::call::ATTEMPT_TIME;
 use crate::reply::expect_status;
 use crate::wire::{
-    CheckpointRequest, DropCheckpointRequest, FencingToken, Grant, JsonText, Outcome,
+    CheckpointRequest, DropCheckpointRequest, FencingToken, Grant, JsonText, Outcome, Release,
     ReleaseRequest, RenewRequest, Saved, Status,
 };
 use crate::{Client, Error, Loss, LossReason, Result, clock};
@@ -170,7 +170,7 @@ impl LeaseGuard {
     }
 
     /// Gives the lease back and records that the work is done, with an optional result. Only `Ok`
-    /// means that it was recorded. A lost lease records no completion.
+    /// means that it was recorded. A lost lease records no completion, nor does a shared one or one on paths.
     pub async fn complete(self, result: Option<JsonText>) -> Result<()> {
         self.finish(Some(Outcome::Completed), result).await
     }
@@ -238,12 +238,16 @@ impl LeaseGuard {
             return Err(loss.into());
         }
         match give_back(client, lease_id, watch, outcome, result).await {
+            Ok(release) if release.completion_recorded == Some(false) => Err(Error::invalid(
+                "outcome",
+                "the lease was released, but it was shared or on paths, so the name is not completed",
+            )),
             Err(error @ Error::InvalidRequest(_)) => {
                 // Only the result is at fault. Work that is done must not run again.
                 give_back(client, lease_id, watch, outcome, None).await?;
                 Err(error)
             }
-            released => released,
+            released => released.map(drop),
         }
     }
 
@@ -289,7 +293,7 @@ async fn give_back(
     watch: &LeaseWatch,
     outcome: Option<Outcome>,
     result: Option<JsonText>,
-) -> Result<()> {
+) -> Result<Release> {
     let mut request = ReleaseRequest::new(lease_id);
     (request.outcome, request.result) = (outcome, result);
     let time_left = clock::until(watch.deadline()).max(SHORTEST_RELEASE);
@@ -299,5 +303,5 @@ async fn give_back(
     if release.status == Status::NotActive {
         return Err(Loss::ended(lease_id, release.reason).into());
     }
-    Ok(())
+    Ok(release)
 }

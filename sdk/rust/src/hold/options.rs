@@ -21,6 +21,7 @@ pub struct Hold {
     request: AcquireRequest,
     period: Option<Period>,
     margin: Option<Duration>,
+    must_complete: bool,
 }
 
 impl Client {
@@ -32,6 +33,7 @@ impl Client {
             request: request.into(),
             period: None,
             margin: None,
+            must_complete: false,
         }
     }
 }
@@ -124,7 +126,9 @@ impl Hold {
     }
 
     /// Gives [`Error::Completed`] if a holder has called [`LeaseGuard::complete`] on the resource.
+    /// It does not go with [`shared`](Self::shared) or [`paths`](Self::paths), which cannot complete one.
     pub fn unless_completed(mut self) -> Self {
+        self.must_complete = true;
         self.request.unless_completed = Some(true);
         self
     }
@@ -135,6 +139,11 @@ impl Hold {
     pub async fn acquire(mut self) -> Result<LeaseGuard> {
         let ttl_seconds = *self.request.ttl_seconds.get_or_insert(DEFAULT_TTL_SECONDS);
         let timing = Timing::checked(ttl_seconds, self.margin)?;
+        if self.must_complete && self.request.covers_a_part() {
+            let message = "a shared lease, or one on paths, cannot complete the whole name; \
+                           give the job a name of its own";
+            return Err(Error::invalid("unless_completed", message));
+        }
         if let Some(period) = self.period {
             if self.request.run_id.is_some() {
                 let message = "give run_id or once_per, which makes its own run id, but not both";

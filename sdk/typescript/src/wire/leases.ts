@@ -76,6 +76,8 @@ export interface Release {
   lease_id: string;
   reason?: EndReason;
   outcome?: Outcome;
+  /** With `completed`: false for a shared lease or one on paths, which cannot complete a name. */
+  completion_recorded?: boolean;
   replayed: boolean;
 }
 

@@ -153,3 +153,11 @@ request! {
         lease_id: Uuid = LEASE_ID,
     }
 }
+
+impl AcquireRequest {
+    /// Whether it asks for a shared lease, or one on some paths. Such a lease cannot complete its name.
+    pub fn covers_a_part(&self) -> bool {
+        let lacks_root = |paths: &Vec<String>| !paths.iter().any(|path| path == ".");
+        self.mode == Some(Mode::Shared) || self.paths.as_ref().is_some_and(lacks_root)
+    }
+}

@@ -15,7 +15,7 @@ begin
     account := lock_account(invitation.email);
     if (lock_project(invitation.project_id, null, 'admin')).refused then
         return null;
-    elsif not exists (select from invitations where secret_hash = p_secret_hash) then
+    elsif find_invitation(p_secret_hash) is null then
         return null;
     end if;
     if v_is_new then

@@ -24,11 +24,11 @@ begin
                 (select name from resources
                  where p_view = 'all' and project_id = p_project and name > p_after order by name limit v_most)
                 union all
-                (select distinct resource from leases
+                (select distinct on (resource) resource from leases
                  where p_view = 'held' and project_id = p_project and resource > p_after
                    and holds_slot and end_reason is null and expires_at > caller.now order by resource limit v_most)
                 union all
-                (select distinct resource from present_tickets
+                (select distinct on (resource) resource from present_tickets
                  where p_view = 'queued' and project_id = p_project and resource > p_after
                  order by resource limit v_most)
                 union all
@@ -38,7 +38,7 @@ begin
                 union all
                 (select resource from expectations
                  where p_view = 'overdue' and project_id = p_project and resource > p_after
-                   and due_at <= caller.now order by resource limit v_most)) candidates) looked_at
+                   and unindexed(due_at <= caller.now) order by resource limit v_most)) candidates) looked_at
         where matches or seen = v_most limit p_limit + 1) page;
     return json_build_object(
         'now', caller.now,
@@ -51,7 +51,8 @@ begin
             select from leases where project_id = p_project and holds_slot and end_reason is null
               and expires_at > caller.now order by resource, slot limit 10001) live),
         'waiters', (select count(*) from (
-            select distinct resource, place from present_tickets where project_id = p_project limit 10001) waiting));
+            select distinct on (resource, place) place from present_tickets where project_id = p_project
+            order by resource, place limit 10001) waiting));
 end $$;
 
 -- Whether the lease that a status shows as `last` failed.

@@ -12,8 +12,8 @@ begin
     where id = any (array(
         select id from stripe_customers where project_id is null and not closing
         union all
-        select customer.id from projects project join stripe_customers customer on customer.project_id = project.id
-        where project.deleted_at is not null and not customer.closing)) and not closing;
+        select (select id from stripe_customers where project_id = project.id)
+        from projects project where deleted_at is not null)) and not closing;
     return begin_reading((select id from stripe_customers where due_at <= v_now
                           order by due_at limit 1 for update skip locked));
 end $$;

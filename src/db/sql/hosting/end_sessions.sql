@@ -9,7 +9,8 @@ begin
     select * into account from accounts where id = p_account for update;
     if found then
         delete from outbox where recipient = account.email and kind in ('sign_up', 'sign_in');
-        delete from links where email = account.email or (email is null and account.email is null);
+        delete from links where email = account.email;
+        delete from links where email is null and account.email is null;
         delete from sessions where account_id = p_account;
     end if;
 end $$;

@@ -4,7 +4,7 @@ language plpgsql as $$
 declare
     v_ids uuid[];
 begin
-    if exists (select from accounts where id = p_account and email is null) then
+    if is_operator(p_account) then
         v_ids := array(select id from projects where id > p_after and deleted_at is null
                        order by id limit p_limit + 1);
     else

@@ -7,7 +7,7 @@ language sql as $$
         from projects where id = any (array(select projects_of(p_account))) and deleted_at is null)
     select json_build_object(
         'owned', array(select json_build_object('name', name, 'members', members) from mine
-                       where is_owned order by members desc, name limit 100),
+                       where is_owned order by members desc, name collate "C" limit 100),
         'owned_count', (select count(*) from mine where is_owned),
         'joined_count', (select count(*) from mine where not is_owned))
 $$;

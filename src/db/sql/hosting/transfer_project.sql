@@ -9,7 +9,7 @@ begin
     v_reply := lock_project(p_project, p_account, 'owner');
     if v_reply.refused then
         return v_reply;
-    elsif not exists (select from project_members where project_id = p_project and account_id = p_member) then
+    elsif not exists (select from project_members where project_id = p_project and unindexed(account_id = p_member)) then
         return refuse(null, 'INVALID_REQUEST', 'that account is not a member, so the owner is unchanged', 'account_id');
     elsif (select plan from projects where id = p_project) = 'free' and count_free_projects(p_member) >= p_free_projects then
         return refuse(null, 'FORBIDDEN', format(

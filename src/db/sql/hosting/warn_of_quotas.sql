@@ -8,21 +8,18 @@ declare
         select project_id from project_owners where project_id > p_after order by project_id limit 2000);
 begin
     with reached as (
-        select project.id, project.name, account.email, plan.monthly_units, plan.free_renewals, used.units, mark.percent
-        from projects project
+        select project.id, project.name, plan.monthly_units, plan.free_renewals, used.units, mark.percent
+        from (select * from projects where id = any (v_batch) and deleted_at is null offset 0) project
         join plans plan on plan.name = project.plan
-        join project_owners ownership on ownership.project_id = project.id
-        join accounts account on account.id = ownership.account_id
-        cross join lateral (select sum(units) as units from usage
-                            where project_id = project.id and period = utc_month(v_now)) used
+        cross join lateral sum_usage(project.id, v_now) used
         join (values (80), (100)) mark (percent) on used.units * 100 >= plan.monthly_units * mark.percent
-        where project.id = any (v_batch) and project.deleted_at is null and used.units > 0),
+        where used.units > 0),
     fresh as (
         insert into quota_warnings (project_id, period, monthly_units, percent)
         select id, utc_month(v_now), monthly_units, percent from reached order by id, percent
         on conflict do nothing returning project_id, percent)
     insert into outbox (id, recipient, kind, details, due_at, expires_at)
-    select gen_random_uuid(), reached.email, 'quota',
+    select gen_random_uuid(), email_of(owner_of(reached.id)), 'quota',
            jsonb_build_object('project_id', reached.id, 'project_name', reached.name, 'percent', reached.percent,
                               'monthly_units', reached.monthly_units, 'resets_at', next_utc_month(v_now),
                               'units_used', reached.units, 'free_renewals', reached.free_renewals),

@@ -65,7 +65,10 @@ language sql as $$
 $$;
 
 create function has_marks(p_node uuid, p_marks bigint[]) returns boolean
-language sql stable as $$ select count(*) = cardinality(p_marks) from marks where node_id = p_node and number = any (p_marks) $$;
+language sql stable as $$
+    select count((select true from marks where node_id = p_node and number = earlier)) = cardinality(p_marks)
+    from unnest(p_marks) earlier
+$$;
 
 -- The step, the loss and the answer are one commit, so no grant falls between them.
 create function apply_report(state recovery, report node_report, p_is_lost boolean) returns recovery

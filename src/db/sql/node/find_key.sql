@@ -6,7 +6,7 @@ begin
     return (
         select json_build_object(
             'project_id', api_key.project_id, 'role', api_key.role, 'prefix', api_key.prefix, 'secret_hash', api_key.secret_hash,
-            'calls_per_minute', api_key.calls_per_minute, 'burst', api_key.burst_calls)
+            'family', family_of(api_key), 'calls_per_minute', api_key.calls_per_minute, 'burst', api_key.burst_calls)
         from api_keys api_key
         where api_key.id = p_key and key_status(api_key, clock()) = 'ACTIVE' and api_key.project_exists);
 end $$;

@@ -79,8 +79,8 @@ begin
                          or request.paths is not null or request.run_id is not null or call.has_receipt;
         if locked.is_queued then
             exit fast_path when (
-                select claim <> claim_of(call, request.request_id) from present_tickets
-                where project_id = call.project_id and resource = request.resource order by place limit 1) is not false;
+                select shares_place(claim, key_family, call, request.resource, request.request_id) from present_tickets
+                where project_id = call.project_id and resource = request.resource order by place limit 1) is not true;
         end if;
 
         v_now := clock();

@@ -25,7 +25,7 @@ begin
         v_reply := refuse_caller(caller);
     elsif v_receipt.request_id is null then
         v_reply := decide_batch(call, request, v_locked, caller);
-    elsif v_receipt.fingerprint <> call.fingerprint then
+    elsif is_another_request(v_receipt, call) then
         v_reply := refuse_reused_request(caller);
     else
         foreach res in array v_locked loop

@@ -11,8 +11,8 @@ begin
     end if;
     return answer(caller, (
         select page_json('keys', array_agg(key), array_agg(id::text), request.limit) from (
-            select key_json(api_key, caller) as key, api_key.id from api_keys api_key
-            where api_key.project_id = call.project_id and api_key.id > coalesce(request.cursor, '00000000000000000000000000000000')::uuid
-              and starts_with(api_key.prefix, caller.prefix)
-            order by api_key.id limit request.limit + 1) page));
+            select key_json(api_key, caller) as key, id
+            from (select api_key, id, prefix from api_keys api_key where project_id = call.project_id offset 0) own
+            where id > coalesce(request.cursor::uuid, nil_uuid()) and starts_with(prefix, caller.prefix)
+            order by id limit request.limit + 1) page));
 end $$;

@@ -18,6 +18,6 @@ begin
             union all
             (select resource from expectations
              where request.overdue and project_id = call.project_id and resource >= v_prefix and resource < prefix_end(v_prefix)
-               and resource > coalesce(request.cursor, '') and due_at <= caller.now
+               and resource > coalesce(request.cursor, '') and unindexed(due_at <= caller.now)
              order by resource limit request.limit + 1)) page));
 end $$;

@@ -20,6 +20,7 @@ declare
     v_cap bigint;
     v_per_minute integer;
     v_burst integer;
+    v_completion_recorded boolean;
     v_unused boolean; -- An assignment costs a fraction of `perform`.
 begin
     if call.has_receipt then
@@ -52,7 +53,7 @@ begin
     end if;
 
     if request.outcome is not null then
-        perform record_outcome(call.project_id, request);
+        v_completion_recorded := record_outcome(call.project_id, request);
     end if;
     if v_is_awaited then
         select * into res from resources where project_id = call.project_id and name = v_resource;
@@ -62,7 +63,7 @@ begin
     end if;
     v_unused := write_receipt(call, request.request_id, v_now, request.lease_id);
     return reply_of(case when v_cap is not null then units_left(call.project_id, v_now, v_cap) end, v_per_minute, v_burst,
-                    p_released => (request.outcome, null, false)::released);
+                    p_released => (request.outcome, v_completion_recorded, null, false)::released);
 end $$;
 
 -- Answers a release that ended no lease: a refusal, a replay, or a lease that had ended by `p_now`.
@@ -78,10 +79,10 @@ declare
 begin
     if (opened.refusal).refused then
         return opened.refusal;
-    elsif v_receipt.fingerprint <> call.fingerprint then
+    elsif is_another_request(v_receipt, call) then
         return refuse_reused_request(caller);
     elsif v_receipt.request_id is not null then
-        return answer(caller, p_released => (lease.outcome, null, true)::released);
+        return answer(caller, p_released => (lease.outcome, is_completion_recorded(lease), null, true)::released);
     elsif v_reason is null then
         -- What stood in the way has gone since, such as a suspension.
         return release(call, request);
@@ -98,5 +99,5 @@ begin
     if v_reason = 'revoked' then
         perform free_slot(res, caller, request.lease_id);
     end if;
-    return answer(caller, p_released => (null, v_reason, false)::released);
+    return answer(caller, p_released => (null, null, v_reason, false)::released);
 end $$;

@@ -21,7 +21,7 @@ begin
         set end_reason = coalesce(end_reason, 'released'), ended_at = coalesce(ended_at, caller.now),
             holds_slot = false, slot_free_at = caller.now
         where ctid = any (array(select row_id from named where refusal is null and coalesce(reason = 'revoked', true)))
-          and holds_slot and (slot_free_at is null or slot_free_at > caller.now)
+          and unindexed(holds_slot) and (slot_free_at is null or slot_free_at > caller.now)
         returning resource)
     select json_agg(json_build_object(
                'lease_id', lease_id,

@@ -19,7 +19,7 @@ begin
         return opened.refusal;
     end if;
     if v_replayed then
-        if v_receipt.fingerprint <> call.fingerprint or v_receipt.filled_input <> v_ttl_seconds then
+        if is_another_request(v_receipt, call) or v_receipt.filled_input <> v_ttl_seconds then
             return refuse_reused_request(caller);
         end if;
     elsif not caller.free_renewals then

@@ -11,7 +11,7 @@ begin
         return opened.refusal;
     end if;
     update api_keys set revoked_at = coalesce(revoked_at, caller.now)
-    where project_id = call.project_id and id = request.key_id returning * into api_key;
+    where id = request.key_id returning * into api_key;
     if (opened.api_key).revoked_at is null then
         perform audit(call.project_id, actor_of(call), 'key.revoke', null, key_detail(key_json(api_key, caller)));
     end if;

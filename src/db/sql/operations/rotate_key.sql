@@ -17,14 +17,14 @@ begin
         return refuse(caller, 'NOT_FOUND', 'that key has expired or was revoked; make a new one instead');
     end if;
     v_reply := add_key(caller, request.new_key_id, request.secret_hash, api_key.name, api_key.role, api_key.prefix,
-                       nullif(v_expires_at, 'infinity'));
+                       nullif(v_expires_at, 'infinity'), family_of(api_key));
     if not v_reply.refused then
         update api_keys
         set original_expires_at = v_expires_at,
             revoked_at = case when request.overlap_seconds = 0 then caller.now end,
             expires_at = case when request.overlap_seconds = 0 then expires_at
                               else least(expires_at, caller.now + seconds(request.overlap_seconds)) end
-        where project_id = call.project_id and id = request.key_id;
+        where id = request.key_id;
         perform audit(call.project_id, actor_of(call), 'key.rotate', null, key_detail(v_reply.body)
             || jsonb_build_object('previous_key_id', request.key_id, 'overlap_seconds', request.overlap_seconds));
     end if;

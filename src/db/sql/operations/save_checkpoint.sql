@@ -17,7 +17,7 @@ declare
 begin
     if (opened.refusal).refused then
         return opened.refusal;
-    elsif v_receipt.fingerprint <> call.fingerprint then
+    elsif is_another_request(v_receipt, call) then
         return refuse_reused_request(caller);
     elsif not is_whole_exclusive(lease.mode, lease.paths) then
         return refuse(caller, 'INVALID_REQUEST',

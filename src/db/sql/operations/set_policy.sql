@@ -32,15 +32,21 @@ declare
     res resources := lock_resource(call.project_id, request.resource);
     caller standing := read_standing(call);
     v_before json := policy_json(res, request.resource);
+    v_is_new boolean := not is_kept(res) and coalesce(
+        request.capacity, request.max_hold_seconds, request.lock_delay_seconds, request.expect_every_seconds) is not null;
     v_unpins boolean;
 begin
     if caller.refusal is not null then
         perform discard_if_unused(res);
         return refuse_caller(caller);
     end if;
-    if caller.monthly_units is not null and not is_kept(res)
-       and coalesce(request.capacity, request.max_hold_seconds, request.lock_delay_seconds,
-                    request.expect_every_seconds) is not null then
+    if v_is_new and strpos(res.name, '*') > 0 and res.last_token = 0 then
+        perform discard_if_unused(res);
+        return refuse(caller, 'INVALID_REQUEST',
+                      'a policy is for one name, and * is no pattern; set one on each name in full. '
+                      'If a name really has a *, acquire it once first', 'resource');
+    end if;
+    if v_is_new and caller.monthly_units is not null then
         -- Policies cost no units and are kept for good. The lock makes the count exact.
         perform from projects where id = call.project_id for no key update;
         if exists (select from names_with_policy(call.project_id, '', 1000) offset 999) then

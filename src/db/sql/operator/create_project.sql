@@ -21,7 +21,7 @@ end $$;
 create function refuse_plan(p_plan text) returns reply
 language sql as $$
     select refuse(null, 'INVALID_REQUEST',
-                  format('there is no plan %s; the plans are %s', to_json(p_plan), string_agg(name, ', ' order by name)),
+                  format('there is no plan %s; the plans are %s', to_json(p_plan), string_agg(name, ', ' order by name collate "C")),
                   'plan')
     from plans
 $$;

@@ -3,10 +3,9 @@ create function list_projects(p_id_or_name text, p_after uuid, p_limit integer) 
 language sql as $$
     select coalesce(json_agg(project), '[]') from (
         select id as project_id, name, plan, created_at, suspended_at is not null as suspended,
-               (select coalesce(sum(units), 0) from usage
-                where usage.project_id = projects.id and period = utc_month(clock())) as units_used
+               (sum_usage(id, clock())).units as units_used
         from projects
         where deleted_at is null and id > p_after
-          and (p_id_or_name is null or name = p_id_or_name or id::text = lower(p_id_or_name))
+          and (p_id_or_name is null or name = p_id_or_name or id::text = lower(p_id_or_name collate "C"))
         order by id limit p_limit) project
 $$;

@@ -42,5 +42,5 @@ begin
                 'keys', array(select json_build_object('key_id', api_key.id, 'name', api_key.name, 'role', role)
                               from api_keys api_key where project_id = project.id and key_status(api_key, v_now) = 'ACTIVE'
                               order by created_at, api_key.id))
-            from projects project where deleted_at is null order by name, id));
+            from projects project where deleted_at is null order by name collate "C", id));
 end $$;

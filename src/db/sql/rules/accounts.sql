@@ -6,7 +6,7 @@ declare
     v_hash bytea := sha256(convert_to(p_subject, 'UTF8'));
 begin
     -- A window that began while the clock was ahead would never end.
-    delete from throttles where subject_hash = v_hash and resets_at > v_now + p_window + interval '1 minute';
+    delete from throttles where subject_hash = v_hash and unindexed(resets_at > v_now + p_window + interval '1 minute');
     insert into throttles as used (subject_hash, count, resets_at) values (v_hash, 1, v_now + p_window)
     on conflict (subject_hash) do update
     set count = case when used.resets_at <= v_now then 1 else used.count + 1 end,
@@ -47,11 +47,15 @@ language sql stable as $$
     select project_id from project_members where account_id = p_account
 $$;
 
-create function count_free_projects(p_account uuid) returns bigint
+-- Without the deleted ones.
+create function owned_projects(p_account uuid) returns setof projects
 language sql stable as $$
-    select count(*) from project_owners ownership join projects project on project.id = ownership.project_id
-    where ownership.account_id = p_account and project.deleted_at is null and project.plan = 'free'
+    select * from projects
+    where id = any (array(select project_id from project_owners where account_id = p_account)) and deleted_at is null
 $$;
+
+create function count_free_projects(p_account uuid) returns bigint
+language sql stable as $$ select count(*) from owned_projects(p_account) where plan = 'free' $$;
 
 -- Makes a project for a locked account. The operator's have no owner and no cap.
 create function add_project(
@@ -66,9 +70,11 @@ begin
     if account.email is null then
         return create_project(p_project, p_name, 'unlimited', p_key, p_secret_hash);
     end if;
-    select count(*) into v_others
-    from project_owners ownership join projects project on project.id = ownership.project_id
-    where ownership.account_id = account.id and project.deleted_at is null and project.plan <> 'free';
+    if exists (select from owned_projects(account.id) where suspended_at is not null) then
+        return refuse(null, 'FORBIDDEN', 'this account has a suspended project, so it can make no other; '
+                                         'ask the operator of the service', 'project');
+    end if;
+    select count(*) into v_others from owned_projects(account.id) where plan <> 'free';
     if count_free_projects(account.id) >= p_free_projects then
         return refuse(null, 'FORBIDDEN', format(
             'this account has reached its limit of free projects (%s); upgrade or delete one first', p_free_projects),
@@ -90,12 +96,10 @@ create function project_json(project projects, p_account uuid) returns json
 language sql as $$
     select json_build_object(
         'project_id', project.id, 'name', project.name, 'plan', project.plan, 'suspended', project.suspended_at is not null,
-        'owner', (select account.email from project_owners ownership join accounts account on account.id = ownership.account_id
-                  where ownership.project_id = project.id),
+        'owner', email_of(owner_of(project.id)),
         'access', project_access(project.id, p_account),
         'member_count', (select count(*) from project_members where project_id = project.id),
-        'units_used', (select coalesce(sum(units), 0) from usage
-                       where project_id = project.id and period = (select utc_month(clock()))),
+        'units_used', (sum_usage(project.id, clock())).units,
         'units_limit', (select monthly_units from plans where name = project.plan),
         'customer', (select json_build_object('id', id, 'status', status, 'renews_at', renews_at, 'ends_at', ends_at)
                      from stripe_customers where project_id = project.id))

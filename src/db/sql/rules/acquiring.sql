@@ -10,7 +10,7 @@ begin
         v_reply := refuse_caller(caller);
     elsif v_receipt.request_id is null then
         v_reply := decide_acquire(call, request, res, caller);
-    elsif v_receipt.fingerprint <> call.fingerprint or v_receipt.filled_input <> request.capacity then
+    elsif is_another_request(v_receipt, call) or v_receipt.filled_input <> request.capacity then
         v_reply := refuse_reused_request(caller);
     else
         perform settle(res, caller);
@@ -46,8 +46,8 @@ begin
             return case when charge(caller, 1) then refuse_completed(caller, v_done) else refuse_over_quota(caller) end;
         end if;
     end if;
-    if res.queued_until is not null and claim_of(call, request.request_id) is not null then
-        v_place := held_place(res, claim_of(call, request.request_id), waiter_of(call));
+    if res.queued_until is not null and (request.request_id is not null or call.waiter_id is not null) then
+        v_place := held_place(call, request);
     end if;
     if request.mode = 'shared' or request.paths is not null then
         return acquire_cover(call, request, res, caller, v_place);
@@ -81,7 +81,7 @@ begin
         where project_id = res.project_id and name = res.name returning * into res;
         perform wake(res, caller);
     elsif p_place is not null and res.pinned_capacity is null and res.unpinned_at is not null
-          and queued_before(res, claim_of(call, request.request_id), res.unpinned_at) then
+          and queued_before(call, request, res.unpinned_at) then
         if request.mode = 'semaphore' then
             v_capacity := res.capacity;
         else

@@ -4,8 +4,8 @@ language plpgsql stable as $$
 begin
     if p_key is not null then
         return jsonb_build_object('kind', 'key', 'id', p_key,
-                                  'name', (select name from api_keys where project_id = p_project and id = p_key));
-    elsif p_account is null or exists (select from accounts where id = p_account and email is null) then
+                                  'name', (select name from api_keys where id = p_key));
+    elsif p_account is null or is_operator(p_account) then
         return jsonb_build_object('kind', 'operator', 'id', null, 'name', 'operator');
     end if;
     return jsonb_build_object('kind', 'account', 'id', p_account,

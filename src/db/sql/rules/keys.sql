@@ -4,6 +4,9 @@ language sql immutable as $$
                 when api_key.expires_at <= p_now then 'EXPIRED' else 'ACTIVE' end
 $$;
 
+create function family_of(api_key api_keys) returns uuid
+language sql immutable as $$ select coalesce(api_key.family, api_key.id) $$;
+
 create function key_json(api_key api_keys, caller standing) returns json
 language sql stable as $$
     select json_build_object(
@@ -25,7 +28,7 @@ create function open_key(call call, p_key uuid, out caller standing, out api_key
 language plpgsql as $$
 begin
     caller := lock_keys(call);
-    select * into api_key from api_keys where project_id = call.project_id and id = p_key;
+    select * into api_key from api_keys where id = p_key and unindexed(project_id = call.project_id);
     if caller.refusal is not null then
         refusal := refuse_caller(caller);
     elsif not found then
@@ -37,7 +40,8 @@ end $$;
 
 -- Stores a key, unless it would have more reach than the caller's.
 create function add_key(
-    caller standing, p_id uuid, p_secret_hash text, p_name text, p_role text, p_prefix text, p_expires_at timestamptz
+    caller standing, p_id uuid, p_secret_hash text, p_name text, p_role text, p_prefix text, p_expires_at timestamptz,
+    p_family uuid default null
 ) returns reply
 language plpgsql as $$
 declare
@@ -53,7 +57,7 @@ begin
     end if;
     -- Keys that have ended make room, oldest first, so a project never stores more than 1,000.
     if (select count(*) from api_keys where project_id = caller.project_id) >= 1000 then
-        delete from api_keys where project_id = caller.project_id and id = (
+        delete from api_keys where id = (
             select old.id from api_keys old
             where old.project_id = caller.project_id and key_status(old, caller.now) <> 'ACTIVE'
             order by old.created_at limit 1);
@@ -61,8 +65,8 @@ begin
             return refuse(caller, 'FORBIDDEN', 'the project has 1,000 active keys; revoke one first');
         end if;
     end if;
-    insert into api_keys (project_id, id, name, role, prefix, secret_hash, created_at, expires_at)
-    values (caller.project_id, p_id, p_name, p_role, p_prefix, p_secret_hash, caller.now, p_expires_at)
+    insert into api_keys (project_id, id, name, role, prefix, secret_hash, created_at, expires_at, family)
+    values (caller.project_id, p_id, p_name, p_role, p_prefix, p_secret_hash, caller.now, p_expires_at, p_family)
     returning * into api_key;
     return answer(caller, key_json(api_key, caller));
 end $$;

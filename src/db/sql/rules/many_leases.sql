@@ -1,5 +1,4 @@
--- What the calls that name many leases share. Subqueries and row ids find the rows: a join that was
--- planned while a table was empty could read all of it.
+-- What the calls that name many leases share.
 
 -- Locks each lease's resource, and returns their rows in the order of the ids. An element is null if
 -- there is no such lease, or another call has the lock. Nothing waits, so the order cannot deadlock.

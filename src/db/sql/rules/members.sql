@@ -1,21 +1,25 @@
 -- Changes to a team lock accounts first, then the project, and write to the audit trail last.
 
+create function is_operator(p_account uuid) returns boolean
+language sql stable as $$ select exists (select from accounts where id = p_account and unindexed(email is null)) $$;
+
 -- `owner`, a member's role, or null for a stranger. The operator counts as every project's owner.
 create function project_access(p_project uuid, p_account uuid) returns text
 language sql stable as $$
-    select case when exists (select from project_owners where project_id = p_project and account_id = p_account)
-                  or exists (select from accounts where id = p_account and email is null) then 'owner'
-                else (select role from project_members where project_id = p_project and account_id = p_account) end
+    select case when owner_of(p_project) = p_account or is_operator(p_account) then 'owner'
+                else (select role from project_members where project_id = p_project and unindexed(account_id = p_account)) end
 $$;
 
 -- Locks a project, and refuses unless the account has that access by then. Null is the command line.
-create function lock_project(p_project uuid, p_account uuid, p_needed text) returns reply
+-- While the project is suspended, only the operator may change it, unless the change only takes access away.
+create function lock_project(p_project uuid, p_account uuid, p_needed text, p_only_removes boolean default false) returns reply
 language plpgsql as $$
 declare
     v_ranks text[] := array['reader', 'worker', 'admin', 'owner'];
     v_access text;
+    v_is_suspended boolean;
 begin
-    perform from projects where id = p_project and deleted_at is null for no key update;
+    select suspended_at is not null into v_is_suspended from projects where id = p_project and deleted_at is null for no key update;
     if found then
         v_access := case when p_account is null then 'owner' else project_access(p_project, p_account) end;
     end if;
@@ -23,6 +27,8 @@ begin
         return refuse(null, 'NOT_FOUND', 'there is no such project');
     elsif array_position(v_ranks, v_access) < array_position(v_ranks, p_needed) then
         return refuse(null, 'FORBIDDEN', 'your role in this project has changed, so nothing was done');
+    elsif v_is_suspended and p_account is not null and not is_operator(p_account) and not p_only_removes then
+        return refuse_suspended(null);
     end if;
     return answer(null, 'null');
 end $$;
@@ -53,17 +59,17 @@ create function write_membership(p_project uuid, p_account uuid, p_member uuid, 
 language plpgsql as $$
 declare
     v_email text := email_of(p_member);
-    v_before text := (select role from project_members where project_id = p_project and account_id = p_member);
+    v_before text := (select role from project_members where project_id = p_project and unindexed(account_id = p_member));
     v_withdrawn uuid[];
 begin
     if v_before is not distinct from p_role then
         return;
     elsif p_role is null then
-        delete from project_members where project_id = p_project and account_id = p_member;
+        delete from project_members where project_id = p_project and unindexed(account_id = p_member);
     elsif v_before is null then
         insert into project_members values (p_project, p_member, p_role, clock());
     else
-        update project_members set role = p_role where project_id = p_project and account_id = p_member;
+        update project_members set role = p_role where project_id = p_project and unindexed(account_id = p_member);
     end if;
     -- Someone who is no admin must not come back by an invitation that they sent as one.
     v_withdrawn := array(select id from invitations where project_id = p_project
@@ -86,7 +92,7 @@ begin
     end if;
     insert into project_owners (project_id, account_id) values (p_project, p_owner)
     on conflict (project_id) do update set account_id = excluded.account_id;
-    delete from project_members where project_id = p_project and account_id = p_owner;
+    delete from project_members where project_id = p_project and unindexed(account_id = p_owner);
     perform delete_invitations(array(
         select id from invitations where project_id = p_project and (email = email_of(p_owner) or invited_by = v_before)));
     perform audit_project(p_project, p_account, 'owner.change',

@@ -21,7 +21,7 @@ begin
         ('operator', state.paused_until),
         ('lost_commits', state.lost_at + seconds(p_seconds)),
         ('unconfirmed_history', case when state.doubt is not null then state.opened_at + seconds(p_seconds) end)
-    ) pauses (cause, until) where until is not null order by until desc, cause limit 1);
+    ) pauses (cause, until) where until is not null order by until desc, cause collate "C" limit 1);
 end $$;
 
 -- The pause that is in force for a name of this length, or for none if that is null. A roll call goes before

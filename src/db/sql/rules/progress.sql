@@ -45,8 +45,16 @@ begin
       and checkpoint_token is not null;
 end $$;
 
--- For a lease that has just been released with an outcome.
-create function record_outcome(p_project uuid, request release_request) returns void
+-- A shared lease, or one on some paths, covers only a part of the name's work. It cannot complete the whole.
+create function can_complete(lease leases) returns boolean
+language sql immutable as $$ select lease.mode = 'semaphore' or is_whole_exclusive(lease.mode, lease.paths) $$;
+
+-- For the reply to a release. Null unless the outcome was `completed`.
+create function is_completion_recorded(lease leases) returns boolean
+language sql immutable as $$ select case when lease.outcome = 'completed' then can_complete(lease) end $$;
+
+-- For a lease that has just been released with an outcome. Returns is_completion_recorded().
+create function record_outcome(p_project uuid, request release_request) returns boolean
 language plpgsql as $$
 declare
     lease leases;
@@ -54,11 +62,11 @@ begin
     update leases set outcome = request.outcome, result = request.result::json, failure = request.failure::json
     where project_id = p_project and id = request.lease_id returning * into strict lease;
     update resources
-    set last_completed_at = greatest(last_completed_at, case when lease.outcome = 'completed' then lease.ended_at end),
+    set last_completed_at = greatest(last_completed_at, case when is_completion_recorded(lease) then lease.ended_at end),
         last_failed_token = greatest(last_failed_token, case when lease.outcome = 'failed' then lease.token end)
     where project_id = p_project and name = lease.resource;
-    if lease.outcome <> 'completed' then
-        return;
+    if is_completion_recorded(lease) is not true then
+        return is_completion_recorded(lease);
     end if;
     perform delete_checkpoint(lease);
     -- A run's first completion stands.
@@ -68,6 +76,7 @@ begin
     on conflict (project_id, resource, run_id) do update set used_at = next_used_at(progress.used_at, lease.ended_at);
     update expectations set due_at = greatest(due_at, lease.ended_at + seconds(every_seconds))
     where project_id = p_project and resource = lease.resource;
+    return true;
 end $$;
 
 -- This and the next are null if there is none.
@@ -109,7 +118,8 @@ end $$;
 create function is_overdue(caller standing, p_name text) returns boolean
 language plpgsql stable as $$
 begin
-    return exists (select from expectations where project_id = caller.project_id and resource = p_name and due_at <= caller.now);
+    return exists (select from expectations where project_id = caller.project_id and resource = p_name
+                     and unindexed(due_at <= caller.now));
 end $$;
 
 -- Why an overdue job has no recent completion, as far as its leases tell.
@@ -120,6 +130,9 @@ declare
 begin
     return case
         when v_last ->> 'reason' = 'released' and v_last ->> 'outcome' is null then 'no_completion'
+        when not (select is_completion_recorded(lease) from leases lease
+                  where project_id = res.project_id and resource = res.name and token = (v_last ->> 'fencing_token')::bigint)
+            then 'no_completion'
         when (read_version(res.project_id, res.name, p_now)).active > 0 then 'running'
         when v_last ->> 'outcome' = 'failed' then 'failed'
         when v_last ->> 'reason' <> 'released' then 'lost'

@@ -31,7 +31,7 @@ begin
     if not has_queue(res) then
         return '{}';
     end if;
-    return array(select distinct place from present_tickets
+    return array(select distinct on (place) place from present_tickets
                  where project_id = res.project_id and resource = res.name
                  order by place limit greatest(slots.free, 1));
 end $$;
@@ -42,28 +42,34 @@ language sql immutable as $$
     select slots.free > 0 and (cardinality(p_head) < slots.free or coalesce(p_place <= p_head[slots.free], false))
 $$;
 
--- Calls with the same claim share a place. Null for a call that can have none.
-create function claim_of(call call, p_request_id text) returns text
-language sql stable as $$ select coalesce(p_request_id, call.waiter_id::text) $$;
+-- Calls with the same claim, from one key or its rotations, share a place. Null for a call that can have none.
+-- It stands for the project and the resource too, so that a search for it needs no other column.
+create function claim_of(call call, p_resource text, p_request_id text) returns bytea
+language sql stable as $$
+    select sha256(convert_to(call.project_id::text || p_resource || chr(10) || coalesce(p_request_id, call.waiter_id::text), 'UTF8'))
+$$;
+
+create function shares_place(p_claim bytea, p_key_family uuid, call call, p_resource text, p_request_id text) returns boolean
+language sql stable as $$ select p_claim = claim_of(call, p_resource, p_request_id) and is_callers(p_key_family, call) $$;
 
 -- A call that does not wait has a ticket too, if it keeps a place that its request_id had.
 create function waiter_of(call call) returns uuid
 language sql immutable as $$ select coalesce(call.waiter_id, call.new_lease_ids[1]) $$;
 
-create function held_place(res resources, p_claim text, p_waiter uuid) returns bigint
+create function held_place(call call, request acquire_request) returns bigint
 language plpgsql as $$
 begin
     return (select min(place) from (
         select place from tickets
-        where project_id = res.project_id and resource = res.name and claim = p_claim
-          and (waiter_id = p_waiter or lies_ahead(kept_until))
-        offset 0) own); -- offset 0 keeps min() from walking the whole queue by place
+        where shares_place(claim, key_family, call, request.resource, request.request_id)
+          and (waiter_id = waiter_of(call) or lies_ahead(kept_until))
+        offset 0) own); -- offset 0 keeps min() from walking every queue by place
 end $$;
 
-create function queued_before(res resources, p_claim text, p_time timestamptz) returns boolean
+create function queued_before(call call, request acquire_request, p_time timestamptz) returns boolean
 language sql stable as $$
     select exists (select from tickets
-                   where project_id = res.project_id and resource = res.name and claim = p_claim and queued_at < p_time)
+                   where shares_place(claim, key_family, call, request.resource, request.request_id) and queued_at < p_time)
 $$;
 
 -- Past the first thousand tickets it takes every place for held. Each waiter asks once a minute, under
@@ -84,8 +90,10 @@ declare
     v_first bigint;
     v_next bigint;
 begin
-    select min(place), coalesce(max(place), 0) + 1 into v_first, v_next
-    from tickets where project_id = res.project_id and resource = res.name;
+    select (select place from tickets where project_id = res.project_id and resource = res.name order by place limit 1),
+           coalesce((select place from tickets where project_id = res.project_id and resource = res.name
+                     order by place desc limit 1), 0) + 1
+    into v_first, v_next;
     if v_next - v_first >= 10000 then
         if (select count(distinct place) from present_tickets
             where project_id = res.project_id and resource = res.name) >= 10000 then
@@ -102,7 +110,6 @@ create function write_ticket(
 ) returns void
 language plpgsql as $$
 declare
-    v_claim text := claim_of(call, request.request_id);
     v_waiter uuid := waiter_of(call);
     v_wait_ms integer := coalesce(call.wait_ms, 0);
     v_now timestamptz := clock_timestamp();
@@ -113,13 +120,14 @@ declare
 begin
     with replaced as (
         delete from tickets
-        where project_id = res.project_id and resource = res.name and claim = v_claim
+        where shares_place(claim, key_family, call, res.name, request.request_id)
           and (waiter_id = v_waiter or not lies_ahead(present_until))
         returning queued_at, place)
     select coalesce(min(queued_at) filter (where place = p_place), v_now) into v_now from replaced;
-    insert into tickets (project_id, resource, place, waiter_id, claim, node_id, agent_id, unless_completed, run_id,
+    insert into tickets (project_id, resource, place, waiter_id, claim, key_family, node_id, agent_id, unless_completed, run_id,
                          lease_id, mode, paths, cover, waits_for, returns_by, queued_at, present_until, kept_until)
-    values (res.project_id, res.name, p_place, v_waiter, v_claim, call.node_id, request.agent_id,
+    values (res.project_id, res.name, p_place, v_waiter, claim_of(call, res.name, request.request_id), call.key_family,
+            call.node_id, request.agent_id,
             request.unless_completed, request.run_id, call.new_lease_ids[1], request.mode, request.paths, p_cover,
             p_obstacle, case when v_wait_ms = 0 then clock_timestamp() + interval '2 seconds' end,
             v_now, v_present_until, v_kept_until);
@@ -140,8 +148,7 @@ declare
     v_vacated record;
 begin
     for v_vacated in
-        delete from tickets
-        where project_id = call.project_id and resource = request.resource and claim = claim_of(call, request.request_id)
+        delete from tickets where shares_place(claim, key_family, call, request.resource, request.request_id)
         returning waiter_id, present_until
     loop
         if v_vacated.waiter_id <> waiter_of(call) and lies_ahead(v_vacated.present_until) then

@@ -21,17 +21,29 @@ create function write_receipt(
 language plpgsql as $$
 begin
     if p_request_id is not null then
-        insert into receipts (project_id, request_id, fingerprint, filled_input, lease_ids, is_grant, kept_from)
-        values (call.project_id, p_request_id, call.fingerprint, p_filled_input,
+        insert into receipts (project_id, request_id, key_family, fingerprint, filled_input, lease_ids, is_grant, kept_from)
+        values (call.project_id, p_request_id, call.key_family, call.fingerprint, p_filled_input,
                 coalesce(call.new_lease_ids, array[p_lease]), p_lease is null, p_now);
     end if;
     return found;
 end $$;
 
+-- A receipt or a place in a queue is for the key that made it, and its rotations. Those of release 0.1.1 name no key.
+create function is_callers(p_key_family uuid, call call) returns boolean
+language sql immutable as $$ select p_key_family is null or p_key_family is not distinct from call.key_family $$;
+
+-- Whether there is a receipt, and the call is no repeat of the request that it records.
+create function is_another_request(p_receipt receipts, call call) returns boolean
+language sql immutable as $$
+    select p_receipt.request_id is not null
+           and (p_receipt.fingerprint <> call.fingerprint or not is_callers(p_receipt.key_family, call))
+$$;
+
 create function refuse_reused_request(caller standing) returns reply
 language sql as $$
     select refuse(caller, 'REQUEST_ID_CONFLICT',
-                  'this request_id was used for another operation or other input; use a new one for each request')
+                  'this request_id was used by another key, or for another operation or other input; '
+                  'use a new one for each request, such as a UUID')
 $$;
 
 -- The refusal for a replayed grant of which a lease has ended; null while all are live.
@@ -43,7 +55,7 @@ declare
 begin
     select granted.id, lease.resource, coalesce(lease.end_reason, 'expired') as reason into v_ended
     from unnest(p_receipt.lease_ids) with ordinality granted (id, position)
-    left join leases lease on lease.project_id = caller.project_id and lease.id = granted.id
+    left join lateral (select * from leases where project_id = caller.project_id and id = granted.id offset 0) lease on true
     where lease.id is null or lease.end_reason is not null
     order by granted.position limit 1;
     if not found then

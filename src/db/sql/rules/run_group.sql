@@ -14,7 +14,7 @@ create type group_guard as (
 
 -- False if the server has changed, has lost a commit of the node's, or its clock has stepped back or has a
 -- step that the node does not know. The node must then check in.
--- It counts the marks itself, since a call of has_marks() would be planned anew for each group.
+-- It looks for the marks itself, since a call of has_marks() would be planned anew for each group.
 create function passes(guard group_guard) returns boolean
 language plpgsql as $$
 begin
@@ -22,8 +22,8 @@ begin
         select from recovery state
         where is_this_server(state, state.tableoid) and epoch = guard.epoch and stepped_micros = guard.stepped_micros
           and server_clock() >= guard.earliest_time
-          and (select count(*) from marks where node_id = guard.node_id and number = any (guard.earlier_marks))
-              = cardinality(guard.earlier_marks));
+          and true = all (select (select true from marks where node_id = guard.node_id and number = earlier)
+                          from unnest(guard.earlier_marks) earlier));
 end $$;
 
 -- A call with its request. The three commonest requests travel in binary, and the others as JSON.

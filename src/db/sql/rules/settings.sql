@@ -9,8 +9,14 @@ language sql as $$
         || set_config('client_min_messages', 'warning', true)
 $$;
 
--- The settings under which calls run, in the order of the two functions below. Calls use an index for
--- everything, and their plans are made once per connection, perhaps while the tables are still empty.
+-- A plan is made once for each connection, from statistics that may be missing or old. So the planner is
+-- given no choice: each statement can reach a table through one index only. A condition that would suit
+-- another index goes into this function, where the planner cannot see it.
+create function unindexed(p_condition boolean) returns boolean
+language sql immutable as $$ select case when p_condition then true else false end $$;
+
+-- The settings under which calls run, in the order of the two functions below. They leave the planner
+-- only that index.
 create function call_settings() returns text[]
 language sql immutable as $$ select array['@schema@, fencepost, pg_temp', 'force_generic_plan', 'off', 'off', 'off'] $$;
 

@@ -158,7 +158,7 @@ create function free_slot(res resources, caller standing, p_lease uuid) returns 
 language plpgsql as $$
 begin
     update leases set holds_slot = false, slot_free_at = caller.now
-    where project_id = res.project_id and id = p_lease and holds_slot;
+    where project_id = res.project_id and id = p_lease and unindexed(holds_slot);
     if found then
         perform wake(res, caller);
     end if;

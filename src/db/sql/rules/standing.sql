@@ -6,7 +6,8 @@ language sql stable as $$
     select case when project_is_suspended then 'suspended' end, role = 'admin', prefix, expires_at,
            token_floor, monthly_units, free_renewals, calls_per_minute, burst_calls
     from api_keys
-    where project_id = p_project and id = p_key and project_exists and revoked_at is null and (expires_at <= p_now) is not true
+    where id = p_key and unindexed(project_id = p_project) and project_exists
+      and revoked_at is null and (expires_at <= p_now) is not true
 $$;
 
 create function read_standing(call call) returns standing
@@ -38,12 +39,15 @@ begin
     return caller;
 end $$;
 
+create function refuse_suspended(caller standing) returns reply
+language sql as $$ select refuse(caller, 'FORBIDDEN', 'this project is suspended; ask the operator of the service') $$;
+
 create function refuse_caller(caller standing) returns reply
 language plpgsql as $$
 begin
     caller.monthly_units := null;
     if caller.refusal = 'suspended' then
-        return refuse(caller, 'FORBIDDEN', 'this project is suspended; ask the operator of the service');
+        return refuse_suspended(caller);
     end if;
     return refuse(caller, 'UNAUTHORIZED', 'the API key has expired or was revoked; use a current one');
 end $$;

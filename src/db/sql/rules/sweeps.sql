@@ -120,8 +120,7 @@ begin
     return v_work;
 end $$;
 
--- Deletes locked resources that have no leases, unless they have a policy or progress. Subqueries find
--- the rows: a join that was planned while a table was empty could read all of it.
+-- Deletes locked resources that have no leases, unless they have a policy or progress.
 create function forget_resources(p_emptied resources[], p_now timestamptz) returns void
 language plpgsql as $$
 declare
@@ -196,8 +195,9 @@ begin
             array['tickets', 'receipts', 'progress', 'expectations', 'leases', 'resources', 'usage', 'audit_entries',
                   'project_ttls', 'remembered_ttls']
         loop
-            execute format('delete from %1$I where ctid = any (array(select ctid from %1$I where project_id = $1 limit 1000))',
-                           v_table) using v_project;
+            execute format('delete from %1$I where ctid = any (array(select ctid from %1$I where project_id = $1 %2$s limit 1000))',
+                           v_table, case when v_table = 'leases' then 'and token > 0' end) -- for leases_history
+            using v_project;
             get diagnostics v_deleted = row_count;
             v_work := v_work + v_deleted;
             if v_work >= 1000 then

@@ -119,7 +119,7 @@ end $$;
 create function restore_rises(p_node uuid, p_rises jsonb) returns void
 language plpgsql as $$
 declare
-    v_kept_below bigint := (select min(number) from marks where node_id = p_node);
+    v_kept_below bigint := (select number from marks where node_id = p_node order by number limit 1);
     v_rise record;
 begin
     for v_rise in

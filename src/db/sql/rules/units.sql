@@ -1,62 +1,113 @@
 create function reserve_limit(caller standing) returns bigint
 language sql immutable as $$ select (caller.monthly_units + 9) / 10 $$;
 
-create function units_left(p_project uuid, p_now timestamptz, p_cap bigint) returns bigint
-language plpgsql stable as $$
-begin
-    return (select greatest(p_cap - coalesce(sum(units), 0), 0)
-            from usage where project_id = p_project and period = utc_month(p_now));
-end $$;
-
 -- A cap is exact because one row counts it. Without a cap, backends keep out of each other's way.
 create function usage_stripe(p_cap bigint) returns integer
 language sql stable as $$ select case when p_cap is null then 1 + pg_backend_pid() % 64 else 0 end $$;
 
--- Returns the units left, or 0 with no cap. Null, with nothing changed, if they do not fit or the
--- month has no row yet.
+-- While a snapshot is open, as during a dump, Postgres keeps every old version of a row. So a usage row's
+-- key ends in a number that rises with its count, and statements read the index from that end. They
+-- then pass no more than this many old versions.
+create function usage_generation(p_units bigint) returns bigint
+language sql immutable as $$ select p_units / 64 $$;
+
+-- The month's totals, from this stripe up. It skips from stripe to stripe, past their old versions.
+create function sum_usage(
+    p_project uuid, p_now timestamptz, p_lowest_stripe integer default 0, out units bigint, out reserve_units bigint
+)
+language plpgsql stable as $$
+declare
+    v_period date := utc_month(p_now);
+    v_stripe integer := 65;
+    v_units bigint;
+    v_reserve_units bigint;
+begin
+    units := 0;
+    reserve_units := 0;
+    while v_stripe > p_lowest_stripe loop
+        select stripe, used.units, used.reserve_units into v_stripe, v_units, v_reserve_units from usage used
+        where project_id = p_project and period = v_period and stripe >= p_lowest_stripe and stripe < v_stripe
+        order by stripe desc, generation desc limit 1;
+        exit when not found;
+        units := units + v_units;
+        reserve_units := reserve_units + v_reserve_units;
+    end loop;
+end $$;
+
+create function units_left(p_project uuid, p_now timestamptz, p_cap bigint) returns bigint
+language sql stable as $$ select greatest(p_cap - (sum_usage(p_project, p_now)).units, 0) $$;
+
+-- Returns the units left, or 0 with no cap. Null, with nothing changed, if they do not fit, the month has
+-- no row yet, or another call has just moved the row to its next generation.
 create function add_units(p_project uuid, p_now timestamptz, p_cap bigint, p_units integer) returns bigint
 language plpgsql as $$
 declare
     v_period date := utc_month(p_now);
     v_day integer := utc_day(p_now);
+    v_stripe integer := usage_stripe(p_cap);
     v_allowance bigint;
     v_left bigint;
 begin
-    if p_cap is null then
-        update usage set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units
-        where project_id = p_project and period = v_period and stripe = usage_stripe(null);
-        return case when found then 0::bigint end;
+    if p_cap is not null then
+        -- Units spent this month on an uncapped plan count against the cap too.
+        v_allowance := p_cap - (sum_usage(p_project, p_now, 1)).units;
     end if;
-    -- Units spent this month on an uncapped plan count against the cap too.
-    select p_cap - coalesce(sum(units), 0) into v_allowance
-    from usage where project_id = p_project and period = v_period and stripe > 0;
-    update usage set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units
-    where project_id = p_project and period = v_period and stripe = 0 and units + p_units <= v_allowance
-    returning v_allowance - units into v_left;
+    update usage
+    set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units,
+        generation = usage_generation(units + reserve_units + p_units)
+    where project_id = p_project and period = v_period and stripe = v_stripe
+      and generation = (select generation from usage where project_id = p_project and period = v_period and stripe = v_stripe
+                        order by generation desc limit 1)
+      and (units + p_units > v_allowance) is not true
+    returning coalesce(v_allowance - units, 0) into v_left;
     return v_left;
+end $$;
+
+-- Locks the caller's usage row, making it if need be.
+create function lock_usage(caller standing) returns usage
+language plpgsql as $$
+declare
+    v_row usage;
+begin
+    for attempt in 1..2 loop
+        select * into v_row from usage
+        where project_id = caller.project_id and period = utc_month(caller.now) and stripe = usage_stripe(caller.monthly_units)
+        order by generation desc limit 1 for update;
+        if found then
+            return v_row;
+        end if;
+        -- The key would not refuse a second row once the first has moved on, so those who make one take turns.
+        perform pg_advisory_xact_lock(1718644324, uuid_hash(caller.project_id));
+    end loop;
+    insert into usage (project_id, period, stripe)
+    values (caller.project_id, utc_month(caller.now), usage_stripe(caller.monthly_units)) returning * into v_row;
+    return v_row;
 end $$;
 
 -- Charges units, or returns false and changes nothing.
 create function charge(caller standing, p_units integer, p_may_use_reserve boolean default false)
 returns boolean
 language plpgsql as $$
+declare
+    v_row usage;
 begin
-    for attempt in 1..2 loop
-        if add_units(caller.project_id, caller.now, caller.monthly_units, p_units) is not null then
-            return true;
-        end if;
-        exit when attempt = 2;
-        insert into usage (project_id, period, stripe)
-        values (caller.project_id, utc_month(caller.now), usage_stripe(caller.monthly_units))
-        on conflict do nothing;
-    end loop;
-    if not p_may_use_reserve then
+    if add_units(caller.project_id, caller.now, caller.monthly_units, p_units) is not null then
+        return true;
+    elsif caller.monthly_units is not null and not p_may_use_reserve
+          and units_left(caller.project_id, caller.now, caller.monthly_units) < p_units then
+        return false;
+    end if;
+    v_row := lock_usage(caller);
+    if add_units(caller.project_id, caller.now, caller.monthly_units, p_units) is not null then
+        return true;
+    elsif not p_may_use_reserve then
         return false;
     end if;
     update usage
     set reserve_units = reserve_units + p_units,
-        units_by_day[utc_day(caller.now)] = units_by_day[utc_day(caller.now)] + p_units
-    where project_id = caller.project_id and period = utc_month(caller.now) and stripe = 0
+        units_by_day[utc_day(caller.now)] = units_by_day[utc_day(caller.now)] + p_units,
+        generation = usage_generation(units + reserve_units + p_units)
+    where project_id = v_row.project_id and period = v_row.period and stripe = v_row.stripe and generation = v_row.generation
       and reserve_units + p_units <= reserve_limit(caller);
     return found;
 end $$;

@@ -18,7 +18,8 @@ begin
     end if;
     delete from uptime_periods where began_at > v_now;
     update uptime_periods set ended_at = v_now
-    where began_at = (select max(began_at) from uptime_periods) and ended_at >= v_now - shortest_gap();
+    where began_at = (select began_at from uptime_periods order by began_at desc limit 1)
+      and ended_at >= v_now - shortest_gap();
     if not found then
         insert into uptime_periods values (v_now, v_now) on conflict do nothing;
         delete from uptime_periods where began_at <= (select began_at from uptime_periods order by began_at desc offset 1000 limit 1);

@@ -113,7 +113,7 @@ end $$;
 create function lease_json(lease leases, caller standing, p_named boolean) returns json
 language sql stable as $$
     select json_build_object(
-        'status', upper(coalesce(end_reason_at(lease, caller.now), 'active')),
+        'status', upper(coalesce(end_reason_at(lease, caller.now), 'active') collate "C"),
         'lease_id', case when p_named or caller.is_admin then lease.id end,
         'resource', lease.resource, 'agent_id', lease.agent_id, 'fencing_token', lease.token::text,
         'slot', shown_slot(lease.slot, lease.cover), 'mode', lease.mode, 'capacity', lease.capacity, 'paths', lease.paths,

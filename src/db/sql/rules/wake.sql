@@ -38,6 +38,10 @@ end $$;
 create function notify_nodes(res resources, p_waiters uuid[], p_available boolean, p_changed boolean default false) returns void
 language plpgsql as $$
 begin
+    -- Another database of the server can fill the queue. The commit would then fail, and with it the whole group.
+    if pg_notification_queue_usage() >= 0.5 then
+        return;
+    end if;
     -- The commit takes a lock for the notification, and a failure there would fail the whole group.
     perform set_config('lock_timeout', '4s', true), pg_notify('fencepost_wake', json_build_object(
         'project_id', res.project_id, 'resource', res.name,

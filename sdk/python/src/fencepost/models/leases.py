@@ -99,6 +99,8 @@ class Release:
     lease_id: str
     reason: str | None = None
     outcome: str | None = None
+    completion_recorded: bool | None = None
+    """With `completed`: false for a shared lease or one on paths, which cannot complete a name."""
     replayed: bool
 
 

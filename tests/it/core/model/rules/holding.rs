@@ -40,7 +40,10 @@ impl Model {
             return json!({"status": "NOT_ACTIVE", "reason": ended});
         }
         (lease.ended, lease.ended_at, lease.outcome) = (Some("released"), Some(self.now), outcome);
-        if outcome == Some("completed") {
+        let scope = &lease.terms.scope;
+        let is_whole = !scope.is_shared_or_has_paths() || scope.is_whole_and_exclusive();
+        let completes = (outcome == Some("completed")).then_some(is_whole);
+        if completes == Some(true) {
             let progress = self
                 .runs
                 .entry((lease.resource, lease.terms.run))
@@ -50,7 +53,7 @@ impl Model {
             let resource = self.resources.entry(lease.resource).or_default();
             resource.last_completed_at = resource.last_completed_at.max(Some(self.now));
         }
-        json!({"status": "RELEASED", "outcome": outcome})
+        json!({"status": "RELEASED", "outcome": outcome, "completion_recorded": completes})
     }
 
     /// Unlike a single release, one that finds its lease released records no other lease's expiry.

@@ -1,0 +1,173 @@
+-- One expression on each line. They run in order, in one transaction, and each is measured.
+-- A note after one says why its cost may grow with the data. It must still not depend on the statistics.
+
+-- The life of a lease.
+op('acquire', '{"resource": "job"}', 'a')
+op('acquire', '{"resource": "job", "has_receipt": true}', 'a')
+op('renew', '{"lease": "a", "ttl_seconds": 90, "metadata": "{}"}', 'renewal')
+op('save_checkpoint', '{"lease": "a", "data": "1"}', 'checkpoint')
+op('drop_checkpoint', '{"lease": "a"}')
+op('save_checkpoint', '{"lease": "a", "data": "2"}')
+op('verify', jsonb_build_object('resource', 'job', 'fencing_token', next_token(0, clock(), 0)))
+op('get_lease', '{"lease": "a"}')
+op('status', '{"resource": "job"}')
+op('acquire', '{"resource": "job"}', 'denied')
+op('history', '{"resource": "job"}')
+op('release', '{"lease": "a", "outcome": "failed"}', 'release')
+op('release', '{"lease": "a", "outcome": "failed", "has_receipt": true}', 'release')
+op('renew', '{"lease": "a"}')
+op('acquire', '{"resource": "job", "unless_completed": true}', 'b')
+op('release', '{"lease": "b", "outcome": "completed"}')
+op('acquire', '{"resource": "job", "unless_completed": true}', 'completed')
+op('clear_progress', '{"resource": "job"}')
+
+-- Queues and watchers.
+op('acquire', '{"resource": "job"}', 'c')
+op('acquire', '{"resource": "job", "wait_ms": 60000}', 'd')
+op('acquire', '{"resource": "job", "wait_ms": 60000, "waiter": "a copy"}', 'd')
+op('acquire', '{"resource": "job", "wait_ms": 0}', 'd')
+op('wait', '{"resource": "job", "wait_ms": 60000}', 'watcher')
+op('wait', jsonb_build_object('resource', 'job', 'wait_ms', 60000, 'changed_since', (read_version(id('project'), 'job', clock())).version), 'observer')
+op('charge_wait')
+op('status', '{"resource": "job"}')
+peek_queue(id('project'), 'job')
+peek_status(id('project'), 'job', '')
+op('release', '{"lease": "c"}')
+op('acquire', '{"resource": "job", "wait_ms": 60000}', 'd')
+op('acquire', '{"resource": "crowd", "wait_ms": 60000}', 'late')
+op('acquire', '{"resource": "crowd", "wait_ms": 60000}', 'late')
+op('leave_queue', '{"resource": "crowd", "wait_ms": 0}', 'late')
+op('status', '{"resource": "crowd"}') -- counts the queue
+op('acquire', '{"resource": "crowd", "wait_ms": 0}', 'late') -- counts the first 1,000 places
+
+-- Ends by revocation and by time.
+op('revoke_lease', '{"lease": "d"}')
+op('acquire', '{"resource": "job"}', 'blocked')
+op('revoke_lease', '{"lease": "d", "immediate": true}')
+op('acquire', '{"resource": "job"}', 'e')
+set_config('test.shift', '2 minutes', true)
+op('acquire', '{"resource": "job"}', 'f')
+
+-- Paths, semaphores and policies.
+op('acquire', '{"resource": "tree", "paths": ["src"]}', 'g')
+op('acquire', '{"resource": "tree", "mode": "shared", "wait_ms": 60000}', 'h')
+op('acquire', '{"resource": "tree", "paths": ["src/a"]}', 'in the way')
+op('conflicts', '{"resource": "tree", "paths": ["src"]}')
+peek_queue(id('project'), 'tree')
+op('release', '{"lease": "g"}')
+op('set_policy', '{"resource": "pool", "expect_every_seconds": 1}')
+op('acquire', '{"resource": "pool", "mode": "semaphore", "capacity": null}', 'i')
+op('acquire', '{"resource": "pool", "mode": "semaphore", "capacity": null, "wait_ms": 60000}', 'j')
+op('update_policy', '{"resource": "pool", "capacity": null, "named": ["capacity"]}')
+op('acquire', '{"resource": "pool", "mode": "semaphore", "capacity": null, "wait_ms": 60000}', 'j')
+op('get_policy', '{"resource": "pool"}')
+set_config('test.shift', '150 seconds', true)
+op('project_metrics', '{"prefix": "pool"}')
+op('project_metrics', '{}') -- lists up to 5,000 names
+report_overdue_jobs(10)
+op('delete_policy', '{"resource": "pool"}')
+
+-- Many leases.
+op('acquire_batch', '{"resources": ["x", "y"]}', 'batch')
+op('acquire_batch', '{"resources": ["x", "y"]}', 'batch')
+op('acquire_batch', '{"resources": ["x", "z"]}', 'denied batch')
+op('renew_many', jsonb_build_object('lease_ids', array[id('batch1'), id('batch2'), id('e')], 'ttl_seconds', 120))
+op('release_many', jsonb_build_object('lease_ids', array[id('batch1'), id('batch2'), id('e')]))
+
+-- Lists, keys and usage.
+op('list_leases', '{}')
+op('list_resources', '{"prefix": "other/"}')
+op('list_resources', '{"overdue": true}')
+op('list_audit', '{}')
+op('list_keys', '{}')
+op('get_usage')
+op('confirm_key')
+op('create_key', jsonb_build_object('name', '', 'role', 'worker', 'new_key_id', id('new key'), 'secret_hash', ''))
+op('rotate_key', jsonb_build_object('key_id', id('new key'), 'overlap_seconds', 0, 'new_key_id', id('next key'), 'secret_hash', ''))
+op('revoke_key', jsonb_build_object('key_id', id('next key')))
+find_key(id('key'))
+existing_keys(array[id('key')])
+
+-- The console.
+browse_resources(id('project'), 'job', 'failed', 'j', 1) -- looks through up to 5,000 names, and counts up to 10,000 leases
+browse_resources(id('project'), '', 'all', 'other/', 1) -- counts up to 10,000 leases and waiters
+browse_resources(id('project'), '', 'held', '', 1) -- the same
+browse_resources(id('project'), '', 'queued', 'd', 1) -- the same
+browse_resources(id('project'), '', 'overdue', '', 1) -- the same
+last_outcome_is_failed(read_standing(id('project'), null), 'job')
+inspect_resource(id('project'), 'job', 9007199254740992, 1) -- reads the last 1,000 leases
+inspect_progress(id('project'), 'job', null)
+inspect_lease(id('project'), id('f'))
+usage_by_day(id('project'))
+claim_form(hash('form'), hash('browser'))
+claim_form(hash('form'), hash('browser'))
+settle_form(hash('form'), '')
+
+-- Accounts, teams and billing.
+request_link('you@example.com', 'new', 'client', 5, 5, null)
+claim_mail(hash('mailed link'), 60)
+settle_mail(id('mail'), 60)
+issue_link(hash('link'), 'you@example.com', 60)
+find_link(hash('link'))
+redeem_link(hash('link'), hash('session'), 60, null, null, null, 3)
+find_session(hash('session'))
+create_own_project(id('owner of project'), id('second'), 'second', id('second key'), '', 3)
+charge(read_standing(id('second'), null), 1001, true)
+list_own_projects(id('owner of project'), nil_uuid(), 10)
+find_own_project(id('project'), id('owner of project'))
+rename_project(id('second'), id('owner of project'), 'renamed')
+invite(id('second'), id('owner of project'), 'you@example.com', 'admin', 10, 60)
+revoke_invitation(id('second'), id('owner of project'), (select id from invitations where project_id = id('second')))
+find_invitation(hash('project'))
+accept_invitation(hash('project'), hash('new session'), 60)
+add_member(id('second'), 'you@example.com', 'reader')
+list_team(id('second'))
+change_member(id('second'), id('owner of project'), (select id from accounts where email = 'you@example.com'), 'admin')
+transfer_project(id('second'), id('owner of project'), (select id from accounts where email = 'you@example.com'), 3)
+set_owner(id('second'), 'you@example.com')
+claim_checkout(id('second'))
+release_checkout(id('second'))
+add_customer(id('second'), 'customer')
+claim_customer('customer')
+apply_reading('customer', 1, true, 'active', null, null)
+has_subscription(id('second'))
+warn_of_quotas(nil_uuid()) -- a batch of 2,000 projects
+end_sessions(hash('session'), id('owner of project'))
+preview_account_deletion(id('owner of project'))
+delete_account((select id from accounts where email = 'you@example.com'))
+claim_customer(null)
+forget_customer('customer')
+
+-- The operator.
+create_project(id('third'), 'third', 'free', id('third key'), '')
+change_project(id('third'), 'pro', true, false)
+set_plan('new', 1, null, null, false) -- changes the keys of each project on the plan
+list_plans()
+refusal_of(refuse_plan('none')) is null
+list_projects(null, nil_uuid(), 1)
+
+-- A node's own work.
+check_in(jsonb_build_object('node_id', id('node'), 'earlier_marks', array[1]))
+check_in(jsonb_build_object('node_id', id('node'), 'epoch', (select epoch from recovery), 'mark', 9000, 'earlier_marks', array[1], 'delete_from', 0, 'delete_below', 1, 'alive_ms', 60000))
+passes((select (id('node'), 1, epoch, array[1, 9000], 0, '-infinity')::group_guard from recovery))
+check_out(id('another node'), (select epoch from recovery), '{}')
+collect_lease_ends()
+watch_backends()
+end_backends('{}', '{}')
+test_notifications()
+report_successor(jsonb_build_object('node_id', id('node'), 'idle_ms', 0, 'rises', jsonb_build_array(jsonb_build_object('project_id', id('project'), 'resource', 'job', 'seconds', 90, 'mark', 9000)))) -- finds the longest TTL of all projects
+op('acquire', '{"resource": "x"}', 'paused')
+end_pause(id('project'))
+after_clock_step((select recovery from recovery), -1) -- corrects every mark
+set_config('test.shift', '3 days', true)
+note_use(find_progress(id('project'), 'job', null), clock())
+sweep('expiries', 0) -- a batch of 2,000 holders
+sweep('receipts', 0)
+sweep('history', 0)
+sweep('progress', 0)
+sweep('audit', 0)
+sweep('recovery', 0) -- a batch of 200 projects
+sweep('projects', 0)
+sweep('accounts', 0) -- a batch of the readings of Stripe that were put off
+sweep('queues', 0) -- reads every ticket
+recover(1, 0) -- ends every lease
