@@ -99,8 +99,9 @@ create function publish_pause(state recovery) returns recovery
 language plpgsql as $$
 begin
     state.longest_seconds := (
-        select coalesce(max(coalesce(longest_at_pause(ttls, state.pause_number), 60)), 60)
-        from projects left join project_ttls on project_id = id where deleted_at is null);
+        select coalesce(max(coalesce(
+            (select longest_at_pause(ttls, state.pause_number) from project_ttls where project_id = project.id), 60)), 60)
+        from projects project where deleted_at is null);
     state.unannounced_after := nil_uuid();
     return state;
 end $$;
