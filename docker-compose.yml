@@ -17,6 +17,8 @@ services:
       FENCEPOST_MAIL_FROM: ${FENCEPOST_MAIL_FROM:-}
     ports:
       - ${PUBLISH:-127.0.0.1:8080}:8080
+    volumes:
+      - postgres-socket:/var/run/postgresql:ro
     depends_on:
       postgres:
         condition: service_healthy
@@ -32,14 +34,21 @@ services:
 
   postgres:
     image: postgres:18
+    # Any user of this machine can reach a container's address. So the only way in is the socket,
+    # which needs no password.
+    network_mode: none
     environment:
       POSTGRES_USER: fencepost
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-fencepost}
       POSTGRES_DB: fencepost
+      # The image insists on a password for a new volume. This gives it a random one that nobody keeps.
+      POSTGRES_PASSWORD_FILE: /proc/sys/kernel/random/uuid
+      POSTGRES_INITDB_ARGS: --auth-host=scram-sha-256
     volumes:
       - postgres:/var/lib/postgresql
+      - postgres-socket:/var/run/postgresql
     healthcheck:
-      # Over TCP: while it sets up a new volume, the image runs a server on its socket only.
+      # Over the container's own loopback: while it sets up a new volume, the image runs a server on
+      # its socket only.
       test: [CMD, pg_isready, --host=127.0.0.1, --port=5432, --username=fencepost]
       interval: 5s
       timeout: 3s
@@ -56,3 +65,4 @@ services:
 
 volumes:
   postgres:
+  postgres-socket:
