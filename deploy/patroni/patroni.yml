@@ -1,10 +1,24 @@
-# /etc/patroni/config.yml, the same on all three hosts. What differs between them is in patroni.env.
-# It needs Patroni 4.0.7 and etcd 3.5.16 or later. Older ones can promote a host that lacks commits.
+# /etc/patroni/config.yml, the same on all three hosts. `configure` fills in the addresses.
 scope: fencepost
 
 etcd3:
+  hosts: "@ADDRESS1@:2379,@ADDRESS2@:2379,@ADDRESS3@:2379"
   # Use the listed addresses as they are, without asking etcd for its members.
   use_proxies: true
+  protocol: https
+  cacert: /etc/patroni/ca.crt
+  cert: /etc/patroni/host.pem
+
+restapi:
+  # Only the three hosts may call it.
+  verify_client: required
+  cafile: /etc/patroni/ca.crt
+  certfile: /etc/patroni/host.pem
+
+# For calls to the other hosts, by Patroni and by patronictl.
+ctl:
+  cacert: /etc/patroni/ca.crt
+  certfile: /etc/patroni/host.pem
 
 bootstrap:
   initdb:
@@ -40,13 +54,21 @@ bootstrap:
         max_slot_wal_keep_size: 8GB
         unix_socket_directories: ""
         log_line_prefix: "%m [%p] %q%u@%d "
-      pg_hba:
-        - host replication replicator all scram-sha-256
-        - host all all all scram-sha-256
 
 postgresql:
+  parameters:
+    ssl: "on"
+    ssl_cert_file: /etc/patroni/host.pem
+    ssl_key_file: /etc/patroni/host.pem
+  pg_hba:
+    - hostssl replication replicator all scram-sha-256
+    - hostssl all all all scram-sha-256
   authentication:
     superuser:
       username: postgres
+      sslmode: verify-full
+      sslrootcert: /etc/patroni/ca.crt
     replication:
       username: replicator
+      sslmode: verify-full
+      sslrootcert: /etc/patroni/ca.crt

@@ -1,11 +1,11 @@
 //! One of the three hosts: etcd, Patroni and its Postgres, run from the files in `deploy/patroni`.
 //!
-//! Each host has a loopback address of its own in place of the example's. Whatever reaches it from
-//! another host goes through a proxy.
+//! Each host has a loopback address of its own. Whatever reaches it from another host goes through
+//! a proxy.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::os::unix::fs::chown;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -16,17 +16,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Uid, User};
 use tempfile::TempDir;
 
+use super::configured::{Configured, variables};
 use crate::support::database::CLUSTER;
 use crate::support::proxy::Link;
 use crate::support::{PATIENCE, Proxy};
 
-const PATRONI_CONFIG: &str = include_str!("../../../../../../deploy/patroni/patroni.yml");
-const PATRONI_SETTINGS: &str = include_str!("../../../../../../deploy/patroni/patroni.env");
-const ETCD_SETTINGS: &str = include_str!("../../../../../../deploy/patroni/etcd.env");
-
 pub const HOSTS: usize = 3;
-/// As in the example, for every role.
-pub const PASSWORD: &str = "change-me";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Program {
@@ -51,10 +46,14 @@ pub fn address(link: &Proxy) -> &str {
     link.url.trim_start_matches("http://")
 }
 
-/// Postgres refuses to run as root.
-fn unprivileged_user() -> Option<User> {
+/// As in Debian's units, so that each program must be able to read what `install` gave it.
+fn unprivileged_user(program: Program) -> Option<User> {
+    let name = match program {
+        Program::Etcd => "etcd",
+        Program::Patroni => "postgres",
+    };
     let is_root = Uid::effective().is_root();
-    is_root.then(|| User::from_name("postgres").unwrap().unwrap())
+    is_root.then(|| User::from_name(name).unwrap().unwrap())
 }
 
 /// The process first, then all below it. Each is stopped before its children are listed, so none is missed.
@@ -77,33 +76,32 @@ pub fn signal_all(processes: &[Pid], signal: Signal) {
 }
 
 impl Host {
-    /// `network` is an address less its last number, such as `127.1.2.`.
-    pub async fn new(network: &str, index: usize) -> Self {
-        let ip_of = |index: usize| format!("{network}{}", 11 + index);
-        let (name, ip) = (format!("db{}", index + 1), ip_of(index));
+    pub async fn new(configured: &Configured, index: usize) -> Self {
+        let (name, ip) = (format!("db{}", index + 1), configured.ips[index].clone());
         let link = async |ip: &str, port: u16| Proxy::to_node(&format!("{ip}:{port}")).await;
         let mut peer_links = vec![link(&ip, 5432).await, link(&ip, 8008).await];
-        for other in 0..HOSTS {
-            peer_links.push(link(&ip_of(other), 2379).await);
+        for other in &configured.ips {
+            peer_links.push(link(other, 2379).await);
         }
         let folder = TempDir::with_prefix("fencepost-patroni-").unwrap();
-        fs::write(folder.path().join("patroni.yml"), PATRONI_CONFIG).unwrap();
-        if let Some(user) = unprivileged_user() {
-            chown(folder.path(), Some(user.uid.as_raw()), None).unwrap();
+        let path = |name: &str| folder.path().join(name).display().to_string();
+        configured.install(&name, folder.path());
+        fs::set_permissions(folder.path(), Permissions::from_mode(0o755)).unwrap();
+        fs::create_dir(path("etcd")).unwrap();
+        for (program, home) in [(Program::Patroni, ""), (Program::Etcd, "etcd")] {
+            let owner = unprivileged_user(program).map(|user| user.uid.as_raw());
+            chown(path(home), owner, None).unwrap();
         }
 
-        let lines = PATRONI_SETTINGS.lines().chain(ETCD_SETTINGS.lines());
-        let pairs =
-            (lines.filter(|line| !line.starts_with('#'))).filter_map(|line| line.split_once('='));
-        let for_this_host = |value: &str| match value.contains(',') {
-            true => value.replace("192.0.2.", network),
-            false => value.replace("192.0.2.11", &ip).replace("db1", &name),
+        let read = |file: &str| {
+            let text = fs::read_to_string(path(file)).unwrap();
+            text.replace("/etc/", &path("etc/"))
         };
-        let mut settings: BTreeMap<_, _> = pairs
-            .map(|(variable, value)| (variable.to_owned(), for_this_host(value)))
-            .collect();
-        let path = |name: &str| folder.path().join(name).display().to_string();
+        fs::write(path("patroni.yml"), read("etc/patroni/config.yml")).unwrap();
+        let mut settings = variables(&(read("etc/patroni_env.conf") + &read("etc/default/etcd")));
         let to_etcd: Vec<_> = peer_links[2..].iter().map(address).collect();
+        // It wins over the file's list.
+        settings.insert("PATRONI_ETCD3_HOSTS".to_owned(), to_etcd.join(","));
         for (variable, value) in [
             (
                 "PATRONI_POSTGRESQL_CONNECT_ADDRESS",
@@ -113,7 +111,6 @@ impl Host {
                 "PATRONI_RESTAPI_CONNECT_ADDRESS",
                 address(&peer_links[1]).to_owned(),
             ),
-            ("PATRONI_ETCD3_HOSTS", to_etcd.join(",")),
             (
                 "PATRONI_POSTGRESQL_BIN_DIR",
                 CLUSTER.binaries.display().to_string(),
@@ -167,7 +164,7 @@ impl Host {
             .stdin(Stdio::null())
             .stdout(log.try_clone().unwrap())
             .stderr(log);
-        if let Some(user) = unprivileged_user() {
+        if let Some(user) = unprivileged_user(program) {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
         }
         let spawned = command.spawn();

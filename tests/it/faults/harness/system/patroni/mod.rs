@@ -1,7 +1,9 @@
 //! Three Postgres hosts under Patroni, which fails over by itself.
 
+mod configured;
 mod host;
 mod stale_promotion;
+mod strangers;
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -16,10 +18,13 @@ use tokio::time::sleep;
 
 use super::postgres::ROLE;
 use crate::faults::harness::clock::{Micros, now};
-use crate::support::api::http_client;
 use crate::support::database::run;
 use crate::support::proxy::Link;
-use host::{HOSTS, Host, PASSWORD, Program, address, signal_all};
+use configured::Configured;
+use host::{HOSTS, Host, Program, address, signal_all};
+
+/// Of the nodes' role.
+const PASSWORD: &str = "for-the-nodes";
 
 /// For a failover, or for a former primary to rejoin. Each takes many of Patroni's cycles.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -54,6 +59,7 @@ impl Outage {
 
 pub struct Patroni {
     hosts: Vec<Host>,
+    configured: Configured,
     http: reqwest::Client,
     /// One outage at a time: after two, Patroni rightly waits for a host to come back.
     turn: Mutex<()>,
@@ -61,18 +67,19 @@ pub struct Patroni {
 
 impl Patroni {
     pub async fn start() -> Self {
-        let network = format!("127.{}.{}.", fastrand::u8(1..), fastrand::u8(..));
+        let configured = Configured::new();
+        let http = configured.client().identity(configured.identity());
         let cluster = Self {
-            hosts: join_all((0..HOSTS).map(|index| Host::new(&network, index))).await,
-            http: http_client()
-                .timeout(Duration::from_secs(5))
-                .build()
-                .unwrap(),
+            hosts: join_all((0..HOSTS).map(|index| Host::new(&configured, index))).await,
+            http: http.build().unwrap(),
+            configured,
             turn: Mutex::default(),
         };
         cluster.start_programs().await;
         let (primary, _) = cluster.await_whole().await;
-        let mut connection = PgConnection::connect(&superuser_url(primary, "postgres"))
+        // Here, since a cluster for this alone would take long to start.
+        cluster.assert_closed_to_strangers(primary).await;
+        let mut connection = PgConnection::connect(&cluster.superuser_url(primary, "postgres"))
             .await
             .unwrap();
         run(
@@ -95,15 +102,24 @@ impl Patroni {
             .iter()
             .map(|host| address(&host.node_link))
             .collect();
-        format!("postgres://{ROLE}:{PASSWORD}@{}/fencepost", links.join(","))
+        format!(
+            "postgres://{ROLE}:{PASSWORD}@{}/fencepost?sslmode=verify-full&sslrootcert={}",
+            links.join(","),
+            self.configured.authority().display()
+        )
+    }
+
+    fn superuser_url(&self, host: &Host, database: &str) -> String {
+        let password = self.configured.superuser_password();
+        format!("postgres://postgres:{password}@{}/{database}", host.ip)
     }
 
     pub fn superuser_urls(&self) -> impl Iterator<Item = String> {
-        (self.hosts.iter()).map(|host| superuser_url(host, "fencepost"))
+        (self.hosts.iter()).map(|host| self.superuser_url(host, "fencepost"))
     }
 
     pub async fn primary_url(&self) -> String {
-        superuser_url(self.await_whole().await.0, "fencepost")
+        self.superuser_url(self.await_whole().await.0, "fencepost")
     }
 
     /// The lines of the nodes' sessions. Patroni's own statements fail as a matter of course.
@@ -146,7 +162,9 @@ impl Patroni {
         self.hosts.iter().for_each(|host| host.run(Program::Etcd));
         for host in &self.hosts {
             self.await_some("etcd has a cluster", || async {
-                let versions = self.get(format!("http://{}:2379/version", host.ip)).await?;
+                let versions = self
+                    .get(format!("https://{}:2379/version", host.ip))
+                    .await?;
                 // A new cluster says 3.0.0 until it has heard from every member.
                 let version = versions["etcdcluster"].as_str()?;
                 (!["not_decided", "3.0.0"].contains(&version)).then_some(())
@@ -161,7 +179,7 @@ impl Patroni {
     /// The host in a role, as one of them has it from etcd.
     async fn find(&self, asked: &Host, role: &str) -> Option<&Host> {
         let cluster = self
-            .get(format!("http://{}:8008/cluster", asked.ip))
+            .get(format!("https://{}:8008/cluster", asked.ip))
             .await?;
         let member =
             (cluster["members"].as_array()?.iter()).find(|member| member["role"] == role)?;
@@ -173,7 +191,7 @@ impl Patroni {
         self.await_some("the cluster is whole", || async {
             let primary = self.find(&self.hosts[0], "leader").await?;
             let standby = self.find(primary, "sync_standby").await?;
-            let url = superuser_url(primary, "postgres");
+            let url = self.superuser_url(primary, "postgres");
             let mut connection = PgConnection::connect(&url).await.ok()?;
             let streaming = "select count(*) from pg_stat_replication where state = 'streaming' and application_name like 'db_'";
             let streaming = sqlx::query_scalar(streaming).fetch_one(&mut connection);
@@ -209,10 +227,6 @@ impl Patroni {
         self.await_whole().await;
         began
     }
-}
-
-fn superuser_url(host: &Host, database: &str) -> String {
-    format!("postgres://postgres:{PASSWORD}@{}/{database}", host.ip)
 }
 
 /// Returns the processes that it left frozen.

@@ -8,7 +8,7 @@ use sqlx::{Connection, PgConnection};
 use tokio::time::timeout;
 
 use super::host::{Host, Program, signal_all};
-use super::{PATIENCE, Patroni, superuser_url};
+use super::{PATIENCE, Patroni};
 use crate::faults::own_postgres::succeed;
 
 impl Patroni {
@@ -22,7 +22,7 @@ impl Patroni {
         let frozen = others.iter().flat_map(|host| host.freeze(Program::Patroni));
         let frozen: Vec<_> = frozen.collect();
         former.kill_database();
-        expire_leader_key(former);
+        self.expire_leader_key(former);
         let asked = successor.patroni_link().next_connection();
         former.run(Program::Patroni);
         timeout(PATIENCE, asked).await.expect("it asks its rival");
@@ -33,7 +33,7 @@ impl Patroni {
         meanwhile.await;
 
         others.iter().for_each(|host| host.kill_database());
-        expire_leader_key(former);
+        self.expire_leader_key(former);
         signal_all(&stalled, SIGCONT);
         self.await_role(former, "leader").await;
         // Its commits need a standby.
@@ -53,18 +53,21 @@ impl Patroni {
     pub async fn connect_to_primary(&self) -> PgConnection {
         for host in &self.hosts {
             if let Some(primary) = self.find(host, "leader").await {
-                let url = superuser_url(primary, "fencepost");
+                let url = self.superuser_url(primary, "fencepost");
                 return PgConnection::connect(&url).await.unwrap();
             }
         }
         panic!("no host leads");
     }
-}
 
-/// Spares the test the wait for its `ttl`.
-fn expire_leader_key(host: &Host) {
-    let url = format!("http://{}:2379/v3/kv/deleterange", host.ip);
-    // `/service/fencepost/leader`, in base64.
-    let key = r#"{"key": "L3NlcnZpY2UvZmVuY2Vwb3N0L2xlYWRlcg=="}"#;
-    succeed(Command::new("curl").args(["--fail", "--noproxy", "*", "--data", key, &url]));
+    /// Spares the test the wait for its `ttl`.
+    fn expire_leader_key(&self, host: &Host) {
+        let url = format!("https://{}:2379/v3/kv/deleterange", host.ip);
+        // `/service/fencepost/leader`, in base64.
+        let key = r#"{"key": "L3NlcnZpY2UvZmVuY2Vwb3N0L2xlYWRlcg=="}"#;
+        let mut curl = Command::new("curl");
+        curl.arg("--cacert").arg(self.configured.authority());
+        curl.arg("--cert").arg(self.configured.host_pem());
+        succeed(curl.args(["--fail", "--noproxy", "*", "--data", key, &url]));
+    }
 }
