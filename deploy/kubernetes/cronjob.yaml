@@ -5,7 +5,7 @@ metadata:
   name: nightly
 spec:
   schedule: 0 3 * * *
-  timeZone: Etc/UTC
+  timeZone: &zone Etc/UTC
   # This and activeDeadlineSeconds end all attempts before midnight, when the run id changes.
   startingDeadlineSeconds: 3600
   jobTemplate:
@@ -41,9 +41,9 @@ spec:
                     secretKeyRef:
                       name: fencepost-client
                       key: api-key
-                # The zone of the run id. Keep it the same as timeZone.
+                # The zone of the run id.
                 - name: TZ
-                  value: Etc/UTC
+                  value: *zone
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
