@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// An instant is a reading of a monotonic clock that, on Linux, runs while the system sleeps.
+// An instant is a reading of a monotonic clock that, on Linux and macOS, runs while the system sleeps.
 type instant time.Duration
 
 const never instant = math.MaxInt64
@@ -55,7 +55,7 @@ func wholeSeconds(d time.Duration) int64 {
 type countdown struct{ deadline instant }
 
 // TimeLeft returns the time from now until the holder must have stopped, or zero if that has
-// passed. It never reaches past the server's expiry, and on Linux it counts system sleep.
+// passed. It never reaches past the server's expiry, and on Linux and macOS it counts system sleep.
 func (c countdown) TimeLeft() time.Duration { return c.deadline.left() }
 
 // Deadline returns the end of TimeLeft, as for [context.WithDeadline]. A [time.Time] does not count

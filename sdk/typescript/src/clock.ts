@@ -1,10 +1,11 @@
-/** A monotonic clock, in milliseconds, that on Linux keeps counting while the machine sleeps. */
+/** A monotonic clock, in milliseconds, that on Linux and macOS counts system sleep. */
 
 import { uptime } from "node:os";
 
 /** Timers stop while the machine sleeps, so a long wait is cut into pieces that read the clock. */
 export const TICK_MS = 1000;
 
+// On macOS, Node.js reads a clock that counts sleep. On Linux it does not.
 // Uptime counts sleep but is coarse, so it only measures the sleep. The order of the readings,
 // here and in `now`, keeps a pause between the two from passing for one.
 const countsSleep = process.platform === "linux";

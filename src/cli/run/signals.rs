@@ -43,6 +43,13 @@ impl Signals {
         // SAFETY: the default action runs no code.
         unsafe { signal(SIGCHLD, SigHandler::SigDfl) }?;
 
+        // macOS discards a signal that is ignored by default, even if it is blocked and waited for.
+        // A handler prevents that, and the command does not inherit one.
+        for ignored_by_default in [END_MARKER, SIGWINCH] {
+            // SAFETY: the handler does nothing.
+            unsafe { signal(ignored_by_default, SigHandler::Handler(do_nothing)) }?;
+        }
+
         let (sender, received) = mpsc::channel(16);
         thread::Builder::new().spawn(move || {
             while caught
@@ -95,6 +102,8 @@ impl Signals {
         }
     }
 }
+
+extern "C" fn do_nothing(_: libc::c_int) {}
 
 pub fn stop_this_process() {
     with_default_action(SIGTSTP, raise);

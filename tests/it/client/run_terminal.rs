@@ -143,3 +143,16 @@ async fn closing_the_terminal_ends_the_command_and_frees_the_lease() {
     eventually("the lease is released", released).await;
     assert!(!site.pids_in("pids").await.iter().any(is_alive));
 }
+
+/// macOS discards these unless they have a handler. Linux shows which signals have one.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn signals_that_are_ignored_by_default_have_a_handler() {
+    let site = Site::new().await;
+    let job = site.run("job", "grep SigCgt /proc/$PPID/status");
+    let line = job.ended().await.exits(0).stdout;
+    let handled = u64::from_str_radix(line.split_whitespace().last().unwrap(), 16).unwrap();
+    for signal in [nix::libc::SIGURG, nix::libc::SIGWINCH] {
+        assert_ne!(handled & (1 << (signal - 1)), 0, "{line}");
+    }
+}
