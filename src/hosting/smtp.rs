@@ -80,7 +80,7 @@ impl Smtp {
                     true => Some(PAUSE_AFTER_REFUSAL),
                     false => Some(PAUSE_AFTER_OUTAGE),
                 },
-                cause: error.to_string(),
+                cause: with_advice(error.to_string()),
             }),
             Err(_) => Err(Undelivered {
                 cause: "the SMTP server did not answer in time".to_owned(),
@@ -107,7 +107,21 @@ impl Smtp {
 }
 
 fn transport(settings: &SmtpSettings<'_>) -> Result<AsyncSmtpTransport<Tokio1Executor>, String> {
-    let url = Url::parse(settings.url.trim()).map_err(|_| URL_FORMS)?;
+    let mut url = Url::parse(settings.url.trim()).map_err(|_| URL_FORMS)?;
+    let tls: Option<fn(TlsParameters) -> Tls> = match (url.scheme(), url.query()) {
+        ("smtps", Some("tls=off")) => {
+            return Err("--smtp-url has smtps:// and ?tls=off; remove one of them".to_owned());
+        }
+        ("smtps", _) => Some(Tls::Wrapper),
+        (_, Some("tls=required")) => Some(Tls::Required),
+        (_, Some("tls=off")) => {
+            // The library has no such value.
+            url.set_query(None);
+            None
+        }
+        _ if url.password().is_some() => Some(Tls::Required),
+        _ => None,
+    };
     let mut builder =
         AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str()).map_err(|_| URL_FORMS)?;
     // A path in the URL is the name to greet with.
@@ -118,26 +132,22 @@ fn transport(settings: &SmtpSettings<'_>) -> Result<AsyncSmtpTransport<Tokio1Exe
             Host::Ipv6(address) => ClientId::Ipv6(address),
         });
     }
-    let tls: Option<fn(TlsParameters) -> Tls> = match (url.scheme(), url.query()) {
-        ("smtps", _) => Some(Tls::Wrapper),
-        (_, Some("tls=required")) => Some(Tls::Required),
-        _ => None,
-    };
+    let host = url.host_str().unwrap_or_default();
     match (settings.ca_file, tls) {
         (Some(file), Some(tls)) => {
-            let parameters =
-                trusting(file, url.host_str().unwrap_or_default()).map_err(|error| {
-                    format!("cannot use --smtp-ca-file {}: {error}", file.display())
-                })?;
+            let parameters = trusting(file, host).map_err(|error| {
+                format!("cannot use --smtp-ca-file {}: {error}", file.display())
+            })?;
             builder = builder.tls(tls(parameters));
         }
         (Some(_), None) => {
             return Err("--smtp-ca-file needs smtps:// or ?tls=required in --smtp-url".to_owned());
         }
-        (None, None) if url.password().is_some() => tracing::warn!(
-            "the password in --smtp-url may be sent in the clear; add ?tls=required, or use smtps://"
-        ),
-        (None, _) => {}
+        (None, Some(tls)) => {
+            let parameters = TlsParameters::new(host.to_owned()).map_err(|_| URL_FORMS)?;
+            builder = builder.tls(tls(parameters));
+        }
+        (None, None) => {}
     }
     Ok(builder.build())
 }
@@ -151,6 +161,15 @@ fn trusting(file: &Path, host: &str) -> Result<TlsParameters, Box<dyn std::error
         .certificate_store(CertificateStore::None)
         .add_root_certificate(Certificate::from_pem(pem.as_bytes())?)
         .build()?)
+}
+
+fn with_advice(cause: String) -> String {
+    match cause.contains("STARTTLS is not supported") {
+        true => {
+            format!("{cause}; turn it on there, or send in the clear with ?tls=off in --smtp-url")
+        }
+        false => cause,
+    }
 }
 
 /// Some servers also answer 5.1.0 to a sender that they do not like.

@@ -124,7 +124,7 @@ def test_mail_is_delivered_over_tls_with_a_private_authority(tmp_path, address):
     certificate, relay = private_certificate(tmp_path), f"leases:s%40cret@{mailpit.smtp.address}"
     settings = ("--mail-from", "leases@example.com", "--smtp-ca-file", tmp_path / "ca.pem")
     for url, demand in [
-        (f"smtp://{relay}?tls=required", "--smtp-require-starttls"),
+        (f"smtp://{relay}", "--smtp-require-starttls"),
         (f"smtps://{relay}", "--smtp-require-tls"),
     ]:
         with ExitStack() as running:
@@ -134,4 +134,3 @@ def test_mail_is_delivered_over_tls_with_a_private_authority(tmp_path, address):
             running.callback(node.stop)
             ask(node, address)
             assert confirm(node, mailpit.take(address)).status_code == 200
-    assert "in the clear" not in node.log()

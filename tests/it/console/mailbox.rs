@@ -15,6 +15,8 @@ pub struct Mailbox {
     pub commands: Arc<Mutex<Vec<String>>>,
     /// While it is set, the reply to each recipient.
     pub refusal: Arc<Mutex<Option<&'static str>>>,
+    /// The reply to a node's greeting, with what the server offers.
+    pub offer: Arc<Mutex<&'static str>>,
 }
 
 impl Mailbox {
@@ -25,6 +27,7 @@ impl Mailbox {
             unread: Arc::default(),
             commands: Arc::default(),
             refusal: Arc::default(),
+            offer: Arc::new(Mutex::new("250 ok\r\n")),
         };
         let receiver = mailbox.clone();
         tokio::spawn(async move {
@@ -50,6 +53,8 @@ impl Mailbox {
             }
             reply = match *self.refusal.lock().unwrap() {
                 Some(refusal) if text.starts_with("RCPT") => refusal,
+                _ if text.starts_with("EHLO") => *self.offer.lock().unwrap(),
+                _ if text == "STARTTLS\r\n" => "454 not now\r\n",
                 _ if text == "DATA\r\n" => "354 go on\r\n",
                 _ => "250 ok\r\n",
             };

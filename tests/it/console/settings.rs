@@ -75,6 +75,22 @@ fn a_wrong_setting_gets_one_line_that_repeats_no_secret() {
             ),
             "--smtp-ca-file",
         ),
+        (
+            format!(
+                "{site} --smtp-url smtp://me:hunter2@{host}?tls=off --mail-from a@example.com --smtp-ca-file ca.pem"
+            ),
+            "--smtp-ca-file needs",
+        ),
+        (
+            format!(
+                "{site} --smtp-url smtp://{host} --mail-from a@example.com --smtp-ca-file ca.pem"
+            ),
+            "--smtp-ca-file needs",
+        ),
+        (
+            format!("{site} --smtp-url smtps://{host}?tls=off --mail-from a@example.com"),
+            "?tls=off",
+        ),
         ("--contact javascript:help".to_owned(), "--contact"),
         (format!("{site}/path"), "--public-url"),
         ("--trusted-proxies everyone".to_owned(), "--trusted-proxies"),

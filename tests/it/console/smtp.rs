@@ -69,18 +69,45 @@ async fn a_senders_name_stays_a_name() {
 }
 
 #[tokio::test]
-async fn a_password_without_tls_gets_a_warning_at_the_start() {
-    let (db, mailbox) = (Database::new().await, Mailbox::open().await);
-    let url = mailbox.url.replace("//", "//me:hunter2@");
-    let settings = [
-        "--smtp-url",
-        &url,
-        "--mail-from",
-        "a@example.com",
-        "--public-url",
-        PUBLIC_URL,
-    ];
-    let node = Node::start(&db.url, &settings);
-    eventually("it warns", async || node.log().contains("?tls=required")).await;
-    assert!(!node.log().contains("hunter2"));
+async fn a_password_goes_in_the_clear_only_with_tls_off() {
+    let with_tls = "250-hello\r\n250-STARTTLS\r\n250 AUTH PLAIN\r\n";
+    let without_tls = "250-hello\r\n250 AUTH PLAIN\r\n";
+    for (login, query, offer, failure) in [
+        ("me:hunter2@", "", with_tls, Some("not now")),
+        ("me:hunter2@", "", without_tls, Some("?tls=off")),
+        (
+            "me:hunter2@",
+            "?tls=opportunistic",
+            without_tls,
+            Some("?tls=off"),
+        ),
+        ("me:hunter2@", "?tls=off", with_tls, None),
+        ("", "", with_tls, None),
+    ] {
+        let (db, mailbox) = (Database::new().await, Mailbox::open().await);
+        *mailbox.offer.lock().unwrap() = offer;
+        let url = mailbox.url.replace("//", &format!("//{login}")) + query;
+        let settings = [
+            "--smtp-url",
+            &url,
+            "--mail-from",
+            "a@example.com",
+            "--public-url",
+            PUBLIC_URL,
+        ];
+        let node = Node::start(&db.url, &settings);
+        let form = serde_json::json!({"email": "ops@example.com", "project": "jobs"});
+        node.api("")
+            .post("/v1/signups", form)
+            .await
+            .is(202, "ACCEPTED");
+        match failure {
+            Some(cause) => eventually(cause, async || node.log().contains(cause)).await,
+            None => drop(mailbox.take("ops@example.com").await),
+        }
+        let commands = mailbox.commands.lock().unwrap().concat();
+        assert_eq!(commands.contains("AUTH"), query == "?tls=off", "{commands}");
+        assert_eq!(commands.contains("MAIL"), failure.is_none(), "{commands}");
+        assert!(!node.log().contains("hunter2"));
+    }
 }
