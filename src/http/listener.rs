@@ -2,14 +2,13 @@
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::middleware::{self, AddExtension};
 use axum::{Extension, Router};
 use axum_server::accept::Accept;
-use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use axum_server::tls_rustls::RustlsAcceptor;
 use axum_server::{Handle, Server};
 use hyper_util::rt::TokioTimer;
 use tokio::net::{TcpSocket, TcpStream};
@@ -19,22 +18,12 @@ use tower::Layer;
 use super::connections::{self, Connection, Connections};
 use super::precedence::{Precedence, take_turns};
 use super::socket::Socket;
+use super::tls::Tls;
 
 const BACKLOG: u32 = 4_096;
 const MAX_HEAD_BYTES: usize = 32 * 1024;
 /// Longer than a call's deadline, so that every call under way is answered.
 const DRAIN_TIME: Duration = Duration::from_secs(6);
-
-pub struct Tls(RustlsConfig);
-
-impl Tls {
-    pub async fn load(certificate: &Path, key: &Path) -> io::Result<Self> {
-        let loaded = RustlsConfig::from_pem_file(certificate, key).await?;
-        let mut config = (*loaded.get_inner()).clone();
-        config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Self(RustlsConfig::from_config(Arc::new(config))))
-    }
-}
 
 /// A bound port. Connections wait in its backlog until it is served.
 pub struct Listener {
@@ -104,10 +93,10 @@ impl Listener {
             ))
             .layer(middleware::from_fn(connections::track))
             .into_make_service_with_connect_info::<SocketAddr>();
-        match self.tls {
+        match &self.tls {
             None => server.acceptor(acceptor).serve(service).await,
-            Some(Tls(config)) => {
-                let tls = RustlsAcceptor::new(config)
+            Some(tls) => {
+                let tls = RustlsAcceptor::new(tls.config.clone())
                     .handshake_timeout(header_timeout)
                     .acceptor(acceptor);
                 server.acceptor(tls).serve(service).await

@@ -8,6 +8,7 @@ mod paths;
 mod precedence;
 mod reply;
 mod socket;
+mod tls;
 
 use std::time::Duration;
 
@@ -18,10 +19,11 @@ use axum::{Extension, Router, middleware};
 use tower_http::catch_panic::CatchPanicLayer;
 
 pub use body::{read_body, refuse};
-pub use listener::{Listener, Tls};
+pub use listener::Listener;
 pub use observe::metrics_router;
 pub use precedence::received_at;
 pub use reply::{ReplyStatus, json};
+pub use tls::Tls;
 
 use crate::domain::Error;
 use crate::domain::wire::Status;

@@ -108,7 +108,7 @@ async fn readiness_follows_the_database_and_health_does_not() {
 }
 
 #[tokio::test]
-async fn it_serves_https() {
+async fn it_serves_https_and_follows_a_renewal() {
     let db = Database::new().await;
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let folder = tempfile::tempdir().unwrap();
@@ -118,9 +118,9 @@ async fn it_serves_https() {
     let node = Node::run(
         Node::command(&db.url)
             .arg("--tls-cert")
-            .arg(certificate)
+            .arg(&certificate)
             .arg("--tls-key")
-            .arg(key),
+            .arg(&key),
     );
     assert!(node.url.starts_with("https://"));
 
@@ -138,6 +138,27 @@ async fn it_serves_https() {
             .await
             .is_err()
     );
+
+    let shows = async |certificate: &rcgen::Certificate| {
+        let trusted = reqwest::Certificate::from_der(certificate.der()).unwrap();
+        let http = http_client().tls_certs_only([trusted]).build().unwrap();
+        http.get(format!("{}/healthz", node.url))
+            .send()
+            .await
+            .is_ok()
+    };
+    let renewed = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    std::fs::write(&certificate, renewed.cert.pem()).unwrap();
+    eventually("it reads half a renewal", async || {
+        node.log().contains("stay in use")
+    })
+    .await;
+    assert!(shows(&identity.cert).await);
+    std::fs::write(&key, renewed.signing_key.serialize_pem()).unwrap();
+    eventually("it shows the new certificate", async || {
+        shows(&renewed.cert).await
+    })
+    .await;
 }
 
 #[tokio::test]
