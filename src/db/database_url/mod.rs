@@ -53,6 +53,12 @@ impl FromStr for DatabaseUrl {
             return Err(malformed("it must start with postgres://"));
         }
         let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+        // A / or ? in a password cuts it in two, and messages would show the parts as names.
+        let (path, query) = tail.split_once('?').unwrap_or((tail, ""));
+        let mut names = query.split('&').flat_map(|pair| pair.split('=').next());
+        if path.contains('@') || names.any(|name| name.contains('@')) {
+            return Err(malformed("it has an @ after the host"));
+        }
         let (login, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
         let urls = hosts.split(',').map(|host| {
             // libpq allows a user with no host, for `?host=/socket/folder`. The URL parser does not.
@@ -88,13 +94,18 @@ impl DatabaseUrl {
         }
     }
 
+    /// Such as `leases at db1:5432, db2:5432`. It has no password.
+    pub fn name(&self) -> String {
+        let addresses: Vec<_> = self.hosts.iter().map(|(host, _)| address(host)).collect();
+        let (first, _) = &self.hosts[0];
+        let database = first.get_database().unwrap_or(first.get_username());
+        format!("{database} at {}", addresses.join(", "))
+    }
+
     /// Reads the certificates, and opens the tunnels that are needed.
     pub(super) fn into_hosts(self) -> Result<Vec<Host>> {
         let host = |(options, demands): (PgConnectOptions, Option<Demands>)| {
-            let address = match options.get_socket() {
-                Some(folder) => folder.display().to_string(),
-                None => format!("{}:{}", options.get_host(), options.get_port()),
-            };
+            let address = address(&options);
             let tunnel = demands.map(|demands| Tunnel::open(&options, demands));
             let tunnel = tunnel.transpose().map_err(unusable)?;
             let options = match &tunnel {
@@ -108,6 +119,13 @@ impl DatabaseUrl {
             })
         };
         self.hosts.into_iter().map(host).collect()
+    }
+}
+
+fn address(options: &PgConnectOptions) -> String {
+    match options.get_socket() {
+        Some(folder) => folder.display().to_string(),
+        None => format!("{}:{}", options.get_host(), options.get_port()),
     }
 }
 

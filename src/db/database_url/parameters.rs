@@ -71,7 +71,9 @@ impl Parameters {
             }
         }
         if std::env::var_os("PGSERVICE").is_some_and(|service| !service.is_empty()) {
-            tracing::warn!("ignoring PGSERVICE, and any TLS settings in the service file");
+            let cure = "PGSERVICE is set, and service files are not read; \
+                unset it, and put the service's settings in the URL";
+            return Err(unusable(cure.to_owned()));
         }
         Ok(Self(known))
     }

@@ -26,7 +26,7 @@ pub enum Security {
 impl Security {
     pub fn new(parameters: &Parameters, is_socket: bool) -> Result<Self, String> {
         refuse_unsupported(parameters, is_socket)?;
-        let mode = mode(parameters)?;
+        let mode = mode(parameters, is_socket)?;
         let demands = demands(parameters, mode)?;
         let driver_mode = match mode {
             // libpq has no TLS on a Unix socket either.
@@ -46,10 +46,6 @@ impl Security {
             ("channel_binding", demands.channel_binding),
             ("require_auth", demands.login_methods.is_some()),
             ("sslnegotiation", demands.direct && !is_socket),
-            (
-                "sslrootcert",
-                demands.roots == Some(Roots::System) && !is_socket,
-            ),
         ] {
             if needs_tls {
                 let name = parameters.source(name);
@@ -57,11 +53,6 @@ impl Security {
                     "this {name} needs TLS over TCP; set sslmode=verify-full, or remove {name}"
                 ));
             }
-        }
-        if !is_socket && mode != "disable" && parameters.get("sslrootcert").is_some() {
-            tracing::warn!(
-                "sslrootcert is not checked with sslmode={mode}; set sslmode=verify-full"
-            );
         }
         Ok(Self::Driver(driver_mode))
     }
@@ -102,7 +93,7 @@ fn refuse_unsupported(parameters: &Parameters, is_socket: bool) -> Result<(), St
     Ok(())
 }
 
-fn mode(parameters: &Parameters) -> Result<&'static str, String> {
+fn mode(parameters: &Parameters, is_socket: bool) -> Result<&'static str, String> {
     let requires = parameters.choice("requiressl", &["0", "1"])? == Some("1");
     let binds = parameters.choice("channel_binding", WISHES)? == Some("require");
     let mode = match parameters.choice("sslmode", MODES)? {
@@ -111,10 +102,23 @@ fn mode(parameters: &Parameters) -> Result<&'static str, String> {
         given => given,
     };
     let trusts_system = roots(parameters) == Some(Roots::System);
-    Ok(match mode {
+    let check = ["sslrootcert", "sslcrl"]
+        .into_iter()
+        .find(|name| !is_socket && parameters.get(name).is_some());
+    Ok(match (mode, check) {
         // Anyone can get a public certificate for some name, so only the name proves anything.
-        None | Some("require" | "verify-ca") if trusts_system => "verify-full",
-        mode => mode.unwrap_or("prefer"),
+        (None | Some("allow" | "prefer" | "require" | "verify-ca"), _) if trusts_system => {
+            "verify-full"
+        }
+        // An impostor would just offer no TLS, so a check means something only if TLS is required.
+        (None | Some("allow" | "prefer"), Some(_)) => "require",
+        (Some("disable"), Some(name)) => {
+            let (name, mode) = (parameters.source(name), parameters.source("sslmode"));
+            return Err(format!(
+                "{name} cannot be checked with {mode}=disable; remove one of them"
+            ));
+        }
+        (mode, _) => mode.unwrap_or("prefer"),
     })
 }
 

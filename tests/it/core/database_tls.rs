@@ -219,6 +219,7 @@ async fn the_certificate_is_checked_as_strictly_as_by_libpq() {
         "scram@127.0.0.1 ",
         "scram@127.0.0.1 sslmode=require",
         "scram@127.0.0.1 ssl=true",
+        "scram@127.0.0.1 sslrootcert=ours.pem",
         "scram@127.0.0.1 sslmode=require&sslrootcert=ours.pem",
         "scram@127.0.0.1 sslmode=verify-ca&sslrootcert=ours.pem&sslcrl=clean.crl",
         "scram@localhost sslmode=verify-full&sslrootcert=ours.pem&hostaddr=127.0.0.1&sslsni=0",
@@ -234,6 +235,31 @@ async fn the_certificate_is_checked_as_strictly_as_by_libpq() {
         (
             "scram@localhost sslmode=require&sslrootcert=other.pem",
             wrong_authority,
+        ),
+        ("scram@localhost sslrootcert=other.pem", wrong_authority),
+        (
+            "scram@localhost sslmode=prefer&sslrootcert=other.pem",
+            wrong_authority,
+        ),
+        (
+            "plain@localhost sslmode=allow&sslrootcert=other.pem",
+            wrong_authority,
+        ),
+        (
+            "PGSSLROOTCERT=other.pem scram@localhost ",
+            "PGSSLROOTCERT other.pem",
+        ),
+        (
+            "PGSSLROOTCERT=ours.pem plain@localhost sslmode=disable",
+            "PGSSLROOTCERT cannot be checked with sslmode=disable",
+        ),
+        (
+            "scram@localhost sslrootcert=ours.pem&sslcrl=revoked.crl",
+            "revoked in sslcrl",
+        ),
+        (
+            "scram@localhost sslcrl=revoked.crl",
+            "sslcrl needs sslrootcert",
         ),
         (
             "scram@localhost ssl=true&sslrootcert=other.pem",
@@ -268,8 +294,8 @@ async fn the_certificate_is_checked_as_strictly_as_by_libpq() {
             wrong_name,
         ),
         (
-            "scram@localhost sslmode=prefer&sslrootcert=system",
-            "set sslmode=verify-full",
+            "SSL_CERT_FILE=ours.pem scram@127.0.0.1 sslmode=prefer&sslrootcert=system",
+            wrong_name,
         ),
         ("scram@localhost sslmode=verify-ca", "needs sslrootcert"),
         (
@@ -448,6 +474,7 @@ async fn every_other_demand_is_met_or_refused() {
     for case in [
         "plain@127.0.0.1 ssl=true",
         "plain@127.0.0.1 requiressl=1",
+        "plain@127.0.0.1 sslrootcert=ours.pem",
         "PGREQUIRESSL=1 plain@127.0.0.1 ",
         "plain@127.0.0.1 channel_binding=require",
     ] {
@@ -455,7 +482,7 @@ async fn every_other_demand_is_met_or_refused() {
     }
     // As with libpq, a Unix socket needs none.
     admin(
-        &format!("{}&sslmode=require", server.db.url),
+        &format!("{}&sslmode=require&sslrootcert=absent.pem", server.db.url),
         &["plan", "list"],
     );
 }
