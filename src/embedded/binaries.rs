@@ -27,14 +27,25 @@ const INSTALL_ROOTS: [(&str, &str); 6] = [
 
 /// What the programs must be good for.
 pub struct Needs {
-    /// An existing cluster opens only with the major version that made it.
-    pub major: Option<u32>,
+    /// An existing cluster opens only with the major version that made it. This is that, and its folder.
+    pub cluster: Option<(u32, PathBuf)>,
     pub user: ServerUser,
 }
 
 impl Needs {
     /// The folder with `postgres` and `initdb`.
     pub fn find(&self, chosen: Option<&Path>) -> Result<PathBuf> {
+        self.search(chosen).map_err(|cause| {
+            let advice = match &self.cluster {
+                Some((major, home)) => way_back(*major, home),
+                None if chosen.is_some() => "name another folder with --postgres-bin".to_owned(),
+                None => format!("install it with `{}`", install_command()),
+            };
+            Error::Failed(format!("{cause}; {advice}"))
+        })
+    }
+
+    fn search(&self, chosen: Option<&Path>) -> Result<PathBuf> {
         if let Some(chosen) = chosen {
             let binaries = chosen.canonicalize().map_err(failed("use", chosen))?;
             self.check(&binaries).map_err(failed("use", chosen))?;
@@ -43,25 +54,24 @@ impl Needs {
         if let Some(found) = installed().find(|binaries| self.check(binaries).is_ok()) {
             return Ok(found);
         }
-        let none_found = |what_next: String| {
-            let version = self.version();
-            Error::Failed(format!("no Postgres {version} was found{what_next}"))
-        };
-        if self.major.is_some_and(|major| major != download::MAJOR) {
-            let advice = ", and the data folder needs it; install it, or name its folder with --postgres-bin";
-            return Err(none_found(advice.to_owned()));
+        let none_found = format!("no Postgres {} was found", self.version());
+        if self.major().is_some_and(|major| major != download::MAJOR) {
+            return Err(Error::Failed(none_found));
         }
         self.install().map_err(|cause| {
-            let command = install_command();
-            none_found(format!(
-                ", and downloading one failed ({cause}); install it with `{command}`"
+            Error::Failed(format!(
+                "{none_found}, and downloading one failed ({cause})"
             ))
         })
     }
 
+    fn major(&self) -> Option<u32> {
+        self.cluster.as_ref().map(|(major, _)| *major)
+    }
+
     fn version(&self) -> String {
         let any = format!("{OLDEST_MAJOR} or later");
-        self.major.map_or(any, |major| major.to_string())
+        self.major().map_or(any, |major| major.to_string())
     }
 
     /// Runs both programs as the server's user, who may be barred from a folder that root can read.
@@ -83,7 +93,7 @@ impl Needs {
             let mut numbers = banner.split(|letter: char| !letter.is_ascii_digit());
             let major: u32 =
                 (numbers.find_map(|digits| digits.parse().ok())).ok_or_else(lacking)?;
-            if major < OLDEST_MAJOR || self.major.is_some_and(|needed| needed != major) {
+            if major < OLDEST_MAJOR || self.major().is_some_and(|needed| needed != major) {
                 return Err(lacking());
             }
         }
@@ -176,6 +186,17 @@ fn create_readable(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)
         .and_then(|()| fs::set_permissions(folder, Permissions::from_mode(0o755)))
         .map_err(failed("create", folder))
+}
+
+/// The system's usual package would be the wrong version, and even a backup needs the right one.
+fn way_back(major: u32, home: &Path) -> String {
+    format!(
+        "the data is safe, but only Postgres {major} opens it: install that beside any other \
+         (postgresql.org/download has each version), and name its folder with --postgres-bin if it is not found. \
+         To leave {major} behind, run `fencepost admin backup FILE` with it, rename {}, \
+         and run `fencepost admin restore FILE --pause LONGEST_TTL` with the newer one",
+        home.display()
+    )
 }
 
 fn install_command() -> String {

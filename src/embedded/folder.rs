@@ -81,7 +81,11 @@ impl Folder {
     }
 
     pub fn cluster(&self) -> PathBuf {
-        self.home.join("data")
+        Self::cluster_in(&self.data_dir)
+    }
+
+    pub fn cluster_in(data_dir: &Path) -> PathBuf {
+        data_dir.join("postgres/data")
     }
 
     pub fn socket(&self) -> PathBuf {

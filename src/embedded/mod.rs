@@ -3,6 +3,7 @@
 //! It is durable, listens only on a Unix socket that nobody else can reach, and is never deleted.
 
 mod binaries;
+mod disk;
 mod download;
 mod folder;
 mod locks;
@@ -14,6 +15,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use binaries::Needs;
+pub use disk::blame_full_disk;
 use folder::Folder;
 use postmaster::Postmaster;
 use user::ServerUser;
@@ -31,6 +33,12 @@ pub enum Error {
     InUse(PathBuf),
     #[error("{0}")]
     Failed(String),
+}
+
+impl Error {
+    fn or_full_disk(self, data_dir: &Path) -> Self {
+        blame_full_disk(data_dir, &self.to_string()).map_or(self, Self::Failed)
+    }
 }
 
 type Result<T> = std::result::Result<T, Error>;
@@ -52,7 +60,16 @@ pub struct Options {
 /// async runtime.
 pub fn find_binaries(chosen: Option<&Path>) -> Result<PathBuf> {
     let user = ServerUser::choose(None)?;
-    Needs { major: None, user }.find(chosen)
+    Needs {
+        cluster: None,
+        user,
+    }
+    .find(chosen)
+}
+
+/// Whether the folder is known to have no cluster. It makes nothing.
+pub fn is_missing(data_dir: &Path) -> bool {
+    matches!(Folder::cluster_in(data_dir).try_exists(), Ok(false))
 }
 
 /// Stops the cluster when dropped.
@@ -75,7 +92,7 @@ pub enum Access {
 impl Embedded {
     /// Blocks until the server takes connections. Call it outside an async runtime.
     pub fn start(data_dir: &Path, options: &Options) -> Result<Self> {
-        let folder = Folder::prepare(data_dir)?;
+        let folder = Folder::prepare(data_dir).map_err(|error| error.or_full_disk(data_dir))?;
         let _turn = locks::await_turn(&folder.data_dir)?;
         let ownership = locks::try_own(&folder.data_dir)?;
         let ownership = ownership.ok_or_else(|| Error::InUse(folder.data_dir.clone()))?;
@@ -84,7 +101,7 @@ impl Embedded {
 
     /// For a short command. If it has to start the cluster, others wait until that is dropped.
     pub fn join_or_start(data_dir: &Path, options: &Options) -> Result<Access> {
-        let folder = Folder::prepare(data_dir)?;
+        let folder = Folder::prepare(data_dir).map_err(|error| error.or_full_disk(data_dir))?;
         let turn = locks::await_turn(&folder.data_dir)?;
         let ownership = postmaster::wait_until("the other process's Postgres to start", || {
             let ownership = locks::try_own(&folder.data_dir)?;
@@ -106,15 +123,17 @@ impl Embedded {
     ) -> Result<Self> {
         postmaster::stop_orphan(&folder)?;
         let needs = Needs {
-            major: folder.major_version(),
+            cluster: (folder.major_version()).map(|major| (major, folder.home.clone())),
             user: folder.user,
         };
         let binaries = needs.find(options.binaries.as_deref())?;
+        let explain = |error: Error| error.or_full_disk(&folder.data_dir);
         if folder.major_version().is_none() {
-            initialize(&folder, &binaries)?;
+            initialize(&folder, &binaries).map_err(explain)?;
         }
         Ok(Self {
-            postmaster: Postmaster::start(&folder, &binaries, &options.settings)?,
+            postmaster: Postmaster::start(&folder, &binaries, &options.settings)
+                .map_err(explain)?,
             _ownership: ownership,
             _turn: turn,
             folder,
@@ -138,6 +157,7 @@ impl Embedded {
             "the embedded Postgres stopped: {}",
             self.folder.last_complaint()
         ))
+        .or_full_disk(&self.folder.data_dir)
     }
 }
 

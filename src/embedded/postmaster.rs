@@ -68,6 +68,14 @@ impl Postmaster {
             format!("port={PORT}"),
             format!("unix_socket_directories=\"{}\"", sockets.display()),
             "fsync=on".to_owned(),
+            "full_page_writes=on".to_owned(),
+            // By default these are files in /dev/shm, which systemd deletes when their user logs out.
+            // It spares the one System V segment, which is attached. On Linux the semaphores have no name.
+            "dynamic_shared_memory_type=mmap".to_owned(),
+            "shared_memory_type=mmap".to_owned(),
+            // With any other method, macOS leaves a commit in the drive's cache.
+            #[cfg(target_os = "macos")]
+            "wal_sync_method=fsync_writethrough".to_owned(),
             // The log is not rotated while the server runs.
             "log_checkpoints=off".to_owned(),
         ];
