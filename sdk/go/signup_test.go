@@ -24,7 +24,7 @@ func TestSignUp(t *testing.T) {
 
 	log := try(os.Create(filepath.Join(t.TempDir(), "log"))).ok(t)
 	defer log.Close()
-	node := exec.Command(s.Binary, "serve", "--listen", "127.0.0.1:0", "--database-url", s.DatabaseURL, "--data-dir", t.TempDir(),
+	node := exec.Command(s.Binary, "serve", "--listen", "127.0.0.1:0", "--database-url", s.DatabaseURL,
 		"--smtp-url", "smtp://"+relay.Addr().String(), "--mail-from", "leases@example.test", "--public-url", "https://example.test")
 	node.Stdout, node.Stderr = log, log
 	noError(t, node.Start())

@@ -2,14 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Command};
+
 use super::Failure;
 use super::data_dir::DataDir;
-use crate::db::DatabaseUrl;
+use crate::db::{self, DatabaseUrl, Survey};
 use crate::embedded::{self, Access, Embedded};
+
+/// Other applications read this variable too.
+const SHARED_VARIABLE: &str = "DATABASE_URL";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Database")]
 pub struct DatabaseArgs {
+    // First, since each later field takes its value out of the matches.
+    #[command(flatten)]
+    flags: Flags,
     /// Postgres to use instead of the embedded one. DATABASE_URL works too
     #[arg(
         long,
@@ -31,71 +40,178 @@ pub struct DatabaseArgs {
     postgres_bin: Option<PathBuf>,
 }
 
+/// What a command may do where there is no Fencepost yet.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MayMake {
+    Nothing,
+    /// In a database that the operator has made.
+    Tables,
+    Database,
+    /// A database in which it puts back what was lost.
+    Replacement,
+}
+
 pub struct Database {
     pub url: DatabaseUrl,
+    /// For people. It has no password.
+    pub name: String,
+    /// The flag or variable that gave the URL. The embedded database has none.
+    source: Option<&'static str>,
     /// Set if this process runs the database. It stops when this is dropped.
     pub embedded: Option<Embedded>,
 }
 
 impl Database {
-    fn external(url: &str) -> Result<Self, Failure> {
-        Ok(Self {
-            url: url.parse()?,
-            embedded: None,
-        })
+    pub fn is_external(&self) -> bool {
+        self.source.is_some()
     }
-}
 
-impl From<Embedded> for Database {
-    fn from(embedded: Embedded) -> Self {
-        Self {
-            url: embedded_url(embedded.socket_folder()),
-            embedded: Some(embedded),
-        }
+    pub fn log_name(&self) {
+        tracing::info!("using {}", self.name);
     }
 }
 
 impl DatabaseArgs {
     /// For a server, which must have the data folder to itself.
     pub fn start(&self) -> Result<Database, Failure> {
-        match self.url() {
-            Some(url) => Database::external(&url),
-            None => Ok(Embedded::start(&self.data_dir.path(), &self.options())?.into()),
-        }
+        self.find(MayMake::Database, |folder, options| {
+            Ok(Access::Started(Embedded::start(folder, options)?.into()))
+        })
     }
 
     /// For a command, which shares a running server's database or else runs it for a moment.
-    pub fn join_or_start(&self) -> Result<Database, Failure> {
-        if let Some(url) = self.url() {
-            return Database::external(&url);
-        }
-        Ok(
-            match Embedded::join_or_start(&self.data_dir.path(), &self.options())? {
-                Access::Started(embedded) => (*embedded).into(),
-                Access::Joined(sockets) => Database {
-                    url: embedded_url(&sockets),
-                    embedded: None,
-                },
-            },
-        )
+    pub fn join_or_start(&self, may_make: MayMake) -> Result<Database, Failure> {
+        self.find(may_make, Embedded::join_or_start)
     }
 
-    fn options(&self) -> embedded::Options {
-        embedded::Options {
+    /// Refuses a database that was probably not meant, before anything is written to it.
+    pub async fn check(&self, database: &Database, may_make: MayMake) -> Result<Survey, Failure> {
+        let survey = db::survey(database.url.clone()).await?;
+        let name = &database.name;
+        match (database.source, may_make, &survey.other_table) {
+            _ if survey.has_own_tables => {}
+            (_, MayMake::Replacement, _) => {}
+            (None, ..) => self.allow_new_embedded(may_make)?,
+            (Some(source), MayMake::Nothing, _) => {
+                return Err(format!(
+                    "{name} has no Fencepost tables; check {source}, \
+                     or begin with `fencepost admin project create NAME`"
+                )
+                .into());
+            }
+            (Some(SHARED_VARIABLE), _, Some(table)) => {
+                return Err(format!(
+                    "{name} has another application's table {table:?}; unset {SHARED_VARIABLE}, \
+                     or to share that database give its URL in FENCEPOST_DATABASE_URL"
+                )
+                .into());
+            }
+            (Some(_), ..) => {}
+        }
+        Ok(survey)
+    }
+
+    fn find(
+        &self,
+        may_make: MayMake,
+        reach: impl FnOnce(&Path, &embedded::Options) -> Result<Access, embedded::Error>,
+    ) -> Result<Database, Failure> {
+        if let Some((source, url)) = self.url() {
+            return self.external(source, &url);
+        }
+        let folder = self.data_dir.path();
+        if embedded::is_missing(&folder) {
+            self.allow_new_embedded(may_make)?;
+        }
+        let options = embedded::Options {
             binaries: self.postgres_bin.clone(),
             settings: Vec::new(),
-        }
+        };
+        let (sockets, embedded) = match reach(&folder, &options)? {
+            Access::Started(embedded) => (embedded.socket_folder().to_owned(), Some(*embedded)),
+            Access::Joined(sockets) => (sockets, None),
+        };
+        let folder = std::path::absolute(folder)?;
+        Ok(Database {
+            url: DatabaseUrl::socket(&sockets, embedded::PORT, embedded::USER, embedded::DATABASE),
+            name: format!("the embedded database in {}", folder.display()),
+            source: None,
+            embedded,
+        })
     }
 
-    fn url(&self) -> Option<String> {
-        let conventional = std::env::var("DATABASE_URL").ok();
-        self.database_url
-            .clone()
-            .or(conventional)
-            .filter(|url| !url.trim().is_empty())
+    fn external(&self, source: &'static str, url: &str) -> Result<Database, Failure> {
+        // The folder's variable gives way to a URL, since it also tells clients where their key is.
+        if self.flags.data_dir {
+            return Err(format!(
+                "--data-dir asks for the embedded database, and {source} for another; remove one of them"
+            )
+            .into());
+        }
+        let url: DatabaseUrl = url.parse()?;
+        Ok(Database {
+            name: format!("the database {} (from {source})", url.name()),
+            url,
+            source: Some(source),
+            embedded: None,
+        })
+    }
+
+    fn allow_new_embedded(&self, may_make: MayMake) -> Result<(), Failure> {
+        let (folder, key) = (self.data_dir.path(), self.data_dir.key_path());
+        let advice = match may_make {
+            MayMake::Replacement => return Ok(()),
+            // A new database would grant what the lost one has granted, and replace its key.
+            _ if self.data_dir.saved_key().is_some() => format!(
+                "only its key is left, so run `fencepost admin restore FILE`, or delete {} to begin afresh",
+                key.display()
+            ),
+            MayMake::Database => return Ok(()),
+            MayMake::Nothing | MayMake::Tables => format!(
+                "set {SHARED_VARIABLE} or --data-dir as for the server, or make one with `fencepost serve`"
+            ),
+        };
+        Err(format!("there is no database in {}; {advice}", folder.display()).into())
+    }
+
+    /// With the flag or variable that gave it.
+    fn url(&self) -> Option<(&'static str, String)> {
+        let url = match (self.database_url.clone(), self.flags.database_url) {
+            (Some(url), true) => ("--database-url", url),
+            (Some(url), false) => ("FENCEPOST_DATABASE_URL", url),
+            (None, _) => (SHARED_VARIABLE, std::env::var(SHARED_VARIABLE).ok()?),
+        };
+        Some(url).filter(|(_, url)| !url.trim().is_empty())
     }
 }
 
-fn embedded_url(sockets: &Path) -> DatabaseUrl {
-    DatabaseUrl::socket(sockets, embedded::PORT, embedded::USER, embedded::DATABASE)
+/// Which settings came from the command line, and not from a variable. It adds no argument.
+struct Flags {
+    database_url: bool,
+    data_dir: bool,
+}
+
+impl clap::FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let is_flag = |name| matches.value_source(name) == Some(ValueSource::CommandLine);
+        Ok(Self {
+            database_url: is_flag("database_url"),
+            data_dir: is_flag("data_dir"),
+        })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+impl clap::Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
 }

@@ -36,6 +36,8 @@ pub fn start(format: Format, level: LevelFilter) -> WorkerGuard {
         .with_target("fencepost", level)
         // A download of Postgres is never silent.
         .with_target("fencepost::embedded", level.max(LevelFilter::INFO))
+        // Nor is the choice of a database.
+        .with_target("fencepost::cli::database", level.max(LevelFilter::INFO))
         .with_default(level.min(LevelFilter::WARN));
     tracing_subscriber::registry()
         .with(lines.with_filter(filter))

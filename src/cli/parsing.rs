@@ -26,12 +26,23 @@ pub fn parse<Cli: Parser>() -> Cli {
             let lines = text
                 .lines()
                 .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-            let words: Vec<_> = lines.flat_map(str::split_whitespace).skip(1).collect();
+            let words = lines.flat_map(str::split_whitespace).skip(1);
+            let words: Vec<_> = words.map(without_login).collect();
             let source = variable_behind(&error).map(|name| format!("{name}: "));
             let message = source.unwrap_or_default() + &words.join(" ");
             eprintln!("fencepost: {message} (see --help)");
             std::process::exit(USAGE_EXIT_CODE)
         })
+}
+
+/// clap repeats what it refuses, and that may be a URL with a password.
+fn without_login(word: &str) -> String {
+    let parts =
+        (word.split_once("://")).and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)));
+    match parts {
+        Some((scheme, (_, host))) => format!("{scheme}://...@{host}"),
+        None => word.to_owned(),
+    }
 }
 
 /// Sets the rules that all variables share.

@@ -80,9 +80,8 @@ async fn install(
 
 pub(super) async fn check_server(connection: &mut PgConnection) -> Result<()> {
     let settings =
-        "select current_setting('server_version_num')::integer, current_setting('server_encoding'),
-                           current_setting('fsync')";
-    let (version, encoding, fsync): (i32, String, String) = sqlx::query_as(settings)
+        "select current_setting('server_version_num')::integer, current_setting('server_encoding')";
+    let (version, encoding): (i32, String) = sqlx::query_as(settings)
         .persistent(false)
         .fetch_one(connection)
         .await
@@ -98,11 +97,6 @@ pub(super) async fn check_server(connection: &mut PgConnection) -> Result<()> {
         return unfit(format!(
             "its encoding is {encoding}; create it with ENCODING 'UTF8'"
         ));
-    }
-    if fsync == "off" {
-        tracing::warn!(
-            "the database runs with fsync off: a crash can lose leases that were granted"
-        );
     }
     Ok(())
 }

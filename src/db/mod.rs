@@ -17,6 +17,7 @@ mod notifications;
 mod pool;
 mod reply;
 mod statement;
+mod survey;
 mod tunnel;
 mod witness;
 
@@ -33,6 +34,7 @@ pub use notifications::{Notification, Notifications};
 pub use pool::{CALL_DEADLINE, Lane, Patience, Priority, Target, Tenant};
 pub use reply::Decision;
 pub use statement::seconds;
+pub use survey::{Survey, survey};
 pub use witness::{Findings, Topology};
 
 use crate::domain::Result;

@@ -60,8 +60,7 @@ class Node:
                 command, env=self.environment, stdout=stdout, stderr=log
             )
         eventually("the node starts", lambda: output.read_text() or self.process.poll())
-        self.greeting = output.read_text()
-        assert "listening on" in self.greeting, self.log()
+        assert "listening on" in output.read_text(), self.log()
 
     def stop(self) -> None:
         self.process.terminate()
@@ -125,7 +124,7 @@ class Mailpit:
         self.folder, self.smtp, self.web = folder, Port(), Port()
         (folder / "passwords").write_text("leases:s@cret")
         self.settings = [
-            *("--smtp-url", f"smtp://leases:s%40cret@{self.smtp.address}"),
+            *("--smtp-url", f"smtp://leases:s%40cret@{self.smtp.address}?tls=off"),
             *("--mail-from", "Leases <leases@example.com>"),
         ]
 

@@ -190,15 +190,14 @@ def test_an_owner_manages_keys_pays_cancels_and_leaves(page, node, fake, address
     expect(page.get_by_role("status")).to_contain_text("the projects that it owned are deleted")
 
 
-def test_the_first_start_prints_a_link_that_signs_in(page, tmp_path):
+def test_the_operators_link_signs_in_to_the_first_project(page, tmp_path):
     node = Node(tmp_path)
     del node.environment["FENCEPOST_PUBLIC_URL"]
     node.start()
     try:
-        page.goto(link_in(node.greeting))
+        page.goto(node.admin("login-link")["url"])
         press(page, "Sign in")
         page.get_by_role("link", name="default").click()
         expect(page.locator("#list")).to_contain_text("No leases yet")
-        assert node.admin("login-link")["url"].startswith(node.url)
     finally:
         node.stop()

@@ -82,10 +82,26 @@ async fn write_file(url: DatabaseUrl, path: &Path) -> Result<BackupSummary, Back
 }
 
 impl Restore {
-    pub(super) async fn run(self, url: DatabaseUrl) -> Result<Report, Failure> {
-        let name = self.file.display();
-        let (backup, recovery) =
-            (self.load(url).await).map_err(|cause| format!("cannot restore {name}: {cause}"))?;
+    pub(super) fn open(&self) -> Result<BackupReader<Box<dyn Read>>, Failure> {
+        let from: Box<dyn Read> = match is_stream(&self.file) {
+            true => Box::new(io::stdin()),
+            false => Box::new(File::open(&self.file).map_err(|cause| self.failed(cause.into()))?),
+        };
+        BackupReader::open(from).map_err(|cause| self.failed(cause))
+    }
+
+    pub(super) async fn run(
+        self,
+        backup: BackupReader<impl Read>,
+        url: DatabaseUrl,
+    ) -> Result<Report, Failure> {
+        let options = RestoreOptions {
+            pause_seconds: self.recover.pause,
+            floor: self.recover.floor,
+            allow_other_tables: self.allow_other_tables,
+        };
+        let restored = db::restore(url, backup, &db::migrations(), &options).await;
+        let (backup, recovery) = restored.map_err(|cause| self.failed(cause))?;
         let text = format!(
             "Restored {} rows, as they were at {}.\n{}",
             backup.rows,
@@ -95,16 +111,7 @@ impl Restore {
         Report::new(&Restored { backup, recovery }, text)
     }
 
-    async fn load(&self, url: DatabaseUrl) -> Result<(BackupSummary, Recovery), BackupError> {
-        let from: Box<dyn Read> = match is_stream(&self.file) {
-            true => Box::new(io::stdin()),
-            false => Box::new(File::open(&self.file)?),
-        };
-        let options = RestoreOptions {
-            pause_seconds: self.recover.pause,
-            floor: self.recover.floor,
-            allow_other_tables: self.allow_other_tables,
-        };
-        db::restore(url, BackupReader::open(from)?, &db::migrations(), &options).await
+    fn failed(&self, cause: BackupError) -> Failure {
+        format!("cannot restore {}: {cause}", self.file.display()).into()
     }
 }

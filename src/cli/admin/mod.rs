@@ -13,10 +13,11 @@ mod recover;
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::Value;
+use tokio::runtime::Runtime;
 use tracing_subscriber::filter::LevelFilter;
 
-use super::data_dir::DataDir;
-use super::database::DatabaseArgs;
+use super::database::{Database, DatabaseArgs, MayMake};
 use super::interruption::exit_on_signal;
 use super::{Failure, logging};
 use crate::db::{Db, Migrator};
@@ -70,14 +71,14 @@ enum Manage {
 
 /// What a command has to say, in both forms.
 struct Report {
-    json: String,
+    json: Value,
     text: String,
 }
 
 impl Report {
     fn new(data: &impl Serialize, text: String) -> Result<Self, Failure> {
         Ok(Self {
-            json: serde_json::to_string(data)?,
+            json: serde_json::to_value(data)?,
             text,
         })
     }
@@ -86,39 +87,93 @@ impl Report {
 impl Admin {
     pub fn run(self) -> Result<(), Failure> {
         let _log = logging::start(logging::Format::Text, LevelFilter::WARN);
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime = Runtime::new()?;
         let _interruptible = exit_on_signal(&runtime)?;
-        let database = self.database.join_or_start()?;
         let mut stream: Box<dyn Write> = match &self.command {
             Command::Backup(backup) if backup.takes_standard_output() => Box::new(io::stderr()),
             _ => Box::new(io::stdout()),
         };
-        let report = runtime.block_on(async {
-            match self.command {
-                Command::Migrate => migrate::run(database.url.clone()).await,
-                Command::Backup(backup) => backup.run(database.url.clone()).await,
-                Command::Restore(restore) => restore.run(database.url.clone()).await,
-                Command::Manage(command) => {
-                    let db = Db::open(database.url.clone(), CONNECTIONS, Migrator::Admin).await?;
-                    db.while_starting(command.run(&db, &self.database.data_dir))
-                        .await
-                }
-            }
-        });
-        // Close the connections before the embedded database stops.
-        drop(runtime);
-        let report = report?;
-        let output = if self.json { report.json } else { report.text };
-        Ok(writeln!(stream, "{}", output.trim_end())?)
+        let (mut report, name) = self.command.run(runtime, &self.database)?;
+        if self.json
+            && let Some(fields) = report.json.as_object_mut()
+        {
+            fields.insert("database".to_owned(), name.into());
+            return Ok(writeln!(stream, "{}", report.json)?);
+        }
+        match self.json {
+            true => writeln!(stream, "{}", report.json)?,
+            false => writeln!(stream, "{}", report.text.trim_end())?,
+        }
+        // Scripts read the other stream.
+        Ok(writeln!(io::stderr(), "Used {name}.")?)
     }
 }
 
+impl Command {
+    /// Also returns the name of the database.
+    fn run(self, runtime: Runtime, args: &DatabaseArgs) -> Result<(Report, String), Failure> {
+        match self {
+            Self::Migrate => with_database(runtime, args, MayMake::Tables, async |database| {
+                migrate::run(database.url.clone()).await
+            }),
+            Self::Backup(backup) => {
+                with_database(runtime, args, MayMake::Nothing, async |database| {
+                    backup.run(database.url.clone()).await
+                })
+            }
+            Self::Restore(restore) => {
+                // First, so that a mistyped name makes no database.
+                let backup = restore.open()?;
+                with_database(runtime, args, MayMake::Replacement, async |database| {
+                    restore.run(backup, database.url.clone()).await
+                })
+            }
+            Self::Manage(command) => {
+                with_database(runtime, args, command.may_make(), async |database| {
+                    let db = Db::open(database.url.clone(), CONNECTIONS, Migrator::Admin).await?;
+                    // The folder's server would not know a link from another database.
+                    let local_url = args
+                        .data_dir
+                        .saved_url()
+                        .filter(|_| !database.is_external());
+                    db.while_starting(command.run(&db, local_url)).await
+                })
+            }
+        }
+    }
+}
+
+fn with_database(
+    runtime: Runtime,
+    args: &DatabaseArgs,
+    may_make: MayMake,
+    work: impl AsyncFnOnce(&Database) -> Result<Report, Failure>,
+) -> Result<(Report, String), Failure> {
+    let database = args.join_or_start(may_make)?;
+    let report = runtime.block_on(async {
+        args.check(&database, may_make).await?;
+        work(&database).await
+    });
+    // Close the connections before the embedded database stops.
+    drop(runtime);
+    Ok((report?, database.name))
+}
+
 impl Manage {
-    async fn run(self, db: &Db, data_dir: &DataDir) -> Result<Report, Failure> {
+    fn may_make(&self) -> MayMake {
+        match self {
+            Self::Project(projects::ProjectCommand::Create { .. }) => MayMake::Database,
+            // A plan may come before the first project.
+            Self::Plan(_) => MayMake::Tables,
+            _ => MayMake::Nothing,
+        }
+    }
+
+    async fn run(self, db: &Db, local_url: Option<String>) -> Result<Report, Failure> {
         let operator = Operator::new(db.clone());
         match self {
             Self::Project(command) => command.run(&operator).await,
-            Self::LoginLink(command) => command.run(&operator, data_dir.saved_url()).await,
+            Self::LoginLink(command) => command.run(&operator, local_url).await,
             Self::Key(command) => command.run(&operator).await,
             Self::Plan(command) => command.run(&operator).await,
             Self::ForgetCustomer(command) => command.run(&operator).await,

@@ -14,10 +14,11 @@ use tokio_util::task::AbortOnDropHandle;
 use settings::Failover;
 pub use settings::Serve;
 
-use super::database::Database;
+use super::database::{Database, MayMake};
 use super::interruption::exit_on_signal;
 use super::{Failure, logging};
 use crate::db::{Db, Migrator, Topology};
+use crate::embedded::blame_full_disk;
 use crate::engine::Engine;
 use crate::hosting::{Hosting, Settings};
 use crate::http::{self, Listener, Tls};
@@ -45,7 +46,11 @@ impl Serve {
         let outcome = runtime.block_on(self.serve(listeners, hosting, &database, starting));
         // Close the connections before the embedded database stops.
         drop(runtime);
-        outcome
+        outcome.map_err(|failure| {
+            let folder = self.database.data_dir.path();
+            let full = blame_full_disk(&folder, &failure.to_string());
+            (full.filter(|_| !database.is_external())).map_or(failure, Failure::from)
+        })
     }
 
     async fn bind(&self) -> Result<(Listener, Option<Listener>), Failure> {
@@ -69,6 +74,22 @@ impl Serve {
         Ok((bind("--listen", self.listen, tls)?, metrics.transpose()?))
     }
 
+    async fn open(&self, database: &Database) -> Result<Db, Failure> {
+        let survey = self.database.check(database, MayMake::Database).await?;
+        if !survey.is_durable && !self.allow_fsync_off {
+            return Err(format!(
+                "{} runs with fsync off, so a power cut can lose leases that were granted; \
+                 turn fsync on, or accept that with --allow-fsync-off",
+                database.name
+            )
+            .into());
+        }
+        let connections = self.database_connections.into();
+        let db = Db::open(database.url.clone(), connections, Migrator::Node).await?;
+        database.log_name();
+        Ok(db)
+    }
+
     async fn serve(
         &self,
         (site, metrics): (Listener, Option<Listener>),
@@ -81,8 +102,7 @@ impl Serve {
         if let Some(metrics) = metrics {
             tokio::spawn(metrics.serve(http::metrics_router()?, self.header_timeout, stop.clone()));
         }
-        let connections = self.database_connections.into();
-        let db = Db::open(database.url.clone(), connections, Migrator::Node).await?;
+        let db = self.open(database).await?;
         let (engine, sweeping) = (Engine::new(db.clone()), self.sweeping());
         let topology = Topology {
             is_only_node: database.embedded.is_some(),

@@ -89,6 +89,9 @@ pub struct Serve {
         value_name = "KIND"
     )]
     pub failover: Failover,
+    /// Serve from a Postgres with fsync off, where a power cut can lose leases that were granted
+    #[arg(long, env = "FENCEPOST_ALLOW_FSYNC_OFF")]
+    pub allow_fsync_off: bool,
     /// How long ended leases are kept
     #[arg(long, env = "FENCEPOST_HISTORY_RETENTION", default_value = "30d", value_parser = duration, value_name = "TIME")]
     history_retention: Duration,

@@ -1,6 +1,6 @@
 //! What `serve` tells its operator on standard output.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write, stdout};
 
 use uuid::Uuid;
 
@@ -11,8 +11,7 @@ use crate::hosting::operator::Label;
 
 const SIGN_IN_HINT: &str = "To sign in to the console: fencepost admin login-link\n";
 
-/// `data_dir` is set if the database is embedded. Only then are a key and a link printed: elsewhere, standard
-/// output is usually a log.
+/// `data_dir` is set if the database is embedded.
 pub async fn print(
     hosting: &Hosting,
     url: &str,
@@ -33,7 +32,7 @@ pub async fn print(
         "Fencepost is listening on {url}\nAPI reference: {url}/docs\n{console}{metrics}{details}"
     );
     // A closed standard output is no reason not to serve.
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    let _ = stdout().write_all(text.as_bytes());
     Ok(())
 }
 
@@ -59,6 +58,14 @@ async fn embedded_details(
         .await?
         .api_key;
     data_dir.save_key(&key).map_err(unwritable)?;
+    // Anything else is likely to be a log.
+    if !stdout().is_terminal() {
+        return Ok(format!(
+            "{details}Made the project \"default\". Its key is saved in {}.\n\
+             To take a lease with it: fencepost acquire hello --ttl 30\n{SIGN_IN_HINT}",
+            key_path.display()
+        ));
+    }
     let lifetime = hosting.allowances().link_lifetime;
     let link = operator.link(hosting.public_url(), None, lifetime).await?;
     Ok(format!(

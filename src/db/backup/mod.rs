@@ -19,8 +19,6 @@ pub use restore::{RestoreOptions, restore};
 use super::DatabaseUrl;
 use super::connect::{Connector, Purpose};
 use super::errors::explain;
-use super::functions::SCHEMA;
-use super::install::{Installed, installed};
 use super::migrate::run;
 use crate::domain::wire::Timestamp;
 use file::{BackupWriter, Header};
@@ -71,11 +69,6 @@ pub struct BackupSummary {
 pub async fn back_up(url: DatabaseUrl, to: impl Write) -> Result<BackupSummary> {
     let connector = Connector::new(url)?;
     let mut connection = begin(&connector, "repeatable read, read only").await?;
-    if installed(&mut connection, &SCHEMA).await? == Installed::Nothing {
-        return Err(BackupError::Refused(
-            "the database has no Fencepost tables; check DATABASE_URL or --data-dir".to_owned(),
-        ));
-    }
     let header = read_header(&mut connection).await?;
     let mut writer = BackupWriter::begin(to, &header)?;
     for table in &header.tables {

@@ -1,14 +1,18 @@
 //! `serve` with no database given runs its own.
 
-use std::fs;
+mod changing_machine;
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use nix::pty::openpty;
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, Uid, User};
+use nix::unistd::{Pid, Uid, User, ttyname};
 use serde_json::{Value, json};
 
 use crate::faults::own_postgres::succeed;
@@ -39,6 +43,47 @@ fn admin(data_dir: &Path, args: &[&str]) -> Value {
     )
 }
 
+/// Runs it with its output on a terminal, and returns what that shows, up to the sign-in link.
+fn first_start_at_a_terminal(data_dir: &Path) -> (Node, String) {
+    let terminal = openpty(None, None).unwrap();
+    let mut shell = without_settings(Command::new("sh"));
+    shell.args(["-c", r#"exec "$@" > "$0""#]);
+    shell
+        .arg(ttyname(&terminal.slave).unwrap())
+        .arg(fencepost().get_program());
+    let mut node = Node::spawn(&mut serve(shell, data_dir));
+    let (sender, lines) = std::sync::mpsc::channel();
+    let screen = BufReader::new(File::from(terminal.master));
+    std::thread::spawn(move || {
+        screen
+            .lines()
+            .map_while(Result::ok)
+            .try_for_each(|line| sender.send(line))
+    });
+    let mut shown = String::new();
+    while !shown.contains("/confirm?token=") {
+        shown += &(lines.recv_timeout(PATIENCE).expect(&shown) + "\n");
+    }
+    node.url = rest_of_line(&shown, "listening on ").to_owned();
+    (node, shown)
+}
+
+fn rest_of_line<'a>(text: &'a str, words: &str) -> &'a str {
+    text.split_once(words).unwrap().1.lines().next().unwrap()
+}
+
+/// Removes what systemd does when a user logs out, but only what this Postgres has mapped.
+#[cfg(target_os = "linux")]
+fn log_out(postmaster: Pid) {
+    let maps = fs::read_to_string(format!("/proc/{postmaster}/maps")).unwrap();
+    for file in maps
+        .split_whitespace()
+        .filter(|word| word.starts_with("/dev/shm/PostgreSQL."))
+    {
+        fs::remove_file(file).unwrap();
+    }
+}
+
 fn saved_key(data_dir: &Path) -> String {
     fs::read_to_string(data_dir.join("api-key"))
         .unwrap()
@@ -52,15 +97,15 @@ fn postmaster(data_dir: &Path) -> Option<Pid> {
 }
 
 #[tokio::test]
-async fn the_first_start_prints_a_working_curl_line_once_and_the_data_lasts() {
+async fn the_first_start_shows_a_terminal_a_working_curl_line_once_and_the_data_lasts() {
     // Private, too long for a socket, and with characters that Postgres's settings treat specially.
     let parent = tempfile::tempdir().unwrap();
     fs::set_permissions(parent.path(), fs::Permissions::from_mode(0o700)).unwrap();
     let data_dir = parent
         .path()
         .join(format!("it's a, {}", "long ".repeat(20)));
-    let mut node = Node::run(&mut serve(fencepost(), &data_dir));
-    let curl = format!("curl {}", node.printed_after("  curl ").unwrap());
+    let (mut node, shown) = first_start_at_a_terminal(&data_dir);
+    let curl = format!("curl {}", rest_of_line(&shown, "  curl "));
     let lease = stdout_json(
         &Command::new("sh")
             .args(["-c", &curl])
@@ -70,7 +115,7 @@ async fn the_first_start_prints_a_working_curl_line_once_and_the_data_lasts() {
     );
     assert_eq!(lease["status"], "GRANTED");
     let key = saved_key(&data_dir);
-    assert_eq!(node.printed().matches(&key).count(), 1);
+    assert_eq!(shown.matches(&key).count(), 1);
     assert_eq!(
         fs::metadata(data_dir.join("api-key"))
             .unwrap()
@@ -85,7 +130,14 @@ async fn the_first_start_prints_a_working_curl_line_once_and_the_data_lasts() {
         !second.status.success()
             && String::from_utf8_lossy(&second.stderr).contains("another fencepost is using")
     );
+    // Each command makes new connections.
+    #[cfg(target_os = "linux")]
+    log_out(postmaster(&data_dir).unwrap());
     let joined = admin(&data_dir, &["project", "create", "while running"]);
+    assert_eq!(
+        joined["database"],
+        format!("the embedded database in {}", data_dir.display())
+    );
     let lease = node
         .api(joined["api_key"].as_str().unwrap())
         .hold("job", 3600)
@@ -208,6 +260,16 @@ async fn an_ordinary_user_gets_a_data_folder_at_home() {
         .hold("job", 60)
         .await;
     assert!(node.stop(Signal::SIGINT).await.success());
+    // Its output is no terminal.
+    let said = node.printed() + &node.log();
+    assert!(!said.contains("fp_") && !said.contains("token="), "{said}");
+    for hint in [
+        "fencepost/api-key",
+        "admin login-link",
+        "using the embedded database in",
+    ] {
+        assert!(said.contains(hint), "{said}");
+    }
 }
 
 #[test]
@@ -346,7 +408,7 @@ fn a_data_folder_names_the_version_of_postgres_that_it_needs() {
     let output = command.env_remove("FENCEPOST_POSTGRES_BIN").output();
     let complaint = String::from_utf8(output.unwrap().stderr).unwrap();
     assert!(
-        complaint.contains("no Postgres 99 was found, and the data folder needs it"),
+        complaint.contains("no Postgres 99 was found; the data is safe, but only Postgres 99"),
         "{complaint}"
     );
 }

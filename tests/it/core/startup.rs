@@ -1,12 +1,14 @@
 //! Starting on a database that the operator provides.
 
+mod which_database;
+
 use std::net::TcpListener;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
 
 use crate::support::proxy::Link;
-use crate::support::{Database, Node, Proxy, eventually, fencepost};
+use crate::support::{Database, Node, Proxy, eventually, fencepost, refusal};
 
 #[tokio::test]
 async fn nodes_start_on_an_empty_database_at_the_same_moment() {
@@ -75,7 +77,23 @@ async fn what_keeps_a_node_from_starting_is_one_clear_line() {
             &db.url.replace(&format!("/{}?", db.name), "/absent?"),
             "\"absent\" does not exist",
         ),
+        (
+            "DATABASE_URL",
+            &format!("postgres://{closed}/hunter2@{closed}/db"),
+            "percent-encoded",
+        ),
+        (
+            "DATABASE_URL",
+            &format!("postgres://{closed}?hunter2@{closed}/db"),
+            "percent-encoded",
+        ),
+        (
+            "FENCEPOST_PUBLIC_URL",
+            "ftp://me:hunter2@leases.example",
+            "--public-url",
+        ),
         ("DATABASE_URL", &latin.url, "UTF8"),
+        ("PGSERVICE", "main", "PGSERVICE"),
         ("PGCONNECT_TIMEOUT", "soon", "PGCONNECT_TIMEOUT"),
     ] {
         let output = Node::command(&db.url).env(setting, value).output().unwrap();
@@ -102,25 +120,32 @@ async fn an_empty_variable_is_an_absent_one() {
 }
 
 #[tokio::test]
-async fn it_warns_of_a_database_that_can_lose_commits() {
+async fn a_database_that_can_lose_commits_serves_only_if_that_is_allowed() {
     let folder = tempfile::tempdir().unwrap();
     let settings = vec!["fsync=off".to_owned()];
     let binaries = Some(crate::support::database::CLUSTER.binaries.clone());
     let options = fencepost::embedded::Options { binaries, settings };
     let careless = fencepost::embedded::Embedded::start(folder.path(), &options).unwrap();
-    let node = Node::start(
-        &format!(
-            "postgres://fencepost@/postgres?host={}",
-            careless.socket_folder().display()
-        ),
-        &[],
+    let sockets = careless.socket_folder().display();
+    let db = Database {
+        name: "postgres".to_owned(),
+        url: format!("postgres://fencepost@/postgres?host={sockets}"),
+    };
+    let said = refusal(&mut Node::command(&db.url));
+    assert!(
+        said.contains("fsync off") && said.contains("--allow-fsync-off"),
+        "{said}"
     );
-    eventually("the warning", async || {
-        node.log()
-            .lines()
-            .any(|line| line.contains("WARN") && line.contains("fsync off"))
-    })
-    .await;
+    // `admin` grants nothing, and is the way to get the data out.
+    db.project("main", "unlimited");
+    let mut allowed = Node::run(Node::command(&db.url).env("FENCEPOST_ALLOW_FSYNC_OFF", "true"));
+    allowed.stop(Signal::SIGTERM).await;
+
+    db.run("alter database postgres set neon.timeline_id = 'b93d7329'")
+        .await;
+    let mut on_neon = Node::start(&db.url, &[]);
+    on_neon.stop(Signal::SIGTERM).await;
+    assert!(!on_neon.log().contains("fsync"), "{}", on_neon.log());
 }
 
 /// Waits until the process says that it waits for the database, and returns its log.

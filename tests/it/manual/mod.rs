@@ -2,7 +2,7 @@ mod api;
 mod cli;
 mod desk;
 mod links;
-mod page;
+pub mod page;
 mod proxies;
 mod readme;
 mod recipes;

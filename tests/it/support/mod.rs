@@ -90,6 +90,25 @@ pub fn stdout_json(output: &Output) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
+/// Runs a command that must fail with one line, and returns that. One that goes on is killed.
+#[track_caller]
+pub fn refusal(command: &mut Command) -> String {
+    let (mut process, began) = (Node::spawn(command), Instant::now());
+    let status = loop {
+        if let Some(status) = process.status() {
+            break status;
+        }
+        assert!(began.elapsed() < PATIENCE, "it goes on: {}", process.log());
+        std::thread::sleep(Duration::from_millis(2));
+    };
+    let said = process.log();
+    assert!(
+        !status.success() && said.lines().count() == 1,
+        "{status}: {said}"
+    );
+    said
+}
+
 /// A seed or a size from the environment.
 pub fn setting(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;

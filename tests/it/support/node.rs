@@ -110,6 +110,11 @@ impl Node {
         self.ended().await
     }
 
+    /// `None` while it runs.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().unwrap()
+    }
+
     pub async fn ended(&mut self) -> ExitStatus {
         super::eventually("the node ends", async || {
             self.child.try_wait().unwrap().is_some()
