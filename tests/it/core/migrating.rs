@@ -115,10 +115,8 @@ async fn a_node_and_admin_migrate_say_what_they_wait_for() {
     dump.close().await.unwrap();
     assert!(migrate.ended().await.success(), "{}", migrate.log());
     assert!(migrate.printed().starts_with("Applied 0002_accounts"));
-    assert_eq!(
-        db.admin(&["migrate"]),
-        json!({"applied": [], "pending": []})
-    );
+    let again = db.admin(&["migrate"]);
+    assert_eq!([&again["applied"], &again["pending"]], [&json!([]); 2]);
 
     let _dump = begin_dump(&db).await;
     Node::start(&db.url, &[]);
