@@ -10,6 +10,7 @@ pub mod email;
 pub mod mail;
 pub mod operator;
 mod outbox;
+mod price;
 mod projects;
 pub mod public_url;
 pub mod return_path;

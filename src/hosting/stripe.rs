@@ -1,5 +1,6 @@
 //! The few calls of Stripe's API that billing needs.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
@@ -12,6 +13,7 @@ use url::Url;
 
 use crate::domain::{Error, Fault, Result};
 use crate::hosting::account::OwnProject;
+use crate::hosting::price;
 use crate::hosting::subscription::{List, Subscription};
 
 /// Pinned, so that the shape of answers does not depend on the Stripe account's default.
@@ -23,12 +25,14 @@ pub struct StripeSettings {
     pub secret_key: String,
     pub webhook_secret: String,
     pub price_id: String,
-    pub price_label: String,
+    pub price_label: Option<String>,
 }
 
 pub struct Stripe {
     http: Client,
     settings: StripeSettings,
+    /// The price in words, once Stripe has told it.
+    found_label: OnceLock<String>,
     /// Says that a customer may be due.
     pub(super) work: Notify,
 }
@@ -51,12 +55,14 @@ impl Stripe {
         Ok(Self {
             http: http.build()?,
             settings,
+            found_label: OnceLock::new(),
             work: Notify::new(),
         })
     }
 
     pub(super) fn price_label(&self) -> &str {
-        &self.settings.price_label
+        let label = (self.settings.price_label.as_ref()).or(self.found_label.get());
+        label.map_or("priced at checkout", String::as_str)
     }
 
     pub(super) fn webhook_secret(&self) -> &str {
@@ -82,7 +88,12 @@ impl Stripe {
             }
             Some(price) if price["active"] != true => "is archived",
             Some(price) if price["type"] != "recurring" => "is not recurring",
-            Some(_) => return Ok(()),
+            Some(price) => {
+                if let Some(label) = price::in_words(&price) {
+                    self.found_label.get_or_init(|| label);
+                }
+                return Ok(());
+            }
         };
         Err(failure(format!("--stripe-price-id {problem}")))
     }

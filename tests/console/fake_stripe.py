@@ -43,7 +43,15 @@ class FakeStripe(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.objects = {PRICE: {**shaped(stripe.Price, active=True, type="recurring"), "id": PRICE}}
+        price = shaped(
+            stripe.Price,
+            active=True,
+            type="recurring",
+            currency="eur",
+            unit_amount=750,
+            recurring={"interval": "month", "interval_count": 1},
+        )
+        self.objects = {PRICE: {**price, "id": PRICE}}
         self.is_down = False
         self.before_answering = lambda: None
         self.settings = [

@@ -174,7 +174,7 @@ def test_an_owner_manages_keys_pays_cancels_and_leaves(page, node, fake, address
     follow(page, "Usage")
     expect(page.locator("#quota")).to_contain_text("17 of 1,000")
     look(page, "usage")
-    press(page, "Upgrade to pro, £5 a month")
+    press(page, "Upgrade to pro, €7.50 a month")
     press(page, "Confirm")
     expect(page.locator("#quota")).to_contain_text("17 of 10,000")
     press(page, "Manage billing")

@@ -104,14 +104,9 @@ pub struct HostingArgs {
         requires = "stripe_secret_key"
     )]
     stripe_price_id: Option<String>,
-    /// That price as pages state it
-    #[arg(
-        long,
-        env = "FENCEPOST_STRIPE_PRICE_LABEL",
-        default_value = "£5 a month",
-        value_name = "TEXT"
-    )]
-    stripe_price_label: String,
+    /// That price as pages state it [default: read from Stripe]
+    #[arg(long, env = "FENCEPOST_STRIPE_PRICE_LABEL", value_name = "TEXT")]
+    stripe_price_label: Option<String>,
     /// Where Stripe's API is
     #[arg(
         long,
