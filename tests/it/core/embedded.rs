@@ -75,12 +75,21 @@ fn rest_of_line<'a>(text: &'a str, words: &str) -> &'a str {
 /// Removes what systemd does when a user logs out, but only what this Postgres has mapped.
 #[cfg(target_os = "linux")]
 fn log_out(postmaster: Pid) {
-    let maps = fs::read_to_string(format!("/proc/{postmaster}/maps")).unwrap();
-    for file in maps
-        .split_whitespace()
-        .filter(|word| word.starts_with("/dev/shm/PostgreSQL."))
-    {
-        fs::remove_file(file).unwrap();
+    let child_of_postmaster = format!("PPid:\t{postmaster}\n");
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    let maps: String = processes
+        .filter_map(|process| {
+            let read = |name| fs::read_to_string(process.path().join(name)).ok();
+            read("status")?
+                .contains(&child_of_postmaster)
+                .then(|| read("maps"))?
+        })
+        .collect();
+    assert!(maps.contains("postgres"), "no backend's memory was read");
+    let words = maps.split_whitespace();
+    for file in words.filter(|word| word.starts_with("/dev/shm/PostgreSQL.")) {
+        // Several backends name the same file.
+        let _ = fs::remove_file(file);
     }
 }
 
