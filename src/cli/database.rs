@@ -87,26 +87,18 @@ impl DatabaseArgs {
     /// Refuses a database that was probably not meant, before anything is written to it.
     pub async fn check(&self, database: &Database, may_make: MayMake) -> Result<Survey, Failure> {
         let survey = db::survey(database.url.clone()).await?;
-        let name = &database.name;
-        match (database.source, may_make, &survey.other_table) {
+        match (database.source, may_make) {
             _ if survey.has_own_tables => {}
-            (_, MayMake::Replacement, _) => {}
-            (None, ..) => self.allow_new_embedded(may_make)?,
-            (Some(source), MayMake::Nothing, _) => {
+            (None, _) => self.allow_new_embedded(may_make)?,
+            (Some(source), MayMake::Nothing) => {
                 return Err(format!(
-                    "{name} has no Fencepost tables; check {source}, \
-                     or begin with `fencepost admin project create NAME`"
+                    "{} has no Fencepost tables; check {source}, \
+                     or begin with `fencepost admin project create NAME`",
+                    database.name
                 )
                 .into());
             }
-            (Some(SHARED_VARIABLE), _, Some(table)) => {
-                return Err(format!(
-                    "{name} has another application's table {table:?}; unset {SHARED_VARIABLE}, \
-                     or to share that database give its URL in FENCEPOST_DATABASE_URL"
-                )
-                .into());
-            }
-            (Some(_), ..) => {}
+            (Some(_), _) => {}
         }
         Ok(survey)
     }

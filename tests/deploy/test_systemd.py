@@ -63,9 +63,8 @@ def test_the_server_logs_no_key_and_stops_its_own_postgres(tmp_path, job):
     assert Path(data_dir) == tmp_path / unit["StateDirectory"]
     settings = {"PATH": os.environ["PATH"], name: data_dir, "FENCEPOST_LISTEN": port.address}
     settings["FENCEPOST_POSTGRES_BIN"] = os.environ.get("FENCEPOST_POSTGRES_BIN", "")
-    redirect = ">/dev/null" if unit.get("StandardOutput") == "null" else ""
 
-    with running(["sh", "-c", f"exec {unit['ExecStart']} {redirect}"], log, env=settings) as server:
+    with running(["sh", "-c", f"exec {unit['ExecStart']}"], log, env=settings) as server:
         eventually("it listens", port.is_served)
         assert http_code(f"http://{port.address}/readyz") == 200
         assert receivers_of_sigterm(unit, server.pid) == [server.pid]

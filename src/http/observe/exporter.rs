@@ -34,6 +34,8 @@ const GAUGES: &[(&str, &str)] = &[
     ("fencepost_database_connections", "Open connections for calls."),
     ("fencepost_abandoned_backends", "Backends that the node gave up on, and that may still run."),
     ("fencepost_stuck_commits", "Commits that have waited 5 seconds for a synchronous standby."),
+    ("fencepost_oldest_snapshot_age", "Transactions since the oldest snapshot that keeps Postgres from clearing old rows."),
+    ("fencepost_notify_queue_usage", "The part of Postgres's queue of notifications that is in use, from 0 to 1."),
     ("fencepost_pause_seconds", "Time until the pause in grants is over, by cause."),
     ("fencepost_waiting_calls", "Calls that wait on this node."),
 ];

@@ -84,19 +84,8 @@ async fn the_flag_for_a_folder_is_refused_beside_any_url() {
 }
 
 #[tokio::test]
-async fn another_applications_database_is_shared_only_on_purpose() {
+async fn the_log_names_the_database_at_every_level() {
     let (db, folder) = (Database::empty().await, TempDir::new().unwrap());
-    db.run("create table public.orders (id integer)").await;
-    for words in ["serve", "admin project create main", "admin plan list"] {
-        let said = refusal(command(&folder, words).env("DATABASE_URL", &db.url));
-        assert!(
-            said.contains("\"orders\"") && said.contains("FENCEPOST_DATABASE_URL"),
-            "{said}"
-        );
-    }
-    assert_untouched(&db, &folder).await;
-
-    // Once the tables are there, the usual variable finds them.
     for source in ["FENCEPOST_DATABASE_URL", "DATABASE_URL"] {
         let mut serve = command(&folder, "serve --log-level warn");
         let node = Node::run(serve.env(source, db.url.replace('@', ":hunter2@")));
