@@ -77,7 +77,8 @@ async fn a_client_that_cannot_be_told_apart_is_told_to_retry_and_keeps_its_place
     let site = Site::new().await;
     let api = &site.api;
     let holder = api.hold("r", 600).await;
-    let request = json!({"resource": "r", "wait_seconds": 60, "request_id": "bystander"});
+    let request =
+        json!({"resource": "r", "wait_seconds": 60, "request_id": "bystander", "agent_id": "a"});
     let bystander = start(api, None, "acquire", &request);
     api.await_queued("r", 1).await;
     let behind = api.enqueue(json!({"resource": "r"}), 2).await;
@@ -123,8 +124,7 @@ async fn a_grant_that_crosses_its_cancellation_is_released_unless_a_retry_can_cl
         (&json!(600), &json!("RELEASED"))
     );
 
-    let request =
-        json!({"resource": "b", "wait_seconds": 60, "ttl_seconds": 600, "request_id": "mine"});
+    let request = json!({"resource": "b", "wait_seconds": 60, "ttl_seconds": 600, "request_id": "mine", "agent_id": "a"});
     cross(&request).await;
     await_log(&site, "kept for a retry").await;
     api.acquire(request)

@@ -114,7 +114,7 @@ async fn a_part_of_a_name_cannot_be_run_once_nor_complete_it() {
         "--once-per day --shared",
     ] {
         let refused = site.cli(&format!("run tree {flags} -- true")).await;
-        refused.exits(64).says("a name of its own");
+        refused.exits(2).says("a name of its own");
     }
     assert_eq!(site.api.units_used().await, 0);
 

@@ -24,7 +24,7 @@ async fn under_a_publication_of_all_tables_expiries_are_counted() {
     for index in 0..20 {
         api.hold(&format!("job {index}"), 60).await;
     }
-    db.step_clock(61).await;
+    db.run("update leases set expires_at = granted_at").await;
     let expired = r#"fencepost_leases_ended_total{reason="expired"}"#;
     eventually("all are counted", async || {
         metric(&node, expired).await == Some(20.0)

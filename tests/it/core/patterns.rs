@@ -64,5 +64,5 @@ async fn a_policy_with_a_star_needs_a_name_that_has_been_used() {
         .await;
     a.set_policy("jobs/*", json!({"capacity": 3})).await;
     assert_eq!(a.delete(&path, Value::Null).await.code, 200);
-    assert_eq!(db.count("resources").await, 1);
+    assert!(a.get(&path).await["capacity"].is_null());
 }

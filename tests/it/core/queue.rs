@@ -10,6 +10,11 @@ use crate::support::World;
 use crate::support::api::{assert_fields, column, resource_path};
 use crate::support::database::RUNNING;
 
+/// A condition on `tickets`. Migration 0010 makes the same hash.
+fn has_request_id(id: &str) -> String {
+    format!("claim = sha256(convert_to(project_id || resource || E'\\n{id}', 'UTF8'))")
+}
+
 #[tokio::test]
 async fn forty_agents_share_a_pool_that_is_resized_while_they_wait() {
     let world = World::new().await;
@@ -143,8 +148,11 @@ async fn a_request_id_keeps_the_place_for_ten_seconds() {
     let early = b.enqueue(ask("early", 60), 2).await;
     a.acquire(ask("lapsed", 1)).await.has(holds_place(3));
     let last = a.enqueue(ask("last", 60), 3).await;
-    db.run("update tickets set kept_until = clock_timestamp() where claim = 'lapsed'")
-        .await;
+    db.run(&format!(
+        "update tickets set kept_until = clock_timestamp() where {}",
+        has_request_id("lapsed")
+    ))
+    .await;
     let lapsed = a.enqueue(ask("lapsed", 60), 4).await;
 
     let mut holder = lease;
@@ -224,7 +232,7 @@ async fn past_ten_thousand_waiters_a_call_is_denied_at_once() {
     db.run(
         "insert into tickets (project_id, resource, place, waiter_id, claim, node_id, mode, unless_completed,
                               queued_at, present_until, kept_until)
-         select project_id, resource, n, gen_random_uuid(), n::text, node_id, mode, false,
+         select project_id, resource, n, gen_random_uuid(), int4send(n), node_id, mode, false,
              queued_at, present_until, kept_until from tickets, generate_series(2, 9999) n",
     )
     .await;
@@ -244,7 +252,7 @@ async fn a_position_deep_in_the_queue_leaves_out_early_gaps() {
     db.run(
         "insert into tickets (project_id, resource, place, waiter_id, claim, node_id, mode, unless_completed,
                               queued_at, present_until, kept_until)
-         select project_id, resource, n, gen_random_uuid(), n::text, node_id, mode, false,
+         select project_id, resource, n, gen_random_uuid(), int4send(n), node_id, mode, false,
              queued_at, present_until, kept_until from tickets, generate_series(102, 1600) n",
     )
     .await;
@@ -276,7 +284,10 @@ async fn a_release_notifies_only_those_who_can_be_granted() {
         .await;
     let _second = b.enqueue(json!({"resource": "job"}), 2).await;
     let first_id = db
-        .value("select waiter_id from tickets where claim = 'first'")
+        .value(&format!(
+            "select waiter_id from tickets where {}",
+            has_request_id("first")
+        ))
         .await;
     a.release(&lease, Value::Null).await;
     first.await.unwrap().is(200, "GRANTED");

@@ -7,13 +7,13 @@ declare
     v_batch uuid[] := array(
         select project_id from project_owners where project_id > p_after order by project_id limit 2000);
 begin
-    with reached as (
-        select project.id, project.name, plan.monthly_units, plan.free_renewals, used.units, mark.percent
-        from (select * from projects where id = any (v_batch) and deleted_at is null offset 0) project
-        join plans plan on plan.name = project.plan
-        cross join lateral sum_usage(project.id, v_now) used
-        join (values (80), (100)) mark (percent) on used.units * 100 >= plan.monthly_units * mark.percent
-        where used.units > 0),
+    with used as materialized (
+        select id, name, (select plans from plans where name = project.plan) as plan, (sum_usage(id, v_now)).units
+        from projects project where id = any (v_batch) and deleted_at is null),
+    reached as (
+        select id, name, (plan).monthly_units, (plan).free_renewals, units, percent
+        from used join (values (80), (100)) mark (percent) on units * 100 >= (plan).monthly_units * percent
+        where units > 0),
     fresh as (
         insert into quota_warnings (project_id, period, monthly_units, percent)
         select id, utc_month(v_now), monthly_units, percent from reached order by id, percent

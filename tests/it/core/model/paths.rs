@@ -42,6 +42,10 @@ impl Scope {
         self.mode == Mode::Exclusive && self.covers(".")
     }
 
+    pub fn can_complete(&self) -> bool {
+        !self.is_shared_or_has_paths() || self.is_whole_and_exclusive()
+    }
+
     pub fn covers(&self, path: Path) -> bool {
         self.extent().iter().any(|own| is_at_or_above(own, path))
     }

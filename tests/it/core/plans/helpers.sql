@@ -70,7 +70,7 @@ begin
     select project_id, name, 1, id, uuid_send(id), id('node'), false, 'exclusive', now(), 'infinity', 'infinity' from added;
     insert into remembered_ttls select project_id, name, 60, '2040-01-01' from added;
     insert into audit_entries select project_id, number, '2040-01-01', '{}', '', null, '{}' from added;
-    insert into marks select id('node'), number, '2040-01-01' from added on conflict do nothing;
+    insert into marks select id('node'), number, now() from added on conflict do nothing;
     drop table added;
 end $$;
 

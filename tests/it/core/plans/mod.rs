@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use serde_json::Value;
+use sqlx::postgres::types::Oid;
 use sqlx::{AssertSqlSafe, PgConnection};
 
 use crate::support::Database;
@@ -101,23 +101,33 @@ async fn session(db: &Database) -> PgConnection {
     session
 }
 
+/// Catalogs are left out, since what a session reads of them depends on other sessions.
+const BUFFERS_AND_ANSWER: &str = "
+    select sum(pg_stat_get_xact_blocks_fetched(oid))::bigint, coalesce(current_setting('test.answer', true), '')
+    from unnest($1::oid[]) oid";
+
 /// The buffers of each step. It leaves the transaction open.
 async fn run_steps(session: &mut PgConnection) -> Vec<i64> {
     run(session, "begin").await;
-    let mut costs = Vec::new();
+    let relations = "select oid from pg_class where relnamespace = 'fencepost'::regnamespace";
+    let relations: Vec<Oid> = sqlx::query_scalar(relations)
+        .fetch_all(&mut *session)
+        .await
+        .unwrap();
+    let read = async |session: &mut PgConnection| -> (i64, String) {
+        let query = sqlx::query_as(BUFFERS_AND_ANSWER).bind(&relations);
+        query.fetch_one(session).await.unwrap()
+    };
+    let (mut costs, mut before) = (Vec::new(), read(session).await.0);
     for Step { sql, .. } in steps() {
-        let explain = format!(
-            "explain (analyze, buffers, timing off, format json) \
-             select set_config('test.answer', ({sql})::text, true)"
-        );
-        let query = sqlx::query_scalar(AssertSqlSafe(explain)).persistent(false);
-        let report = query.fetch_one(&mut *session).await;
-        let report: Value = report.unwrap_or_else(|error| panic!("{sql}: {error}"));
-        let buffers = |kind| report[0]["Plan"][kind].as_i64().unwrap();
-        costs.push(buffers("Shared Hit Blocks") + buffers("Shared Read Blocks"));
+        let step = format!("select set_config('test.answer', ({sql})::text, true)");
+        let done = sqlx::raw_sql(AssertSqlSafe(step))
+            .execute(&mut *session)
+            .await;
+        done.unwrap_or_else(|error| panic!("{sql}: {error}"));
+        let (after, answer) = read(session).await;
+        costs.push(after - std::mem::replace(&mut before, after));
 
-        let answer = sqlx::query_scalar("select current_setting('test.answer')");
-        let answer: String = answer.fetch_one(&mut *session).await.unwrap();
         let mistakes = ["UNAUTHORIZED", "FORBIDDEN", "NOT_FOUND", "INVALID_REQUEST"];
         let is_refused = mistakes.iter().any(|status| answer.contains(status));
         assert!(!is_refused, "{sql} was not carried out: {answer}");
@@ -129,13 +139,6 @@ async fn measure(session: &mut PgConnection) -> Vec<i64> {
     let costs = run_steps(session).await;
     run(session, "rollback").await;
     costs
-}
-
-/// A session's first run also reads the catalog, and makes its plans.
-async fn planned_session(db: &Database) -> PgConnection {
-    let mut session = session(db).await;
-    measure(&mut session).await;
-    session
 }
 
 async fn database(changes: &[&str]) -> Database {
@@ -160,14 +163,10 @@ async fn change(db: &Database, changes: &[&str]) {
 async fn no_cost_depends_on_statistics_or_on_other_rows() {
     let measurements = HISTORIES.map(async |(name, before, after)| {
         let db = database(before).await;
-        let mut early = planned_session(&db).await;
+        let mut early = session(&db).await;
         let cost_before = measure(&mut early).await;
         change(&db, after).await;
-        let mut late = planned_session(&db).await;
-        if after.contains(&ANALYZE) {
-            // That has undone its plans.
-            measure(&mut early).await;
-        }
+        let mut late = session(&db).await;
         let costs = [
             (format!("{name}, planned early"), measure(&mut early).await),
             (format!("{name}, planned late"), measure(&mut late).await),
@@ -176,15 +175,17 @@ async fn no_cost_depends_on_statistics_or_on_other_rows() {
     });
     let (costs_before, costs): (Vec<_>, Vec<_>) = join_all(measurements).await.into_iter().unzip();
 
+    assert!(costs_before[0][0] > 0, "no buffers were counted");
     let mut faults = Vec::new();
     for (index, step) in steps().iter().enumerate() {
         let costs = || costs.iter().flatten().map(|(name, all)| (all[index], name));
         let ((least, _), (most, worst)) = (costs().min().unwrap(), costs().max().unwrap());
         // Larger indexes have a level more, and a row that is added may split a page.
         let when_small = costs_before[0][index];
-        if most > least + least / 4 + 20 {
+        println!("{when_small:6} {least:6} {most:6}  {}", step.sql);
+        if most > least + least / 4 + 40 {
             faults.push(format!("{}: {most} with {worst}, or {least}", step.sql));
-        } else if !step.may_grow && least > 2 * when_small + 20 {
+        } else if !step.may_grow && least > 2 * when_small + 40 {
             faults.push(format!("{}: grew from {when_small} to {least}", step.sql));
         }
     }

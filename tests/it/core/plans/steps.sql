@@ -141,7 +141,7 @@ forget_customer('customer')
 -- The operator.
 create_project(id('third'), 'third', 'free', id('third key'), '')
 change_project(id('third'), 'pro', true, false)
-set_plan('new', 1, null, null, false) -- changes the keys of each project on the plan
+set_plan('new', 1, null, null, false)
 list_plans()
 refusal_of(refuse_plan('none')) is null
 list_projects(null, nil_uuid(), 1)
@@ -158,7 +158,7 @@ test_notifications()
 report_successor(jsonb_build_object('node_id', id('node'), 'idle_ms', 0, 'rises', jsonb_build_array(jsonb_build_object('project_id', id('project'), 'resource', 'job', 'seconds', 90, 'mark', 9000)))) -- finds the longest TTL of all projects
 op('acquire', '{"resource": "x"}', 'paused')
 end_pause(id('project'))
-after_clock_step((select recovery from recovery), -1) -- corrects every mark
+after_clock_step((select recovery from recovery), -1) -- reads every mark
 set_config('test.shift', '3 days', true)
 note_use(find_progress(id('project'), 'job', null), clock())
 sweep('expiries', 0) -- a batch of 2,000 holders
@@ -168,6 +168,6 @@ sweep('progress', 0)
 sweep('audit', 0)
 sweep('recovery', 0) -- a batch of 200 projects
 sweep('projects', 0)
-sweep('accounts', 0) -- a batch of the readings of Stripe that were put off
+sweep('accounts', 0)
 sweep('queues', 0) -- reads every ticket
 recover(1, 0) -- ends every lease

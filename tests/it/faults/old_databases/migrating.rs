@@ -1,6 +1,7 @@
 //! The breaking migration that follows release 0.1.1 keeps every row, in another shape.
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::opening::{assert_kept, rows};
 use super::{Notes, fixtures_folder, from_dump};
@@ -44,6 +45,12 @@ pub fn in_todays_tables(saved_rows: &Value) -> Value {
                 // No fixture was saved in a pause, and another test has one.
                 assert_eq!(remove(row, "paused_until"), Value::Null);
             }
+            if table == "tickets" {
+                let [project, resource, claim] =
+                    ["project_id", "resource", "claim"].map(|column| row[column].as_str().unwrap());
+                let hash = Sha256::digest(format!("{project}{resource}\n{claim}"));
+                row["claim"] = json!(format!("\\x{}", hex::encode(hash)));
+            }
             if remove(row, "shared") == true {
                 row["mode"] = json!("shared");
             }
@@ -69,6 +76,22 @@ async fn in_use() -> Database {
     db.run("insert into nodes values (gen_random_uuid(), now() + '1 hour')")
         .await;
     db
+}
+
+#[tokio::test]
+async fn keys_that_were_rotated_before_the_upgrade_are_one_family() {
+    let db = from_dump(&fixtures_folder().join("schema-0007.dump")).await;
+    db.run(
+        "insert into api_keys select id, md5(n::text)::uuid, 'rotated', 'worker', '', '', now()
+         from (select id from projects limit 1) project, generate_series(1, 3) n;
+         insert into audit_entries select id, 1000 + n, now(), '{}', 'key.rotate', null,
+             jsonb_build_object('key_id', md5(n::text)::uuid, 'previous_key_id', md5((n - 1)::text)::uuid)
+         from (select id from projects limit 1) project, generate_series(2, 3) n",
+    )
+    .await;
+    db.admin(&["migrate"]);
+    let relatives = "api_keys where coalesce(family, id) = md5('1')::uuid";
+    assert_eq!(db.count(relatives).await, 3);
 }
 
 #[tokio::test]

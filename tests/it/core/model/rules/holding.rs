@@ -40,9 +40,7 @@ impl Model {
             return json!({"status": "NOT_ACTIVE", "reason": ended});
         }
         (lease.ended, lease.ended_at, lease.outcome) = (Some("released"), Some(self.now), outcome);
-        let scope = &lease.terms.scope;
-        let is_whole = !scope.is_shared_or_has_paths() || scope.is_whole_and_exclusive();
-        let completes = (outcome == Some("completed")).then_some(is_whole);
+        let completes = (outcome == Some("completed")).then(|| lease.terms.scope.can_complete());
         if completes == Some(true) {
             let progress = self
                 .runs

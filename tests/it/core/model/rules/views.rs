@@ -157,6 +157,11 @@ impl Model {
         let is_done = self.progress(name, None).completed_at.is_some();
         match ending {
             Some((Some("released"), None, _)) => "no_completion",
+            Some((_, Some("completed"), _))
+                if last.is_some_and(|lease| !lease.terms.scope.can_complete()) =>
+            {
+                "no_completion"
+            }
             _ if live > 0 => "running",
             Some((_, Some("failed"), _)) => "failed",
             Some((Some("expired" | "revoked"), ..)) => "lost",
