@@ -189,3 +189,7 @@ create index concurrently if not exists api_keys_by_project on fencepost.api_key
 create index concurrently if not exists project_owners_by_account on fencepost.project_owners (account_id);
 
 create index concurrently if not exists project_members_by_account on fencepost.project_members (account_id);
+
+-- The condition is always true, but only a statement that names a project implies it.
+create unique index concurrently if not exists project_members_by_project on fencepost.project_members (project_id, account_id)
+where project_id is not null;

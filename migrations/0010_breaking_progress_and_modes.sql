@@ -51,6 +51,7 @@ alter table fencepost.leases drop constraint leases_pkey, add constraint leases_
 alter table fencepost.usage drop constraint usage_pkey, add constraint usage_pkey primary key using index usage_by_generation;
 alter table fencepost.api_keys drop constraint api_keys_pkey, drop constraint api_keys_id_key,
     add constraint api_keys_pkey primary key using index api_keys_by_id;
+alter table fencepost.project_members drop constraint project_members_pkey, replica identity full;
 drop index fencepost.project_owners_account, fencepost.project_members_account, fencepost.tickets_claim;
 
 -- A claim is now a hash that includes the project and the resource. With no key, any key shares its place.
