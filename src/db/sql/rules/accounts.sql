@@ -43,7 +43,7 @@ $$;
 create function projects_of(p_account uuid) returns setof uuid
 language sql stable as $$
     select project_id from project_owners where account_id = p_account
-    union
+    union all
     select project_id from project_members where account_id = p_account
 $$;
 
