@@ -36,7 +36,8 @@ const PREPARE_GROUPS: &str = "
     with cycles as materialized (select number, gen_random_uuid() as lease_id from generate_series(0, $1::bigint - 1) number),
     calls as materialized (
         select number / $2 as batch, operation, jsonb_build_object(
-            'operation', operation, 'project_id', project_id, 'key_id', api_keys.id, 'node_id', lease_id,
+            'operation', operation, 'project_id', project_id, 'key_id', api_keys.id, 'key_family', api_keys.id,
+            'node_id', lease_id,
             'request_id', gen_random_uuid(), 'fingerprint', uuid_send(lease_id), 'lease_id', lease_id,
             'new_lease_ids', case when operation = 'acquire' then array[lease_id] end,
             'resource', 'name-' || number % $3, 'agent_id', 'bench', 'ttl_seconds', $4::integer,
