@@ -38,28 +38,32 @@ create function units_left(p_project uuid, p_now timestamptz, p_cap bigint) retu
 language sql stable as $$ select greatest(p_cap - (sum_usage(p_project, p_now)).units, 0) $$;
 
 -- Returns the units left, or 0 with no cap. Null, with nothing changed, if they do not fit, the month has
--- no row yet, or another call has just moved the row to its next generation.
+-- no row yet, or another call has just moved the row. Under lock_usage() only the first can happen.
 create function add_units(p_project uuid, p_now timestamptz, p_cap bigint, p_units integer) returns bigint
 language plpgsql as $$
 declare
     v_period date := utc_month(p_now);
     v_day integer := utc_day(p_now);
-    v_stripe integer := usage_stripe(p_cap);
     v_allowance bigint;
     v_left bigint;
 begin
-    if p_cap is not null then
-        -- Units spent this month on an uncapped plan count against the cap too.
-        v_allowance := p_cap - (sum_usage(p_project, p_now, 1)).units;
+    if p_cap is null then
+        -- A row id is the cheaper way. It misses if another call changes the row meanwhile, which is rare for a stripe.
+        update usage
+        set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units, generation = usage_generation(units)
+        where ctid = (select ctid from usage where project_id = p_project and period = v_period and stripe = usage_stripe(null)
+                      order by generation desc limit 1);
+        return case when found then 0::bigint end;
     end if;
+    -- Units spent this month on an uncapped plan count against the cap too.
+    v_allowance := p_cap - (sum_usage(p_project, p_now, 1)).units;
     update usage
     set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units,
-        generation = usage_generation(units + reserve_units + p_units)
-    where project_id = p_project and period = v_period and stripe = v_stripe
-      and generation = (select generation from usage where project_id = p_project and period = v_period and stripe = v_stripe
+        generation = usage_generation(units + reserve_units)
+    where project_id = p_project and period = v_period and stripe = 0 and units + p_units <= v_allowance
+      and generation = (select generation from usage where project_id = p_project and period = v_period and stripe = 0
                         order by generation desc limit 1)
-      and (units + p_units > v_allowance) is not true
-    returning coalesce(v_allowance - units, 0) into v_left;
+    returning v_allowance - units into v_left;
     return v_left;
 end $$;
 
@@ -106,7 +110,7 @@ begin
     update usage
     set reserve_units = reserve_units + p_units,
         units_by_day[utc_day(caller.now)] = units_by_day[utc_day(caller.now)] + p_units,
-        generation = usage_generation(units + reserve_units + p_units)
+        generation = usage_generation(units + reserve_units)
     where project_id = v_row.project_id and period = v_row.period and stripe = v_row.stripe and generation = v_row.generation
       and reserve_units + p_units <= reserve_limit(caller);
     return found;
