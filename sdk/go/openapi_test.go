@@ -52,7 +52,7 @@ var (
 		"Refusal.lease_id", "Refusal.replayed",
 	}
 	// The entry embeds the single call's reply, and a call for many records no outcome.
-	neverSent = []string{"ReleaseEntry.outcome"}
+	neverSent = []string{"ReleaseEntry.outcome", "ReleaseEntry.completion_recorded"}
 	// These are built on the plain calls, or send nothing.
 	notCalls = []string{"Hold", "Campaign", "Observe", "CloseIdleConnections"}
 )

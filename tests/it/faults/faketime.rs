@@ -27,7 +27,8 @@ impl Faketime {
         fs::set_permissions(path, Permissions::from_mode(0o755)).unwrap();
         symlink(CLUSTER.binaries.join("initdb"), path.join("initdb")).unwrap();
         // The shift is read once a second. Reading it at every call is not safe in Postgres's signal
-        // handlers.
+        // handlers. Those handlers see the unshifted time while a backend waits, so under a shift ahead
+        // no lock times out, and a deadlock lasts for good.
         let wrapper = format!(
             "#!/bin/sh
              export LD_PRELOAD='{LIBRARY}' FAKETIME_TIMESTAMP_FILE='{}/shift'

@@ -99,11 +99,11 @@ end $$;
 create function record_heartbeat(report node_report) returns void
 language plpgsql as $$
 begin
-    insert into marks values (report.node_id, report.mark, server_clock());
-    delete from marks where node_id = report.node_id and number >= report.delete_from and number < report.delete_below;
     insert into nodes (id, alive_until, vouched_at)
     values (report.node_id, clock_timestamp() + report.alive_ms * interval '1 millisecond', least(server_clock(), report.expected_time))
     on conflict (id) do update set alive_until = excluded.alive_until, vouched_at = excluded.vouched_at;
+    insert into marks values (report.node_id, report.mark, server_clock());
+    delete from marks where node_id = report.node_id and number >= report.delete_from and number < report.delete_below;
     perform record_uptime();
     update function_schemas set used_at = clock_timestamp()
     where name = current_schema() and used_at < clock_timestamp() - interval '1 minute';

@@ -8,7 +8,7 @@ begin
         select from recovery state
         where is_this_server(state, state.tableoid) and epoch = p_epoch and p_node <> all (awaited_nodes))
     then
-        delete from marks where node_id = p_node;
         delete from nodes where id = p_node;
+        delete from marks where node_id = p_node;
     end if;
 end $$;

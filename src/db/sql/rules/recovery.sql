@@ -159,6 +159,8 @@ begin
     state.paused_until := state.paused_until + (after_step(state.overridden_at, v_step, v_now) - state.overridden_at);
     state.overridden_at := after_step(state.overridden_at, v_step, v_now);
     if p_micros < 0 then
+        -- A node's row is locked before its marks, here and when it checks in or out.
+        perform from nodes for update;
         -- Times from the future would pass for the newest.
         update marks set written_at = written_at + v_step where written_at > server_clock();
         update nodes set vouched_at = vouched_at + v_step where vouched_at > server_clock();

@@ -208,3 +208,28 @@ async fn a_standby_whose_real_clock_is_ahead_frees_no_slot_early() {
     assert_free_in(ask(&api, json!({"resource": "job"})).await, 600);
     insist::hold(&api, "other").await;
 }
+
+/// Otherwise they can deadlock, and no call is answered until Postgres notices.
+#[tokio::test]
+async fn a_step_back_and_a_check_in_both_lock_a_node_before_its_marks() {
+    let world = World::with_args(NO_SWEEPS).await;
+    let db = &world.db;
+    step(db, HOUR).await;
+    db.await_true("select count(*) > 0 from marks where written_at > now() + '30 minutes'")
+        .await;
+
+    let check_ins = db.hold_up_check_ins().await;
+    db.await_blocked(2).await;
+    let step_back =
+        "select set_config('search_path', name || ', fencepost, public', true) from function_schemas;
+         update clock_shift set micros = 0;
+         select after_clock_step(recovery, -1) from recovery";
+    let while_all_wait = async {
+        let waits = "pg_stat_activity where datname = current_database() \
+                     and wait_event_type = 'Lock' and query like '%after_clock_step%'";
+        db.await_count(waits, 1).await;
+        db.run("select from marks for update nowait").await;
+        drop(check_ins);
+    };
+    tokio::join!(db.run(step_back), while_all_wait);
+}
