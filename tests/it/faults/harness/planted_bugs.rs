@@ -107,16 +107,6 @@ planted! {
         " and revoked_at is null" => "", [], Access;
     abandoned_backends_are_taken_for_ended: "end_backends",
         "return to_json(v_survivors);" => "return '[]';", [StallStandby("on")], Backends;
-    nodes_do_not_look_for_their_marks: "check_in",
-        "not has_marks(report.node_id, report.earlier_marks)" => "false", [PutBackSnapshot(0)], Capacity;
-    groups_have_no_guard: "run_group",
-        "if not passes(guard) then" => "if false then", [PutBackSnapshot(0)], Capacity;
-    a_new_server_has_no_roll_call: "lock_recovery",
-        "interval '5 seconds'" => "interval '0'", [PutBackSnapshot(1)], Capacity;
-    a_promotion_raises_no_doubt: "lock_recovery",
-        " when state.timeline <> v_timeline then 'timeline'" => "", [PromoteLaggingStandby(NODES)], Capacity;
-    lost_rises_are_not_put_back: "apply_loss",
-        "perform restore_rises(report.node_id, report.rises);" => "", [PromoteLaggingStandby(0)], Capacity;
     calls_trust_the_clock: "clock_lead",
         "'100 milliseconds'" => "'1 year'", [ClockAhead], Capacity;
     a_recorded_jump_keeps_no_slot: "after_jump",
@@ -125,4 +115,22 @@ planted! {
         "'warning'" => "'error'", [CancelCommits], Durability;
     a_restart_counts_as_a_loss: "check_in",
         "not has_marks(report.node_id, report.earlier_marks)" => "report.idle_ms > 0", [CrashPostgres], Pauses;
+}
+
+/// Each try takes a quarter of a minute, and a busy machine needs many.
+mod after_a_loss {
+    use super::*;
+
+    planted! {
+        nodes_do_not_look_for_their_marks: "check_in",
+            "not has_marks(report.node_id, report.earlier_marks)" => "false", [PutBackSnapshot(0)], Capacity;
+        groups_have_no_guard: "run_group",
+            "if not passes(guard) then" => "if false then", [PutBackSnapshot(0)], Capacity;
+        a_new_server_has_no_roll_call: "lock_recovery",
+            "interval '5 seconds'" => "interval '0'", [PutBackSnapshot(1)], Capacity;
+        a_promotion_raises_no_doubt: "lock_recovery",
+            " when state.timeline <> v_timeline then 'timeline'" => "", [PromoteLaggingStandby(NODES)], Capacity;
+        lost_rises_are_not_put_back: "apply_loss",
+            "perform restore_rises(report.node_id, report.rises);" => "", [PromoteLaggingStandby(0)], Capacity;
+    }
 }
