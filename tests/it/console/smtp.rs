@@ -33,6 +33,25 @@ async fn a_node_greets_with_its_public_name_and_gives_up_only_on_a_wrong_address
     );
 }
 
+/// The mail is for `ops@example.com`.
+async fn node_with_a_mail_to_send(db: &Database, smtp_url: &str, from: &str) -> Node {
+    let settings = [
+        "--smtp-url",
+        smtp_url,
+        "--mail-from",
+        from,
+        "--public-url",
+        PUBLIC_URL,
+    ];
+    let node = Node::start(&db.url, &settings);
+    let form = serde_json::json!({"email": "ops@example.com", "project": "jobs"});
+    node.api("")
+        .post("/v1/signups", form)
+        .await
+        .is(202, "ACCEPTED");
+    node
+}
+
 #[tokio::test]
 async fn a_senders_name_stays_a_name() {
     // All but the first are the same name as an encoded word (RFC 2047).
@@ -46,20 +65,7 @@ async fn a_senders_name_stays_a_name() {
         ("Café <a@example.com>", "=?utf-8?b?Q2Fmw6k=?="),
     ] {
         let (db, mailbox) = (Database::new().await, Mailbox::open().await);
-        let settings = [
-            "--smtp-url",
-            &mailbox.url,
-            "--mail-from",
-            from,
-            "--public-url",
-            PUBLIC_URL,
-        ];
-        let node = Node::start(&db.url, &settings);
-        let form = serde_json::json!({"email": "ops@example.com", "project": "jobs"});
-        node.api("")
-            .post("/v1/signups", form)
-            .await
-            .is(202, "ACCEPTED");
+        let _node = node_with_a_mail_to_send(&db, &mailbox.url, from).await;
         let mail = mailbox.take("ops@example.com").await;
         let header = format!("From: {name} <a@example.com>");
         for line in [&header, "Auto-Submitted: auto-generated"] {
@@ -87,20 +93,7 @@ async fn a_password_goes_in_the_clear_only_with_tls_off() {
         let (db, mailbox) = (Database::new().await, Mailbox::open().await);
         *mailbox.offer.lock().unwrap() = offer;
         let url = mailbox.url.replace("//", &format!("//{login}")) + query;
-        let settings = [
-            "--smtp-url",
-            &url,
-            "--mail-from",
-            "a@example.com",
-            "--public-url",
-            PUBLIC_URL,
-        ];
-        let node = Node::start(&db.url, &settings);
-        let form = serde_json::json!({"email": "ops@example.com", "project": "jobs"});
-        node.api("")
-            .post("/v1/signups", form)
-            .await
-            .is(202, "ACCEPTED");
+        let node = node_with_a_mail_to_send(&db, &url, "a@example.com").await;
         match failure {
             Some(cause) => eventually(cause, async || node.log().contains(cause)).await,
             None => drop(mailbox.take("ops@example.com").await),

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::World;
 use crate::support::api::resource_path;
 use crate::support::database::admin_command;
+use crate::support::{World, refusal};
 
 #[tokio::test]
 async fn a_prefix_with_a_star_is_refused_with_what_to_write() {
@@ -23,9 +23,7 @@ async fn a_prefix_with_a_star_is_refused_with_what_to_write() {
         );
     }
     let mut create = admin_command(&db.url, &["key", "create", "main", "--prefix", "ci/*"]);
-    let output = create.output().unwrap();
-    assert!(!output.status.success());
-    assert!(String::from_utf8_lossy(&output.stderr).contains(r#"write "ci/""#));
+    assert!(refusal(&mut create).contains(r#"write "ci/""#));
     assert_eq!(db.count("api_keys").await, 1);
     for list in ["leases", "resources", "metrics"] {
         let refusal = a.get(&format!("/v1/{list}?prefix=ci/*")).await;
