@@ -174,6 +174,9 @@ alter table fencepost.receipts add column if not exists key_family uuid;
 -- A table that is part of a publication cannot be deleted from without this or a primary key.
 alter table fencepost.lease_ends replica identity full;
 
+-- At most one row: the number that the keys which are made here carry.
+create table if not exists fencepost.cell (number integer primary key check (number between 1 and 999));
+
 -- It rises with the row's count, so that the newest version is the last in the index.
 alter table fencepost.usage add column if not exists generation bigint not null default 0;
 

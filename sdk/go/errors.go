@@ -68,6 +68,8 @@ type Error struct {
 	Holders []Holder
 	// Blocked are the slots in its way that an ended lease keeps empty.
 	Blocked []BlockedSlot
+	// LeftOut names those of "holders" and "blocked" that do not show all.
+	LeftOut []string
 	// Pause is the pause in grants that was in its way, if any.
 	Pause *Pause
 	// Busy lists the resources of a denied batch that are taken.

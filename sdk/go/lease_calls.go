@@ -124,5 +124,6 @@ type ListLeasesOptions struct {
 func (c *Client) ListLeases(ctx context.Context, options *ListLeasesOptions) (*LeasePage, error) {
 	o := orDefaults(options)
 	f := fields{"prefix": o.Prefix, "agent_id": o.AgentID, "limit": o.Limit, "cursor": o.Cursor}
-	return perform[LeasePage](ctx, c, call{method: http.MethodGet, route: "leases", proof: "leases", fields: f})
+	list := call{method: http.MethodGet, route: "leases", proof: "leases", fields: f}
+	return fullPage(ctx, c, list, (*LeasePage).parts)
 }

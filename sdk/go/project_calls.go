@@ -13,12 +13,14 @@ func (c *Client) Usage(ctx context.Context) (*Usage, error) {
 
 // Audit returns one page of who changed what, newest first. It needs an admin key with no prefix.
 func (c *Client) Audit(ctx context.Context, options *PageOptions) (*AuditPage, error) {
-	return perform[AuditPage](ctx, c, call{method: http.MethodGet, route: "audit", proof: "entries", fields: orDefaults(options).fields()})
+	list := call{method: http.MethodGet, route: "audit", proof: "entries", fields: orDefaults(options).fields()}
+	return fullPage(ctx, c, list, (*AuditPage).parts)
 }
 
 // ListKeys returns one page of the project's keys. It needs an admin key.
 func (c *Client) ListKeys(ctx context.Context, options *PageOptions) (*KeyPage, error) {
-	return perform[KeyPage](ctx, c, call{method: http.MethodGet, route: "keys", proof: "keys", fields: orDefaults(options).fields()})
+	list := call{method: http.MethodGet, route: "keys", proof: "keys", fields: orDefaults(options).fields()}
+	return fullPage(ctx, c, list, (*KeyPage).parts)
 }
 
 // KeyOptions are the options of [Client.CreateKey].

@@ -38,6 +38,7 @@ type refusal struct {
 	Receipt           *Completion   `json:"receipt"`
 	Holders           []Holder      `json:"holders"`
 	Blocked           []BlockedSlot `json:"blocked"`
+	LeftOut           []string      `json:"left_out"`
 	Pause             *Pause        `json:"pause"`
 	Busy              []string      `json:"busy"`
 	QueuePosition     int           `json:"queue_position"`
@@ -83,7 +84,7 @@ func readRefusal(base string, response *http.Response, body []byte) *Error {
 	err := &Error{
 		kind: kindByStatus[r.Status], Message: r.Message, Status: r.Status, Field: r.Field,
 		Reason: r.Reason, Receipt: r.Receipt, Holders: r.Holders, Blocked: r.Blocked, Busy: r.Busy,
-		QueuePosition: r.QueuePosition, Capacity: r.Capacity, Resource: r.Resource, Pause: r.Pause,
+		QueuePosition: r.QueuePosition, Capacity: r.Capacity, Resource: r.Resource, Pause: r.Pause, LeftOut: r.LeftOut,
 	}
 	if unknown {
 		err.kind = ErrOutcomeUnknown

@@ -61,28 +61,31 @@ type ConflictsOptions struct {
 	Mode Mode
 	// ExceptAgentID leaves out that agent's leases.
 	ExceptAgentID string
-}
-
-// Conflicts lists the holders that stand in the way of an acquire. It grants nothing.
-func (c *Client) Conflicts(ctx context.Context, resource string, options *ConflictsOptions) (*Conflicts, error) {
-	o := orDefaults(options)
-	f := fields{"paths": o.Paths, "mode": string(o.Mode), "except_agent_id": o.ExceptAgentID}
-	return perform[Conflicts](ctx, c, onResource(http.MethodPost, resource, "conflicts", "holders", f))
-}
-
-// PageOptions select one page of a list.
-type PageOptions struct {
-	// Limit is at most 1,000. The default is 100.
-	Limit int
-	// Cursor is the NextCursor of the page before.
+	// Cursor starts from a next_cursor of the HTTP API.
 	Cursor string
 }
 
-func (o PageOptions) fields() fields { return fields{"limit": o.Limit, "cursor": o.Cursor} }
+// Conflicts lists all the holders that stand in the way of an acquire. It grants nothing.
+func (c *Client) Conflicts(ctx context.Context, resource string, options *ConflictsOptions) (*Conflicts, error) {
+	o := orDefaults(options)
+	f := fields{"paths": o.Paths, "mode": string(o.Mode), "except_agent_id": o.ExceptAgentID, "cursor": o.Cursor}
+	ask := onResource(http.MethodPost, resource, "conflicts", "holders", f)
+	found, err := perform[Conflicts](ctx, c, ask)
+	for err == nil && found.NextCursor != "" {
+		before := found
+		ask.fields["cursor"] = before.NextCursor
+		if found, err = perform[Conflicts](ctx, c, ask); err == nil {
+			found.Holders = append(before.Holders, found.Holders...)
+			found.Blocked = append(before.Blocked, found.Blocked...)
+		}
+	}
+	return found, err
+}
 
 // History returns one page of a resource's leases, newest first.
 func (c *Client) History(ctx context.Context, resource string, options *PageOptions) (*LeasePage, error) {
-	return perform[LeasePage](ctx, c, onResource(http.MethodGet, resource, "history", "leases", orDefaults(options).fields()))
+	list := onResource(http.MethodGet, resource, "history", "leases", orDefaults(options).fields())
+	return fullPage(ctx, c, list, (*LeasePage).parts)
 }
 
 // ListResourcesOptions are the options of [Client.ListResources].
@@ -100,7 +103,8 @@ type ListResourcesOptions struct {
 func (c *Client) ListResources(ctx context.Context, options *ListResourcesOptions) (*ResourcePage, error) {
 	o := orDefaults(options)
 	f := fields{"prefix": o.Prefix, "overdue": o.Overdue, "limit": o.Limit, "cursor": o.Cursor}
-	return perform[ResourcePage](ctx, c, call{method: http.MethodGet, route: "resources", proof: "resources", fields: f})
+	list := call{method: http.MethodGet, route: "resources", proof: "resources", fields: f}
+	return fullPage(ctx, c, list, (*ResourcePage).parts)
 }
 
 // ClearCheckpoint forgets a run's checkpoint and completion, so that its work can run again. It

@@ -24,6 +24,8 @@ type ResourceStatus struct {
 	LastCompletedAt time.Time          `json:"last_completed_at"` // over all runs
 	Overdue         bool               `json:"overdue"`
 	OverdueCause    string             `json:"overdue_cause"` // such as "no_completion" or "failed"
+	// LeftOut names those of "holders", "blocked" and "waiters" that do not show all.
+	LeftOut []string `json:"left_out"`
 	// Version changes when a lease is granted or ends, and when a holder's metadata changes.
 	Version string `json:"version"`
 	// TimedOut is set by [Client.Wait] only.
@@ -90,6 +92,8 @@ type Conflicts struct {
 	Resource string        `json:"resource"`
 	Holders  []Holder      `json:"holders"` // each with only those of its paths that conflict
 	Blocked  []BlockedSlot `json:"blocked"`
+	// NextCursor is always empty: the client has followed it.
+	NextCursor string `json:"next_cursor"`
 }
 
 // A ResourcePage is one page of resources.

@@ -2,7 +2,6 @@
 
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::http::Method;
-use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::response::Response;
 use percent_encoding::percent_decode_str;
@@ -12,9 +11,9 @@ use crate::domain::fields::common::SESSION_ID;
 use crate::domain::fields::{Field, Fields};
 use crate::domain::wire::Role;
 use crate::domain::{Error, Result};
-use crate::engine::{Engine, Reply};
-use crate::http::{ReplyStatus, json, read_body, received_at};
-use crate::ops::{HasStatus, Operation};
+use crate::engine::Engine;
+use crate::http::{authenticate, encoded, read_body};
+use crate::ops::Operation;
 
 /// Stands in a path for a resource that the query names. Gateways tidy paths, and leave queries alone.
 const NAME_IN_QUERY: &str = "-";
@@ -24,15 +23,15 @@ pub async fn handle<Op: Operation>(
     State(engine): State<Engine>,
     request: Request,
 ) -> Result<Response> {
-    let reply = execute::<Op>(&engine, request).await?;
-    let mut response = json(&reply.body, reply.units_remaining);
-    if let Some(status) = reply.body.status() {
-        response.extensions_mut().insert(ReplyStatus(status));
-    }
-    Ok(response)
+    let (caller, input) = read_request::<Op>(&engine, request).await?;
+    let reply = engine.execute_encoded(&caller, input).await?;
+    Ok(encoded(reply.body, reply.units_remaining))
 }
 
-pub async fn execute<Op: Operation>(engine: &Engine, request: Request) -> Result<Reply<Op::Reply>> {
+pub async fn read_request<Op: Operation>(
+    engine: &Engine,
+    request: Request,
+) -> Result<(Caller, Result<Op>)> {
     let is_change = request.method() != Method::GET && Op::ROLE != Role::Reader;
     let (caller, fields) = read_call(engine, request, Op::FIELDS).await?;
     let input = fields.and_then(|mut fields| {
@@ -46,7 +45,7 @@ pub async fn execute<Op: Operation>(engine: &Engine, request: Request) -> Result
         }
         fields.parse::<Op>()
     });
-    engine.execute(&caller, input).await
+    Ok((caller, input))
 }
 
 async fn read_call(
@@ -57,13 +56,7 @@ async fn read_call(
     let (mut parts, body) = request.into_parts();
     // Read first, so that a slow upload does not eat into the call's deadline.
     let body = read_body(&parts, body).await;
-    let authorization = parts
-        .headers
-        .get(AUTHORIZATION)
-        .and_then(|value| value.to_str().ok());
-    let caller = engine
-        .authenticate(authorization, received_at(&parts))
-        .await?;
+    let caller = authenticate(engine, &parts).await?;
     let fields = async { read_fields(&mut parts, &body?, known).await };
     Ok((caller, fields.await))
 }

@@ -7,7 +7,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::call::execute;
+use super::call::read_request;
 use super::openapi::Document;
 use crate::domain::Result;
 use crate::engine::Engine;
@@ -47,7 +47,8 @@ const GAUGES: [Gauge; 5] = [
 ];
 
 pub async fn handle(State(engine): State<Engine>, request: Request) -> Result<Response> {
-    let reply = execute::<MetricsRequest>(&engine, request).await?;
+    let (caller, input) = read_request::<MetricsRequest>(&engine, request).await?;
+    let reply = engine.execute(&caller, input).await?;
     let headers = [(CONTENT_TYPE, TEXT_FORMAT), (CACHE_CONTROL, "no-store")];
     Ok((headers, Text(&reply.body).to_string()).into_response())
 }

@@ -66,6 +66,12 @@ impl Statement<'_> {
         self
     }
 
+    /// Uses this project's share of the connections, if there is one.
+    pub fn on_behalf_of(mut self, project_id: Option<Uuid>) -> Self {
+        self.lane.tenant = project_id.map_or(self.lane.tenant, Tenant::Project);
+        self
+    }
+
     /// Says that the function reads a page of a list.
     pub fn listing(mut self) -> Self {
         self.lane.targets = vec![Target::List];

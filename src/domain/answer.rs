@@ -1,8 +1,10 @@
 //! What the database answered to a call that it did not refuse.
 
 use serde::de::DeserializeOwned;
+use tokio_util::bytes::Bytes;
 
 use super::fields::{FieldType, Value};
+use super::wire::Status;
 use super::{Error, Result};
 
 /// An operation's function answers either with JSON or with rows.
@@ -12,6 +14,15 @@ pub struct Answer {
     pub rows: Vec<Row>,
     /// The secret of a key that the call made. The database never sees it.
     pub new_key: Option<String>,
+    /// In place of all that: a finished reply, which many calls share.
+    pub shared: Option<Encoded>,
+}
+
+/// A reply as it is sent.
+#[derive(Clone)]
+pub struct Encoded {
+    pub json: Bytes,
+    pub status: Option<Status>,
 }
 
 /// The columns that are not null, by name.
@@ -20,7 +31,11 @@ pub struct Row(pub Vec<(String, Value)>);
 
 impl Answer {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(self.json.as_deref().unwrap_or("null")).map_err(Error::internal)
+        match &self.shared {
+            Some(shared) => serde_json::from_slice(&shared.json),
+            None => serde_json::from_str(self.json.as_deref().unwrap_or("null")),
+        }
+        .map_err(Error::internal)
     }
 
     pub fn into_row(mut self) -> Result<Row> {

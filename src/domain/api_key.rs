@@ -12,20 +12,23 @@ use super::{Error, Result};
 /// starve renewals when a restarted node meets all its keys at once.
 const ARGON2_MEMORY_KIB: u32 = 1024;
 
+pub const MAX_CELL: i64 = 999;
+
 #[derive(Clone)]
 pub struct PlainKey {
     id: Uuid,
     secret: [u8; 32],
 }
 
-#[derive(serde::Deserialize)]
+#[derive(Clone, serde::Deserialize)]
 pub struct HashedKey(String);
 
 impl PlainKey {
-    pub fn generate() -> Result<Self> {
+    pub fn generate(cell: Option<u16>) -> Result<Self> {
         let mut secret = [0; 32];
         getrandom::fill(&mut secret).map_err(Error::internal)?;
         let id = Uuid::now_v7();
+        let id = cell.map_or(id, |cell| in_cell(id, cell));
         Ok(Self { id, secret })
     }
 
@@ -71,6 +74,14 @@ impl PlainKey {
                 .is_ok()
         })
     }
+}
+
+/// Makes the id a UUID of version 8, which no other key's is, with the cell in decimal as the next three
+/// digits. So a key of cell 2 is `fp_`, twelve digits of its time, and `8002`.
+fn in_cell(id: Uuid, cell: u16) -> Uuid {
+    let (time_high, time_low, _, random) = id.as_fields();
+    let digits = ((cell / 100) << 8) | ((cell / 10 % 10) << 4) | (cell % 10);
+    Uuid::from_fields(time_high, time_low, 0x8000 | digits, random)
 }
 
 impl HashedKey {

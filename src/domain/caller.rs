@@ -23,6 +23,8 @@ pub struct Caller {
     pub prefix: Arc<str>,
     /// `valid_for_ms` and the call's deadline count from here.
     pub received_at: Instant,
+    /// The node had no time for the call, and reads it only to keep a waiter's place.
+    pub is_shed: bool,
 }
 
 const ROLES_BY_RANK: [Role; 3] = [Role::Reader, Role::Worker, Role::Admin];
@@ -55,6 +57,7 @@ impl Caller {
             role: Role::Admin,
             prefix: Arc::default(),
             received_at: Instant::now(),
+            is_shed: false,
         }
     }
 

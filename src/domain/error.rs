@@ -82,6 +82,11 @@ impl Error {
         Self::fault(Fault::Overload, "the node is overloaded", cause)
     }
 
+    /// For a call that waited too long for the processor.
+    pub fn shed() -> Self {
+        Self::overloaded("calls come faster than the node can read them")
+    }
+
     pub fn internal(cause: impl Display) -> Self {
         Self::fault(Fault::Internal, "the node had an internal error", cause)
     }

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use super::rates::Bucket;
 use crate::db::{self, Lane, Priority, Target, Tenant};
 use crate::domain::Result;
 use crate::domain::caller::Caller;
+use crate::domain::fields::Value;
 use crate::domain::names::{ResourceTag, refuse_pattern};
 use crate::ops::{Operation, Scope, Waiting, Work};
 
@@ -21,7 +23,9 @@ pub struct Checked<Op> {
 pub struct Call {
     pub work: Work,
     pub lane: Lane,
-    pub is_rate_limited: bool,
+    pub bucket: Bucket,
+    /// Those without which it is refused.
+    pub units: u32,
     /// With the resource that it waits for.
     pub waiting: Option<(Waiting, String)>,
     pub arguments: db::Call,
@@ -32,12 +36,25 @@ impl<Op: Operation> Checked<Op> {
     pub fn new(caller: &Caller, input: Result<Op>) -> Result<Self> {
         let request = caller.must_have(Op::ROLE).and(input)?.checked()?;
         let mut call = Call::bare(caller, Op::FUNCTION, Op::WORK);
-        call.is_rate_limited = Op::IS_RATE_LIMITED;
+        call.lane.is_grouped &= !request.is_slow();
+        call.units = request.units();
         call.arguments.fingerprint = request.fingerprint();
         let values = request.named_values().chain(request.added_argument());
         call.arguments.request = Arc::new(values.collect());
         call.enter(caller, request.scope(), request.waiting())?;
+        if let Some((own, revoked)) = caller.key_id.zip(request.revoked_key()) {
+            call.bucket = Bucket::Revocations(own, own == revoked);
+        }
         Ok(Self { request, call })
+    }
+
+    /// Ends a page at this size, for a front end whose reply is larger than the page.
+    pub fn with_page_bytes(mut self, bytes: u32) -> Self {
+        if Op::WORK == Work::List {
+            self.call
+                .add_arguments([("page_bytes", Value::Integer(bytes))]);
+        }
+        self
     }
 
     /// The id that a lease gets if this call grants one. With it, a front end can find a grant that its
@@ -66,7 +83,8 @@ impl Call {
                 targets: Vec::from_iter((work == Work::List).then_some(Target::List)),
                 is_grouped: matches!(work, Work::Holder | Work::Short),
             },
-            is_rate_limited: false,
+            bucket: Bucket::of(work),
+            units: 0,
             waiting: None,
             arguments: db::Call {
                 operation,
@@ -76,6 +94,30 @@ impl Call {
                 account_id: caller.account_id,
                 ..db::Call::default()
             },
+        }
+    }
+
+    pub fn add_arguments(&mut self, values: impl IntoIterator<Item = (&'static str, Value)>) {
+        Arc::make_mut(&mut self.arguments.request).extend(values);
+    }
+
+    pub fn request_bytes(&self) -> usize {
+        let values = self.arguments.request.iter();
+        values.map(|(_, value)| value.bytes()).sum()
+    }
+
+    pub fn request_id(&self) -> Option<&str> {
+        self.arguments.request.iter().find_map(|field| match field {
+            ("request_id", Value::Text(id)) => Some(id.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The resource and the `request_id` by which the call may have a place in a queue.
+    pub fn place(&self) -> Option<(&str, &str)> {
+        match &self.waiting {
+            Some((Waiting::InQueue(_), resource)) => Some((resource, self.request_id()?)),
+            _ => None,
         }
     }
 
@@ -137,7 +179,7 @@ impl Call {
     }
 }
 
-pub fn priority(work: Work) -> Priority {
+fn priority(work: Work) -> Priority {
     match work {
         Work::Holder | Work::ManyHolders => Priority::Holder,
         _ => Priority::Ordinary,

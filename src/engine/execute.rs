@@ -1,18 +1,18 @@
-//! The one path of every call: role, input, prefix, rate, and then the database.
-
-use std::sync::Arc;
+//! The one path of every call: role, input, prefix, rate, share, and then the database.
 
 use super::Engine;
-use super::call::{Call, Checked, priority};
+use super::call::{Call, Checked};
 use super::keyring::new_key;
 use super::lease_ends::count_ended_leases;
-use crate::db::{CALL_DEADLINE, Decision, Patience, Priority};
-use crate::domain::answer::Answer;
+use super::open_calls::OpenCall;
+use super::rates::Bucket;
+use crate::db::{CALL_DEADLINE, Decision, Patience};
+use crate::domain::answer::{Answer, Encoded};
 use crate::domain::caller::Caller;
 use crate::domain::fields::Value;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
-use crate::ops::{Operation, Work};
+use crate::ops::{Operation, Work, encode};
 
 /// A successful answer.
 pub struct Reply<T> {
@@ -38,10 +38,40 @@ impl Engine {
     ) -> Result<Reply<Op::Reply>> {
         let Checked { request, call } = self.for_current_key(caller, checked).await?;
         let decision = self.decide(caller, call).await?;
+        self.reply(caller, request, decision)
+    }
+
+    /// For a front end that sends the reply as it is. One that many calls share is then not copied.
+    pub async fn execute_encoded<Op: Operation>(
+        &self,
+        caller: &Caller,
+        input: Result<Op>,
+    ) -> Result<Reply<Encoded>> {
+        let checked = Checked::new(caller, input);
+        let Checked { request, call } = self.for_current_key(caller, checked).await?;
+        let decision = self.decide(caller, call).await?;
+        Ok(Reply {
+            units_remaining: decision.units_remaining,
+            body: match decision.outcome {
+                Ok(Some(Answer {
+                    shared: Some(shared),
+                    ..
+                })) => shared,
+                _ => encode(&self.reply(caller, request, decision)?.body)?,
+            },
+        })
+    }
+
+    fn reply<Op: Operation>(
+        &self,
+        caller: &Caller,
+        request: Op,
+        decision: Decision,
+    ) -> Result<Reply<Op::Reply>> {
         let mut body = request.reply(decision.outcome?.unwrap_or_default())?;
         let waited = decision.sent_at.duration_since(caller.received_at);
         Op::add_wait(&mut body, waited.as_millis().try_into().unwrap_or(0));
-        (self.rates).count_rows(caller, priority(Op::WORK), Op::count_rows(&body));
+        (self.rates).count_rows(caller, Bucket::of(Op::WORK), Op::count_rows(&body));
         count_ended_leases("released", Op::count_released(&body) as u64);
         Ok(Reply {
             body,
@@ -52,20 +82,21 @@ impl Engine {
     /// The part that is the same for all operations, and so is compiled once.
     async fn decide(&self, caller: &Caller, mut call: Call) -> Result<Decision> {
         call.arguments.node_id = self.id;
-        if call.is_rate_limited {
-            self.rates.admit(caller, call.lane.priority)?;
+        let open = self.admit(caller, &call)?;
+        if call.units > 0 && self.out_of_units.contains_key(&caller.project_id) {
+            Box::pin(self.confirm_units(caller, &call)).await?;
         }
         let mut secret = None;
         if call.work == Work::NewKey {
-            let (plain, hash) = Box::pin(new_key()).await?;
-            Arc::make_mut(&mut call.arguments.request).extend([
+            let (plain, hash) = Box::pin(new_key(&self.db, Some(caller.project_id))).await?;
+            call.add_arguments([
                 ("new_key_id", Value::Uuid(plain.id())),
                 ("secret_hash", Value::Text(hash.for_storage().to_owned())),
             ]);
             secret = Some(plain.reveal());
         }
-        let mut decision = match call.waiting.take() {
-            Some((waiting, resource)) => self.wait(caller, call, waiting, &resource).await?,
+        let mut decision = match call.waiting.clone() {
+            Some((waiting, resource)) => self.wait(caller, call, open, waiting, &resource).await?,
             None => self.send(caller, call).await?,
         };
         self.learn_from(caller, &decision);
@@ -73,6 +104,34 @@ impl Engine {
             *new_key = secret;
         }
         Ok(decision)
+    }
+
+    /// All that can turn a call away before it is in line for the database.
+    fn admit(&self, caller: &Caller, call: &Call) -> Result<OpenCall> {
+        let admitted = match caller.is_shed {
+            true => Err(Error::shed()),
+            false => self.rates.admit(caller, call.bucket),
+        };
+        let (priority, bytes) = (call.lane.priority, call.request_bytes());
+        admitted
+            .and_then(|()| self.open_calls.open(caller.project_id, priority, bytes))
+            .inspect_err(|refusal| self.places.keep(call, Some(refusal)))
+    }
+
+    /// Refuses a call for its units with one read. The node cannot do so by itself: the plan may have
+    /// changed, and a replay is free.
+    async fn confirm_units(&self, caller: &Caller, call: &Call) -> Result<()> {
+        let mut confirm = Call::bare(caller, "confirm_units", Work::Short);
+        let request_id = call.request_id().map(|id| Value::Text(id.to_owned()));
+        confirm.add_arguments([
+            ("units", Value::Integer(call.units)),
+            ("request_id", request_id.unwrap_or(Value::Absent)),
+        ]);
+        let decision = self.send(caller, confirm).await?;
+        self.learn_from(caller, &decision);
+        decision.outcome?;
+        self.out_of_units.remove(&caller.project_id);
+        Ok(())
     }
 
     async fn send(&self, caller: &Caller, call: Call) -> Result<Decision> {
@@ -86,6 +145,9 @@ impl Engine {
     /// Takes from a decision what it says of the caller's key and plan.
     fn learn_from(&self, caller: &Caller, decision: &Decision) {
         let refusal = decision.outcome.as_ref().err().map(Error::status);
+        if refusal == Some(Status::QuotaExceeded) {
+            self.out_of_units.insert(caller.project_id, ());
+        }
         match (refusal, caller.key_id) {
             // Once forgotten, a key that has ended cannot use up the project's rate.
             (Some(Status::Unauthorized), Some(key_id)) => self.keyring.forget(key_id),
@@ -93,10 +155,15 @@ impl Engine {
         }
     }
 
-    /// Asks the database whether the key is still good, for an answer that needs nothing else from
-    /// it. Not rate limited: an MCP client must be able to connect in order to renew.
+    /// Asks the database whether the key is still good, for a message of MCP that needs nothing else from it.
     pub async fn confirm_key(&self, caller: &Caller) -> Result<()> {
-        let call = Call::bare(caller, "confirm_key", Work::Short);
+        self.confirm_key_within(caller, Bucket::Protocol).await
+    }
+
+    async fn confirm_key_within(&self, caller: &Caller, bucket: Bucket) -> Result<()> {
+        let mut call = Call::bare(caller, "confirm_key", Work::Short);
+        call.bucket = bucket;
+        let _open = self.admit(caller, &call)?;
         let decision = self.send(caller, call).await?;
         self.learn_from(caller, &decision);
         decision.outcome.map(drop)
@@ -108,8 +175,7 @@ impl Engine {
         // Past the rate limit, a flood of bad requests is kept from the database.
         if checked.is_err()
             && caller.key_id.is_some()
-            && self.rates.admit(caller, Priority::Ordinary).is_ok()
-            && let Err(error) = Box::pin(self.confirm_key(caller)).await
+            && let Err(error) = Box::pin(self.confirm_key_within(caller, Bucket::Others)).await
             && error.status() == Status::Unauthorized
         {
             return Err(error);

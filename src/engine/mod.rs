@@ -7,7 +7,9 @@ mod heartbeat;
 mod keyring;
 mod lease_ends;
 mod listening;
+mod open_calls;
 mod pauses;
+mod places;
 mod rates;
 mod rooms;
 mod sweeping;
@@ -18,6 +20,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use quick_cache::sync::Cache;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -27,12 +30,14 @@ use uuid::Uuid;
 pub use call::Checked;
 pub use execute::Reply;
 pub use keyring::new_key;
+pub use open_calls::max_connections;
 pub use sweeping::Sweeping;
 
 use crate::db::{Db, Topology};
 use crate::domain::Result;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_PROJECTS_OUT_OF_UNITS: usize = 10_000;
 
 #[derive(Clone)]
 pub struct Engine(Arc<Node>);
@@ -43,6 +48,10 @@ pub struct Node {
     db: Db,
     keyring: keyring::Keyring,
     rates: rates::Rates,
+    /// The projects whose latest charged call found too few units.
+    out_of_units: Cache<Uuid, ()>,
+    open_calls: open_calls::OpenCalls,
+    places: places::Places,
     rooms: rooms::Rooms,
     health: watch::Sender<heartbeat::Health>,
     stopping: CancellationToken,
@@ -64,6 +73,9 @@ impl Engine {
             id: db.process_id(),
             keyring: keyring::Keyring::default(),
             rates: rates::Rates::default(),
+            out_of_units: Cache::new(MAX_PROJECTS_OUT_OF_UNITS),
+            open_calls: open_calls::OpenCalls::new(max_connections()),
+            places: places::Places::default(),
             rooms: rooms::Rooms::polling(db.clone()),
             db,
             health: watch::Sender::default(),
@@ -77,6 +89,7 @@ impl Engine {
         let heartbeat = self.start_heartbeat(topology);
         self.db.while_starting(heartbeat).await?;
         self.spawn_until_stop(self.clone().listen());
+        self.spawn_until_stop(self.clone().keep_places());
         self.spawn_until_stop(self.clone().sweep(sweeping));
         self.spawn_until_stop(self.clone().collect_lease_ends(sweeping.interval));
         self.spawn_until_stop(self.clone().watch_backends(sweeping.interval));

@@ -9,9 +9,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::db::Priority;
 use crate::domain::caller::{Caller, Rate};
 use crate::domain::{Error, Result};
+use crate::ops::Work;
 
 /// Past this all buckets start afresh, which errs on the side of serving.
 const MAX_PROJECTS: usize = 100_000;
@@ -21,12 +21,31 @@ const ROWS_PER_CALL: usize = 100;
 #[derive(Default)]
 pub struct Rates(Mutex<HashMap<Uuid, Buckets>>);
 
-/// Each is the time at which it will be full again. Holders have their own, so that a storm of
-/// acquires cannot cost one its lease.
+/// Each kind of call has the plan's rate to itself, so that a storm of one cannot keep out another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Bucket {
+    Holders,
+    Others,
+    /// MCP's own messages. A client must be able to connect in order to renew.
+    Protocol,
+    /// By the calling key, and by whether it revokes itself. Whoever stole a key could otherwise use up
+    /// the rate and keep it.
+    Revocations(Uuid, bool),
+}
+
+impl Bucket {
+    pub fn of(work: Work) -> Self {
+        match work {
+            Work::Holder | Work::ManyHolders => Self::Holders,
+            _ => Self::Others,
+        }
+    }
+}
+
 struct Buckets {
     rate: Rate,
-    holders: Instant,
-    others: Instant,
+    /// When each will be full again.
+    full_at: HashMap<Bucket, Instant>,
 }
 
 impl Buckets {
@@ -35,24 +54,26 @@ impl Buckets {
         Duration::from_secs(60) / self.rate.per_minute.get()
     }
 
-    fn full_at(&mut self, priority: Priority) -> &mut Instant {
-        match priority {
-            Priority::Holder => &mut self.holders,
-            Priority::Waiter | Priority::Ordinary => &mut self.others,
+    fn full_at(&mut self, bucket: Bucket) -> &mut Instant {
+        let now = Instant::now();
+        if !self.full_at.contains_key(&bucket) {
+            self.full_at.retain(|_, full_at| *full_at > now);
         }
+        self.full_at.entry(bucket).or_insert(now)
     }
 }
 
 impl Rates {
     /// Calls without a key, the operator's and the owner's, are not counted.
-    pub fn admit(&self, caller: &Caller, priority: Priority) -> Result<()> {
+    pub fn admit(&self, caller: &Caller, bucket: Bucket) -> Result<()> {
         let mut projects = self.projects();
         let Some(buckets) = caller.key_id.and(projects.get_mut(&caller.project_id)) else {
             return Ok(());
         };
-        let (now, interval) = (Instant::now(), buckets.interval());
+        let interval = buckets.interval();
         let burst = interval * buckets.rate.burst.get();
-        let full_at = buckets.full_at(priority);
+        let full_at = buckets.full_at(bucket);
+        let now = Instant::now();
         let with_this_call = now.max(*full_at) + interval;
         if with_this_call - now > burst {
             return Err(Error::rate_limited(with_this_call - now - burst));
@@ -62,7 +83,7 @@ impl Rates {
     }
 
     /// For a large reply, whose call was admitted as one.
-    pub fn count_rows(&self, caller: &Caller, priority: Priority, rows: usize) {
+    pub fn count_rows(&self, caller: &Caller, bucket: Bucket, rows: usize) {
         let further_calls = rows.saturating_sub(1) / ROWS_PER_CALL;
         if further_calls > 0
             && let Some(buckets) = caller
@@ -70,7 +91,7 @@ impl Rates {
                 .and(self.projects().get_mut(&caller.project_id))
         {
             let debt = buckets.interval() * further_calls as u32;
-            let full_at = buckets.full_at(priority);
+            let full_at = buckets.full_at(bucket);
             *full_at = Instant::now().max(*full_at) + debt;
         }
     }
@@ -87,13 +108,8 @@ impl Rates {
         if projects.len() >= MAX_PROJECTS {
             projects.clear();
         }
-        let now = Instant::now();
-        let buckets = Buckets {
-            rate,
-            holders: now,
-            others: now,
-        };
-        projects.insert(project_id, buckets);
+        let full_at = HashMap::new();
+        projects.insert(project_id, Buckets { rate, full_at });
     }
 
     fn projects(&self) -> MutexGuard<'_, HashMap<Uuid, Buckets>> {
@@ -118,33 +134,33 @@ mod tests {
         (rates, caller)
     }
 
-    fn admitted(rates: &Rates, caller: &Caller, priority: Priority) -> usize {
+    fn admitted(rates: &Rates, caller: &Caller, bucket: Bucket) -> usize {
         (0..100)
-            .filter(|_| rates.admit(caller, priority).is_ok())
+            .filter(|_| rates.admit(caller, bucket).is_ok())
             .count()
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_burst_is_followed_by_the_rate() {
         let (rates, caller) = limited();
-        assert_eq!(admitted(&rates, &caller, Priority::Ordinary), 5);
-        assert_eq!(admitted(&rates, &caller, Priority::Holder), 5);
+        assert_eq!(admitted(&rates, &caller, Bucket::Others), 5);
+        assert_eq!(admitted(&rates, &caller, Bucket::Holders), 5);
         advance(Duration::from_secs(2)).await;
-        assert_eq!(admitted(&rates, &caller, Priority::Ordinary), 2);
+        assert_eq!(admitted(&rates, &caller, Bucket::Others), 2);
         advance(Duration::from_secs(3_600)).await;
-        assert_eq!(admitted(&rates, &caller, Priority::Ordinary), 5);
+        assert_eq!(admitted(&rates, &caller, Bucket::Others), 5);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_large_page_leaves_a_debt_that_spares_holders() {
         let (rates, caller) = limited();
-        rates.count_rows(&caller, Priority::Ordinary, 100);
-        assert_eq!(admitted(&rates, &caller, Priority::Ordinary), 5);
-        rates.count_rows(&caller, Priority::Ordinary, 1_000);
+        rates.count_rows(&caller, Bucket::Others, 100);
+        assert_eq!(admitted(&rates, &caller, Bucket::Others), 5);
+        rates.count_rows(&caller, Bucket::Others, 1_000);
         advance(Duration::from_secs(9)).await;
-        assert_eq!(admitted(&rates, &caller, Priority::Ordinary), 0);
-        assert_eq!(admitted(&rates, &caller, Priority::Holder), 5);
+        assert_eq!(admitted(&rates, &caller, Bucket::Others), 0);
+        assert_eq!(admitted(&rates, &caller, Bucket::Holders), 5);
         advance(Duration::from_secs(1)).await;
-        assert_eq!(admitted(&rates, &caller, Priority::Ordinary), 1);
+        assert_eq!(admitted(&rates, &caller, Bucket::Others), 1);
     }
 }

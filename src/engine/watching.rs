@@ -28,7 +28,8 @@ impl Engine {
                 deadline: waits_until + CALL_DEADLINE,
                 withdrawn: None,
             };
-            self.db.call(call.lane.clone(), patience, arguments)
+            // Boxed, so that a sleeping call does not carry it.
+            Box::pin(self.db.call(call.lane.clone(), patience, arguments))
         };
         let mut snapshots = seat.subscribe();
         let mut time_left = wait;
@@ -50,8 +51,9 @@ impl Engine {
             if let Some(snapshot) = snapshot.filter(|snapshot| snapshot.asked_at >= unchanged_at) {
                 let charge = Call::bare(caller, "charge_wait", call.work);
                 let mut decision = send(charge.arguments).await?;
-                decision.outcome =
-                    (decision.outcome).map(|_| Some(snapshot.answer_for(caller.role)));
+                if decision.outcome.is_ok() {
+                    decision.outcome = Ok(Some(snapshot.answer_for(caller.role).await));
+                }
                 return Ok(decision);
             }
             time_left = waits_until.saturating_duration_since(Instant::now());

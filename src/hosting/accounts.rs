@@ -107,7 +107,7 @@ impl Hosting {
         LinkToken(token): &LinkToken,
         session: Option<&Secret>,
     ) -> Result<(Account, Result<NewProject>)> {
-        let seed = ProjectSeed::new().await?;
+        let seed = ProjectSeed::new(&self.db).await?;
         let redeemed = (self.db.function("redeem_link").bind(token.hash()))
             .bind(session.map(Secret::hash))
             .bind(seconds(SESSION_LIFETIME))

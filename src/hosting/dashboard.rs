@@ -140,6 +140,10 @@ pub struct Inspection {
 }
 
 impl Inspection {
+    pub fn has_more_waiters(&self) -> bool {
+        self.status.queued as usize > self.status.waiters.len()
+    }
+
     /// Whether its holders say which run they are, or how their work ended, or are expected to.
     pub fn is_job(&self) -> bool {
         let reports = |run: &Run| run.lease.run_id.is_some() || run.lease.outcome.is_some();
@@ -175,6 +179,12 @@ pub struct Run {
 pub struct Blocked {
     pub count: u64,
     pub first: Vec<Generation>,
+}
+
+impl Blocked {
+    pub fn is_cut(&self) -> bool {
+        self.count > self.first.len() as u64
+    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -72,7 +72,7 @@ impl Hosting {
         account: &Account,
         ProjectName(name): ProjectName,
     ) -> Result<NewProject> {
-        let seed = ProjectSeed::new().await?;
+        let seed = ProjectSeed::new(&self.db).await?;
         (self.db.function("create_own_project").bind(account.id))
             .bind(seed.project.project_id)
             .bind(name.as_str())

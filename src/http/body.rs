@@ -1,5 +1,6 @@
 //! Reads a request's body, within bounds of size and time.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
@@ -8,6 +9,8 @@ use axum::http::request::Parts;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
+use super::buffers::SMALL_BYTES;
+use super::connections::Connection;
 use crate::domain::fields::MAX_BODY_BYTES;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
@@ -29,7 +32,7 @@ pub async fn read_body(parts: &Parts, body: Body) -> Result<Bytes> {
             "the body did not arrive in time; send it again",
         )
     };
-    timeout(limit, collect(body))
+    timeout(limit, collect(body, parts.extensions.get()))
         .await
         .map_err(|_| too_slow())?
 }
@@ -41,9 +44,9 @@ pub async fn refuse(request: Request, status: Status, message: &'static str) -> 
     Error::refused(status, message)
 }
 
-async fn collect(mut body: Body) -> Result<Bytes> {
+async fn collect(mut body: Body, connection: Option<&Arc<Connection>>) -> Result<Bytes> {
     let too_large = || Error::refused(Status::TooLarge, "the body is over 64 KiB; send less");
-    let (mut kept, mut length) = (Vec::new(), 0);
+    let (mut kept, mut length, mut buffer) = (Vec::new(), 0, None);
     while body.size_hint().lower().saturating_add(length) <= MAX_DISCARDED_BYTES {
         let Some(frame) = body.frame().await else {
             return if length > MAX_BODY_BYTES as u64 {
@@ -62,6 +65,9 @@ async fn collect(mut body: Body) -> Result<Bytes> {
         length += data.len() as u64;
         if length <= MAX_BODY_BYTES as u64 {
             kept.extend_from_slice(&data);
+        }
+        if kept.len() > SMALL_BYTES && buffer.is_none() {
+            buffer = connection.map(|connection| connection.buffer(MAX_BODY_BYTES));
         }
     }
     Err(too_large())

@@ -7,26 +7,26 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::Extension;
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
+use futures_util::stream;
 use http_body_util::BodyExt;
-use nix::sys::resource::{Resource, getrlimit};
 use tokio_util::sync::CancellationToken;
 
-const MAX_CONNECTIONS: u64 = 30_000;
-/// Files left for the database's connections, or a quarter of the limit if that is less.
-const SPARE_FILES: u64 = 1_200;
+use super::buffers::{Buffer, Buffers, SMALL_BYTES};
+use crate::engine::max_connections;
 
 pub struct Connections {
-    limit: u64,
+    limit: usize,
+    buffers: Arc<Buffers>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    open: u64,
+    open: usize,
     /// Those with no call under way, by when they began to wait.
     awaiting_client: BTreeMap<u64, CancellationToken>,
     last_place: u64,
@@ -41,9 +41,9 @@ pub struct Connection {
 
 impl Connections {
     pub fn within_file_limit() -> Arc<Self> {
-        let files = getrlimit(Resource::RLIMIT_NOFILE).map_or(u64::MAX, |(soft, _)| soft);
         Arc::new(Self {
-            limit: MAX_CONNECTIONS.min(files - SPARE_FILES.min(files / 4)),
+            limit: max_connections(),
+            buffers: Arc::default(),
             state: Mutex::default(),
         })
     }
@@ -73,6 +73,26 @@ impl Connections {
 }
 
 impl Connection {
+    /// Counts memory that only the client can free, by sending the rest of its request.
+    pub fn buffer(&self, bytes: usize) -> Buffer {
+        (self.all.buffers).add(std::ptr::from_ref(self).addr(), bytes, &self.evicted)
+    }
+
+    /// Counts a large reply until the client has read it.
+    async fn count_until_sent(&self, body: Body) -> Body {
+        if body.size_hint().exact() <= Some(SMALL_BYTES as u64) {
+            return body;
+        }
+        match body.collect().await {
+            Ok(whole) => self
+                .all
+                .buffers
+                .add_reply(whole.to_bytes(), &self.evicted)
+                .into(),
+            Err(error) => Body::from_stream(stream::iter([Err::<Bytes, _>(error)])),
+        }
+    }
+
     fn await_client(&self) {
         let mut state = self.all.state();
         state.last_place += 1;
@@ -114,7 +134,7 @@ pub async fn track(
         };
         request = request.map(|body| Body::new(body.with_trailers(arrived)));
     }
-    let response = next.run(request).await;
+    let (head, body) = next.run(request).await.into_parts();
     connection.await_client();
-    response
+    Response::from_parts(head, connection.count_until_sent(body).await)
 }

@@ -1,6 +1,7 @@
 //! What the front ends share: the listener, reading bodies, errors as JSON, logs and metrics.
 
 mod body;
+mod buffers;
 mod connections;
 mod listener;
 mod observe;
@@ -21,8 +22,8 @@ use tower_http::catch_panic::CatchPanicLayer;
 pub use body::{read_body, refuse};
 pub use listener::Listener;
 pub use observe::metrics_router;
-pub use precedence::received_at;
-pub use reply::{ReplyStatus, json};
+pub use precedence::{authenticate, received_at};
+pub use reply::{ReplyStatus, encoded, json};
 pub use tls::Tls;
 
 use crate::domain::Error;

@@ -21,26 +21,46 @@ use tokio::time::{Instant, timeout};
 use tower::ServiceExt;
 
 use super::observe::observe;
-use crate::domain::Error;
+use crate::domain::caller::Caller;
+use crate::domain::{Error, Result};
+use crate::engine::Engine;
 
 const LANES: usize = 1_024;
 /// So many calls start each time that the runtime has looked for other work.
 const NODE_WIDTH: usize = 16;
 const LANE_WIDTH: usize = 8;
-/// So many calls in a lane may wait for the longer time. A call that waits too long is refused unread.
+/// So many calls in a lane may wait for the longer time. A call that waits too long is refused.
 const SHORT_LANE: usize = 128;
 const LONGEST_WAIT_IN_SHORT_LANE: Duration = Duration::from_secs(4);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
-/// How long a request waited for its turn.
-#[derive(Clone, Copy)]
-struct Waited(Duration);
+/// How long a request waited for its turn, and whether it got none.
+#[derive(Clone, Copy, Default)]
+struct Waited {
+    time: Duration,
+    is_shed: bool,
+}
+
+fn waited(parts: &Parts) -> Waited {
+    parts.extensions.get().copied().unwrap_or_default()
+}
 
 /// Where a call's deadline counts from. Ask once its body is read: the wait for its turn counts, and
 /// the time that the client took to send it does not.
 pub fn received_at(parts: &Parts) -> Instant {
-    let waited = parts.extensions.get::<Waited>();
-    Instant::now() - waited.map_or(Duration::ZERO, |waited| waited.0)
+    Instant::now() - waited(parts).time
+}
+
+/// Call it once the body is read.
+pub async fn authenticate(engine: &Engine, parts: &Parts) -> Result<Caller> {
+    let key = parts
+        .headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.to_str().ok());
+    Ok(Caller {
+        is_shed: waited(parts).is_shed,
+        ..engine.authenticate(key, received_at(parts)).await?
+    })
 }
 
 pub struct Precedence {
@@ -62,7 +82,7 @@ impl Precedence {
             turns: Semaphore::new(LANE_WIDTH),
             safe_places: Semaphore::new(SHORT_LANE),
         };
-        let refuse = async || Error::overloaded("calls come faster than the node can read them");
+        let refuse = async || Error::shed();
         Arc::new(Self {
             turns: Semaphore::new(NODE_WIDTH),
             lanes: (0..LANES).map(lane).collect(),
@@ -101,13 +121,20 @@ pub async fn take_turns(
     if gives_way(request.method(), request.uri().path()) {
         let (arrived, headers) = (Instant::now(), request.headers());
         let lane = precedence.lane(headers.get(AUTHORIZATION).or(headers.get(COOKIE)));
-        if !precedence.admits(lane).await {
+        let is_shed = !precedence.admits(lane).await;
+        if is_shed && !may_have_place(request.method(), request.uri().path()) {
             let refusal = precedence.refusal.clone().oneshot(request);
             return refusal.await.into_response();
         }
-        request.extensions_mut().insert(Waited(arrived.elapsed()));
+        let time = arrived.elapsed();
+        request.extensions_mut().insert(Waited { time, is_shed });
     }
     next.run(request).await
+}
+
+/// A waiter's repeat is refused by the engine, which keeps its place.
+fn may_have_place(method: &Method, path: &str) -> bool {
+    method == Method::POST && matches!(path.trim_end_matches('/'), "/v1/leases" | "/mcp")
 }
 
 /// All but the probes, and the calls that change a lease.

@@ -1,12 +1,14 @@
 //! Answers and errors as HTTP.
 
 use axum::Json;
-use axum::http::header::{CACHE_CONTROL, CONNECTION, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::body::Body;
+use axum::http::header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
 use crate::domain::Error;
+use crate::domain::answer::Encoded;
 use crate::domain::wire::Status;
 
 /// The `status` in a reply's body, for the log and the metrics.
@@ -44,7 +46,19 @@ impl IntoResponse for Error {
 }
 
 pub fn json(body: &impl Serialize, units_remaining: Option<i64>) -> Response {
-    let mut response = Json(body).into_response();
+    with_headers(Json(body).into_response(), units_remaining)
+}
+
+pub fn encoded(reply: Encoded, units_remaining: Option<i64>) -> Response {
+    let content_type = [(CONTENT_TYPE, HeaderValue::from_static("application/json"))];
+    let mut response = (content_type, Body::from(reply.json)).into_response();
+    if let Some(status) = reply.status {
+        response.extensions_mut().insert(ReplyStatus(status));
+    }
+    with_headers(response, units_remaining)
+}
+
+fn with_headers(mut response: Response, units_remaining: Option<i64>) -> Response {
     response
         .headers_mut()
         .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));

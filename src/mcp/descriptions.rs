@@ -104,7 +104,7 @@ give the action an idempotency key too.
 pub const LIST: &str = "\
 List who holds what: the live `leases`, each with its resource, agent_id, mode, paths and metadata. \
 One with no paths covers its whole resource. This is a snapshot and grants nothing. If next_cursor \
-is not null there are more: call again with it as cursor.";
+is not null there may be more, even after an empty page: call again with it as cursor.";
 
 pub const CONFLICTS: &str = "\
 See whose leases stand in the way of some paths, or of a whole resource, to choose work that is \
@@ -112,4 +112,5 @@ free. This is a snapshot and grants nothing.
 - `holders` and `blocked` are empty: call claim_acquire, which may still be denied, as when others \
 wait for those paths.
 - Otherwise each holder is shown with its paths that conflict. Leave those alone, or queue with \
-claim_acquire and wait_seconds. Your own leases are listed too, unless you give except_agent_id.";
+claim_acquire and wait_seconds. Your own leases are listed too, unless you give except_agent_id. \
+If next_cursor is not null there are more: call again with it as cursor.";

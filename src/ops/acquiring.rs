@@ -52,6 +52,15 @@ impl Operation for AcquireRequest {
         Scope::Grants(std::slice::from_ref(&self.resource))
     }
 
+    /// Its paths are compared with those of every holder and waiter.
+    fn is_slow(&self) -> bool {
+        self.paths.is_some()
+    }
+
+    fn units(&self) -> u32 {
+        1
+    }
+
     /// The database compares the capacity, as only it knows the default. A retry may wait for another time.
     fn fingerprint(&self) -> Option<Fingerprint> {
         let terms = (self.ttl_seconds, &self.agent_id, text(&self.metadata));
@@ -107,6 +116,10 @@ impl Operation for BatchRequest {
 
     fn scope(&self) -> Scope<'_> {
         Scope::Grants(&self.resources)
+    }
+
+    fn units(&self) -> u32 {
+        self.resources.len() as u32
     }
 
     fn fingerprint(&self) -> Option<Fingerprint> {

@@ -20,10 +20,10 @@ use uuid::Uuid;
 pub use fingerprint::Fingerprint;
 pub use metrics::{MetricsRequest, ProjectMetrics, ResourceMetrics};
 
-use crate::domain::Result;
-use crate::domain::answer::Answer;
+use crate::domain::answer::{Answer, Encoded};
 use crate::domain::fields::{Request, Value};
 use crate::domain::wire::*;
+use crate::domain::{Error, Result};
 
 /// A request's fields reach its SQL function in the type that is named after that function.
 pub trait Operation: Request + Send + Sync + 'static {
@@ -34,7 +34,6 @@ pub trait Operation: Request + Send + Sync + 'static {
     const ROLE: Role;
     const WORK: Work;
     const ROUTES: &[Route];
-    const IS_RATE_LIMITED: bool = true;
 
     /// Checks the fields against each other, and fills in defaults that depend on another field.
     fn checked(self) -> Result<Self> {
@@ -51,6 +50,20 @@ pub trait Operation: Request + Send + Sync + 'static {
     }
 
     fn waiting(&self) -> Option<Waiting> {
+        None
+    }
+
+    /// Whether it is sent alone whatever its `WORK`, as it may take long.
+    fn is_slow(&self) -> bool {
+        false
+    }
+
+    /// The units without which it is refused. A holder's call has a reserve, and so names none.
+    fn units(&self) -> u32 {
+        0
+    }
+
+    fn revoked_key(&self) -> Option<Uuid> {
         None
     }
 
@@ -169,6 +182,13 @@ statuses! {
         ResourceStatus, Cleared, Key;
     without: Renewals, Releases, Conflicts, LeasePage, ResourcePage, Policy, KeyPage, AuditPage, Usage,
         ProjectMetrics;
+}
+
+pub fn encode(reply: &(impl Serialize + HasStatus)) -> Result<Encoded> {
+    Ok(Encoded {
+        json: serde_json::to_vec(reply).map_err(Error::internal)?.into(),
+        status: reply.status(),
+    })
 }
 
 impl HasStatus for IssuedKey {

@@ -1,5 +1,7 @@
 //! The operations on the project itself: its keys, its audit trail and its usage.
 
+use uuid::Uuid;
+
 use super::{Operation, Route, Work};
 use crate::domain::answer::Answer;
 use crate::domain::names::refuse_pattern;
@@ -78,8 +80,10 @@ impl Operation for RevokeKeyRequest {
         success: "REVOKED",
         ..Route::BLANK
     }];
-    /// Whoever stole the key could otherwise use up the rate and keep it.
-    const IS_RATE_LIMITED: bool = false;
+
+    fn revoked_key(&self) -> Option<Uuid> {
+        Some(self.key_id)
+    }
 }
 
 impl Operation for ListKeysRequest {

@@ -39,6 +39,10 @@ impl Operation for StatusRequest {
         ..Route::BLANK
     }];
 
+    fn units(&self) -> u32 {
+        1
+    }
+
     fn scope(&self) -> Scope<'_> {
         Scope::Reads(&self.resource)
     }
@@ -59,6 +63,10 @@ impl Operation for WaitRequest {
         success: "The status, with timed_out",
         ..Route::BLANK
     }];
+
+    fn units(&self) -> u32 {
+        1
+    }
 
     fn scope(&self) -> Scope<'_> {
         Scope::Locks(&self.resource)
@@ -89,6 +97,10 @@ impl Operation for VerifyRequest {
         conflict: "STALE",
     }];
 
+    fn units(&self) -> u32 {
+        1
+    }
+
     fn scope(&self) -> Scope<'_> {
         Scope::Locks(&self.resource)
     }
@@ -108,11 +120,15 @@ impl Operation for ConflictsRequest {
         line: "POST /v1/resources/{resource}/conflicts",
         id: "conflicts",
         summary: "List the holders in the way of some paths",
-        description: "A snapshot: it grants nothing. Costs one unit.",
+        description: "A snapshot: it grants nothing. A large answer comes in pages. Costs one unit.",
         has_body: true,
         success: "The holders, which may be none",
         ..Route::BLANK
     }];
+
+    fn units(&self) -> u32 {
+        1
+    }
 
     fn scope(&self) -> Scope<'_> {
         Scope::Reads(&self.resource)

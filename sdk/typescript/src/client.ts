@@ -6,6 +6,7 @@ import type { Keeper } from "./holding.js";
 import type { Lease } from "./lease.js";
 import { observe, status, wait } from "./observe.js";
 import type * as O from "./options.js";
+import { allConflicts, fullPage, type PageOf } from "./pages.js";
 import { keyPath } from "./paths.js";
 import { acquireBy, waitEndsAt } from "./queue.js";
 import { type Call, identified, onLease, onResource, perform, type Target } from "./request.js";
@@ -137,7 +138,7 @@ export class Client {
   async listLeases(
     options: O.PageOptions & { prefix?: string; agent_id?: string } = {},
   ): Promise<L.LeasePage> {
-    return this.#call("GET", "leases", "leases", options);
+    return this.#list("leases", "leases", options);
   }
 
   async status(resource: string, options: O.RunOptions = {}): Promise<R.ResourceStatus> {
@@ -149,9 +150,10 @@ export class Client {
     return wait(this.#settings, resource, options);
   }
 
-  /** Lists the holders that an acquire of these paths would conflict with. */
+  /** Lists all the holders that an acquire of these paths would conflict with. */
   async conflicts(resource: string, options: O.ConflictsOptions = {}): Promise<R.Conflicts> {
-    return this.#call("POST", onResource(resource, "conflicts"), "holders", options);
+    const target = onResource(resource, "conflicts");
+    return allConflicts(options, (fields) => this.#call("POST", target, "holders", fields));
   }
 
   /** Throws `StaleError` unless the token's lease is live. Not atomic with what you do next. */
@@ -166,13 +168,13 @@ export class Client {
 
   /** Lists one page of a resource's leases, newest first. */
   async history(resource: string, options: O.PageOptions = {}): Promise<L.LeasePage> {
-    return this.#call("GET", onResource(resource, "history"), "leases", options);
+    return this.#list(onResource(resource, "history"), "leases", options);
   }
 
   async listResources(
     options: O.PageOptions & { prefix?: string; overdue?: boolean } = {},
   ): Promise<R.ResourcePage> {
-    return this.#call("GET", "resources", "resources", options);
+    return this.#list("resources", "resources", options);
   }
 
   async getPolicy(resource: string, options: O.Abortable = {}): Promise<R.Policy> {
@@ -204,11 +206,11 @@ export class Client {
 
   /** Lists who changed what, newest first. Needs an admin key with no prefix. */
   async audit(options: O.PageOptions = {}): Promise<P.AuditPage> {
-    return this.#call("GET", "audit", "entries", options);
+    return this.#list("audit", "entries", options);
   }
 
   async listKeys(options: O.PageOptions = {}): Promise<P.KeyPage> {
-    return this.#call("GET", "keys", "keys", options);
+    return this.#list("keys", "keys", options);
   }
 
   async createKey(options: O.KeyOptions = {}): Promise<P.IssuedKey> {
@@ -236,6 +238,14 @@ export class Client {
   /** Trades the mailed token for a project and its first key. Needs no key. */
   async confirmSignUp(token: string, options: O.Abortable = {}): Promise<P.NewProject> {
     return this.#call("POST", "signups/confirm", "api_key", { ...options, token }, SIGN_UP);
+  }
+
+  #list<Rows extends string, Page extends PageOf<Rows>>(
+    target: string | Target,
+    rows: Rows,
+    options: O.PageOptions,
+  ): Promise<Page> {
+    return fullPage(rows, options, (fields) => this.#call<Page>("GET", target, rows, fields));
   }
 
   #call<Reply>(

@@ -20,6 +20,8 @@ export class DeniedError extends FencepostError {
   holders: Holder[] = [];
   /** Slots that an ended lease keeps empty. */
   blocked: BlockedSlot[] = [];
+  /** Those of `holders` and `blocked` that do not show all. */
+  declare left_out?: string[];
   declare queue_position?: number;
   /** For a batch, the resources that are taken. */
   declare busy?: string[];

@@ -95,6 +95,8 @@ export interface ConflictsOptions extends Abortable {
   mode?: "exclusive" | "shared";
   /** Leaves out this agent's leases. */
   except_agent_id?: string;
+  /** Starts from a `next_cursor` of the HTTP API. */
+  cursor?: string | null;
 }
 
 export interface ReleaseOptions extends Mutation {

@@ -26,6 +26,7 @@ const DETAILS = [
   "resource",
   "holders",
   "blocked",
+  "left_out",
   "pause",
   "busy",
   "queue_position",

@@ -29,6 +29,9 @@ pub struct Refusal {
     /// `DENIED`: the first 10 ended leases that are in the way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked: Option<Vec<BlockedSlot>>,
+    /// `DENIED`: those of `holders` and `blocked` that do not show all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<Vec<String>>,
     /// `DENIED`, `UNAVAILABLE`: the pause in grants that is in the way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<Pause>,
@@ -65,6 +68,7 @@ impl Refusal {
             retry_after_seconds: None,
             holders: None,
             blocked: None,
+            left_out: None,
             pause: None,
             queue_position: None,
             busy: None,

@@ -41,6 +41,9 @@ pub struct ResourceStatus {
     pub queued: u32,
     /// The first 100 of them, in order. Lists of resources show only the first.
     pub waiters: Vec<Waiter>,
+    /// Those of `holders`, `blocked` and `waiters` that do not show all, for their number or their size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<Vec<String>>,
     /// When a holder released this run of the resource as `completed`.
     pub completed_at: Option<Timestamp>,
     /// The saved progress that the next exclusive holder would resume from.
@@ -119,6 +122,8 @@ pub struct Conflicts {
     pub holders: Vec<Holder>,
     /// Ended leases that still keep such a path from being granted.
     pub blocked: Vec<BlockedSlot>,
+    /// Send as `cursor` for the rest of a large answer; `null` at its end.
+    pub next_cursor: Option<String>,
 }
 
 /// A checkpoint without its data, which only a grant carries.

@@ -1,6 +1,7 @@
 //! `fencepost admin`: the operator's commands, which go straight to the database.
 
 mod backup;
+mod cell;
 mod forget_customer;
 mod keys;
 mod login_link;
@@ -59,6 +60,8 @@ enum Manage {
     /// Make, edit and list plans.
     #[command(subcommand)]
     Plan(plans::PlanCommand),
+    /// Give this database a number, by which a proxy routes its keys, or show it.
+    Cell(cell::Cell),
     /// Print a link that signs in to the console.
     LoginLink(login_link::LoginLink),
     /// After a restore: revoke every lease, and grant none until forgotten holders have run out.
@@ -163,8 +166,8 @@ impl Manage {
     fn may_make(&self) -> MayMake {
         match self {
             Self::Project(projects::ProjectCommand::Create { .. }) => MayMake::Database,
-            // A plan may come before the first project.
-            Self::Plan(_) => MayMake::Tables,
+            // These may come before the first project.
+            Self::Plan(_) | Self::Cell(cell::Cell { number: Some(_) }) => MayMake::Tables,
             _ => MayMake::Nothing,
         }
     }
@@ -176,6 +179,7 @@ impl Manage {
             Self::LoginLink(command) => command.run(&operator, local_url).await,
             Self::Key(command) => command.run(&operator).await,
             Self::Plan(command) => command.run(&operator).await,
+            Self::Cell(command) => command.run(&operator).await,
             Self::ForgetCustomer(command) => command.run(&operator).await,
             Self::Recover(command) => command.run(&operator).await,
             Self::EndPause(command) => command.run(&operator).await,

@@ -74,7 +74,9 @@ fn describe(status: &ResourceStatus) -> Text {
             status.overdue.then(|| format!("yes{}", because(status))),
         );
     let text = with_waiters(with_holders(text, &status.holders), &status.waiters);
-    blocked::describe(text, &status.blocked)
+    let left_out = (status.left_out.as_ref())
+        .map(|lists| format!("Only the first are shown of: {}.", lists.join(", ")));
+    blocked::describe(text, &status.blocked).note(left_out)
 }
 
 pub fn with_holders(text: Text, holders: &[Holder]) -> Text {

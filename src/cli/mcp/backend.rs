@@ -189,6 +189,7 @@ impl Perform<ConflictsRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<ConflictsRequest>) -> Answered<Conflicts> {
         let mut request = request?;
         request.paths = request.paths.map(to_send).transpose()?;
+        request.cursor = request.cursor.map(hex::encode);
         Ok(self.session.client.conflicts(request).await?)
     }
 }

@@ -1,5 +1,5 @@
-//! rmcp's stdio transport, with two additions: each request carries the line that it came in, and
-//! the end of the input closes the session.
+//! rmcp's stdio transport, with three additions: each request carries the line that it came in, nothing
+//! is read while many answers are unsent, and the end of the input closes the session.
 
 use std::io;
 use std::pin::Pin;
@@ -11,10 +11,12 @@ use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{AsyncBufRead, AsyncRead, BufReader, ReadBuf, Stdin, Stdout, stdin, stdout};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 /// Far above the largest valid call, so that an argument that is too long is refused by its name.
 const MAX_LINE_BYTES: usize = 1 << 20;
+const MAX_UNSENT: usize = 64;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A request as it was sent.
@@ -24,6 +26,7 @@ pub struct RawMessage(pub Vec<u8>);
 pub struct Stdio {
     inner: AsyncRwTransport<RoleServer, LineReader, Stdout>,
     last_line: LastLine,
+    unsent: watch::Sender<usize>,
     closing: CancellationToken,
 }
 
@@ -39,6 +42,7 @@ impl Stdio {
         Self {
             inner: AsyncRwTransport::new(reader, stdout()).with_max_line_length(MAX_LINE_BYTES),
             last_line,
+            unsent: watch::Sender::new(0),
             closing,
         }
     }
@@ -51,11 +55,25 @@ impl Transport<RoleServer> for Stdio {
         &mut self,
         message: TxJsonRpcMessage<RoleServer>,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.inner.send(message)
+        let (sending, unsent) = (self.inner.send(message), self.unsent.clone());
+        unsent.send_modify(|count| *count += 1);
+        async move {
+            let sent = sending.await;
+            unsent.send_modify(|count| *count -= 1);
+            sent
+        }
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        let received = self.closing.run_until_cancelled(self.inner.receive()).await;
+        let next = async {
+            let _ = self
+                .unsent
+                .subscribe()
+                .wait_for(|count| *count < MAX_UNSENT)
+                .await;
+            self.inner.receive().await
+        };
+        let received = self.closing.run_until_cancelled(next).await;
         let Some(mut message) = received.flatten() else {
             self.closing.cancel();
             return None;

@@ -112,9 +112,19 @@ impl<From: Read> Rows<From> {
         Ok((chunk, false))
     }
 
-    /// Reads to the end, where the checksum is. Returns how many bytes of text were left.
-    pub fn skip_to_end(&mut self) -> Result<u64> {
-        io::copy(&mut self.0, &mut io::sink()).map_err(damaged)
+    /// Checks that nothing is left but the checksum, and that.
+    pub fn finish(&mut self) -> Result<()> {
+        match self.0.fill_buf().map_err(damaged)? {
+            [] => Ok(()),
+            _ => Err(damaged("it goes on after its last table")),
+        }
+    }
+
+    /// Reads on to the checksum.
+    pub fn skip_to_end(&mut self) -> Result<()> {
+        io::copy(&mut self.0, &mut io::sink())
+            .map(drop)
+            .map_err(damaged)
     }
 
     fn append_line<'a>(&mut self, text: &'a mut Vec<u8>) -> Result<&'a [u8]> {

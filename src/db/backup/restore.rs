@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use sqlx::types::Json;
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use super::file::{BackupReader, Table, damaged};
+use super::file::{BackupReader, Table};
 use super::{BackupError, BackupSummary, Result, begin, read_header};
 use crate::db::DatabaseUrl;
 use crate::db::connect::{Connector, confirm};
@@ -78,12 +78,11 @@ pub async fn restore<Recovery: DeserializeOwned + Send + Unpin + 'static>(
     }
 
     let loaded = load(&mut connection, &mut backup).await;
-    // Damage can show first as a row that Postgres refuses, so the checksum speaks before that error.
-    if !matches!(loaded, Err(BackupError::Damaged(_)))
-        && backup.rows.skip_to_end()? > 0
-        && loaded.is_ok()
-    {
-        return Err(damaged("it goes on after its last table"));
+    match loaded {
+        Ok(_) => backup.rows.finish()?,
+        Err(BackupError::Damaged(_)) => {}
+        // Damage can show first as a row that Postgres refuses, so the checksum speaks before that error.
+        Err(_) => backup.rows.skip_to_end()?,
     }
     let summary = BackupSummary {
         rows: loaded?,

@@ -10,7 +10,7 @@ use crate::domain::names::ResourceTag;
 pub enum Priority {
     /// Renew, checkpoint and release, and the look-up of a key, which they may be waiting for.
     Holder,
-    /// The attempts of calls that wait. They are never shed: the waiting rooms bound their number.
+    /// The attempts of calls that wait. They are never shed: the limit on open calls bounds their number.
     Waiter,
     Ordinary,
 }

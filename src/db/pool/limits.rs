@@ -12,8 +12,8 @@ pub const STALL_TIME: Duration = Duration::from_secs(2);
 /// One statement has the row's lock and the next is ready for it. More would only hold connections.
 pub const RUNNING_PER_TARGET: usize = 2;
 pub const QUEUED_PER_TARGET: usize = 2_048;
+/// The node has no such limit, which two tenants could use up for all. It bounds its open calls instead.
 pub const QUEUED_PER_TENANT: usize = 4_096;
-pub const QUEUED_PER_NODE: usize = 8_192;
 
 pub const GROUP_SIZE: usize = 16;
 /// So many groups of a class run at once: one works while the other waits for the disk. More start

@@ -103,6 +103,21 @@ create type standing as (
     jump interval
 );
 
+-- What an acquire of a shared lease, or of one on paths, asks for.
+create type asked_cover as (
+    cover path_multirange,
+    mode text,
+    -- Leases and waiters that have been compared with it, and are not in its way.
+    clear_of uuid[]
+);
+
+-- The part of a list that fits a reply.
+create type page as (
+    entries json,
+    bytes integer,
+    cut_after text -- the position from which the list goes on; null at its end
+);
+
 -- Why a name is not granted, and until when.
 create type pause as (cause text, until timestamptz);
 
@@ -118,7 +133,5 @@ create type occupancy as (
     unsettled boolean,
     -- Whether an ended lease may keep a slot empty.
     has_blocked boolean,
-    -- False only if no lease can be in the way of the cover that was asked about.
-    may_conflict boolean,
     pause pause
 );

@@ -1,28 +1,42 @@
-//! Asks the database whether key ids exist, many in one statement and one statement at a time. A
-//! flood of wrong keys then takes one connection, and a right key does not queue behind it.
+//! Reads keys from the database, many in one statement and one statement at a time. So a restarted
+//! node learns thousands in a few round trips, and a flood of wrong keys takes one connection.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use crate::db::{Db, Priority};
+use crate::domain::api_key::HashedKey;
+use crate::domain::wire::Role;
 use crate::domain::{Error, Result};
 
 const MAX_BATCH: usize = 10_000;
+
+#[derive(Clone, serde::Deserialize)]
+pub struct StoredKey {
+    pub project_id: Uuid,
+    pub family: Uuid,
+    pub role: Role,
+    pub prefix: String,
+    pub secret_hash: HashedKey,
+    pub calls_per_minute: Option<i32>,
+    pub burst: Option<i32>,
+}
 
 #[derive(Clone, Default)]
 pub struct Lookup(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
-    asked: Vec<(Uuid, oneshot::Sender<Result<bool>>)>,
+    asked: Vec<(Uuid, oneshot::Sender<Result<Option<StoredKey>>>)>,
     is_asking: bool,
 }
 
 impl Lookup {
-    pub async fn exists(&self, db: &Db, key_id: Uuid) -> Result<bool> {
+    /// `None` if the key is unknown or has ended.
+    pub async fn find(&self, db: &Db, key_id: Uuid) -> Result<Option<StoredKey>> {
         let (answer, answered) = oneshot::channel();
         {
             let mut state = self.state();
@@ -49,11 +63,12 @@ impl Lookup {
             }
             let key_ids: Vec<Uuid> = batch.iter().map(|(key_id, _)| *key_id).collect();
             // A renewal may be waiting for the answer.
-            let find = db.node_function("existing_keys").bind(key_ids);
-            let existing: Result<HashSet<Uuid>> = find.priority(Priority::Holder).fetch().await;
+            let find = db.node_function("find_keys").bind(key_ids);
+            let found: Result<HashMap<Uuid, StoredKey>> =
+                find.priority(Priority::Holder).fetch().await;
             for (key_id, answer) in batch {
-                let exists = existing.as_ref().map(|existing| existing.contains(&key_id));
-                let _ = answer.send(exists.map_err(Error::clone));
+                let stored = found.as_ref().map(|found| found.get(&key_id).cloned());
+                let _ = answer.send(stored.map_err(Error::clone));
             }
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! This does not say that a key is still good. Each call checks that in its own transaction.
 
+mod hashing;
 mod lookup;
 
 use std::sync::Arc;
@@ -9,15 +10,18 @@ use std::time::Duration;
 
 use quick_cache::sync::Cache;
 use subtle::ConstantTimeEq;
-use tokio::sync::{Mutex, Semaphore};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
+use hashing::with_argon2;
+use lookup::StoredKey;
+
 use super::Engine;
-use crate::db::Priority;
+use crate::db::Db;
 use crate::domain::api_key::{HashedKey, PlainKey};
 use crate::domain::caller::{Caller, Rate};
-use crate::domain::wire::{Role, Status};
+use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 
 const MAX_KNOWN_KEYS: usize = 100_000;
@@ -26,21 +30,6 @@ const CHECK_KEPT: Duration = Duration::from_secs(1);
 /// A call is answered within 5 s.
 const CHECK_TIMEOUT: Duration = Duration::from_millis(4_500);
 const MAX_CHECKS_PER_KEY_ID: usize = 128;
-const HASH_WAIT: Duration = Duration::from_secs(2);
-
-/// One hash at a time, so that a flood of wrong keys leaves the other cores to the right ones.
-static HASHING: Semaphore = Semaphore::const_new(1);
-
-#[derive(serde::Deserialize)]
-struct StoredKey {
-    project_id: Uuid,
-    family: Uuid,
-    role: Role,
-    prefix: String,
-    secret_hash: HashedKey,
-    calls_per_minute: Option<i32>,
-    burst: Option<i32>,
-}
 
 #[derive(Clone)]
 struct KnownKey {
@@ -115,9 +104,9 @@ impl Engine {
     }
 
     async fn check_key(&self, key: PlainKey) -> Result<Option<Caller>> {
-        if !self.keyring.lookup.exists(&self.db, key.id()).await? {
+        let Some(stored) = self.keyring.lookup.find(&self.db, key.id()).await? else {
             return Ok(None);
-        }
+        };
         let turns = self
             .keyring
             .turns
@@ -130,21 +119,13 @@ impl Engine {
         let _turn = turns.lock().await;
         match self.keyring.known.get(&key.id()) {
             Some(known) => Ok(known.caller_if(&key.digest())),
-            None => self.verify_secret(key).await,
+            None => self.verify_secret(key, stored).await,
         }
     }
 
-    async fn verify_secret(&self, key: PlainKey) -> Result<Option<Caller>> {
+    async fn verify_secret(&self, key: PlainKey, stored: StoredKey) -> Result<Option<Caller>> {
         let (key_id, digest) = (key.id(), key.digest());
-        let find = self
-            .db
-            .node_function("find_key")
-            .bind(key_id)
-            .priority(Priority::Holder);
-        let Some(stored) = find.fetch::<Option<StoredKey>>().await? else {
-            return Ok(None);
-        };
-        if !with_argon2(move || key.matches(&stored.secret_hash)).await? {
+        if !with_argon2(stored.project_id, move || key.matches(&stored.secret_hash)).await? {
             return Ok(None);
         }
         let caller = Caller {
@@ -169,21 +150,16 @@ impl Engine {
     }
 }
 
-pub async fn new_key() -> Result<(PlainKey, HashedKey)> {
-    let plain = PlainKey::generate()?;
-    with_argon2(move || plain.hash().map(|hash| (plain, hash))).await?
-}
-
-/// Runs hashing off the runtime.
-async fn with_argon2<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    let turn = timeout(HASH_WAIT, HASHING.acquire()).await;
-    let turn = turn.map_err(|_| Error::overloaded("too many keys are being hashed"))?;
-    metrics::counter!("fencepost_key_hashes_total").increment(1);
-    let hash = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        work()
-    });
-    Ok(hash.await?)
+/// Makes a key that carries the database's cell. `project_id` is `None` for a project's first.
+pub async fn new_key(db: &Db, project_id: Option<Uuid>) -> Result<(PlainKey, HashedKey)> {
+    let cell = db
+        .function("find_cell")
+        .on_behalf_of(project_id)
+        .fetch()
+        .await?;
+    let plain = PlainKey::generate(cell)?;
+    let hash = move || plain.hash().map(|hash| (plain, hash));
+    with_argon2(project_id.unwrap_or_default(), hash).await?
 }
 
 fn bearer_key(authorization: Option<&str>) -> Result<PlainKey> {

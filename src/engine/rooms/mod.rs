@@ -20,15 +20,13 @@ use uuid::Uuid;
 use snapshots::{Feed, PeekStatus};
 
 use crate::db::{Db, Notification, Priority};
-use crate::domain::{Error, Result};
+use crate::domain::Result;
 
-const MAX_SEATS_PER_NODE: usize = 20_000;
-const MAX_SEATS_PER_PROJECT: usize = 15_000;
 /// While a slot is on offer to someone else. Shorter than any TTL, so that the room learns of the
 /// next holder before that one can expire.
 const RECHECK: Duration = Duration::from_millis(500);
 const SLOW_POLL: Duration = Duration::from_secs(1);
-/// Stretches the slow poll, so that a node sends at most 200 a second.
+/// Stretches the slow poll, so that a project's rooms send at most 200 a second of each kind.
 const SLOW_POLL_PER_ROOM: Duration = Duration::from_millis(5);
 
 type RoomKey = (Uuid, String);
@@ -56,11 +54,20 @@ pub struct Rooms {
 #[derive(Default)]
 struct State {
     rooms: HashMap<RoomKey, Room>,
-    seats_by_project: HashMap<Uuid, usize>,
-    seats: usize,
+    /// How many rooms poll, by project and kind.
+    polls: HashMap<(Uuid, Poll), u32>,
     /// When a seat was last given up.
     used_at: Option<Instant>,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Poll {
+    Queue,
+    Status,
+}
+
+/// Counts a room's poll until it is dropped.
+struct Polling(Rooms, (Uuid, Poll));
 
 #[derive(Default)]
 struct Room {
@@ -107,21 +114,11 @@ impl Rooms {
     /// Whether a call waits, or did within this time.
     pub fn used_within(&self, time: Duration) -> bool {
         let state = self.state();
-        state.seats > 0 || state.used_at.is_some_and(|at| at.elapsed() < time)
+        !state.rooms.is_empty() || state.used_at.is_some_and(|at| at.elapsed() < time)
     }
 
-    pub fn take_seat(&self, project_id: Uuid, resource: &str) -> Result<Seat> {
+    pub fn take_seat(&self, project_id: Uuid, resource: &str) -> Seat {
         let mut state = self.state();
-        let of_project = state
-            .seats_by_project
-            .get(&project_id)
-            .copied()
-            .unwrap_or(0);
-        if state.seats >= MAX_SEATS_PER_NODE || of_project >= MAX_SEATS_PER_PROJECT {
-            return Err(Error::overloaded("too many calls are waiting"));
-        }
-        state.seats_by_project.insert(project_id, of_project + 1);
-        state.seats += 1;
         metrics::gauge!("fencepost_waiting_calls").increment(1);
         let key = (project_id, resource.to_owned());
         let (waiter_id, bell) = (Uuid::new_v4(), Arc::<Notify>::default());
@@ -131,12 +128,12 @@ impl Rooms {
             .or_default()
             .bells
             .insert(waiter_id, bell.clone());
-        Ok(Seat {
+        Seat {
             waiter_id,
             rooms: self.clone(),
             key,
             bell,
-        })
+        }
     }
 
     pub fn deliver(&self, notification: Notification) {
@@ -168,15 +165,15 @@ impl Rooms {
     }
 
     async fn poll(self, key: RoomKey, changed: Arc<Notify>) {
+        let polling = Polling::start(&self, key.0, Poll::Queue);
         loop {
             let mut delay = RECHECK;
             if let Ok(peek) = (self.peek_queue)(key.clone()).await {
-                let state = self.state();
-                if let Some(room) = state.rooms.get(&key) {
+                if let Some(room) = self.state().rooms.get(&key) {
                     room.ring(&peek.waiters, peek.available);
                 }
                 if let Some(ms) = peek.room_in_ms {
-                    delay = Duration::from_millis(ms).min(state.slow_poll());
+                    delay = Duration::from_millis(ms).min(polling.slow_poll());
                 }
             }
             let next_poll = Instant::now() + delay;
@@ -192,10 +189,24 @@ impl Rooms {
     }
 }
 
-impl State {
+impl Polling {
+    fn start(rooms: &Rooms, project_id: Uuid, kind: Poll) -> Self {
+        *rooms.state().polls.entry((project_id, kind)).or_default() += 1;
+        Self(rooms.clone(), (project_id, kind))
+    }
+
     fn slow_poll(&self) -> Duration {
-        let rooms = u32::try_from(self.rooms.len()).unwrap_or(u32::MAX);
-        SLOW_POLL.max(SLOW_POLL_PER_ROOM * rooms)
+        SLOW_POLL.max(SLOW_POLL_PER_ROOM * self.0.state().polls[&self.1])
+    }
+}
+
+impl Drop for Polling {
+    fn drop(&mut self) {
+        let mut state = self.0.state();
+        match state.polls.get_mut(&self.1) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(state.polls.remove(&self.1)),
+        }
     }
 }
 
@@ -245,13 +256,8 @@ impl Seat {
 impl Drop for Seat {
     fn drop(&mut self) {
         let mut state = self.rooms.state();
-        state.seats -= 1;
         state.used_at = Some(Instant::now());
         metrics::gauge!("fencepost_waiting_calls").decrement(1);
-        match state.seats_by_project.get_mut(&self.key.0) {
-            Some(seats) if *seats > 1 => *seats -= 1,
-            _ => drop(state.seats_by_project.remove(&self.key.0)),
-        }
         if let Some(room) = state.rooms.get_mut(&self.key) {
             room.bells.remove(&self.waiter_id);
             if room.bells.is_empty() {

@@ -5,16 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Mutex, Notify, broadcast};
+use tokio::task::yield_now;
 use tokio::time::{Instant, sleep_until};
 
-use super::{RECHECK, RoomKey, Rooms, Seat};
+use super::{Poll, Polling, RECHECK, RoomKey, Rooms, Seat};
 use crate::domain::Result;
-use crate::domain::answer::Answer;
+use crate::domain::answer::{Answer, Encoded};
 use crate::domain::wire::{ResourceStatus, Role};
+use crate::ops::encode;
 
 /// A busy resource is read no more often than this.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+const LARGE_BYTES: usize = 16 * 1024;
 
 #[derive(serde::Deserialize)]
 pub struct StatusPeek {
@@ -31,24 +34,34 @@ pub struct Snapshot {
     /// It shows every change that had been made by then.
     pub asked_at: Instant,
     version: String,
-    for_admins: String,
-    for_others: String,
+    for_admins: Encoded,
+    for_others: Encoded,
+    turn: Mutex<()>,
 }
 
-pub type Snapshots = watch::Receiver<Option<Arc<Snapshot>>>;
+pub type Snapshots = broadcast::Receiver<Arc<Snapshot>>;
 
 /// The part of a room that only calls that wait for a change need.
-#[derive(Default)]
 pub struct Feed {
-    latest: watch::Sender<Option<Arc<Snapshot>>>,
+    /// It keeps a snapshot only until each call has taken it.
+    latest: broadcast::Sender<Arc<Snapshot>>,
     pub changed: Arc<Notify>,
     is_polled: bool,
 }
 
+impl Default for Feed {
+    fn default() -> Self {
+        Self {
+            latest: broadcast::Sender::new(1),
+            changed: Arc::default(),
+            is_polled: false,
+        }
+    }
+}
+
 impl Snapshot {
     fn new(mut status: ResourceStatus, asked_at: Instant) -> Self {
-        let json =
-            |status: &ResourceStatus| serde_json::to_string(status).expect("it was read from JSON");
+        let json = |status: &ResourceStatus| encode(status).expect("it was read from JSON");
         let for_admins = json(&status);
         (status.holders.iter_mut()).for_each(|holder| holder.lease_id = None);
         (status.blocked.iter_mut()).for_each(|slot| slot.lease_id = None);
@@ -57,16 +70,23 @@ impl Snapshot {
             for_admins,
             for_others: json(&status),
             version: status.version.unwrap_or_default(),
+            turn: Mutex::default(),
         }
     }
 
-    pub fn answer_for(&self, role: Role) -> Answer {
-        let json = match role {
+    /// A large one is given to one call each time that the runtime has looked for other work. MCP and TLS
+    /// rewrite it for each caller, and no renewal should wait for all of those.
+    pub async fn answer_for(&self, role: Role) -> Answer {
+        let reply = match role {
             Role::Admin => &self.for_admins,
             _ => &self.for_others,
         };
+        if reply.json.len() > LARGE_BYTES {
+            let _turn = self.turn.lock().await;
+            yield_now().await;
+        }
         Answer {
-            json: Some(json.clone()),
+            shared: Some(reply.clone()),
             ..Answer::default()
         }
     }
@@ -94,14 +114,11 @@ impl Seat {
             }
         });
         loop {
-            snapshots
-                .changed()
-                .await
-                .expect("a room outlives its seats");
-            if let Some(snapshot) = &*snapshots.borrow_and_update()
+            // The error says that one was missed. The room, which sends them, outlives its seats.
+            if let Ok(snapshot) = snapshots.recv().await
                 && snapshot.version != version
             {
-                return snapshot.clone();
+                return snapshot;
             }
         }
     }
@@ -112,20 +129,21 @@ impl Rooms {
         self,
         key: RoomKey,
         mut version: String,
-        latest: watch::Sender<Option<Arc<Snapshot>>>,
+        latest: broadcast::Sender<Arc<Snapshot>>,
         changed: Arc<Notify>,
     ) {
+        let polling = Polling::start(&self, key.0, Poll::Status);
         loop {
             let (asked_at, mut delay) = (Instant::now(), RECHECK);
             if let Ok(peek) = (self.peek_status)(key.clone(), version.clone()).await {
                 let expiry = peek
                     .expiry_in_ms
                     .map_or(Duration::MAX, Duration::from_millis);
-                delay = expiry.min(self.state().slow_poll());
+                delay = expiry.min(polling.slow_poll());
                 if let Some(status) = peek.status {
                     let snapshot = Snapshot::new(status, asked_at);
                     version.clone_from(&snapshot.version);
-                    latest.send_replace(Some(Arc::new(snapshot)));
+                    let _ = latest.send(Arc::new(snapshot));
                 }
             }
             tokio::select! {

@@ -2,6 +2,7 @@ use futures_util::FutureExt;
 use tokio::time::sleep;
 
 use super::*;
+use crate::domain::Error;
 
 /// Rooms whose polls get this answer, and the number of polls so far.
 pub fn rooms(answer: fn() -> Result<Peek>) -> (Rooms, Arc<Mutex<u32>>) {
@@ -26,7 +27,7 @@ pub fn busy() -> Result<Peek> {
     })
 }
 
-pub fn seat(rooms: &Rooms, project: u128) -> Result<Seat> {
+pub fn seat(rooms: &Rooms, project: u128) -> Seat {
     rooms.take_seat(Uuid::from_u128(project), "job")
 }
 
@@ -47,7 +48,7 @@ fn is_rung(seat: &Seat) -> bool {
 #[tokio::test(start_paused = true)]
 async fn a_notification_rings_whom_it_names_even_before_they_sleep() {
     let (rooms, _) = rooms(busy);
-    let seats = [1, 1, 2].map(|project| seat(&rooms, project).unwrap());
+    let seats = [1, 1, 2].map(|project| seat(&rooms, project));
     notify(&rooms, &[seats[1].waiter_id, seats[2].waiter_id], false);
     assert_eq!(seats.each_ref().map(is_rung), [false, true, false]);
     notify(&rooms, &[], true);
@@ -57,7 +58,7 @@ async fn a_notification_rings_whom_it_names_even_before_they_sleep() {
 #[tokio::test(start_paused = true)]
 async fn one_poll_serves_a_room_and_ends_with_it() {
     let (rooms, polls) = rooms(busy);
-    let seats: Vec<_> = (0..100).map(|_| seat(&rooms, 1).unwrap()).collect();
+    let seats: Vec<_> = (0..100).map(|_| seat(&rooms, 1)).collect();
     assert!(!seats.iter().any(is_rung));
     sleep(Duration::from_millis(9_500)).await;
     drop(seats);
@@ -78,7 +79,7 @@ async fn a_poll_comes_at_the_next_expiry_and_soon_after_a_failure() {
     let failing = || Err(Error::overloaded("test"));
     for (answer, expected) in [(expiring as fn() -> _, 5), (failing, 2)] {
         let (rooms, polls) = rooms(answer);
-        let seat = seat(&rooms, 1).unwrap();
+        let seat = seat(&rooms, 1);
         assert!(!is_rung(&seat));
         sleep(Duration::from_millis(900)).await;
         assert_eq!(*polls.lock().unwrap(), expected);
@@ -86,14 +87,21 @@ async fn a_poll_comes_at_the_next_expiry_and_soon_after_a_failure() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn seats_are_bounded_for_a_project_and_for_the_node() {
-    let (rooms, _) = rooms(busy);
-    let fill = |project| std::iter::from_fn(|| seat(&rooms, project).ok()).collect::<Vec<_>>();
-    let (first, second) = (fill(1), fill(2));
-    assert_eq!(
-        (first.len(), first.len() + second.len()),
-        (MAX_SEATS_PER_PROJECT, MAX_SEATS_PER_NODE)
-    );
-    drop(first);
-    assert!(seat(&rooms, 1).is_ok());
+async fn only_a_projects_own_rooms_stretch_its_slow_poll() {
+    let (mut rooms, _) = rooms(busy);
+    let polls = Arc::<Mutex<HashMap<RoomKey, u32>>>::default();
+    let counted = polls.clone();
+    rooms.peek_queue = Arc::new(move |key| {
+        *counted.lock().unwrap().entry(key).or_default() += 1;
+        Box::pin(async { busy() })
+    });
+    let keys = (0..=2_000).map(|room| (Uuid::from_u128(room.min(1)), room.to_string()));
+    let seats: Vec<_> = keys.map(|key| rooms.take_seat(key.0, &key.1)).collect();
+    assert!(!seats.iter().any(is_rung));
+    sleep(Duration::from_millis(9_500)).await;
+    let polls_of = |room: usize| polls.lock().unwrap()[&seats[room].key];
+    assert_eq!((polls_of(0), polls_of(2_000)), (10, 1));
+    drop(seats);
+    sleep(Duration::from_millis(1)).await;
+    assert!(rooms.state().polls.is_empty());
 }

@@ -3,22 +3,25 @@
 #[cfg(test)]
 mod tests;
 
+use std::pin::pin;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Engine;
 use super::call::Call;
+use super::open_calls::OpenCall;
 use super::rooms::Seat;
-use crate::db::{CALL_DEADLINE, Decision, Patience};
+use crate::db::{self, CALL_DEADLINE, Decision, Patience};
 use crate::domain::caller::Caller;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 use crate::ops::Waiting;
 
 const LEAVE_RETRY: Duration = Duration::from_millis(500);
+const SLOW_ATTEMPT: Duration = Duration::from_secs(2);
 
 impl Engine {
     /// The work runs in a task of its own, which outlives a client that hangs up: a ticket must be
@@ -27,10 +30,11 @@ impl Engine {
         &self,
         caller: &Caller,
         call: Call,
+        open: OpenCall,
         waiting: Waiting,
         resource: &str,
     ) -> Result<Decision> {
-        let seat = self.rooms.take_seat(caller.project_id, resource)?;
+        let seat = self.rooms.take_seat(caller.project_id, resource);
         let (wait, is_in_queue) = match waiting {
             Waiting::InQueue(wait) => (wait, true),
             Waiting::UntilAvailable(wait) => (wait, false),
@@ -43,13 +47,15 @@ impl Engine {
         let (answer, answered) = oneshot::channel();
         let (engine, waits_until) = (self.clone(), caller.received_at + wait);
         tokio::spawn(async move {
+            let _open = open;
             let attempt = |time_left| {
                 let patience = Patience {
                     deadline: waits_until + CALL_DEADLINE,
                     withdrawn: Some(give_up.clone()),
                 };
                 let arguments = call.attempt(seat.waiter_id, time_left);
-                engine.db.call(call.lane.clone(), patience, arguments)
+                // Boxed, so that a sleeping call does not carry it.
+                Box::pin(engine.attempt(&call, patience, arguments))
             };
             let ending = attempt_until_decided(&seat, wait, waits_until, &give_up, attempt).await;
             let may_hold_ticket = is_in_queue && ending.may_hold_ticket();
@@ -59,6 +65,22 @@ impl Engine {
             }
         });
         answered.await.map_err(Error::internal)?
+    }
+
+    /// A waiter does not lose its place while its attempt is in line.
+    async fn attempt(
+        &self,
+        call: &Call,
+        patience: Patience,
+        arguments: db::Call,
+    ) -> Result<Decision> {
+        let mut attempt = pin!(self.db.call(call.lane.clone(), patience, arguments));
+        loop {
+            match timeout(SLOW_ATTEMPT, &mut attempt).await {
+                Ok(outcome) => return outcome,
+                Err(_) => self.places.keep(call, None),
+            }
+        }
     }
 
     /// Tries for as long as the ticket could hold others up. A stopping node's tickets all lapse
@@ -71,7 +93,7 @@ impl Engine {
                 deadline: Instant::now() + CALL_DEADLINE,
                 withdrawn: None,
             };
-            let left = self.db.call(call.lane.clone(), patience, arguments.clone());
+            let left = Box::pin(self.db.call(call.lane.clone(), patience, arguments.clone()));
             if left.await.is_ok() || Instant::now() >= lapses_at {
                 return;
             }

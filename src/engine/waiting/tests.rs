@@ -29,7 +29,7 @@ fn decided(status: Status) -> Answer {
 /// after `patience`. Returns the whole seconds that were left at each attempt.
 async fn play(answers: Vec<Answer>, patience: Duration) -> (Vec<u64>, Ending) {
     let (rooms, _) = rooms(busy);
-    let seat = seat(&rooms, 1).unwrap();
+    let seat = seat(&rooms, 1);
     let (give_up, mut answers, mut times) =
         (CancellationToken::new(), answers.into_iter(), Vec::new());
     let attempt = |time_left: Duration| {

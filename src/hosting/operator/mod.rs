@@ -46,7 +46,7 @@ impl Operator {
     }
 
     pub async fn create_project(&self, name: &Label, plan: &str) -> Result<NewProject> {
-        let seed = ProjectSeed::new().await?;
+        let seed = ProjectSeed::new(&self.db).await?;
         (self
             .db
             .project_function("create_project", seed.project.project_id))
@@ -107,6 +107,12 @@ impl Operator {
     pub async fn issue_key(&self, project_id: Uuid, key: KeyRequest) -> Result<IssuedKey> {
         let (engine, owner) = (Engine::new(self.db.clone()), Caller::owner_of(project_id));
         Ok(engine.execute(&owner, Ok(key)).await?.body)
+    }
+
+    /// Changes nothing with no number, or while active keys carry one.
+    pub async fn set_cell(&self, number: Option<u16>) -> Result<records::Cell> {
+        let set = self.db.function("set_cell").bind(number.map(i32::from));
+        set.fetch_slowly(LONG_CHANGE_TIMEOUT).await
     }
 
     pub async fn set_plan(&self, plan: &Plan) -> Result<()> {

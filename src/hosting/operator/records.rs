@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::db::Db;
 use crate::domain::api_key::HashedKey;
 use crate::domain::wire::{FencingToken, Pause, Role, Timestamp};
 use crate::domain::{Error, Result};
@@ -54,8 +55,8 @@ pub struct ProjectSeed {
 }
 
 impl ProjectSeed {
-    pub async fn new() -> Result<Self> {
-        let (plain, key_hash) = new_key().await?;
+    pub async fn new(db: &Db) -> Result<Self> {
+        let (plain, key_hash) = new_key(db, None).await?;
         let project = NewProject {
             project_id: Uuid::now_v7(),
             api_key: plain.reveal(),
@@ -66,6 +67,14 @@ impl ProjectSeed {
             key_hash,
         })
     }
+}
+
+/// The database's number, and how many active keys carry it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Cell {
+    pub cell: Option<u16>,
+    pub numbered_keys: u64,
+    pub unnumbered_keys: u64,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -15,13 +15,17 @@ use crate::engine::{Checked, Engine};
 use crate::mcp::dispatch::{Backend, Failed, Perform};
 use crate::ops::{HasStatus, Operation};
 
+/// A result has the reply twice, as text and as a value, and each can be larger than the reply. So a page of
+/// this size makes a result of less than 1 MiB.
+const PAGE_BYTES: u32 = 192 * 1024;
+
 /// One HTTP request to `/mcp`.
 pub struct Exchange {
     pub engine: Engine,
     pub caller: Caller,
     pub body: Bytes,
     pub call: OpenCall,
-    /// What a tool call learnt of the key. Unset if no tool was called.
+    /// What the database has said of the key. Unset if it was not asked.
     pub key_check: OnceLock<Result<()>>,
     /// The `status` of the tool's result, for the log and the metrics.
     pub status: OnceLock<Option<Status>>,
@@ -58,7 +62,7 @@ impl<Op: Operation> Perform<Op> for Exchange {
 impl Exchange {
     async fn execute<Op: Operation>(&self, request: Result<Op>) -> Result<Op::Reply> {
         let (engine, caller) = (&self.engine, &self.caller);
-        let checked = Checked::new(caller, request);
+        let checked = Checked::new(caller, request).map(|call| call.with_page_bytes(PAGE_BYTES));
         let possible_grant = checked
             .as_ref()
             .ok()

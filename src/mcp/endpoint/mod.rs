@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::header::{ACCEPT, AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, HOST, ORIGIN};
+use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use axum::response::Response;
 use axum::routing::post;
@@ -23,7 +23,7 @@ use uuid::Uuid;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 use crate::engine::Engine;
-use crate::http::{ReplyStatus, read_body, received_at};
+use crate::http::{ReplyStatus, authenticate, read_body};
 use backend::Exchange;
 use cancellations::{CallId, Cancellations};
 use server::Server;
@@ -72,10 +72,7 @@ async fn handle(
     let (mut parts, body) = request.into_parts();
     let body = read_body(&parts, body).await;
     refuse_other_sites(&parts.headers)?;
-    let authorization = header(&parts.headers, AUTHORIZATION);
-    let caller = engine
-        .authenticate(authorization, received_at(&parts))
-        .await?;
+    let caller = authenticate(&engine, &parts).await?;
     let body = engine.for_current_key(&caller, body).await?;
 
     let head: Head = serde_json::from_slice(&body).unwrap_or_default();
@@ -83,12 +80,17 @@ async fn handle(
     if let ("notifications/cancelled", Some(params)) = (head.method.as_str(), &head.params) {
         cancellations.cancel(call_id(&params.request_id));
     }
+    // First, so that a message over the rate costs nothing more. A tool's own call checks the key.
+    let key_check = match head.method.as_str() {
+        "tools/call" => OnceLock::new(),
+        _ => Ok(engine.confirm_key(&caller).await?).into(),
+    };
     let exchange = Arc::new(Exchange {
         engine: engine.clone(),
         call: cancellations.open(call_id(&head.id)),
         caller,
         body: body.clone(),
-        key_check: OnceLock::new(),
+        key_check,
         status: OnceLock::new(),
     });
 

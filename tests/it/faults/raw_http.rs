@@ -20,25 +20,47 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub fn text(&self) -> &str {
+        str::from_utf8(&self.body).unwrap()
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap()
     }
 }
 
-/// The head of a POST whose body is declared to have this length.
-pub fn post_head(path: &str, key: &str, length: usize) -> String {
+fn head(method: &str, path: &str, key: &str, length: usize) -> String {
     format!(
-        "POST {path} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {key}\r\ncontent-length: {length}\r\n\r\n"
+        "{method} {path} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {key}\r\ncontent-length: {length}\r\n\r\n"
     )
 }
 
+/// The head of a POST whose body is declared to have this length.
+pub fn post_head(path: &str, key: &str, length: usize) -> String {
+    head("POST", path, key, length)
+}
+
+pub fn request(method: &str, path: &str, key: &str, body: &str) -> String {
+    head(method, path, key, body.len()) + body
+}
+
 pub fn post(path: &str, key: &str, body: &str) -> String {
-    post_head(path, key, body.len()) + body
+    request("POST", path, key, body)
 }
 
 impl Socket {
     pub async fn connect(url: &str) -> io::Result<Self> {
+        Self::connect_with(TcpSocket::new_v4()?, url).await
+    }
+
+    /// For a client that reads slowly, or not at all.
+    pub async fn with_small_window(url: &str) -> io::Result<Self> {
         let socket = TcpSocket::new_v4()?;
+        socket.set_recv_buffer_size(4_096)?;
+        Self::connect_with(socket, url).await
+    }
+
+    async fn connect_with(socket: TcpSocket, url: &str) -> io::Result<Self> {
         // From one address, each connect after some 14,000 spends milliseconds finding a port.
         if cfg!(target_os = "linux") {
             socket.bind(([127, 0, 1, fastrand::u8(1..255)], 0).into())?;

@@ -274,6 +274,12 @@ pub fn assert_fields(body: &Value, fields: Value) {
     }
 }
 
+/// As many paths as a lease may have, as long as they may be, and scattered over the tree.
+pub fn wide_paths() -> Vec<String> {
+    let letters = |count| std::iter::repeat_with(fastrand::alphanumeric).take(count);
+    (0..100).map(|_| letters(160).collect()).collect()
+}
+
 /// How many of the answers have this status.
 pub fn tally(answers: &[Answer], status: &str) -> usize {
     answers

@@ -206,6 +206,16 @@ impl Database {
         found
     }
 
+    /// Leases that have expired and wait for the sweep, on names that start with `expired/`.
+    pub async fn add_expired_leases(&self, project: &str, count: u32) {
+        self.run(&format!(
+            "insert into leases (project_id, id, resource, token, slot, capacity, mode, ttl_seconds, granted_at, expires_at)
+             select id, gen_random_uuid(), 'expired/' || n, 1, 0, 1, 'exclusive', 1, now() - interval '1 s', now()
+             from projects, generate_series(1, {count}) n where name = '{project}'"
+        ))
+        .await;
+    }
+
     /// `rows` is a table, with a `where` if need be.
     pub async fn count(&self, rows: &str) -> i64 {
         self.value(&format!("select count(*) from {rows}"))

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from . import _values
 from ._flow import Flow
+from ._pages import full_page
 from ._queue import acquire_by, wait_ends_at
 from ._request import Call, identified, lease_call, perform
 from ._settings import Settings
@@ -193,4 +194,4 @@ def list_leases(
 ) -> Flow[LeasePage]:
     """Lists one page of live leases."""
     fields = {"prefix": prefix, "agent_id": agent_id, "limit": limit, "cursor": cursor}
-    return perform(settings, Call("GET", "leases", LeasePage, fields))
+    return full_page(settings, Call("GET", "leases", LeasePage, fields), "leases")

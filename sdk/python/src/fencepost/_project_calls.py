@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 from ._flow import Flow
+from ._pages import full_page
 from ._paths import key_path
 from ._request import Call, perform
 from ._settings import Settings
@@ -22,14 +23,16 @@ def audit(
     settings: Settings, *, limit: int | None = None, cursor: str | None = None
 ) -> Flow[AuditPage]:
     """Lists one page of who changed what, newest first. Needs an admin key with no prefix."""
-    return perform(settings, Call("GET", "audit", AuditPage, {"limit": limit, "cursor": cursor}))
+    fields = {"limit": limit, "cursor": cursor}
+    return full_page(settings, Call("GET", "audit", AuditPage, fields), "entries")
 
 
 def list_keys(
     settings: Settings, *, limit: int | None = None, cursor: str | None = None
 ) -> Flow[KeyPage]:
     """Lists one page of the project's keys."""
-    return perform(settings, Call("GET", "keys", KeyPage, {"limit": limit, "cursor": cursor}))
+    fields = {"limit": limit, "cursor": cursor}
+    return full_page(settings, Call("GET", "keys", KeyPage, fields), "keys")
 
 
 def create_key(

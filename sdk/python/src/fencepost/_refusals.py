@@ -32,6 +32,7 @@ class _Details:
     resource: str | None = None
     holders: list[Holder] = field(default_factory=list)
     blocked: list[BlockedSlot] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
     pause: Pause | None = None
     busy: list[str] = field(default_factory=list)
     queue_position: int | None = None

@@ -5,6 +5,7 @@ from typing import Literal, TypeVar
 
 from . import _values
 from ._flow import Flow
+from ._pages import all_conflicts, full_page
 from ._paths import resource_target
 from ._request import Call, perform
 from ._settings import Settings
@@ -14,11 +15,15 @@ from .models import Cleared, Conflicts, Current, LeasePage, Policy, ResourcePage
 T = TypeVar("T")
 
 
-def _perform_on(settings: Settings, resource: str, call: Call[T]) -> Flow[T]:
+def _on(resource: str, call: Call[T]) -> Call[T]:
     """`call.path` is the route's last word."""
     name = _values.name("resource", resource)
     path, query = resource_target(name, call.path)
-    return perform(settings, replace(call, path=path, query=query, echoes={"resource": name}))
+    return replace(call, path=path, query=query, echoes={"resource": name})
+
+
+def _perform_on(settings: Settings, resource: str, call: Call[T]) -> Flow[T]:
+    return perform(settings, _on(resource, call))
 
 
 def status(settings: Settings, resource: str, *, run_id: str | None = None) -> Flow[ResourceStatus]:
@@ -72,10 +77,16 @@ def conflicts(
     *,
     mode: Literal["exclusive", "shared"] | None = None,
     except_agent_id: str | None = None,
+    cursor: str | None = None,
 ) -> Flow[Conflicts]:
-    """Lists the holders that are in the way of such an acquire. It grants nothing."""
-    fields = {"paths": _values.paths(paths), "mode": mode, "except_agent_id": except_agent_id}
-    return _perform_on(settings, resource, Call("POST", "conflicts", Conflicts, fields))
+    """Lists all the holders that are in the way of such an acquire. It grants nothing."""
+    fields = {
+        "paths": _values.paths(paths),
+        "mode": mode,
+        "except_agent_id": except_agent_id,
+        "cursor": cursor,
+    }
+    return all_conflicts(settings, _on(resource, Call("POST", "conflicts", Conflicts, fields)))
 
 
 def history(
@@ -83,7 +94,7 @@ def history(
 ) -> Flow[LeasePage]:
     """Lists one page of a resource's leases, newest first."""
     fields = {"limit": limit, "cursor": cursor}
-    return _perform_on(settings, resource, Call("GET", "history", LeasePage, fields))
+    return full_page(settings, _on(resource, Call("GET", "history", LeasePage, fields)), "leases")
 
 
 def list_resources(
@@ -97,7 +108,7 @@ def list_resources(
     """Lists one page of resources: with `overdue`, only the jobs that are late."""
     only_overdue = "true" if _values.switch("overdue", overdue) else None
     fields = {"prefix": prefix, "overdue": only_overdue, "limit": limit, "cursor": cursor}
-    return perform(settings, Call("GET", "resources", ResourcePage, fields))
+    return full_page(settings, Call("GET", "resources", ResourcePage, fields), "resources")
 
 
 def get_policy(settings: Settings, resource: str) -> Flow[Policy]:

@@ -23,6 +23,8 @@ class Denied(FencepostError):
     holders: Sequence[Holder] = ()
     blocked: Sequence[BlockedSlot] = ()
     """Slots that an ended lease keeps empty."""
+    left_out: Sequence[str] = ()
+    """Those of "holders" and "blocked" that do not show all."""
     queue_position: int | None = None
     busy: Sequence[str] = ()
     """For a batch, the resources that are taken."""

@@ -2,6 +2,7 @@
 //! the name or id where that is all that the request needs.
 
 mod leases;
+mod pages;
 mod project;
 mod resources;
 

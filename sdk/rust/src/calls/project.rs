@@ -37,18 +37,6 @@ impl Client {
             .await
     }
 
-    /// Lists who changed what, newest first. Needs an `admin` key with no prefix.
-    pub async fn audit(&self, request: AuditRequest) -> Result<AuditPage> {
-        let call = self.call(Method::GET, "audit", &request)?;
-        call.send().await
-    }
-
-    /// Lists the project's keys. Needs an `admin` key, as all calls about keys do.
-    pub async fn list_keys(&self, request: ListKeysRequest) -> Result<KeyPage> {
-        let call = self.call(Method::GET, "keys", &request)?;
-        call.send().await
-    }
-
     /// Makes a key. An unknown outcome is not retried, since that could make two.
     pub async fn create_key(&self, request: KeyRequest) -> Result<IssuedKey> {
         let call = self.call(Method::POST, "keys", &request)?;

@@ -38,34 +38,6 @@ impl Client {
         Ok(reply)
     }
 
-    /// The holders that are in the way of such a lease. It grants nothing.
-    pub async fn conflicts(&self, request: impl Into<ConflictsRequest>) -> Result<Conflicts> {
-        let call = self.call(
-            Method::POST,
-            "resources/{resource}/conflicts",
-            &request.into(),
-        )?;
-        call.send().await
-    }
-
-    /// A resource's leases, newest first.
-    pub async fn history(&self, request: impl Into<HistoryRequest>) -> Result<LeasePage> {
-        let call = self.call(Method::GET, "resources/{resource}/history", &request.into())?;
-        call.send().await
-    }
-
-    /// Lists live leases, by resource and slot.
-    pub async fn list_leases(&self, request: ListLeasesRequest) -> Result<LeasePage> {
-        let call = self.call(Method::GET, "leases", &request)?;
-        call.send().await
-    }
-
-    /// Lists resources, by name.
-    pub async fn list_resources(&self, request: ListResourcesRequest) -> Result<ResourcePage> {
-        let call = self.call(Method::GET, "resources", &request)?;
-        call.send().await
-    }
-
     /// Reads a resource's policy. Needs an `admin` key.
     pub async fn get_policy(&self, request: impl Into<GetPolicyRequest>) -> Result<Policy> {
         let call = self.call(Method::GET, "resources/{resource}/policy", &request.into())?;

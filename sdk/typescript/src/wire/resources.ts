@@ -68,6 +68,8 @@ export interface ResourceStatus {
   /** Changes on a grant, an end, new metadata or a completion. */
   version: string;
   blocked: BlockedSlot[];
+  /** Those of `holders`, `blocked` and `waiters` that do not show all. */
+  left_out?: string[];
   pause?: Pause;
   last: LastLease | null;
   /** Over all runs. */
@@ -84,6 +86,8 @@ export interface Conflicts {
   /** Each with only those of its `paths` that conflict. */
   holders: Holder[];
   blocked: BlockedSlot[];
+  /** Always `null`: the client has followed it. */
+  next_cursor: string | null;
 }
 
 export interface WaitResult extends ResourceStatus {

@@ -5,6 +5,7 @@ use super::{Field, Kind, MAX_RESOURCE_CHARS};
 pub const MAX_TTL_SECONDS: i64 = 86_400;
 pub const DEFAULT_TTL_SECONDS: u32 = 60;
 pub const MAX_WAIT_SECONDS: i64 = 60;
+pub const DEFAULT_LIMIT: u32 = 100;
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 10;
 
 pub const RESOURCE: Field = Field::new(Kind::Resource).advice(
@@ -38,7 +39,7 @@ pub const SESSION_ID: Field =
 
 pub const PREFIX: Field = Field::text(0, MAX_RESOURCE_CHARS);
 pub const LIMIT: Field = Field::integer(1, 1_000)
-    .default(100)
+    .default(DEFAULT_LIMIT)
     .advice("How many to list. Default 100.");
 pub const NAME_CURSOR: Field = cursor(|name| Some(name.to_owned()));
 pub const NUMBER_CURSOR: Field = cursor(|number| Some(number.parse::<i64>().ok()?.to_string()));

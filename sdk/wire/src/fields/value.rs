@@ -23,6 +23,17 @@ pub enum Value {
 }
 
 impl Value {
+    /// The size of its text or its list, and 0 for a value of a fixed size.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Texts(texts) => texts.iter().map(String::len).sum(),
+            Self::Uuids(ids) => size_of_val(ids.as_slice()),
+            Self::Json(json) => json.as_str().len(),
+            _ => 0,
+        }
+    }
+
     /// For a value that was read by its field's definition.
     pub fn into_field<T: FieldType>(self) -> T {
         T::from_value(self).expect("a field's type fits its kind")

@@ -64,6 +64,8 @@ request! {
             .advice("exclusive (the default) if you would write, shared if you would only read."),
         /// Leaves out the leases with this label.
         except_agent_id: String = AGENT_ID.advice("Your own agent_id, to leave out your own leases."),
+        /// The `next_cursor` of the answer before.
+        cursor: String = NUMBER_CURSOR,
     }
 }
 

@@ -21,8 +21,8 @@ use shares::{Class, Counts, Flow, Share};
 
 use super::lane::{Lane, Priority, Target, Tenant};
 use super::limits::{
-    GROUP_SIZE, GROUP_STUCK_TIME, GROUPS_PER_CLASS, QUEUED_PER_NODE, QUEUED_PER_TARGET,
-    QUEUED_PER_TENANT, RUNNING_PER_TARGET, class_share, tenant_share,
+    GROUP_SIZE, GROUP_STUCK_TIME, GROUPS_PER_CLASS, QUEUED_PER_TARGET, QUEUED_PER_TENANT,
+    RUNNING_PER_TARGET, class_share, tenant_share,
 };
 use crate::domain::{Error, Result};
 
@@ -39,8 +39,7 @@ pub struct Queue<T> {
     blocked: Counts<(Tenant, Target)>,
     parked: HashMap<Share, Line>,
     running: Counts<Share>,
-    /// By tenant, and with no tenant for the whole node.
-    queued: Counts<(Option<Tenant>, Priority)>,
+    queued: Counts<(Tenant, Priority)>,
     /// The ordinary statements that are ready, of all tenants.
     ordinary: Backlog,
 }
@@ -98,7 +97,7 @@ impl<T> Queue<T> {
         self.check_load(&lane, busy_target)?;
         self.last_id += 1;
         let id = self.last_id;
-        self.queued.add(lane.queue_counts());
+        self.queued.add([(lane.tenant, lane.priority)]);
         let entry = Queued {
             lane,
             parked_at: None,
@@ -171,9 +170,7 @@ impl<T> Queue<T> {
             return Ok(());
         }
         let parked = busy_target.and_then(|target| self.parked.get(&target));
-        let [of_node, of_tenant] = lane.queue_counts().map(|key| self.queued.get(key));
-        if of_node >= QUEUED_PER_NODE
-            || of_tenant >= QUEUED_PER_TENANT
+        if self.queued.get((lane.tenant, lane.priority)) >= QUEUED_PER_TENANT
             || parked.is_some_and(|line| line.ids.len() >= QUEUED_PER_TARGET)
         {
             return Err(Error::overloaded("too many calls are queued"));
@@ -282,7 +279,8 @@ impl<T> Queue<T> {
     fn take(&mut self, id: Id, count_out: fn(&mut Backlog)) -> Option<Queued<T>> {
         self.leave_line(id, count_out);
         let entry = self.entries.remove(&id)?;
-        self.queued.remove(entry.lane.queue_counts());
+        self.queued
+            .remove([(entry.lane.tenant, entry.lane.priority)]);
         Some(entry)
     }
 

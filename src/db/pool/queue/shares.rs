@@ -46,10 +46,6 @@ impl Lane {
         }
     }
 
-    pub(super) fn queue_counts(&self) -> [(Option<Tenant>, Priority); 2] {
-        [(None, self.priority), (Some(self.tenant), self.priority)]
-    }
-
     pub(super) fn tenants_targets(&self) -> impl Iterator<Item = (Tenant, Target)> {
         self.targets.iter().map(|target| (self.tenant, *target))
     }

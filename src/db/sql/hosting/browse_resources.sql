@@ -11,6 +11,8 @@ declare
     v_most integer := case when p_view = 'failed' then 5000 else 200000 end;
     v_names text[];
     v_stopped_at text;
+    v_rows refcursor;
+    v_page page;
 begin
     select array_agg(name order by name) filter (where matches), min(name) filter (where seen = v_most)
     into v_names, v_stopped_at
@@ -40,12 +42,13 @@ begin
                  where p_view = 'overdue' and project_id = p_project and resource > p_after
                    and unindexed(due_at <= caller.now) order by resource limit v_most)) candidates) looked_at
         where matches or seen = v_most limit p_limit + 1) page;
+    open v_rows for select resource_row_json(caller, name), name from unnest(v_names) name;
+    v_page := take_page(v_rows, p_limit, page_bytes());
     return json_build_object(
         'now', caller.now,
         'pause', pause_json(project_pause(caller)),
-        'rows', array(select resource_row_json(caller, name) from unnest(v_names[1:p_limit]) name),
-        'next_cursor', encode(convert_to(
-            case when cardinality(v_names) > p_limit then v_names[p_limit] else v_stopped_at end, 'UTF8'), 'hex'),
+        'rows', v_page.entries,
+        'next_cursor', cursor_at(coalesce(v_page.cut_after, v_stopped_at)),
         -- Counted only so far, which keeps the page quick.
         'live_leases', (select count(*) from (
             select from leases where project_id = p_project and holds_slot and end_reason is null

@@ -28,23 +28,14 @@ begin
             'progress', progress_json(caller, p_name, (select (lease).run_id from recent order by token desc limit 1)),
             'runs', array(
                 select run_json(caller, lease) from (select lease from recent order by token desc limit 7) newest),
-            'holders', (
-                select page_json('generations', array_agg(generation), array_agg(slot::text), 50) from (
-                    select generation_json(lease, res, caller) as generation, slot from occupants
-                    where is_live and (p_after_slot is null or slot > p_after_slot) order by slot limit 51) page),
+            'holders', holder_generations(res, caller, p_after_slot),
             'next_to_expire', (
                 select lease_json(lease, caller, false)
                 from (select lease from occupants where is_live order by expires_at limit 1) soonest),
-            'blocked', (
-                select json_build_object('count', count(*), 'first', coalesce(
-                    json_agg(generation_json(lease, res, caller) order by position) filter (where position <= 50), '[]'))
-                from (select lease, row_number() over (order by slot_frees_at(lease, res, caller), slot) as position
-                      from occupants where not is_live and slot_frees_at(lease, res, caller) > caller.now) ended),
-            'history', (
-                select page_json('generations', array_agg(generation), array_agg(token::text), v_limit) from (
-                    select generation_json(lease, res, caller) as generation, lease.token from leases lease
-                    where lease.project_id = p_project and lease.resource = p_name and lease.token < p_below_token
-                    order by lease.token desc limit v_limit + 1) page),
+            'blocked', json_build_object(
+                'count', (select count(*) from occupants where not is_live and slot_frees_at(lease, res, caller) > caller.now),
+                'first', blocked_generations(res, caller)),
+            'history', past_generations(res, caller, p_below_token, v_limit),
             'has_older_leases', exists (
                 select from leases where project_id = p_project and resource = p_name
                   and token < (select min(token) from recent)),
@@ -59,6 +50,47 @@ begin
                 lateral (select generation_json(lease, res, caller) as successor from recent
                          where slot = lost.slot and token > lost.token order by token limit 1) next))
         from (select) one left join resources res on res.project_id = p_project and res.name = p_name);
+end $$;
+
+-- The size of each of the page's tables.
+create function table_bytes() returns integer
+language sql immutable as $$ select 128 * 1024 $$;
+
+create function holder_generations(res resources, caller standing, p_after_slot integer) returns json
+language plpgsql stable as $$
+declare
+    v_rows refcursor;
+begin
+    open v_rows for
+        select generation_json(lease, res, caller), slot::text from leases lease
+        where project_id = res.project_id and resource = res.name and holds_slot and slot > coalesce(p_after_slot, -1)
+          and end_reason_at(lease, caller.now) is null
+        order by lease.slot;
+    return page_json('generations', v_rows, 50, table_bytes());
+end $$;
+
+create function blocked_generations(res resources, caller standing) returns json
+language plpgsql stable as $$
+declare
+    v_rows refcursor;
+begin
+    open v_rows for
+        select generation_json(lease, res, caller), slot::text from leases lease
+        where project_id = res.project_id and resource = res.name and holds_slot
+          and end_reason_at(lease, caller.now) is not null and slot_frees_at(lease, res, caller) > caller.now
+        order by slot_frees_at(lease, res, caller), lease.slot limit 50;
+    return (take_page(v_rows, 50, table_bytes())).entries;
+end $$;
+
+create function past_generations(res resources, caller standing, p_below_token bigint, p_limit integer) returns json
+language plpgsql stable as $$
+declare
+    v_rows refcursor;
+begin
+    open v_rows for
+        select generation_json(lease, res, caller), token::text from leases lease
+        where project_id = res.project_id and resource = res.name and token < p_below_token order by lease.token desc;
+    return page_json('generations', v_rows, p_limit, table_bytes());
 end $$;
 
 create function generation_json(lease leases, res resources, caller standing) returns json

@@ -14,8 +14,9 @@ begin
     v_head := queue_head(res, slots);
     v_room_at := room_at(res, caller, slots);
     if has_path_waiters(res) then
-        -- The end of any one lease may let a waiter in.
-        select least(v_room_at, min(slot_frees_at(lease, res, caller))) into v_room_at from leases lease
+        -- The end of any one lease may let a waiter in. So may the loss of another waiter, of which nobody is told.
+        select least(v_room_at, caller.now + interval '700 milliseconds', min(slot_frees_at(lease, res, caller)))
+        into v_room_at from leases lease
         where project_id = p_project and resource = p_resource and holds_slot
           and slot_frees_at(lease, res, caller) > caller.now;
     end if;

@@ -64,6 +64,9 @@ declare
     v_hand_over hand_over;
     v_unused boolean; -- An assignment costs a fraction of `perform`.
 begin
+    if request.paths is not null then
+        return acquire_in_full(call, request);
+    end if;
     -- Each column that a statement returns costs as much to set up as reading a row.
     select last_token, ttls, has_queue(res) as is_queued,
            mode = 'semaphore' or capacity_is_open or has_policy(res) or has_observers(res) as is_special
@@ -76,7 +79,7 @@ begin
     <<fast_path>>
     begin
         exit fast_path when locked.is_special is not false or request.mode <> 'exclusive' or request.unless_completed
-                         or request.paths is not null or request.run_id is not null or call.has_receipt;
+                         or request.run_id is not null or call.has_receipt;
         if locked.is_queued then
             exit fast_path when (
                 select shares_place(claim, key_family, call, request.resource, request.request_id) from present_tickets
@@ -116,5 +119,5 @@ begin
         return reply_of(case when v_cap is not null then v_units_left end, v_per_minute, v_burst, p_granted => array[
             (call.new_lease_ids[1], v_token, 0, 1, v_now, v_expires_at, false, v_hand_over)::granted]);
     end;
-    return acquire_in_full(call, request, lock_resource(call.project_id, request.resource));
+    return acquire_in_full(call, request);
 end $$;

@@ -57,7 +57,11 @@ declare
     v_unsettled resources[] := '{}';
     v_retry_after_seconds bigint;
     v_pause pause;
+    v_shown record;
 begin
+    if lacks_units(caller, cardinality(p_locked)) then
+        return refuse_over_quota(caller);
+    end if;
     -- The others have no holder, no waiter and no pin, and so are free.
     for res in
         select * from unnest(p_locked) locked
@@ -87,12 +91,12 @@ begin
         return refuse_over_quota(caller);
     end if;
     if cardinality(v_busy) > 0 then
+        v_shown := obstacles(v_busy[1], caller, true, null);
         return refuse_with(caller, json_build_object(
             'status', 'DENIED', 'pause', pause_json(v_pause),
             'message', case when is_paused(v_pause) then pause_message(v_pause)
                             else 'some of the resources are busy, so none was granted; try again later' end,
-            'resource', v_busy[1].name, 'holders', holders_json(v_busy[1], caller, 10),
-            'blocked', blocked_json(v_busy[1], caller, 10),
+            'resource', v_busy[1].name, 'holders', v_shown.holders, 'blocked', v_shown.blocked, 'left_out', v_shown.left_out,
             'busy', array(select name from unnest(v_busy)), 'retry_after_seconds', v_retry_after_seconds));
     end if;
     foreach res in array v_unsettled loop

@@ -1,4 +1,4 @@
-create type conflicts_request as (resource text, paths text[], mode text, except_agent_id text);
+create type conflicts_request as (resource text, paths text[], mode text, except_agent_id text, cursor text, page_bytes integer);
 
 create function conflicts(call call, request conflicts_request) returns reply
 language plpgsql as $$
@@ -9,26 +9,40 @@ begin
     if caller.refusal is not null then
         return refuse_caller(caller);
     end if;
-    v_body := conflicts_json(caller, request.resource, cover_of(request.paths), request.mode, request.except_agent_id);
+    v_body := conflicts_json(caller, request);
     return case when charge(caller, 1) then answer(caller, v_body) else refuse_over_quota(caller) end;
 end $$;
 
 -- Stable, so that all of it comes from one snapshot.
-create function conflicts_json(caller standing, p_name text, p_cover path_multirange, p_mode text, p_except_agent_id text)
-returns json
+--
+-- The holders come first, by slot, and then the ended leases, whose positions are a million higher. So a lease
+-- that ends between two pages is not missed.
+create function conflicts_json(caller standing, request conflicts_request) returns json
 language plpgsql stable as $$
 declare
+    v_asked asked_cover := (cover_of(request.paths), request.mode, '{}');
+    v_after bigint := greatest(request.cursor::bigint, -1);
+    v_bytes integer := coalesce(request.page_bytes, page_bytes());
     res resources;
+    v_rows refcursor;
+    v_holders page;
+    v_blocked page := empty_page();
 begin
-    select * into res from resources where project_id = caller.project_id and name = p_name;
+    select * into res from resources where project_id = caller.project_id and name = request.resource;
+    open v_rows for
+        select holder_json(lease, caller, (select array_agg(path) from unnest(paths) path where v_asked.cover && range_of(path))),
+               slot::text
+        from leases lease
+        where project_id = caller.project_id and resource = request.resource and holds_slot and slot > v_after
+          and end_reason is null and expires_at > caller.now
+          and is_in_the_way(cover, mode, v_asked.cover, v_asked.mode) and (agent_id = request.except_agent_id) is not true
+        order by lease.slot;
+    v_holders := take_page(v_rows, most_covers(), v_bytes);
+    if v_holders.cut_after is null then
+        v_blocked := blocked_page(res, caller, most_covers(), v_bytes - v_holders.bytes, v_asked, request.except_agent_id,
+                                  v_after - 1000000);
+    end if;
     return json_build_object(
-        'resource', p_name,
-        'holders', array(
-            select holder_json(lease, caller, (select array_agg(path) from unnest(paths) path where p_cover && range_of(path)))
-            from leases lease
-            where project_id = caller.project_id and resource = p_name and holds_slot
-              and end_reason is null and expires_at > caller.now
-              and is_in_the_way(cover, mode, p_cover, p_mode) and (agent_id = p_except_agent_id) is not true
-            order by slot),
-        'blocked', blocked_json(res, caller, 1000, p_cover, p_mode, p_except_agent_id));
+        'resource', request.resource, 'holders', v_holders.entries, 'blocked', v_blocked.entries,
+        'next_cursor', cursor_at(coalesce(v_holders.cut_after, (v_blocked.cut_after::integer + 1000000)::text)));
 end $$;

@@ -4,17 +4,17 @@ create function list_audit(call call, request list_audit_request) returns reply
 language plpgsql as $$
 declare
     caller standing := read_standing(call);
+    v_rows refcursor;
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);
     elsif caller.prefix <> '' then
         return refuse(caller, 'FORBIDDEN', 'the audit trail covers the whole project; use an admin key with no prefix');
     end if;
-    return answer(caller, (
-        select page_json('entries', array_agg(entry), array_agg(number::text), request.limit) from (
-            select json_build_object('at', at, 'actor', actor, 'action', action, 'resource', resource, 'detail', detail) as entry,
-                   number
-            from audit_entries
-            where project_id = call.project_id and number < coalesce(request.cursor::bigint, 9007199254740992)
-            order by number desc limit request.limit + 1) page));
+    open v_rows for
+        select json_build_object('at', at, 'actor', actor, 'action', action, 'resource', resource, 'detail', detail), number::text
+        from audit_entries entry
+        where project_id = call.project_id and number < coalesce(request.cursor::bigint, 9007199254740992)
+        order by entry.number desc;
+    return answer(caller, page_json('entries', v_rows, request.limit));
 end $$;

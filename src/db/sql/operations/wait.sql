@@ -23,7 +23,7 @@ begin
     if call.wait_ms > 0 then
         slots := count_slots(res, caller);
         if not has_turn(slots, queue_head(res, slots)) then
-            if quota_spent(caller) then
+            if lacks_units(caller, 1) then
                 return refuse_over_quota(caller);
             end if;
             update resources
@@ -48,7 +48,7 @@ begin
     end if;
     if call.wait_ms > 0
        and (read_version(call.project_id, request.resource, caller.now)).version = request.changed_since then
-        if quota_spent(caller) then
+        if lacks_units(caller, 1) then
             return refuse_over_quota(caller);
         end if;
         update resources set observed_until = v_until + interval '15 seconds'

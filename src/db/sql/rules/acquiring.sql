@@ -1,7 +1,10 @@
--- Every case of acquire(). The caller holds the resource's lock.
-create function acquire_in_full(call call, request acquire_request, res resources) returns reply
+-- Every case of acquire().
+create function acquire_in_full(call call, request acquire_request) returns reply
 language plpgsql as $$
 declare
+    v_asked asked_cover := case when request.paths is not null then compare_paths(call, request)
+                                when request.mode = 'shared' then (cover_of(null), request.mode, '{}')::asked_cover end;
+    res resources := lock_resource(call.project_id, request.resource);
     v_receipt receipts := find_receipt(call, request.request_id);
     caller standing := read_standing(call);
     v_reply reply;
@@ -9,7 +12,7 @@ begin
     if caller.refusal is not null then
         v_reply := refuse_caller(caller);
     elsif v_receipt.request_id is null then
-        v_reply := decide_acquire(call, request, res, caller);
+        v_reply := decide_acquire(call, request, res, caller, v_asked);
     elsif is_another_request(v_receipt, call) or v_receipt.filled_input <> request.capacity then
         v_reply := refuse_reused_request(caller);
     else
@@ -25,13 +28,16 @@ begin
     return v_reply;
 end $$;
 
-create function decide_acquire(call call, request acquire_request, res resources, caller standing) returns reply
+create function decide_acquire(call call, request acquire_request, res resources, caller standing, p_asked asked_cover) returns reply
 language plpgsql as $$
 declare
     v_done progress;
     v_place bigint;
     v_pattern text;
 begin
+    if lacks_units(caller, 1) then
+        return refuse_over_quota(caller);
+    end if;
     -- The node refuses other patterns. This one may be in a stored receipt, which is replayed first.
     if request.paths is not null then
         v_pattern := (select path from unnest(request.paths) path where path ~ '[{][^{}]*(,|[.][.])[^{}]*[}]' limit 1);
@@ -49,8 +55,8 @@ begin
     if res.queued_until is not null and (request.request_id is not null or call.waiter_id is not null) then
         v_place := held_place(call, request);
     end if;
-    if request.mode = 'shared' or request.paths is not null then
-        return acquire_cover(call, request, res, caller, v_place);
+    if p_asked.cover is not null then
+        return acquire_cover(call, request, res, caller, v_place, p_asked);
     end if;
     return acquire_slot(call, request, res, caller, v_place);
 end $$;
@@ -74,9 +80,6 @@ declare
     v_in_force integer;
 begin
     if res.capacity_is_open and request.mode = 'semaphore' and request.capacity is not null then
-        if quota_spent(caller) then
-            return refuse_over_quota(caller);
-        end if;
         update resources set capacity = request.capacity, capacity_is_open = false
         where project_id = res.project_id and name = res.name returning * into res;
         perform wake(res, caller);
@@ -108,12 +111,11 @@ begin
 end $$;
 
 -- A shared lease, or one on paths.
-create function acquire_cover(call call, request acquire_request, res resources, caller standing, p_place bigint)
+create function acquire_cover(call call, request acquire_request, res resources, caller standing, p_place bigint, p_asked asked_cover)
 returns reply
 language plpgsql as $$
 declare
-    v_cover path_multirange := cover_of(request.paths);
-    slots occupancy := count_slots(res, caller, v_cover);
+    slots occupancy := count_slots(res, caller);
     v_in_use boolean := slots.taken > 0 or cardinality(queue_head(res, slots)) > 0;
     v_obstacle uuid;
 begin
@@ -121,11 +123,11 @@ begin
     if res.pinned_capacity is not null or (v_in_use and res.mode = 'semaphore' and (res.capacity > 1 or p_place is null)) then
         return refuse_semaphore(res, caller);
     end if;
-    v_obstacle := find_obstacle(res, caller, slots, v_cover, request.mode, p_place, call.wait_ms > 0);
+    v_obstacle := find_obstacle(res, caller, p_asked, p_place, call.wait_ms > 0);
     if v_obstacle is null and slots.taken < most_covers() and not is_paused(slots.pause) then
-        return grant_in_turn(call, request, res, caller, slots, p_place, 1, v_cover);
+        return grant_in_turn(call, request, res, caller, slots, p_place, 1, p_asked.cover);
     end if;
-    return queue_or_deny(call, request, res, caller, slots, p_place, case when not v_in_use then 1 end, v_cover, v_obstacle);
+    return queue_or_deny(call, request, res, caller, slots, p_place, case when not v_in_use then 1 end, p_asked, v_obstacle);
 end $$;
 
 create function grant_in_turn(
@@ -154,18 +156,16 @@ end $$;
 -- can be while grants are paused: a caller that queues then puts its capacity in force.
 create function queue_or_deny(
     call call, request acquire_request, res resources, caller standing, slots occupancy,
-    p_held_place bigint, p_first_capacity integer, p_cover path_multirange, p_obstacle uuid
+    p_held_place bigint, p_first_capacity integer, p_asked asked_cover, p_obstacle uuid
 ) returns reply
 language plpgsql as $$
 declare
     v_place bigint := p_held_place;
     v_keeps_place boolean;
+    v_shown record;
 begin
     if call.wait_ms > 0 then
-        if quota_spent(caller) then
-            return refuse_over_quota(caller);
-        end if;
-        if v_place is null and (p_cover is null or count_path_waiters(res) < most_covers()) then
+        if v_place is null and (p_asked.cover is null or count_path_waiters(res) < most_covers()) then
             v_place := next_place(res);
         end if;
         if v_place is not null then
@@ -173,7 +173,7 @@ begin
                 update resources set capacity = p_first_capacity, mode = resource_mode(request.mode)
                 where project_id = res.project_id and name = res.name;
             end if;
-            perform write_ticket(call, request, res, v_place, p_cover, p_obstacle);
+            perform write_ticket(call, request, res, v_place, p_asked.cover, p_obstacle);
             return keep_waiting(caller);
         end if;
     elsif call.waiter_id is null and is_roll_call(slots.pause) then
@@ -185,32 +185,32 @@ begin
     end if;
     v_keeps_place := v_place is not null and request.request_id is not null;
     if v_keeps_place then
-        perform write_ticket(call, request, res, v_place, p_cover, p_obstacle);
+        perform write_ticket(call, request, res, v_place, p_asked.cover, p_obstacle);
     elsif v_place is not null then
         perform vacate_place(call, request);
         if has_path_waiters(res) then
             perform wake(res, caller);
         end if;
     end if;
+    v_shown := obstacles(res, caller, slots.has_blocked, p_asked);
     return refuse_with(caller, json_build_object(
         'status', 'DENIED', 'resource', res.name,
         'message', case
             when is_paused(slots.pause) then pause_message(slots.pause)
             when v_keeps_place then 'still waiting; send the same request_id within 10 seconds to keep your place'
-            when call.wait_ms > 0 and p_cover is null then 'the queue has 10,000 waiters; try again later'
+            when call.wait_ms > 0 and p_asked.cover is null then 'the queue has 10,000 waiters; try again later'
             when call.wait_ms > 0 then 'the queue is full: it takes 1,000 waiters that share or name paths; try again later'
-            when p_cover is null then 'the resource is busy; try again later, or queue with wait_seconds'
+            when p_asked.cover is null then 'the resource is busy; try again later, or queue with wait_seconds'
             when p_obstacle is null then 'the resource has 1,000 holders; try again later, or queue with wait_seconds'
             else 'a holder or an earlier waiter is in the way; try again later, or queue with wait_seconds' end,
         'retry_after_seconds', case
             when v_keeps_place then 0
-            when p_cover is null then seconds_until(room_at(res, caller, slots), caller)
-            else seconds_until(greatest((last_lease_in_the_way(res, caller, p_cover, request.mode)).frees_at,
+            when p_asked.cover is null then seconds_until(room_at(res, caller, slots), caller)
+            else seconds_until(greatest((last_lease_in_the_way(res, caller, p_asked)).frees_at,
                                         (slots.pause).until), caller) end,
         'pause', pause_json(slots.pause),
         'queue_position', case when v_place is not null then places_before(res, v_place) + 1 end,
-        'holders', holders_json(res, caller, 10, p_cover, request.mode),
-        'blocked', case when slots.has_blocked then blocked_json(res, caller, 10, p_cover, request.mode) else '[]' end));
+        'holders', v_shown.holders, 'blocked', v_shown.blocked, 'left_out', v_shown.left_out));
 end $$;
 
 -- Whoever asked to hold a resource alone must not be advised to share it, nor the other way round.

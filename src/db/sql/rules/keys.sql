@@ -27,8 +27,14 @@ end $$;
 create function open_key(call call, p_key uuid, out caller standing, out api_key api_keys, out refusal reply)
 language plpgsql as $$
 begin
-    caller := lock_keys(call);
-    select * into api_key from api_keys where id = p_key and unindexed(project_id = call.project_id);
+    -- A call on an unknown key takes no lock, and so needs no flush.
+    perform from api_keys where id = p_key and unindexed(project_id = call.project_id);
+    if found then
+        caller := lock_keys(call);
+        select * into api_key from api_keys where id = p_key and unindexed(project_id = call.project_id);
+    else
+        caller := read_standing(call);
+    end if;
     if caller.refusal is not null then
         refusal := refuse_caller(caller);
     elsif not found then

@@ -25,9 +25,26 @@ language sql immutable as $$
            and (p_cover is null or p_asked is null or p_cover && p_asked)
 $$;
 
--- A cover's span runs from its first path to its last. It rules most leases out with one comparison.
-create function is_within_span(p_cover path_multirange, p_span path_range) returns boolean
-language sql immutable as $$ select coalesce(p_cover && p_span, true) $$;
+-- Compares a request's paths with those of the holders and the waiters, which can take a large part of a second.
+-- So it comes before the resource's lock, and no renewal waits for it. A cover never changes, so what it finds
+-- still holds under the lock. Whatever it has not seen is compared there.
+create function compare_paths(call call, request acquire_request) returns asked_cover
+language plpgsql stable as $$
+declare
+    v_cover path_multirange := cover_of(request.paths);
+    -- From the first path to the last. It rules most covers out with one comparison.
+    v_span path_range := range_merge(v_cover);
+begin
+    if (read_standing(call)).refusal is not null then
+        return (v_cover, request.mode, '{}'::uuid[]);
+    end if;
+    return (v_cover, request.mode, array(
+        select id from (
+            select id, cover, mode from leases where project_id = call.project_id and resource = request.resource and holds_slot
+            union all
+            select waiter_id, cover, mode from tickets where project_id = call.project_id and resource = request.resource) other
+        where case when cover && v_span then not is_in_the_way(cover, mode, v_cover, request.mode) else cover is not null end));
+end $$;
 
 -- A lease with a cover has a slot of its own in the table, but users know slots only of semaphores.
 create function shown_slot(p_slot integer, p_cover path_multirange) returns integer
@@ -37,18 +54,17 @@ create function is_whole_exclusive(p_mode text, p_paths text[]) returns boolean
 language sql immutable as $$ select p_mode = 'exclusive' and coalesce('.' = any (p_paths), true) $$;
 
 -- Of the leases in a request's way, the one whose slot is free last.
-create function last_lease_in_the_way(
-    res resources, caller standing, p_cover path_multirange, p_mode text, out id uuid, out frees_at timestamptz
-)
+create function last_lease_in_the_way(res resources, caller standing, p_asked asked_cover, out id uuid, out frees_at timestamptz)
 language plpgsql stable as $$
-declare
-    v_span path_range := range_merge(p_cover);
 begin
-    select lease.id, slot_frees_at(lease, res, caller) into id, frees_at from leases lease
-    where project_id = res.project_id and resource = res.name and holds_slot
-      and case when is_within_span(cover, v_span) then is_in_the_way(cover, mode, p_cover, p_mode) end
-      and slot_frees_at(lease, res, caller) > caller.now
-    order by 2 desc limit 1;
+    -- They are sorted first, so that the comparing ends with the first that is in the way.
+    select held.id, held.frees_at into id, frees_at from (
+        select lease.id, cover, mode, slot_frees_at(lease, res, caller) as frees_at from leases lease
+        where project_id = res.project_id and resource = res.name and holds_slot
+          and lease.id not in (select unnest(p_asked.clear_of))
+        order by 4 desc offset 0) held
+    where held.frees_at > caller.now and is_in_the_way(cover, mode, p_asked.cover, p_asked.mode)
+    order by held.frees_at desc limit 1;
 end $$;
 
 -- Those who wait go on waiting for a caller that is just between two requests. Otherwise each such gap
@@ -58,22 +74,20 @@ language sql as $$ select p_returns_by is not null and lies_ahead(p_returns_by, 
 
 -- The id of something that must go before a caller at this place (null for a newcomer) is granted:
 -- the nearest waiter in its way, or else a lease. Null if there is nothing.
-create function find_obstacle(
-    res resources, caller standing, slots occupancy, p_cover path_multirange, p_mode text, p_place bigint, p_waits boolean
-) returns uuid
+create function find_obstacle(res resources, caller standing, p_asked asked_cover, p_place bigint, p_waits boolean) returns uuid
 language plpgsql stable as $$
 declare
-    v_span path_range := range_merge(p_cover);
     v_waiter uuid;
 begin
     if has_queue(res) then
         select coalesce(lease_id, waiter_id) into v_waiter from tickets
         where project_id = res.project_id and resource = res.name and place < coalesce(p_place, 9007199254740992)
-          and (is_present(present_until, node_id, (select live_nodes())) or (p_waits and is_returning(returns_by)))
-          and case when is_within_span(cover, v_span) then is_in_the_way(cover, mode, p_cover, p_mode) end
+          and case when waiter_id not in (select unnest(p_asked.clear_of))
+                    and (is_present(present_until, node_id, (select live_nodes())) or (p_waits and is_returning(returns_by)))
+                   then is_in_the_way(cover, mode, p_asked.cover, p_asked.mode) end
         order by place desc limit 1;
     end if;
-    return coalesce(v_waiter, case when slots.may_conflict then (last_lease_in_the_way(res, caller, p_cover, p_mode)).id end);
+    return coalesce(v_waiter, (last_lease_in_the_way(res, caller, p_asked)).id);
 end $$;
 
 create function has_path_waiters(res resources) returns boolean

@@ -45,9 +45,10 @@ $$;
 -- Calls with the same claim, from one key or its rotations, share a place. Null for a call that can have none.
 -- It stands for the project and the resource too, so that a search for it needs no other column.
 create function claim_of(call call, p_resource text, p_request_id text) returns bytea
-language sql stable as $$
-    select sha256(convert_to(call.project_id::text || p_resource || chr(10) || coalesce(p_request_id, call.waiter_id::text), 'UTF8'))
-$$;
+language sql stable as $$ select hash_claim(call.project_id, p_resource, coalesce(p_request_id, call.waiter_id::text)) $$;
+
+create function hash_claim(p_project uuid, p_resource text, p_id text) returns bytea
+language sql stable as $$ select sha256(convert_to(p_project::text || p_resource || chr(10) || p_id, 'UTF8')) $$;
 
 create function shares_place(p_claim bytea, p_key_family uuid, call call, p_resource text, p_request_id text) returns boolean
 language sql stable as $$ select p_claim = claim_of(call, p_resource, p_request_id) and is_callers(p_key_family, call) $$;

@@ -146,11 +146,12 @@ language plpgsql as $$
 declare
     v_reply reply;
 begin
-    -- Those that a thousand waiters can send at once are named here.
+    -- Those that can come by the thousand are named here.
     case call.operation
         when 'status' then return status(call, jsonb_populate_record(null::status_request, p_request));
         when 'wait' then return wait(call, jsonb_populate_record(null::wait_request, p_request));
         when 'charge_wait' then return charge_wait(call);
+        when 'confirm_units' then return confirm_units(call, jsonb_populate_record(null::confirm_units_request, p_request));
         else execute format(
             case when p_request is null then 'select * from %I($1)'
                  else 'select * from %I($1, jsonb_populate_record(null::%I, $2))' end,

@@ -30,7 +30,7 @@ begin
         p_due_at + p_jump, p_jumped_at + least(p_due_at - p_granted_at, seconds(longest_ttl(p_ttls)))));
 end $$;
 
-create function count_slots(res resources, caller standing, p_cover path_multirange default null) returns occupancy
+create function count_slots(res resources, caller standing) returns occupancy
 language plpgsql stable as $$
 declare
     v_now timestamptz := caller.now;
@@ -38,19 +38,12 @@ declare
     v_held_as_lock boolean;
     v_unsettled boolean;
     v_has_ended boolean;
-    v_may_conflict boolean := true;
     v_capacity integer;
     v_taken integer;
     v_pause pause := case when caller.may_pause then find_pause(res, caller) end;
 begin
     -- Mostly all are live, and then a thousand holders need no arithmetic each.
-    if p_cover is not null then
-        select array_agg(slot), bool_or(mode <> 'semaphore'), bool_or(end_reason is not null or expires_at <= v_now),
-               bool_or(is_within_span(cover, span))
-        into v_slots, v_held_as_lock, v_has_ended, v_may_conflict
-        from (select slot, mode, end_reason, expires_at, cover, (select range_merge(p_cover)) as span from leases
-              where project_id = res.project_id and resource = res.name and holds_slot order by slot) held;
-    elsif res.last_token > 0 then
+    if res.last_token > 0 then
         select array_agg(slot), bool_or(mode <> 'semaphore'), bool_or(end_reason is not null or expires_at <= v_now)
         into v_slots, v_held_as_lock, v_has_ended
         from (select slot, mode, end_reason, expires_at from leases
@@ -69,7 +62,7 @@ begin
     v_taken := coalesce(cardinality(v_slots), 0);
     return (v_capacity, v_taken, v_slots,
             case when is_paused(v_pause) then 0 else greatest(v_capacity - v_taken, 0) end,
-            coalesce(v_unsettled, false), coalesce(v_has_ended, false), coalesce(v_may_conflict, false), v_pause);
+            coalesce(v_unsettled, false), coalesce(v_has_ended, false), v_pause);
 end $$;
 
 -- A binary search: up to the first gap, each slot's number is its position.

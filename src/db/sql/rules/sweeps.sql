@@ -174,7 +174,8 @@ declare
 begin
     delete from nodes where alive_until not between v_behind - interval '1 minute' and v_ahead;
     delete from tickets where ctid = any (array(
-        select ctid from tickets where kept_until not between v_behind and v_ahead limit 1000 for update skip locked));
+        select ctid from tickets where kept_until not between v_behind - interval '5 seconds' and v_ahead -- see keep_places()
+        limit 1000 for update skip locked));
     get diagnostics v_deleted = row_count;
     return v_deleted;
 end $$;

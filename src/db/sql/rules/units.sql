@@ -116,9 +116,11 @@ begin
     return found;
 end $$;
 
--- A waiting call is charged when it is decided, but should not wait for a refusal.
-create function quota_spent(caller standing) returns boolean
-language sql as $$ select coalesce((answer(caller)).units_remaining = 0, false) $$;
+-- For a call that should be refused before it works or waits. It is charged only when it is decided.
+create function lacks_units(caller standing, p_units integer) returns boolean
+language sql as $$
+    select caller.monthly_units is not null and units_left(caller.project_id, caller.now, caller.monthly_units) < p_units
+$$;
 
 create function refuse_over_quota(caller standing) returns reply
 language sql as $$

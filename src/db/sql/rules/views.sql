@@ -8,35 +8,84 @@ language sql stable as $$
         'lease_id', case when caller.is_admin then lease.id end)
 $$;
 
--- With a cover, this and the next list only the leases that are in its way.
-create function holders_json(
-    res resources, caller standing, p_limit integer, p_cover path_multirange default null, p_mode text default null
-) returns json
+-- The size of the lists in a status or a denial. The holders get what the waiters and the ended leases leave, and
+-- each of those a quarter at most.
+create function status_bytes() returns integer
+language sql immutable as $$ select 256 * 1024 $$;
+
+-- With `p_asked`, this and the next list only the leases that are in its way.
+create function holders_page(res resources, caller standing, p_limit integer, p_bytes integer, p_asked asked_cover default null)
+returns page
 language plpgsql stable as $$
+declare
+    v_rows refcursor;
 begin
-    return to_json(array(
-        select holder_json(lease, caller, paths) from leases lease
-        where project_id = res.project_id and resource = res.name and holds_slot
-          and end_reason is null and expires_at > caller.now and is_in_the_way(cover, mode, p_cover, p_mode)
-        order by slot limit p_limit));
+    open v_rows for
+        select holder_json(lease, caller, paths), slot::text from leases lease
+        where project_id = res.project_id and resource = res.name and holds_slot and end_reason is null and expires_at > caller.now
+          and case when id not in (select unnest(p_asked.clear_of)) then is_in_the_way(cover, mode, p_asked.cover, p_asked.mode) end
+        order by lease.slot;
+    return take_page(v_rows, p_limit, p_bytes);
 end $$;
 
-create function blocked_json(
-    res resources, caller standing, p_limit integer, p_cover path_multirange default null, p_mode text default null,
-    p_except_agent_id text default null
-) returns json
+create function blocked_page(
+    res resources, caller standing, p_limit integer, p_bytes integer, p_asked asked_cover default null,
+    p_except_agent_id text default null, p_after_slot bigint default -1
+) returns page
 language plpgsql stable as $$
+declare
+    v_rows refcursor;
 begin
-    return to_json(array(
+    open v_rows for
         select json_build_object(
-            'slot', shown_slot(lease.slot, lease.cover), 'agent_id', agent_id, 'reason', end_reason_at(lease, caller.now),
-            'available_at', slot_frees_at(lease, res, caller), 'paths', paths,
-            'lease_id', case when caller.is_admin then id end)
+                   'slot', shown_slot(lease.slot, lease.cover), 'agent_id', agent_id, 'reason', end_reason_at(lease, caller.now),
+                   'available_at', slot_frees_at(lease, res, caller), 'paths', paths,
+                   'lease_id', case when caller.is_admin then id end),
+               slot::text
         from leases lease
-        where project_id = res.project_id and resource = res.name and holds_slot
-          and end_reason_at(lease, caller.now) is not null and slot_frees_at(lease, res, caller) > caller.now
-          and is_in_the_way(cover, mode, p_cover, p_mode) and (agent_id = p_except_agent_id) is not true
-        order by slot limit p_limit));
+        where project_id = res.project_id and resource = res.name and holds_slot and slot > p_after_slot
+          and case when end_reason_at(lease, caller.now) is not null and slot_frees_at(lease, res, caller) > caller.now
+                    and id not in (select unnest(p_asked.clear_of))
+                   then is_in_the_way(cover, mode, p_asked.cover, p_asked.mode) end
+          and (agent_id = p_except_agent_id) is not true
+        order by lease.slot;
+    return take_page(v_rows, p_limit, p_bytes);
+end $$;
+
+create function waiters_page(res resources, p_limit integer, p_bytes integer) returns page
+language plpgsql stable as $$
+declare
+    v_rows refcursor;
+begin
+    open v_rows for
+        select distinct on (ticket.place)
+               json_build_object('agent_id', agent_id, 'queued_at', queued_at, 'paths', paths, 'run_id', run_id, 'mode', mode),
+               place::text
+        from present_tickets ticket where project_id = res.project_id and resource = res.name order by ticket.place;
+    return take_page(v_rows, p_limit, p_bytes);
+end $$;
+
+-- The names of the lists that were cut short; null if none was.
+create function left_out(p_holders page, p_blocked page, p_waiters page default null) returns text[]
+language sql immutable as $$
+    select nullif(array_remove(array[case when p_holders.cut_after is not null then 'holders' end,
+                                     case when p_blocked.cut_after is not null then 'blocked' end,
+                                     case when p_waiters.cut_after is not null then 'waiters' end], null), '{}')
+$$;
+
+-- What a denial shows of the leases in its way.
+create function obstacles(
+    res resources, caller standing, p_has_blocked boolean, p_asked asked_cover,
+    out holders json, out blocked json, out left_out text[]
+)
+language plpgsql stable as $$
+declare
+    v_blocked page := case when p_has_blocked then blocked_page(res, caller, 10, status_bytes() / 4, p_asked) else empty_page() end;
+    v_holders page := holders_page(res, caller, 10, status_bytes() - v_blocked.bytes, p_asked);
+begin
+    holders := v_holders.entries;
+    blocked := v_blocked.entries;
+    left_out := left_out(v_holders, v_blocked);
 end $$;
 
 -- Between two grants the live leases only get fewer, so their number tells which they are. So
@@ -69,7 +118,9 @@ declare
     v_live record := read_version(caller.project_id, p_name, caller.now);
     v_progress progress := find_progress(caller.project_id, p_name, p_run_id);
     v_queued integer := 0;
-    v_waiters json := '[]';
+    v_holders page := empty_page();
+    v_blocked page := empty_page();
+    v_waiters page := empty_page();
     v_in_use boolean;
     v_is_overdue boolean := is_overdue(caller, p_name);
 begin
@@ -79,9 +130,13 @@ begin
     if cardinality(v_head) > 0 then
         select count(distinct place) into v_queued
         from present_tickets where project_id = caller.project_id and resource = p_name;
-        select coalesce(json_agg(waiter), '[]') into v_waiters from (
-            select distinct on (place) agent_id, queued_at, paths, run_id, mode from present_tickets
-            where project_id = caller.project_id and resource = p_name order by place limit p_limit) waiter;
+        v_waiters := waiters_page(res, p_limit, status_bytes() / 4);
+    end if;
+    if slots.has_blocked then
+        v_blocked := blocked_page(res, caller, p_limit, status_bytes() / 4);
+    end if;
+    if v_live.active > 0 then
+        v_holders := holders_page(res, caller, p_limit, status_bytes() - v_waiters.bytes - v_blocked.bytes);
     end if;
     v_in_use := slots.taken > 0 or cardinality(v_head) > 0;
     return json_build_object(
@@ -94,11 +149,12 @@ begin
                      when v_in_use and slots.capacity = 1 then res.mode
                      when v_in_use or res.pinned_capacity is not null then 'semaphore' end,
         'next_expiry', v_live.next_expiry,
-        'holders', case when v_live.active > 0 then holders_json(res, caller, p_limit) else '[]' end,
-        'blocked', case when slots.has_blocked then blocked_json(res, caller, p_limit) else '[]' end,
+        'holders', v_holders.entries,
+        'blocked', v_blocked.entries,
         'pause', pause_json(slots.pause),
         'queued', v_queued,
-        'waiters', v_waiters,
+        'waiters', v_waiters.entries,
+        'left_out', left_out(v_holders, v_blocked, v_waiters),
         'completed_at', v_progress.completed_at,
         'checkpoint', case when v_progress.checkpoint_token is not null then json_build_object(
             'fencing_token', v_progress.checkpoint_token::text, 'saved_at', v_progress.saved_at) end,

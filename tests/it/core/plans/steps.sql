@@ -37,6 +37,7 @@ op('acquire', '{"resource": "job", "wait_ms": 60000}', 'd')
 op('acquire', '{"resource": "crowd", "wait_ms": 60000}', 'late')
 op('acquire', '{"resource": "crowd", "wait_ms": 60000}', 'late')
 op('leave_queue', '{"resource": "crowd", "wait_ms": 0}', 'late')
+keep_places(id('project'), '{crowd}', '{late}', '{60}')
 op('status', '{"resource": "crowd"}') -- counts the queue
 op('acquire', '{"resource": "crowd", "wait_ms": 0}', 'late') -- counts the first 1,000 places
 
@@ -85,8 +86,9 @@ op('confirm_key')
 op('create_key', jsonb_build_object('name', '', 'role', 'worker', 'new_key_id', id('new key'), 'secret_hash', ''))
 op('rotate_key', jsonb_build_object('key_id', id('new key'), 'overlap_seconds', 0, 'new_key_id', id('next key'), 'secret_hash', ''))
 op('revoke_key', jsonb_build_object('key_id', id('next key')))
-find_key(id('key'))
-existing_keys(array[id('key')])
+find_keys(array[id('key')])
+find_cell()
+op('confirm_units', '{"units": 2000000}', 'a')
 
 -- The console.
 browse_resources(id('project'), 'job', 'failed', 'j', 1) -- looks through up to 5,000 names, and counts up to 10,000 leases
@@ -143,6 +145,7 @@ create_project(id('third'), 'third', 'free', id('third key'), '')
 change_project(id('third'), 'pro', true, false)
 set_plan('new', 1, null, null, false)
 list_plans()
+set_cell(1) -- counts every key
 refusal_of(refuse_plan('none')) is null
 list_projects(null, nil_uuid(), 1)
 

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, interval_at, sleep, sleep_until};
 use uuid::Uuid;
 
 use super::tally::{NO_REPLY, Tally};
 use crate::faults::raw_http::{Reply, Socket, post, post_head};
 
-const TTL: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Client {
@@ -29,14 +28,22 @@ impl Client {
         }
     }
 
-    /// `None` if the connection ended first.
     async fn post(&mut self, path: &str, body: &str) -> Option<Reply> {
+        self.send(&post(path, &self.key, body)).await
+    }
+
+    pub fn hang_up(&mut self) {
+        self.socket = None;
+    }
+
+    /// `None` if the connection ended first.
+    pub async fn send(&mut self, request: &str) -> Option<Reply> {
         let began = Instant::now();
         if self.socket.is_none() {
             self.socket = Socket::connect(&self.url).await.ok();
         }
         let reply = match &mut self.socket {
-            Some(socket) => socket.call(&post(path, &self.key, body)).await.ok(),
+            Some(socket) => socket.call(request).await.ok(),
             None => None,
         };
         self.tally.add(
@@ -50,7 +57,7 @@ impl Client {
     }
 
     /// Repeats a call until the answer is a success.
-    async fn insist(&mut self, path: &str, body: &str) -> Reply {
+    pub async fn insist(&mut self, path: &str, body: &str) -> Reply {
         loop {
             match self.post(path, body).await {
                 Some(reply) if reply.code == 200 => return reply,
@@ -59,22 +66,51 @@ impl Client {
         }
     }
 
-    /// Takes a lease, and renews it at each third of its TTL until it is lost.
-    pub async fn hold(mut self, phase: f64, renewals: Tally) {
-        sleep(TTL.mul_f64(phase / 3.0)).await;
-        let id = Uuid::new_v4();
-        let acquire = json!({"resource": id, "request_id": id, "ttl_seconds": TTL.as_secs()});
+    /// Takes a lease, by default on a name of its own, and renews it at each third of its TTL until it is lost.
+    pub async fn hold(
+        mut self,
+        mut acquire: Value,
+        ttl: Duration,
+        after: Duration,
+        renewals: Tally,
+    ) {
+        sleep(after).await;
+        let id = json!(Uuid::new_v4());
+        if acquire["resource"].is_null() {
+            acquire["resource"] = id.clone();
+        }
+        (acquire["request_id"], acquire["ttl_seconds"]) = (id, ttl.as_secs().into());
         let mut sent_at = Instant::now();
         let lease = self.insist("/v1/leases", &acquire.to_string()).await.json();
         let path = format!("/v1/leases/{}/renew", lease["lease_id"].as_str().unwrap());
         self.tally = renewals;
         loop {
-            sleep_until(sent_at + TTL / 3).await;
+            sleep_until(sent_at + ttl / 3).await;
             sent_at = Instant::now();
             let renew = json!({"request_id": Uuid::new_v4()}).to_string();
             let renewal = self.insist(&path, &renew).await.json();
             if renewal["status"] != "RENEWED" {
                 return;
+            }
+        }
+    }
+
+    pub async fn repeat(mut self, request: String) {
+        loop {
+            self.send(&request).await;
+        }
+    }
+
+    /// Follows a resource's changes. `wait` gives the request for a version.
+    pub async fn watch(mut self, path: String, wait: fn(&str) -> String, after: Duration) {
+        sleep(after).await;
+        let mut version = "0-0-0".to_owned();
+        loop {
+            // Parsing a large status would take the processor from the node.
+            let reply = self.insist(&path, &wait(&version)).await;
+            match reply.text().rsplit_once(r#""version":""#) {
+                Some((_, rest)) => rest.split_once('"').unwrap().0.clone_into(&mut version),
+                None => sleep(RETRY_PAUSE).await,
             }
         }
     }

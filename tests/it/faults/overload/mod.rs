@@ -1,93 +1,22 @@
-//! One node under more load than it can serve, while holders in another project renew.
+//! One node under a project's load, beside a quiet project that must not notice it.
 //!
-//! These take the whole machine, so they run alone: `scripts/checks/overload` runs the small one,
-//! and `scripts/overload-run` the full ones.
+//! These take the whole machine, so they run alone: `scripts/checks/overload` runs a small one, and
+//! `scripts/overload-run` the full ones.
 
 mod clients;
+mod flood;
+mod neighbours;
+mod quiet;
 mod tally;
 
 use std::process::Command;
-use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use serde_json::json;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
 
-use super::raw_http::peak_memory_mib;
-use crate::support::{Database, Node, PATIENCE, eventually, without_settings};
-use clients::Client;
-use tally::Tally;
-
-const OVERLOAD_FACTOR: f64 = 10.0;
-const CAPACITY_CLIENTS: usize = 32;
-const CAPACITY_SECONDS: u32 = 3;
-const NEW_KEYS: u32 = 10;
-const WAITERS_PER_STEP: usize = 100;
-const WRONG_KEY_PERIOD: Duration = Duration::from_millis(100);
-
-#[derive(Clone, Copy)]
-struct Scale {
-    holders: usize,
-    waiters: usize,
-    dawdlers: usize,
-    flooders: usize,
-    /// Each sends ten a second.
-    wrong_key_senders: usize,
-    /// Batches let a load generator on the same machine outrun the database tenfold.
-    resources_per_call: usize,
-    seconds: u32,
-    max_memory_mib: u64,
-    /// Whether the run has the machine to itself, so that its speed can be judged.
-    timed: bool,
-}
-
-const FULL: Scale = Scale {
-    holders: 1_000,
-    waiters: 10_000,
-    dawdlers: 3_000,
-    flooders: 4_000,
-    wrong_key_senders: 200,
-    resources_per_call: 16,
-    seconds: 40,
-    max_memory_mib: 1_024,
-    timed: true,
-};
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "run by scripts/overload-run"]
-async fn full_with_batches() {
-    overload(FULL).await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "run by scripts/overload-run"]
-async fn full_with_single_acquires() {
-    overload(Scale {
-        resources_per_call: 1,
-        ..FULL
-    })
-    .await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "run by scripts/checks/overload"]
-async fn small() {
-    overload(Scale {
-        holders: 100,
-        waiters: 500,
-        dawdlers: 150,
-        flooders: 1_000,
-        wrong_key_senders: 20,
-        resources_per_call: 32,
-        seconds: 13,
-        max_memory_mib: 256,
-        timed: false,
-    })
-    .await;
-}
+use crate::support::without_settings;
 
 /// Starts `count` clients, each with its index and a phase between 0 and 1.
 fn crowd<F>(count: usize, client: impl Fn(usize, f64) -> F) -> JoinSet<()>
@@ -99,7 +28,7 @@ where
         .collect()
 }
 
-/// A runtime of its own, so that the flood's clients cannot make the holders late.
+/// A runtime of its own, so that the load's clients cannot make others late.
 struct Machine {
     handle: Handle,
     _running: oneshot::Sender<()>,
@@ -116,148 +45,20 @@ impl Machine {
 }
 
 /// Of the binary at FENCEPOST_BIN, if that is set.
-fn start_node(db: &Database) -> Node {
+fn serve(database_url: &str) -> Command {
     let binary =
         std::env::var_os("FENCEPOST_BIN").unwrap_or(env!("CARGO_BIN_EXE_fencepost").into());
     let mut serve = without_settings(Command::new(binary));
-    Node::run(
-        serve
-            .args(["serve", "--listen", "127.0.0.1:0"])
-            .env("DATABASE_URL", &db.url),
-    )
+    serve.arg("serve").env("FENCEPOST_LISTEN", "127.0.0.1:0");
+    serve.env("DATABASE_URL", database_url);
+    serve
 }
 
-/// Flood calls a second that the node serves when it has nothing else to do.
-async fn capacity(node: &Node, key: &str, scale: Scale) -> f64 {
-    let (served, at_once) = (Tally::default(), Duration::from_micros(1));
-    let _clients = crowd(CAPACITY_CLIENTS, |_, phase| {
-        Client::new(&node.url, key, &served).flood(scale.resources_per_call, at_once, phase)
-    });
-    sleep(Duration::from_secs(1)).await;
-    let warm_up = served.count(200);
-    sleep(Duration::from_secs(CAPACITY_SECONDS.into())).await;
-    (served.count(200) - warm_up) as f64 / f64::from(CAPACITY_SECONDS)
-}
-
-async fn overload(scale: Scale) {
+fn allow_sockets(sockets: usize) {
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
-    let sockets =
-        scale.holders + scale.waiters + scale.dawdlers + scale.flooders + scale.wrong_key_senders;
     assert!(
         most_files > sockets as u64 + 1_300,
         "raise the limit on open files: ulimit -n"
     );
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files).unwrap();
-
-    let db = Database::new().await;
-    let node = start_node(&db);
-    let [calm, queueing, flooding] =
-        ["calm", "queueing", "flooding"].map(|name| db.project(name, "unlimited"));
-    let mut unused_keys = Vec::new();
-    for _ in 0..=NEW_KEYS {
-        unused_keys.push(node.api(&calm).with_new_key(json!({})).await.key);
-    }
-    let guessed_id = unused_keys.pop().unwrap()[3..35].to_owned();
-    let client = |key: &str, tally: &Tally| Client::new(&node.url, key, tally);
-    let [
-        acquires,
-        renewals,
-        waits,
-        closings,
-        flood,
-        wrong_keys,
-        new_keys,
-    ] = std::array::from_fn(|_| Tally::default());
-    let capacity = capacity(&node, &flooding, scale).await;
-
-    node.api(&queueing).hold("busy", 600).await;
-    let holders_machine = Machine::start();
-    let mut holders = {
-        let _there = holders_machine.handle.enter();
-        crowd(scale.holders, |_, phase| {
-            client(&calm, &acquires).hold(phase, renewals.clone())
-        })
-    };
-    eventually("all hold", async || acquires.count(200) == scale.holders).await;
-    // The queue grows as fast as the node takes it, so that the overload starts with the flood.
-    let mut waiters = JoinSet::new();
-    while waiters.len() < scale.waiters {
-        for _ in 0..WAITERS_PER_STEP {
-            waiters.spawn(client(&queueing, &waits).wait_for("busy"));
-        }
-        db.await_count("tickets", waiters.len() as i64).await;
-    }
-
-    let began = Instant::now();
-    let period = Duration::from_secs_f64(scale.flooders as f64 / (capacity * OVERLOAD_FACTOR));
-    let mut load = [
-        crowd(scale.flooders, |_, phase| {
-            client(&flooding, &flood).flood(scale.resources_per_call, period, phase)
-        }),
-        crowd(scale.dawdlers, |index, phase| {
-            client(&flooding, &closings).dawdle(index, phase)
-        }),
-        crowd(scale.wrong_key_senders, |index, phase| {
-            let key_id = (index % 2 == 0).then(|| guessed_id.clone());
-            client("", &wrong_keys).use_wrong_keys(key_id, WRONG_KEY_PERIOD, phase)
-        }),
-    ];
-    let flood_lasts = Duration::from_secs(scale.seconds.into());
-    let newcomers = crowd(unused_keys.len(), |index, phase| {
-        client(&unused_keys[index], &new_keys).arrive(flood_lasts.mul_f64(phase))
-    });
-    sleep(flood_lasts).await;
-    let served = timeout(PATIENCE, newcomers.join_all()).await;
-    served.expect("right keys are served during the flood");
-    eventually("dawdlers are cut off", async || closings.total() > 0).await;
-    let (flood_time, answered) = (began.elapsed().as_secs_f64(), flood.total());
-    let offered = answered as f64 / flood_time;
-    let ended_early = load
-        .iter_mut()
-        .chain([&mut holders, &mut waiters])
-        .find_map(JoinSet::try_join_next);
-    let lost = db
-        .count("leases where ttl_seconds = 10 and (ended_at is not null or expires_at <= now())")
-        .await;
-    let queued = db
-        .count("(select distinct claim from tickets where kept_until > now()) places")
-        .await;
-    let memory = peak_memory_mib(&node);
-    drop(load);
-
-    println!(
-        "capacity: {capacity:.0} calls/s of {} resources",
-        scale.resources_per_call
-    );
-    println!(
-        "answered in the flood: {offered:.0} calls/s, {:.1} times that, for {flood_time:.0} s",
-        offered / capacity
-    );
-    println!(
-        "leases lost: {lost} of {}; still queued: {queued} of {}",
-        scale.holders, scale.waiters
-    );
-    println!("peak memory: {memory} MiB");
-    println!(
-        "renewals:{renewals}\nflood:{flood}\nwrong keys:{wrong_keys}\nfirst calls of right keys:{new_keys}"
-    );
-    println!("waiters answered:{waits}\nidle and slow connections closed:{closings}");
-
-    assert_eq!(lost, 0);
-    assert!(ended_early.is_none(), "a client ended: {ended_early:?}");
-    // The flood outlasts the TTL, so only renewals can have kept the leases.
-    assert!(renewals.count(200) >= scale.holders);
-    assert!(memory < scale.max_memory_mib);
-    assert_eq!(flood.codes(), [200, 503]);
-    assert!(node.log().contains("calls come faster than"));
-    assert!(matches!(wrong_keys.codes()[..], [401] | [401, 503]));
-    if scale.timed {
-        // A call that queues until its deadline is refused after 4 s.
-        assert!(flood.percentile(503, 50) < Duration::from_secs(3));
-    }
-    let api = node.api(&flooding);
-    eventually("the node recovers", async || {
-        api.acquire(json!({"resource": "after"})).await.code == 200
-    })
-    .await;
 }

@@ -71,6 +71,8 @@ class Conflicts:
     resource: str
     holders: list[Holder]
     blocked: list[BlockedSlot]
+    next_cursor: str | None = None
+    """Always None: the client has followed it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +103,8 @@ class ResourceStatus:
     version: str
     """Opaque. Pass it to `wait` as `changed_since`."""
     blocked: list[BlockedSlot]
+    left_out: list[str] | None = None
+    """Those of "holders", "blocked" and "waiters" that do not show all."""
     last: LastLease | None = None
     last_completed_at: datetime | None = None
     """Over all runs, where `completed_at` is one run's."""

@@ -1,0 +1,71 @@
+//! The lists. The server ends a page early for its size or its cost, so each of these follows the cursor
+//! until it has `limit` rows or the list ends.
+
+use reqwest::Method;
+
+use crate::wire::fields::common::DEFAULT_LIMIT;
+use crate::wire::*;
+use crate::{Client, Result};
+
+macro_rules! full_page {
+    ($client:ident, $route:literal, $request:expr, $page:ident.$rows:ident) => {{
+        let (mut request, mut found) = ($request, Vec::new());
+        let limit = request.limit.unwrap_or(DEFAULT_LIMIT);
+        loop {
+            let mut page: $page = $client.call(Method::GET, $route, &request)?.send().await?;
+            found.append(&mut page.$rows);
+            let missing = limit.saturating_sub(found.len() as u32);
+            if missing == 0 || page.next_cursor.is_none() {
+                page.$rows = found;
+                break Ok(page);
+            }
+            (request.cursor, request.limit) = (page.next_cursor, Some(missing));
+        }
+    }};
+}
+
+impl Client {
+    /// A resource's leases, newest first.
+    pub async fn history(&self, request: impl Into<HistoryRequest>) -> Result<LeasePage> {
+        full_page!(
+            self,
+            "resources/{resource}/history",
+            request.into(),
+            LeasePage.leases
+        )
+    }
+
+    /// Lists live leases, by resource and slot.
+    pub async fn list_leases(&self, request: ListLeasesRequest) -> Result<LeasePage> {
+        full_page!(self, "leases", request, LeasePage.leases)
+    }
+
+    /// Lists resources, by name.
+    pub async fn list_resources(&self, request: ListResourcesRequest) -> Result<ResourcePage> {
+        full_page!(self, "resources", request, ResourcePage.resources)
+    }
+
+    /// Lists who changed what, newest first. Needs an `admin` key with no prefix.
+    pub async fn audit(&self, request: AuditRequest) -> Result<AuditPage> {
+        full_page!(self, "audit", request, AuditPage.entries)
+    }
+
+    /// Lists the project's keys. Needs an `admin` key, as all calls about keys do.
+    pub async fn list_keys(&self, request: ListKeysRequest) -> Result<KeyPage> {
+        full_page!(self, "keys", request, KeyPage.keys)
+    }
+
+    /// All the holders that are in the way of such a lease. It grants nothing.
+    pub async fn conflicts(&self, request: impl Into<ConflictsRequest>) -> Result<Conflicts> {
+        let (mut request, route) = (request.into(), "resources/{resource}/conflicts");
+        let mut found: Conflicts = self.call(Method::POST, route, &request)?.send().await?;
+        while found.next_cursor.is_some() {
+            request.cursor = found.next_cursor;
+            let more: Conflicts = self.call(Method::POST, route, &request)?.send().await?;
+            found.holders.extend(more.holders);
+            found.blocked.extend(more.blocked);
+            found.next_cursor = more.next_cursor;
+        }
+        Ok(found)
+    }
+}
