@@ -1,6 +1,7 @@
 package fencepost
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -69,6 +70,25 @@ func TestManyLeases(t *testing.T) {
 	check(t, renewed[0].TimeLeft() > time.Hour && renewed[1].TimeLeft() == 0 && renewed[1].Reason == ReasonReleased, renewed)
 	released := try(c.ReleaseMany(ctx, ids)).ok(t)
 	equal(t, []string{released[0].Status, released[1].Status, released[2].Status}, []string{"RELEASED", "NOT_ACTIVE", "NOT_FOUND"})
+}
+
+func TestPagesThatTheServerEndsEarlyAreFollowed(t *testing.T) {
+	ctx, c, name := start(t)
+	// Each quote takes two bytes, so these are more than one reply can hold.
+	for folder := range 36 {
+		var paths []string
+		for file := range 100 {
+			paths = append(paths, fmt.Sprintf("%d/%d%s", folder, file, strings.Repeat(`"`, 150)))
+		}
+		try(c.Acquire(ctx, name, &AcquireOptions{Paths: paths})).ok(t)
+	}
+	page := try(c.History(ctx, name, &PageOptions{Limit: 35})).ok(t)
+	rest := try(c.History(ctx, name, &PageOptions{Cursor: page.NextCursor})).ok(t)
+	equal(t, []int{len(page.Leases), len(rest.Leases), len(rest.NextCursor)}, []int{35, 1, 0})
+	check(t, page.Leases[34].FencingToken > rest.Leases[0].FencingToken, rest.Leases[0].FencingToken)
+	equal(t, len(try(c.ListLeases(ctx, &ListLeasesOptions{Prefix: name})).ok(t).Leases), 36)
+	equal(t, len(try(c.Conflicts(ctx, name, nil)).ok(t).Holders), 36)
+	equal(t, try(c.Acquire(ctx, name, nil)).fails(t, ErrDenied).LeftOut, []string{"holders"})
 }
 
 func TestPaths(t *testing.T) {

@@ -23,7 +23,8 @@ pub async fn handle<Op: Operation>(
     State(engine): State<Engine>,
     request: Request,
 ) -> Result<Response> {
-    let (caller, input) = read_request::<Op>(&engine, request).await?;
+    // Boxed, so that a waiting call does not carry its size.
+    let (caller, input) = Box::pin(read_request::<Op>(&engine, request)).await?;
     let reply = engine.execute_encoded(&caller, input).await?;
     Ok(encoded(reply.body, reply.units_remaining))
 }

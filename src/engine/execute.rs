@@ -97,7 +97,8 @@ impl Engine {
         }
         let mut decision = match call.waiting.clone() {
             Some((waiting, resource)) => self.wait(caller, call, open, waiting, &resource).await?,
-            None => self.send(caller, call).await?,
+            // Boxed, so that a waiting call does not carry its size.
+            None => Box::pin(self.send(caller, call)).await?,
         };
         self.learn_from(caller, &decision);
         if let Ok(Some(Answer { new_key, .. })) = &mut decision.outcome {

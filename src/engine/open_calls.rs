@@ -13,7 +13,7 @@ use crate::db::Priority;
 use crate::domain::{Error, Fault, Result};
 
 /// A call counts once more for each so many bytes of its request, of which the node keeps several copies.
-const BYTES_PER_CALL: usize = 4 * 1024;
+const BYTES_PER_CALL: usize = 2 * 1024;
 
 const MAX_CONNECTIONS: u64 = 30_000;
 /// Files left for the database's connections, or a quarter of the limit if that is less.
@@ -111,7 +111,7 @@ mod tests {
         assert_eq!(waiters.each_ref().map(Vec::len), [15_000, 3_750, 937]);
         drop(waiters);
         assert!(lock(&node.counts).by_project.is_empty());
-        assert_eq!(fill(&node, 1, Priority::Waiter, 16 * 1024).len(), 3_000);
+        assert_eq!(fill(&node, 1, Priority::Waiter, 16 * 1024).len(), 1_666);
     }
 
     #[test]

@@ -19,6 +19,9 @@ use crate::domain::{Error, Result};
 /// read and thrown away, up to this size.
 const MAX_DISCARDED_BYTES: u64 = 16 * 1024 * 1024;
 
+/// What has arrived, and the buffer that the connection has grown to read it.
+const LARGE_BODY_MEMORY: usize = 2 * MAX_BODY_BYTES;
+
 #[derive(Clone, Copy)]
 pub struct BodyTimeout(pub Duration);
 
@@ -67,7 +70,7 @@ async fn collect(mut body: Body, connection: Option<&Arc<Connection>>) -> Result
             kept.extend_from_slice(&data);
         }
         if kept.len() > SMALL_BYTES && buffer.is_none() {
-            buffer = connection.map(|connection| connection.buffer(MAX_BODY_BYTES));
+            buffer = connection.map(|connection| connection.buffer(LARGE_BODY_MEMORY));
         }
     }
     Err(too_large())

@@ -19,6 +19,7 @@ use super::connections::{self, Connection, Connections};
 use super::precedence::{Precedence, take_turns};
 use super::socket::Socket;
 use super::tls::Tls;
+use crate::engine::Engine;
 
 const BACKLOG: u32 = 4_096;
 const MAX_HEAD_BYTES: usize = 32 * 1024;
@@ -60,10 +61,11 @@ impl Listener {
     }
 
     /// Serves until `stop`, and then until the calls under way are answered. `header_timeout` also
-    /// closes a connection that stays idle, or whose client stops reading.
+    /// closes a connection that stays idle, or whose client stops reading. The engine tells projects apart.
     pub async fn serve(
         self,
         router: Router,
+        engine: Option<Engine>,
         header_timeout: Duration,
         stop: CancellationToken,
     ) -> io::Result<()> {
@@ -88,7 +90,7 @@ impl Listener {
         });
         let service = router
             .layer(middleware::from_fn_with_state(
-                Precedence::new(),
+                Precedence::new(engine),
                 take_turns,
             ))
             .layer(middleware::from_fn(connections::track))

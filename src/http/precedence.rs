@@ -1,9 +1,10 @@
 //! Decides what goes first when the node itself is short of processor time.
 //!
-//! Tasks run in order of arrival, so a whole flood would stand ahead of every step of a renewal.
-//! Instead, all requests but a holder's start a few at a time. They wait in a lane picked by their
-//! key or cookie, unchecked as yet, so that one client's flood delays and sheds only its own calls.
+//! Tasks run in order of arrival, so a whole flood would stand ahead of every step of a renewal. Instead,
+//! requests start a few at a time, and holders' calls apart from the rest. Each project has a lane, so its
+//! flood delays and sheds only its own calls. All strangers together count as one project.
 
+use std::convert::Infallible;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,23 +13,27 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, COOKIE};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Method};
+use axum::http::{HeaderMap, Method};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
+use quick_cache::sync::Cache;
 use tokio::sync::Semaphore;
 use tokio::task::yield_now;
 use tokio::time::{Instant, timeout};
 use tower::ServiceExt;
+use uuid::Uuid;
 
 use super::observe::observe;
 use crate::domain::caller::Caller;
 use crate::domain::{Error, Result};
 use crate::engine::Engine;
 
-const LANES: usize = 1_024;
-/// So many calls start each time that the runtime has looked for other work.
-const NODE_WIDTH: usize = 16;
-const LANE_WIDTH: usize = 8;
+const MAX_LANES: usize = 10_000;
+const STRANGERS_LANES: u64 = 1_024;
+/// So many calls of one lane start each time that the runtime has looked for other work. Twice as many
+/// start in all.
+const HOLDERS_WIDTH: usize = 32;
+const OTHERS_WIDTH: usize = 8;
 /// So many calls in a lane may wait for the longer time. A call that waits too long is refused.
 const SHORT_LANE: usize = 128;
 const LONGEST_WAIT_IN_SHORT_LANE: Duration = Duration::from_secs(4);
@@ -53,22 +58,39 @@ pub fn received_at(parts: &Parts) -> Instant {
 
 /// Call it once the body is read.
 pub async fn authenticate(engine: &Engine, parts: &Parts) -> Result<Caller> {
-    let key = parts
-        .headers
-        .get(AUTHORIZATION)
-        .and_then(|value| value.to_str().ok());
+    let key = authorization(&parts.headers);
     Ok(Caller {
         is_shed: waited(parts).is_shed,
         ..engine.authenticate(key, received_at(parts)).await?
     })
 }
 
+fn authorization(headers: &HeaderMap) -> Option<&str> {
+    headers.get(AUTHORIZATION)?.to_str().ok()
+}
+
 pub struct Precedence {
-    turns: Semaphore,
-    lanes: Vec<Lane>,
+    /// Without one, every caller is a stranger.
+    engine: Option<Engine>,
+    holders: Class,
+    others: Class,
     hasher: RandomState,
     /// Answers a refused call, and logs and counts it like any other.
     refusal: Router,
+}
+
+struct Class {
+    width: usize,
+    turns: Semaphore,
+    strangers_turns: Semaphore,
+    lanes: Cache<Sender, Arc<Lane>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Sender {
+    Project(Uuid),
+    /// By the hash of a cookie, or of a key that the node has not verified.
+    Stranger(u64),
 }
 
 struct Lane {
@@ -77,36 +99,70 @@ struct Lane {
 }
 
 impl Precedence {
-    pub fn new() -> Arc<Self> {
-        let lane = |_| Lane {
-            turns: Semaphore::new(LANE_WIDTH),
-            safe_places: Semaphore::new(SHORT_LANE),
-        };
-        let refuse = async || Error::shed();
+    pub fn new(engine: Option<Engine>) -> Arc<Self> {
         Arc::new(Self {
-            turns: Semaphore::new(NODE_WIDTH),
-            lanes: (0..LANES).map(lane).collect(),
+            engine,
+            holders: Class::new(HOLDERS_WIDTH),
+            others: Class::new(OTHERS_WIDTH),
             hasher: RandomState::new(),
             refusal: Router::new()
-                .fallback(refuse)
+                .fallback(async || Error::shed())
                 .layer(middleware::from_fn(observe))
                 .with_state(()),
         })
     }
 
-    fn lane(&self, key: Option<&HeaderValue>) -> &Lane {
-        &self.lanes[self.hasher.hash_one(key) as usize % LANES]
+    /// `None` for a probe, which waits for nothing.
+    fn class(&self, method: &Method, path: &str) -> Option<&Class> {
+        let path = path.trim_end_matches('/');
+        match path.strip_prefix("/v1/leases/") {
+            Some(rest) if rest != "batch" && !method.is_safe() => Some(&self.holders),
+            _ => (!matches!(path, "/healthz" | "/readyz")).then_some(&self.others),
+        }
+    }
+
+    fn sender(&self, headers: &HeaderMap) -> Sender {
+        let known = |engine: &Engine| engine.known_project(authorization(headers));
+        match self.engine.as_ref().and_then(known) {
+            Some(project_id) => Sender::Project(project_id),
+            None => {
+                let credential = headers.get(AUTHORIZATION).or(headers.get(COOKIE));
+                Sender::Stranger(self.hasher.hash_one(credential) % STRANGERS_LANES)
+            }
+        }
+    }
+}
+
+impl Class {
+    fn new(width: usize) -> Self {
+        Self {
+            width,
+            turns: Semaphore::new(2 * width),
+            strangers_turns: Semaphore::new(width),
+            lanes: Cache::new(MAX_LANES),
+        }
     }
 
     /// Waits for a call's turn, and returns whether it is to be served.
-    async fn admits(&self, lane: &Lane) -> bool {
+    async fn admits(&self, sender: Sender) -> bool {
+        let Ok(lane) = self.lanes.get_or_insert_with(&sender, || {
+            Ok::<_, Infallible>(Arc::new(Lane {
+                turns: Semaphore::new(self.width),
+                safe_places: Semaphore::new(SHORT_LANE),
+            }))
+        });
         let (arrived, safe_place) = (Instant::now(), lane.safe_places.try_acquire());
         let limit = match safe_place {
             Ok(_) => LONGEST_WAIT_IN_SHORT_LANE,
             Err(_) => LONGEST_WAIT,
         };
         let turn = async {
-            let _turns = (lane.turns.acquire().await, self.turns.acquire().await);
+            let _in_lane = lane.turns.acquire().await;
+            let _among_strangers = match sender {
+                Sender::Stranger(_) => Some(self.strangers_turns.acquire().await),
+                Sender::Project(_) => None,
+            };
+            let _in_class = self.turns.acquire().await;
             yield_now().await;
         };
         timeout(limit, turn).await.is_ok() && arrived.elapsed() < limit
@@ -118,12 +174,11 @@ pub async fn take_turns(
     mut request: Request,
     next: Next,
 ) -> Response {
-    if gives_way(request.method(), request.uri().path()) {
-        let (arrived, headers) = (Instant::now(), request.headers());
-        let lane = precedence.lane(headers.get(AUTHORIZATION).or(headers.get(COOKIE)));
-        let is_shed = !precedence.admits(lane).await;
+    if let Some(class) = precedence.class(request.method(), request.uri().path()) {
+        let (arrived, sender) = (Instant::now(), precedence.sender(request.headers()));
+        let is_shed = !Box::pin(class.admits(sender)).await;
         if is_shed && !may_have_place(request.method(), request.uri().path()) {
-            let refusal = precedence.refusal.clone().oneshot(request);
+            let refusal = Box::pin(precedence.refusal.clone().oneshot(request));
             return refusal.await.into_response();
         }
         let time = arrived.elapsed();
@@ -137,29 +192,23 @@ fn may_have_place(method: &Method, path: &str) -> bool {
     method == Method::POST && matches!(path.trim_end_matches('/'), "/v1/leases" | "/mcp")
 }
 
-/// All but the probes, and the calls that change a lease.
-fn gives_way(method: &Method, path: &str) -> bool {
-    let path = path.trim_end_matches('/');
-    match path.strip_prefix("/v1/leases/") {
-        Some(rest) => rest == "batch" || method.is_safe(),
-        None => !matches!(path, "/healthz" | "/readyz"),
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::cell::RefCell;
+
     use futures_util::future::join_all;
 
     use super::*;
 
+    fn project(number: u128) -> Sender {
+        Sender::Project(Uuid::from_u128(number))
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_long_wait_sheds_the_excess_of_a_flooded_lane_only() {
-        let precedence = Precedence::new();
-        let calls = |lane: usize, count: usize| {
-            let lane = &precedence.lanes[lane];
-            join_all((0..count).map(|_| precedence.admits(lane)))
-        };
-        let busy = precedence.turns.try_acquire_many(NODE_WIDTH as u32);
+        let class = &Class::new(OTHERS_WIDTH);
+        let calls = |sender, count| join_all((0..count).map(move |_| class.admits(sender)));
+        let busy = class.turns.try_acquire_many(2 * OTHERS_WIDTH as u32);
         let stall = async {
             // Lets every call arrive first.
             for _ in 0..100 {
@@ -168,28 +217,46 @@ mod tests {
             tokio::time::sleep(2 * LONGEST_WAIT).await;
             drop(busy);
         };
-        let (flood, others, ()) = tokio::join!(calls(0, 200), calls(1, 10), stall);
+        let (flood, others, ()) =
+            tokio::join!(calls(project(0), 200), calls(project(1), 10), stall);
         assert_eq!(flood.iter().filter(|served| **served).count(), SHORT_LANE);
         assert_eq!(others, [true; 10]);
     }
 
     #[tokio::test(start_paused = true)]
+    async fn a_project_passes_a_crowd_of_strangers() {
+        let (class, served) = (Class::new(OTHERS_WIDTH), RefCell::new(Vec::new()));
+        let call = async |sender| {
+            assert!(class.admits(sender).await);
+            served.borrow_mut().push(sender);
+        };
+        tokio::join!(
+            join_all((0..500).map(Sender::Stranger).map(call)),
+            call(project(1))
+        );
+        assert!(served.borrow()[..100].contains(&project(1)));
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn no_call_waits_past_its_deadline() {
-        let precedence = Precedence::new();
-        let _busy = precedence.turns.try_acquire_many(NODE_WIDTH as u32);
+        let class = Class::new(1);
+        let _busy = class.turns.try_acquire_many(2);
         let began = Instant::now();
-        assert!(!precedence.admits(&precedence.lanes[0]).await);
+        assert!(!class.admits(project(1)).await);
         assert!(began.elapsed() < Duration::from_secs(5));
     }
 
     #[test]
-    fn only_holders_and_probes_go_first() {
-        for path in ["/v1/leases/any/renew", "/v1/leases/any/", "/readyz"] {
-            assert!(!gives_way(&Method::POST, path), "{path}");
+    fn holders_wait_apart_and_probes_not_at_all() {
+        let precedence = Precedence::new(None);
+        let width = |method, path| precedence.class(&method, path).map(|class| class.width);
+        for path in ["/v1/leases/any/renew", "/v1/leases/any/"] {
+            assert_eq!(width(Method::POST, path), Some(HOLDERS_WIDTH), "{path}");
         }
         for path in ["/v1/leases", "/v1/leases/batch/", "/mcp", "/login", "/"] {
-            assert!(gives_way(&Method::POST, path), "{path}");
+            assert_eq!(width(Method::POST, path), Some(OTHERS_WIDTH), "{path}");
         }
-        assert!(gives_way(&Method::GET, "/v1/leases/any"));
+        assert_eq!(width(Method::GET, "/v1/leases/any"), Some(OTHERS_WIDTH));
+        assert_eq!(width(Method::GET, "/readyz"), None);
     }
 }

@@ -89,6 +89,23 @@ def test_batches_and_pages(either, resource):
     assert set(names) <= {row.resource for row in either.list_resources(prefix=resource).resources}
 
 
+def test_pages_that_the_server_ends_early_are_followed(either, resource):
+    # Each quote takes two bytes, so these are more than one reply can hold.
+    for folder in range(36):
+        either.acquire(resource, paths=[f"{folder}/{file}" + '"' * 150 for file in range(100)])
+    page = either.history(resource, limit=35)
+    rest = either.history(resource, cursor=page.next_cursor)
+    assert len(page.leases) == 35 and rest.next_cursor is None
+    tokens = [lease.fencing_token for lease in page.leases + rest.leases]
+    assert tokens == sorted(set(tokens), reverse=True) and len(tokens) == 36
+    assert len(either.list_leases(prefix=resource).leases) == 36
+    assert len(either.conflicts(resource).holders) == 36
+    assert either.status(resource).left_out == ["holders"]
+    with pytest.raises(fencepost.Denied) as denied:
+        either.acquire(resource)
+    assert denied.value.left_out == ["holders"]
+
+
 def test_policy(either, resource):
     either.set_policy(resource, capacity=2, max_hold_seconds=600, lock_delay_seconds=0)
     assert either.get_policy(resource).max_hold_seconds == 600

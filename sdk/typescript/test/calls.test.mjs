@@ -83,6 +83,24 @@ function plainCalls(url) {
     assert.deepEqual(resourcesOf((await client.listResources({ prefix })).resources), names);
   });
 
+  test("pages that the server ends early are followed", async () => {
+    const resource = newResource();
+    // Each quote takes two bytes, so these are more than one reply can hold.
+    for (let folder = 0; folder < 36; folder++) {
+      const paths = Array.from({ length: 100 }, (_, file) => `${folder}/${file}${'"'.repeat(150)}`);
+      await client.acquire(resource, { paths });
+    }
+    const page = await client.history(resource, { limit: 35 });
+    const rest = await client.history(resource, { cursor: page.next_cursor });
+    assert.deepEqual([page.leases.length, rest.leases.length, rest.next_cursor], [35, 1, null]);
+    const tokens = [...page.leases, ...rest.leases].map((lease) => lease.fencing_token);
+    assert.deepEqual(tokens, [...new Set(tokens)].sort().reverse());
+    assert.equal((await client.listLeases({ prefix: resource })).leases.length, 36);
+    assert.equal((await client.conflicts(resource)).holders.length, 36);
+    const denied = await thrown(fencepost.DeniedError, client.acquire(resource));
+    assert.deepEqual(denied.left_out, ["holders"]);
+  });
+
   test("policy", async () => {
     const resource = newResource();
     await client.setPolicy(resource, { capacity: 2, max_hold_seconds: 600 });

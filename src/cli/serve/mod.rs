@@ -100,7 +100,12 @@ impl Serve {
         let stop = CancellationToken::new();
         let metrics_url = metrics.as_ref().map(Listener::url);
         if let Some(metrics) = metrics {
-            tokio::spawn(metrics.serve(http::metrics_router()?, self.header_timeout, stop.clone()));
+            tokio::spawn(metrics.serve(
+                http::metrics_router()?,
+                None,
+                self.header_timeout,
+                stop.clone(),
+            ));
         }
         let db = self.open(database).await?;
         let (engine, sweeping) = (Engine::new(db.clone()), self.sweeping());
@@ -121,7 +126,12 @@ impl Serve {
         drop(starting);
         let data_dir = database.embedded.as_ref().map(|_| &self.database.data_dir);
         welcome::print(&hosting, &site.url(), metrics_url.as_deref(), data_dir).await?;
-        let mut serving = tokio::spawn(site.serve(router, self.header_timeout, stop.clone()));
+        let mut serving = tokio::spawn(site.serve(
+            router,
+            Some(engine.clone()),
+            self.header_timeout,
+            stop.clone(),
+        ));
 
         let database_died = async {
             match &database.embedded {

@@ -72,6 +72,17 @@ impl Keyring {
 }
 
 impl Engine {
+    /// The project of a key that the node has verified before. It waits for nothing.
+    pub fn known_project(&self, authorization: Option<&str>) -> Option<Uuid> {
+        let key = bearer_key(authorization).ok()?;
+        let caller = self
+            .keyring
+            .known
+            .get(&key.id())?
+            .caller_if(&key.digest())?;
+        Some(caller.project_id)
+    }
+
     /// Takes the value of an `Authorization` header.
     pub async fn authenticate(
         &self,

@@ -1,14 +1,22 @@
 //! What `fencepost mcp` does for its agent. `scripts/checks/mcp` runs its tools with the official client.
 
+use std::cell::Cell;
+use std::pin::pin;
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures_util::future::join;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::time::timeout;
 
 use super::mcp_agent::Agent;
 use super::process::Process;
 use super::site::Site;
 use crate::support::api::{assert_fields, column};
-use crate::support::eventually;
 use crate::support::proxy::{Link, Proxy};
+use crate::support::{PATIENCE, eventually};
 
 /// For a lease whose renewal or expiry a test waits for.
 const SHORT_TTL: u32 = 6;
@@ -302,4 +310,50 @@ async fn work_that_the_agent_left_or_lost_is_recorded_as_failed() {
     ] {
         assert_eq!(site.last_lease(name).await["failure"], failure);
     }
+}
+
+#[tokio::test]
+async fn input_waits_while_answers_are_not_read() {
+    const PINGS: usize = 10_000;
+    let site = Site::new().await;
+    let mut command = tokio::process::Command::from(site.command("mcp"));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut server = command.kill_on_drop(true).spawn().unwrap();
+    let (mut input, output) = (server.stdin.take().unwrap(), server.stdout.take().unwrap());
+    let greeting = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
+    let sent = Cell::new(0);
+    let mut writing = pin!(async {
+        for id in 0..=PINGS {
+            let (method, params) = match id {
+                0 => ("initialize", &greeting),
+                _ => ("ping", &json!({})),
+            };
+            let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+            input
+                .write_all(format!("{message}\n").as_bytes())
+                .await
+                .unwrap();
+            sent.set(id);
+        }
+    });
+    // A slow machine can only end this early, and pass.
+    let mut before = usize::MAX;
+    while std::mem::replace(&mut before, sent.get()) != before {
+        let written = timeout(Duration::from_millis(500), &mut writing).await;
+        assert!(written.is_err(), "it took all the input");
+    }
+    let mut answers = BufReader::new(output).lines();
+    let reading = async {
+        for _ in 0..=PINGS {
+            assert!(
+                answers
+                    .next_line()
+                    .await
+                    .unwrap()
+                    .unwrap()
+                    .contains("result")
+            );
+        }
+    };
+    timeout(PATIENCE, join(writing, reading)).await.unwrap();
 }

@@ -1,5 +1,6 @@
 //! The command line, `run`, the demo and MCP, as their users meet them.
 
+mod cells;
 mod cli_gateways;
 mod commands;
 mod commands_many;

@@ -3,6 +3,20 @@
 use serde_json::json;
 
 use super::site::Site;
+use crate::support::api::wide_paths;
+
+#[tokio::test]
+async fn the_pages_of_a_wide_tree_are_under_one_mebibyte() {
+    let site = Site::new().await;
+    let mut member = site.member("ops@example.com", "jobs").await;
+    for _ in 0..60 {
+        let terms = json!({"resource": "repo", "paths": wide_paths(), "ttl_seconds": 600});
+        member.api.acquire(terms).await.is(200, "GRANTED");
+    }
+    assert!(member.get("").await.says("repo").html.len() < 1 << 20);
+    let page = member.get("/resource?resource=repo").await;
+    assert!(page.says("More holders").html.len() < 1 << 20);
+}
 
 #[tokio::test]
 async fn the_page_shows_who_holds_blocks_and_wants_which_paths() {

@@ -217,6 +217,15 @@ async fn a_damaged_file_is_refused_and_nothing_is_left() {
         (flipped(whole.len() - 6), "damaged"),
         (renamed, "damaged"),
         ([&whole[..], &whole[..]].concat(), "damaged"),
+        // Read to its end, this would be refused for the bytes that are no gzip.
+        (
+            [
+                &zipped(&(contents.clone() + &"more\n".repeat(100_000)))[..],
+                b"junk",
+            ]
+            .concat(),
+            "goes on after its last table",
+        ),
         (zipped(contents.strip_suffix("\\.\n").unwrap()), "damaged"),
         (
             zipped(&contents.replacen("\"schema\":", "\"schema\":99", 1)),

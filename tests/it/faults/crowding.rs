@@ -6,13 +6,13 @@ use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use reqwest::Method;
 use serde_json::{Value, json};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, JoinSet};
 use uuid::Uuid;
 
 use super::insist;
 use super::raw_http::{Socket, limited_node, post, post_head};
 use crate::support::database::{BLOCKED, run};
-use crate::support::{Database, Node, PATIENCE, World, eventually};
+use crate::support::{Api, Database, Node, PATIENCE, World, eventually};
 
 /// Of a node's 20 database connections.
 const ACQUIRES_SHARE: i64 = 14;
@@ -46,6 +46,36 @@ async fn idle_and_slow_connections_give_way_and_calls_under_way_do_not() {
         .await
         .is(200, "RELEASED");
     waiter.await.unwrap().is(200, "GRANTED");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn waiters_leave_connections_for_others() {
+    let db = Database::new().await;
+    // Room for 192 connections, of which one project's waiters get 114.
+    let node = limited_node(&mut Node::command(&db.url), Resource::RLIMIT_NOFILE, 256);
+    let [api, other] = ["main", "other"].map(|name| node.api(&db.project(name, "unlimited")));
+    let leases = [api.hold("job", 600).await, other.hold("job", 600).await];
+    let wait = json!({"resource": "job", "wait_seconds": 60});
+    // The last may have to try again, since the list that counts them is an open call too.
+    let insist = |(api, wait): (Api, Value)| async move {
+        api.insist(Method::POST, "/v1/leases", wait).await
+    };
+    let _waiters: JoinSet<_> = vec![(api.clone(), wait.clone()); 114]
+        .into_iter()
+        .map(insist)
+        .collect();
+    api.await_queued("job", 114).await;
+    let refusal = api.acquire(wait).await.is(503, "UNAVAILABLE");
+    assert!(
+        refusal
+            .text("message")
+            .contains("share of the node's open calls")
+    );
+
+    let _waiter = other.enqueue(json!({"resource": "job"}), 1).await;
+    for (api, lease) in [api, other].iter().zip(&leases) {
+        api.renew(lease, json!({})).await.is(200, "RENEWED");
+    }
 }
 
 #[tokio::test]
