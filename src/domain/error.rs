@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use super::wire::{Refusal, Status};
 
+const OVER_SHARE: &str = "the project has reached its share of the node's open calls";
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -80,6 +82,20 @@ impl Error {
 
     pub fn overloaded(cause: &str) -> Self {
         Self::fault(Fault::Overload, "the node is overloaded", cause)
+    }
+
+    pub fn over_share(cause: impl Display) -> Self {
+        Self::fault(Fault::Overload, OVER_SHARE, cause)
+    }
+
+    pub fn is_over_share(&self) -> bool {
+        matches!(
+            self,
+            Self::Unavailable {
+                summary: OVER_SHARE,
+                ..
+            }
+        )
     }
 
     /// For a call that waited too long for the processor.

@@ -10,7 +10,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use uuid::Uuid;
 
 use crate::db::Priority;
-use crate::domain::{Error, Fault, Result};
+use crate::domain::{Error, Result};
 
 /// A call counts once more for each so many bytes of its request, of which the node keeps several copies.
 const BYTES_PER_CALL: usize = 2 * 1024;
@@ -57,9 +57,8 @@ impl OpenCalls {
         let of_project = counts.by_project.get(&project_id).unwrap_or(&0) + weight;
         let left = self.limit(priority).saturating_sub(counts.of_node + weight);
         if of_project > 3 * left {
-            let summary = "the project has reached its share of the node's open calls";
             let cause = format!("project {project_id} has {}", of_project - weight);
-            return Err(Error::fault(Fault::Overload, summary, cause));
+            return Err(Error::over_share(cause));
         }
         counts.by_project.insert(project_id, of_project);
         counts.of_node += weight;

@@ -23,6 +23,9 @@ impl IntoResponse for Error {
             } => units_remaining,
             Self::Unavailable { .. } => None,
         };
+        // The rest of a body may be unread. A project's excess would push others' idle connections out.
+        let closes = matches!(self.status(), Status::TooLarge | Status::RequestTimeout)
+            || self.is_over_share();
         let refusal = self.into_refusal();
         let mut response = json(&refusal, units_remaining);
         *response.status_mut() = http_status(refusal.status);
@@ -30,8 +33,7 @@ impl IntoResponse for Error {
         if let Some(seconds) = refusal.retry_after_seconds {
             response.headers_mut().insert(RETRY_AFTER, seconds.into());
         }
-        if matches!(refusal.status, Status::TooLarge | Status::RequestTimeout) {
-            // The rest of the body may be unread.
+        if closes {
             response
                 .headers_mut()
                 .insert(CONNECTION, HeaderValue::from_static("close"));

@@ -72,6 +72,7 @@ async fn waiters_leave_connections_for_others() {
             .contains("share of the node's open calls")
     );
 
+    assert_eq!(refusal.header("connection"), Some("close"));
     let _waiter = other.enqueue(json!({"resource": "job"}), 1).await;
     for (api, lease) in [api, other].iter().zip(&leases) {
         api.renew(lease, json!({})).await.is(200, "RENEWED");

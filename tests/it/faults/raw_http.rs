@@ -16,6 +16,8 @@ pub struct Socket(BufReader<TcpStream>);
 
 pub struct Reply {
     pub code: u16,
+    /// Whether the node closes the connection after it.
+    pub is_last: bool,
     body: Vec<u8>,
 }
 
@@ -81,7 +83,7 @@ impl Socket {
     }
 
     pub async fn reply(&mut self) -> io::Result<Reply> {
-        let (mut line, mut code, mut length) = (String::new(), 0, 0);
+        let (mut line, mut code, mut length, mut is_last) = (String::new(), 0, 0, false);
         while line != "\r\n" {
             line.clear();
             if self.0.read_line(&mut line).await? == 0 {
@@ -91,10 +93,15 @@ impl Socket {
             } else if let Some(value) = line.strip_prefix("content-length: ") {
                 length = value.trim().parse().unwrap();
             }
+            is_last |= line == "connection: close\r\n";
         }
         let mut body = vec![0; length];
         self.0.read_exact(&mut body).await?;
-        Ok(Reply { code, body })
+        Ok(Reply {
+            code,
+            is_last,
+            body,
+        })
     }
 
     /// Reads until the node closes the connection, which it must.

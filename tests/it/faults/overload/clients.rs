@@ -50,7 +50,7 @@ impl Client {
             reply.as_ref().map_or(NO_REPLY, |reply| reply.code),
             began.elapsed(),
         );
-        if reply.is_none() {
+        if reply.as_ref().is_none_or(|reply| reply.is_last) {
             self.socket = None;
         }
         reply

@@ -10,7 +10,6 @@ use super::clients::Client;
 use super::quiet::{HOLDERS, Quiet, TTL};
 use super::tally::Tally;
 use super::{allow_sockets, crowd, serve};
-use crate::faults::raw_http::peak_memory_mib;
 use crate::support::{Database, Node, PATIENCE, eventually};
 
 const OVERLOAD_FACTOR: f64 = 10.0;
@@ -48,7 +47,8 @@ const FULL: Scale = Scale {
     resources_per_call: 16,
     // Longer than a wait, so that every waiter repeats its request in the flood.
     seconds: 70,
-    max_memory_mib: 500,
+    // Three projects and strangers have 18,000 connections open, and each takes about 30 kB.
+    max_memory_mib: 640,
     timed: true,
 };
 
@@ -159,7 +159,6 @@ async fn overload(scale: Scale) {
         .chain([&mut waiters])
         .find_map(JoinSet::try_join_next);
     let queued = db.count(&places).await;
-    let memory = peak_memory_mib(&node);
 
     println!(
         "capacity: {capacity:.0} calls/s of {} resources",
@@ -173,11 +172,12 @@ async fn overload(scale: Scale) {
     println!("flood:{flood}\nwrong keys:{wrong_keys}\nfirst calls of right keys:{new_keys}");
     println!("waiters answered:{waits}\nidle and slow connections closed:{closings}");
 
-    quiet.assert_undisturbed(&node, scale.timed).await;
+    quiet
+        .assert_undisturbed(&node, scale.max_memory_mib, scale.timed)
+        .await;
     drop(load);
     assert_eq!(queued, scale.waiters as i64);
     assert!(ended_early.is_none(), "a client ended: {ended_early:?}");
-    assert!(memory < scale.max_memory_mib);
     assert_eq!(flood.codes(), [200, 503]);
     assert!(node.log().contains("calls come faster than"));
     assert!(matches!(wrong_keys.codes()[..], [401] | [401, 503]));

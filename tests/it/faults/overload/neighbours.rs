@@ -16,9 +16,11 @@ use super::tally::Tally;
 use super::{Machine, allow_sockets, crowd, serve};
 use crate::faults::raw_http::{Socket, limited_node, post, post_head, request};
 use crate::support::api::wide_paths;
+use crate::support::database::CLUSTER;
 use crate::support::proxy::Link;
-use crate::support::{Api, Database, Node, Proxy, eventually};
+use crate::support::{Answer, Api, Database, Node, Proxy, eventually};
 
+const MAX_MEMORY_MIB: u64 = 500;
 const LOAD_TIME: Duration = Duration::from_secs(15);
 const NEIGHBOURS_TTL: Duration = Duration::from_secs(15);
 
@@ -58,7 +60,7 @@ impl Stage {
     }
 
     /// Holds 100 wide leases on the resource `tree`, and returns the last.
-    async fn wide_tree(&self) -> crate::support::Answer {
+    async fn wide_tree(&self) -> Answer {
         let hold = async |_| {
             let lease = json!({"resource": "tree", "paths": wide_paths(), "ttl_seconds": 600});
             self.neighbour.acquire(lease).await.is(200, "GRANTED")
@@ -71,7 +73,9 @@ impl Stage {
     async fn finish<const KINDS: usize>(self, mut load: [JoinSet<()>; KINDS]) -> Tally {
         sleep(LOAD_TIME).await;
         println!("the load:{}", self.load);
-        self.quiet.assert_undisturbed(&self.node, true).await;
+        self.quiet
+            .assert_undisturbed(&self.node, MAX_MEMORY_MIB, true)
+            .await;
         let ended = load.iter_mut().find_map(JoinSet::try_join_next);
         assert!(ended.is_none(), "a client ended: {ended:?}");
         self.load
@@ -138,7 +142,7 @@ async fn full_fan_out_by_mcp() {
 #[ignore = "run by scripts/overload-run"]
 async fn full_restart_with_many_keys() {
     let (db, network) = (Database::new().await, Machine::start());
-    let (socket, name) = (crate::support::database::CLUSTER.socket(), db.name.clone());
+    let (socket, name) = (CLUSTER.socket(), db.name.clone());
     let link = network
         .handle
         .spawn(async move { Proxy::to_socket(&socket, &name).await });
@@ -185,7 +189,10 @@ async fn full_restart_with_many_keys() {
     sleep(NEIGHBOURS_TTL).await;
     holders.await_renewals().await;
     holders.assert_none_lost("holders with a key each");
-    stage.quiet.assert_undisturbed(&stage.node, true).await;
+    stage
+        .quiet
+        .assert_undisturbed(&stage.node, MAX_MEMORY_MIB, true)
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -18,7 +18,6 @@ use crate::support::{Database, Node, eventually};
 pub const HOLDERS: usize = 1_000;
 pub const TTL: Duration = Duration::from_secs(5);
 const LONGEST_TAKEOVER: Duration = Duration::from_secs(1);
-const MAX_MEMORY_MIB: u64 = 500;
 
 pub struct Quiet {
     pub key: String,
@@ -93,7 +92,7 @@ impl Quiet {
     }
 
     /// Prints what the project saw. Its takeovers are judged only if the run has the machine to itself.
-    pub async fn assert_undisturbed(mut self, node: &Node, is_timed: bool) {
+    pub async fn assert_undisturbed(mut self, node: &Node, max_memory_mib: u64, is_timed: bool) {
         self.holders.await_renewals().await;
         let taken_over = self.takeovers.total();
         eventually("waiters take over", async || {
@@ -104,7 +103,7 @@ impl Quiet {
         println!("peak memory: {memory} MiB\ntakeovers:{}", self.takeovers);
         self.holders.assert_none_lost("the quiet project");
         assert!(self.waiters.try_join_next().is_none(), "a waiter failed");
-        assert!(memory < MAX_MEMORY_MIB);
+        assert!(memory < max_memory_mib);
         assert!(!is_timed || self.takeovers.percentile(200, 100) < LONGEST_TAKEOVER);
     }
 }
