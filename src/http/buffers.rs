@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 /// No more than any connection takes, so not counted.
 pub const SMALL_BYTES: usize = 8 * 1024;
-const MAX_BYTES: usize = 128 << 20;
+const MAX_BYTES: usize = 96 << 20;
 
 #[derive(Default)]
 pub struct Buffers(Mutex<State>);
@@ -123,7 +123,7 @@ mod tests {
         let page = || Bytes::from(vec![0; 1 << 20]);
         let (oldest, shared) = (send(page()), page());
         let mut unread: Vec<_> = (0..1_000).map(|_| send(shared.clone())).collect();
-        unread.extend((0..126).map(|_| send(page())));
+        unread.extend((0..94).map(|_| send(page())));
         assert!(!oldest.1.is_cancelled());
         unread.push(send(page()));
         assert!(oldest.1.is_cancelled());

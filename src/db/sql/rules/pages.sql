@@ -11,8 +11,8 @@ create function page_bytes() returns integer
 language sql immutable as $$ select 1000000 $$;
 
 -- Every list in a reply is taken by this, which bounds its size and its cost. Each row has an entry and its
--- position in the list. A row whose entry is null is passed over, and ten rows are read for each entry that was
--- asked for, or a thousand if that is more. The first entry is taken whatever its size.
+-- position in the list. A row whose entry is null is passed over. It reads at most ten times `p_limit` rows, or
+-- a thousand if that is more. The first entry is taken whatever its size.
 create function take_page(p_rows refcursor, p_limit integer, p_bytes integer) returns page
 language plpgsql stable as $$
 declare

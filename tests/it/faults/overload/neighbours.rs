@@ -243,6 +243,11 @@ async fn full_wide_paths() {
 async fn full_large_pages() {
     let stage = Stage::new().await;
     stage.wide_tree().await;
+    let history = "insert into leases (project_id, id, resource, token, slot, capacity, mode, paths, ttl_seconds,
+                            granted_at, expires_at, ended_at, end_reason, holds_slot)
+        select project_id, gen_random_uuid(), resource, 10 * slot + n, slot, 1, mode, paths, 600, now(), now(), now(), 'released', false
+        from leases, generate_series(1, 9) n where resource = 'tree'";
+    stage.db.run(history).await;
     let key = &stage.neighbour.key;
     let page = request("GET", "/v1/resources/tree/history?limit=1000", key, "");
     // They ask for more than a socket's buffer takes.
