@@ -62,6 +62,8 @@ pub async fn fill(db: &Database) -> Notes {
     share_a_tree(&api).await;
     let receipts = leave_receipts(&api).await;
     let _waiter = AbortOnDropHandle::new(api.enqueue(json!({"resource": "held"}), 1).await);
+    // So that there are keys with a number, and without.
+    db.admin(&["cell", "7"]);
     let revoked_key = revoked_key(&api).await;
     sign_up_and_pay(db, &api).await;
     approach_a_quota(db, &api).await;
