@@ -4,6 +4,8 @@ pub mod answer;
 #[cfg(feature = "server")]
 pub mod api_key;
 pub mod caller;
+#[cfg(feature = "server")]
+pub mod counts;
 pub mod coverage;
 pub mod duration;
 pub mod error;

@@ -3,16 +3,16 @@
 //! One rule shares them out: a project may have three times as many as are left for the others. So one
 //! project gets three quarters at most, a second gets three quarters of the rest, and a newcomer finds room.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use nix::sys::resource::{Resource, getrlimit};
 use uuid::Uuid;
 
 use crate::db::Priority;
+use crate::domain::counts::Counts;
 use crate::domain::{Error, Result};
 
-/// A call counts once more for each so many bytes of its request, of which the node keeps several copies.
+/// A call totals once more for each so many bytes of its request, of which the node keeps several copies.
 const BYTES_PER_CALL: usize = 2 * 1024;
 
 const MAX_CONNECTIONS: u64 = 30_000;
@@ -27,18 +27,18 @@ pub fn max_connections() -> usize {
 
 pub struct OpenCalls {
     max_connections: usize,
-    counts: Arc<Mutex<Counts>>,
+    totals: Arc<Mutex<Totals>>,
 }
 
 #[derive(Default)]
-struct Counts {
+struct Totals {
     of_node: usize,
-    by_project: HashMap<Uuid, usize>,
+    by_project: Counts<Uuid>,
 }
 
-/// Counts until it is dropped.
+/// Totals until it is dropped.
 pub struct OpenCall {
-    counts: Arc<Mutex<Counts>>,
+    totals: Arc<Mutex<Totals>>,
     project_id: Uuid,
     weight: usize,
 }
@@ -47,23 +47,23 @@ impl OpenCalls {
     pub fn new(max_connections: usize) -> Self {
         Self {
             max_connections,
-            counts: Arc::default(),
+            totals: Arc::default(),
         }
     }
 
     pub fn open(&self, project_id: Uuid, priority: Priority, bytes: usize) -> Result<OpenCall> {
         let weight = 1 + bytes / BYTES_PER_CALL;
-        let mut counts = lock(&self.counts);
-        let of_project = counts.by_project.get(&project_id).unwrap_or(&0) + weight;
-        let left = self.limit(priority).saturating_sub(counts.of_node + weight);
+        let mut totals = lock(&self.totals);
+        let of_project = totals.by_project.get(project_id) + weight;
+        let left = self.limit(priority).saturating_sub(totals.of_node + weight);
         if of_project > 3 * left {
             let cause = format!("project {project_id} has {}", of_project - weight);
             return Err(Error::over_share(cause));
         }
-        counts.by_project.insert(project_id, of_project);
-        counts.of_node += weight;
+        totals.by_project.raise(project_id, weight);
+        totals.of_node += weight;
         Ok(OpenCall {
-            counts: self.counts.clone(),
+            totals: self.totals.clone(),
             project_id,
             weight,
         })
@@ -82,17 +82,14 @@ impl OpenCalls {
 
 impl Drop for OpenCall {
     fn drop(&mut self) {
-        let mut counts = lock(&self.counts);
-        counts.of_node -= self.weight;
-        match counts.by_project.get_mut(&self.project_id) {
-            Some(count) if *count > self.weight => *count -= self.weight,
-            _ => drop(counts.by_project.remove(&self.project_id)),
-        }
+        let mut totals = lock(&self.totals);
+        totals.of_node -= self.weight;
+        totals.by_project.lower(self.project_id, self.weight);
     }
 }
 
-fn lock(counts: &Mutex<Counts>) -> MutexGuard<'_, Counts> {
-    counts.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(totals: &Mutex<Totals>) -> MutexGuard<'_, Totals> {
+    totals.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]
@@ -109,7 +106,7 @@ mod tests {
         let waiters = [1, 2, 3].map(|project| fill(&node, project, Priority::Waiter, 100));
         assert_eq!(waiters.each_ref().map(Vec::len), [15_000, 3_750, 937]);
         drop(waiters);
-        assert!(lock(&node.counts).by_project.is_empty());
+        assert!(lock(&node.totals).by_project.is_empty());
         assert_eq!(fill(&node, 1, Priority::Waiter, 16 * 1024).len(), 1_666);
     }
 

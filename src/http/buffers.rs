@@ -1,11 +1,13 @@
 //! Bounds the memory that waits for clients: large replies that they have not read, and large requests
 //! that they have not finished. At the limit, the connection that has kept its buffer longest is closed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::body::Bytes;
 use tokio_util::sync::CancellationToken;
+
+use crate::domain::counts::Counts;
 
 /// No more than any connection takes, so not counted.
 pub const SMALL_BYTES: usize = 8 * 1024;
@@ -21,7 +23,7 @@ struct State {
     uses: BTreeMap<u64, Use>,
     last_number: u64,
     /// By address, so that a reply which many connections share counts once.
-    users: HashMap<usize, usize>,
+    users: Counts<usize>,
 }
 
 struct Use {
@@ -46,9 +48,7 @@ impl Buffers {
         evicted: &CancellationToken,
     ) -> Buffer {
         let mut state = self.state();
-        let users = state.users.entry(address).or_default();
-        *users += 1;
-        if *users == 1 {
+        if state.users.raise(address, 1) == 1 {
             state.bytes += bytes;
         }
         while state.bytes > MAX_BYTES
@@ -84,12 +84,8 @@ impl Buffers {
 
 impl State {
     fn end(&mut self, ended: &Use) {
-        match self.users.get_mut(&ended.address) {
-            Some(users) if *users > 1 => *users -= 1,
-            _ => {
-                self.users.remove(&ended.address);
-                self.bytes -= ended.bytes;
-            }
+        if self.users.lower(ended.address, 1) == 0 {
+            self.bytes -= ended.bytes;
         }
     }
 }

@@ -112,7 +112,7 @@ impl<From: Read> Rows<From> {
         Ok((chunk, false))
     }
 
-    /// Checks that nothing is left but the checksum, and that.
+    /// Checks that no text is left, and that the checksum is right.
     pub fn finish(&mut self) -> Result<()> {
         match self.0.fill_buf().map_err(damaged)? {
             [] => Ok(()),

@@ -21,6 +21,7 @@ use snapshots::{Feed, PeekStatus};
 
 use crate::db::{Db, Notification, Priority};
 use crate::domain::Result;
+use crate::domain::counts::Counts;
 
 /// While a slot is on offer to someone else. Shorter than any TTL, so that the room learns of the
 /// next holder before that one can expire.
@@ -55,7 +56,7 @@ pub struct Rooms {
 struct State {
     rooms: HashMap<RoomKey, Room>,
     /// How many rooms poll, by project and kind.
-    polls: HashMap<(Uuid, Poll), u32>,
+    polls: Counts<(Uuid, Poll)>,
     /// When a seat was last given up.
     used_at: Option<Instant>,
 }
@@ -191,22 +192,18 @@ impl Rooms {
 
 impl Polling {
     fn start(rooms: &Rooms, project_id: Uuid, kind: Poll) -> Self {
-        *rooms.state().polls.entry((project_id, kind)).or_default() += 1;
+        rooms.state().polls.raise((project_id, kind), 1);
         Self(rooms.clone(), (project_id, kind))
     }
 
     fn slow_poll(&self) -> Duration {
-        SLOW_POLL.max(SLOW_POLL_PER_ROOM * self.0.state().polls[&self.1])
+        SLOW_POLL.max(SLOW_POLL_PER_ROOM * self.0.state().polls.get(self.1) as u32)
     }
 }
 
 impl Drop for Polling {
     fn drop(&mut self) {
-        let mut state = self.0.state();
-        match state.polls.get_mut(&self.1) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => drop(state.polls.remove(&self.1)),
-        }
+        self.0.state().polls.lower(self.1, 1);
     }
 }
 

@@ -17,13 +17,14 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use tokio::time::Instant;
 
 use backlog::Backlog;
-use shares::{Class, Counts, Flow, Share};
+use shares::{Class, Flow, Share};
 
 use super::lane::{Lane, Priority, Target, Tenant};
 use super::limits::{
     GROUP_SIZE, GROUP_STUCK_TIME, GROUPS_PER_CLASS, QUEUED_PER_TARGET, QUEUED_PER_TENANT,
     RUNNING_PER_TARGET, class_share, tenant_share,
 };
+use crate::domain::counts::Counts;
 use crate::domain::{Error, Result};
 
 /// Rises with each arrival, so it also gives the order.
@@ -74,10 +75,10 @@ impl<T> Default for Queue<T> {
             entries: HashMap::new(),
             ready: HashMap::new(),
             classes: Default::default(),
-            blocked: Counts(HashMap::new()),
+            blocked: Counts::default(),
             parked: HashMap::new(),
-            running: Counts(HashMap::new()),
-            queued: Counts(HashMap::new()),
+            running: Counts::default(),
+            queued: Counts::default(),
             ordinary: Backlog::default(),
         }
     }

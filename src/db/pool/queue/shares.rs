@@ -1,9 +1,5 @@
 //! What the queue counts statements by.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::hash::Hash;
-
 use crate::db::pool::lane::{Lane, Priority, Target, Tenant};
 
 /// Holders have shares of their own, so they never queue behind acquires.
@@ -65,31 +61,5 @@ impl Lane {
         [Share::Class(class), own]
             .into_iter()
             .chain(self.target_shares())
-    }
-}
-
-/// Keeps no entry for a count of zero.
-pub struct Counts<Key>(pub HashMap<Key, usize>);
-
-impl<Key: Eq + Hash> Counts<Key> {
-    pub(super) fn get(&self, key: Key) -> usize {
-        self.0.get(&key).copied().unwrap_or(0)
-    }
-
-    pub(super) fn add(&mut self, keys: impl IntoIterator<Item = Key>) {
-        for key in keys {
-            *self.0.entry(key).or_default() += 1;
-        }
-    }
-
-    pub(super) fn remove(&mut self, keys: impl IntoIterator<Item = Key>) {
-        for key in keys {
-            if let Entry::Occupied(mut count) = self.0.entry(key) {
-                *count.get_mut() -= 1;
-                if *count.get() == 0 {
-                    count.remove();
-                }
-            }
-        }
     }
 }

@@ -196,7 +196,7 @@ fn no_statement_is_forgotten() {
                 assert!(entry.lane.shares().any(is_full), "seed {seed}, step {step}");
             }
         }
-        assert!(queue.is_empty() && queue.parked.is_empty() && queue.queued.0.is_empty());
+        assert!(queue.is_empty() && queue.parked.is_empty() && queue.queued.is_empty());
     }
 }
 

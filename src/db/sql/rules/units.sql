@@ -97,8 +97,7 @@ declare
 begin
     if add_units(caller.project_id, caller.now, caller.monthly_units, p_units) is not null then
         return true;
-    elsif caller.monthly_units is not null and not p_may_use_reserve
-          and units_left(caller.project_id, caller.now, caller.monthly_units) < p_units then
+    elsif not p_may_use_reserve and lacks_units(caller, p_units) then
         return false;
     end if;
     v_row := lock_usage(caller);
@@ -116,7 +115,7 @@ begin
     return found;
 end $$;
 
--- For a call that should be refused before it works or waits. It is charged only when it is decided.
+-- It charges nothing, so a call can ask before it works or waits.
 create function lacks_units(caller standing, p_units integer) returns boolean
 language sql as $$
     select caller.monthly_units is not null and units_left(caller.project_id, caller.now, caller.monthly_units) < p_units
