@@ -168,6 +168,54 @@ families as (
     select next.id, family from families join rotations next on next.previous = families.id)
 update fencepost.api_keys set family = families.family from families where api_keys.id = families.id and api_keys.family is null;
 
+-- `account_id` is the person behind a key: the one who made it, or who made the key that made it.
+alter table fencepost.api_keys add column if not exists created_by jsonb, add column if not exists account_id uuid;
+
+with recursive made as materialized (
+    select (detail ->> 'key_id')::uuid as id, actor, actor ->> 'kind' as kind, (actor ->> 'id')::uuid as maker
+    from fencepost.audit_entries where action in ('key.create', 'key.rotate')),
+people as (
+    select id, maker as account_id from made where kind = 'account'
+    union all
+    select made.id, account_id from people join made on made.maker = people.id)
+update fencepost.api_keys set created_by = actor, account_id = people.account_id
+from made left join people using (id) where api_keys.id = made.id and created_by is null;
+
+-- Set while the member may accept the project from its owner.
+alter table fencepost.project_members add column if not exists offered_until timestamptz;
+
+-- A customer of an earlier owner. It pays for no further period.
+alter table fencepost.stripe_customers add column if not exists is_former boolean not null default false;
+
+-- A run whose lease failed or expired, until a later lease of it is released or someone dismisses it.
+create table if not exists fencepost.failures (
+    project_id uuid not null,
+    resource text collate "C" not null,
+    run_id text collate "C" not null, -- empty: the run with no id
+    token bigint not null,
+    ended_at timestamptz not null,
+    primary key (project_id, resource, run_id)
+);
+
+insert into fencepost.failures
+select project_id, resource, coalesce(run_id, ''), token, ended_at from (
+    select distinct on (project_id, resource, run_id) project_id, resource, run_id, token, ended_at, end_reason, outcome, taken_over_at
+    from fencepost.leases where end_reason <> 'revoked' order by project_id, resource, run_id, token desc) latest
+where outcome = 'failed' or (end_reason = 'expired' and (run_id is not null or taken_over_at is null))
+on conflict do nothing;
+
+-- From here on, last_failed_token is null unless a release of that name may have a failure to resolve.
+update fencepost.resources resource set last_failed_token = failure.token
+from fencepost.failures failure
+where resource.project_id = failure.project_id and resource.name = failure.resource
+  and failure.run_id <> '' and last_failed_token is null;
+
+-- Whether a lease on it has had paths. A search for a path looks only at these names.
+alter table fencepost.resources add column if not exists is_tree boolean not null default false;
+
+update fencepost.resources set is_tree = true
+where not is_tree and (project_id, name) in (select project_id, resource from fencepost.leases where paths is not null);
+
 -- Of the key that made the receipt. With null, it answers any key.
 alter table fencepost.receipts add column if not exists key_family uuid;
 
@@ -192,6 +240,8 @@ create index concurrently if not exists api_keys_by_project on fencepost.api_key
 create index concurrently if not exists project_owners_by_account on fencepost.project_owners (account_id);
 
 create index concurrently if not exists project_members_by_account on fencepost.project_members (account_id);
+
+create index concurrently if not exists stripe_customers_by_project on fencepost.stripe_customers (project_id);
 
 -- The condition is always true, but only a statement that names a project implies it.
 create unique index concurrently if not exists project_members_by_project on fencepost.project_members (project_id, account_id)

@@ -54,6 +54,9 @@ alter table fencepost.api_keys drop constraint api_keys_pkey, drop constraint ap
 alter table fencepost.project_members drop constraint project_members_pkey, replica identity full;
 drop index fencepost.project_owners_account, fencepost.project_members_account, fencepost.tickets_claim;
 
+-- A project that has changed hands can have its former owners' customers beside its present one.
+alter table fencepost.stripe_customers drop constraint stripe_customers_project_id_key;
+
 -- A claim is now a hash that includes the project and the resource. With no key, any key shares its place.
 alter table fencepost.tickets
     alter column claim type bytea using sha256(convert_to(project_id::text || resource || chr(10) || claim, 'UTF8')),

@@ -23,6 +23,7 @@ type Key struct {
 	Role      Role      `json:"role"`
 	Prefix    string    `json:"prefix"`
 	CreatedAt time.Time `json:"created_at"`
+	CreatedBy *Actor    `json:"created_by"` // nil if that is not on record
 	ExpiresAt time.Time `json:"expires_at"`
 	RevokedAt time.Time `json:"revoked_at"`
 }

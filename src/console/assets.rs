@@ -15,8 +15,13 @@ const STYLE: &str = concat!(
     include_str!("assets/charts.css"),
 );
 
-const ASSETS: [(&str, &str, &str); 4] = [
+const ASSETS: [(&str, &str, &str); 5] = [
     ("console.css", "text/css; charset=utf-8", STYLE),
+    (
+        "back.js",
+        "text/javascript; charset=utf-8",
+        include_str!("assets/back.js"),
+    ),
     (
         "live.js",
         "text/javascript; charset=utf-8",

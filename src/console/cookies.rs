@@ -8,10 +8,7 @@ use axum::response::{AppendHeaders, IntoResponse, Response};
 
 use crate::hosting::account::SESSION_LIFETIME;
 use crate::hosting::public_url::PublicUrl;
-use crate::hosting::return_path::ReturnPath;
 use crate::hosting::secret::Secret;
-
-const RETURN_PATH_LIFETIME: Duration = Duration::from_secs(3_600);
 
 #[derive(Clone, Copy)]
 pub enum Cookie {
@@ -44,19 +41,50 @@ impl Cookie {
     }
 }
 
-pub fn read_return_path(site: &PublicUrl, headers: &HeaderMap) -> Option<ReturnPath> {
-    let decode = |value| String::from_utf8(hex::decode(value).ok()?).ok();
-    values(site, "return", headers).find_map(|value| ReturnPath::parse(&decode(value)?))
+/// A cookie that carries some text from one response to a later request.
+#[derive(Clone, Copy)]
+pub enum Memo {
+    /// The page that the browser asked for when it was sent to sign in.
+    ReturnPath,
+    /// What a form has done, for the next page to say once.
+    Notice,
+    /// The last form whose answer has reached the browser.
+    Answered,
 }
 
-/// With no path, removes the cookie.
-pub fn write_return_path(
-    site: &PublicUrl,
-    path: Option<&ReturnPath>,
-    response: impl IntoResponse,
-) -> Response {
-    let value = path.map(|path| hex::encode(path.as_str()));
-    set(site, "return", value, RETURN_PATH_LIFETIME, response)
+impl Memo {
+    pub fn read(self, site: &PublicUrl, headers: &HeaderMap) -> Option<String> {
+        values(site, self.name(), headers)
+            .find_map(|value| String::from_utf8(hex::decode(value).ok()?).ok())
+    }
+
+    /// With no text, removes the cookie.
+    pub fn write(
+        self,
+        site: &PublicUrl,
+        text: Option<&str>,
+        response: impl IntoResponse,
+    ) -> Response {
+        let seconds = match self {
+            Self::ReturnPath | Self::Answered => 3_600,
+            Self::Notice => 60,
+        };
+        set(
+            site,
+            self.name(),
+            text.map(hex::encode),
+            Duration::from_secs(seconds),
+            response,
+        )
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::ReturnPath => "return",
+            Self::Notice => "notice",
+            Self::Answered => "answered",
+        }
+    }
 }
 
 fn values<'a>(

@@ -24,6 +24,7 @@ pub fn http_status(refusal: Status) -> StatusCode {
         Status::NotFound => StatusCode::NOT_FOUND,
         Status::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         Status::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
+        Status::Stale => StatusCode::CONFLICT,
         Status::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Status::RateLimited => StatusCode::TOO_MANY_REQUESTS,
         Status::Unavailable => StatusCode::SERVICE_UNAVAILABLE,

@@ -8,6 +8,7 @@ use super::show::sentence;
 use crate::domain::fields::{Fields, Input};
 use crate::domain::wire::{Refusal, Status};
 use crate::domain::{Error, Result};
+use crate::hosting::questions::Shown;
 use crate::hosting::secret::Secret;
 
 /// Far more than any form has.
@@ -67,6 +68,11 @@ impl Form {
     ) -> Result<T> {
         let input = self.parse()?;
         act(input).await
+    }
+
+    /// The digest of the facts that a confirmation page showed. With none, no facts match.
+    pub fn shown(&self) -> Shown {
+        Shown(self.value("shown").replace('\0', ""))
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -5,6 +5,7 @@
 //! may manage and a [`visit::AsOwner`] owns.
 
 mod assets;
+mod confirmation;
 mod cookies;
 mod failure;
 mod form;

@@ -1,7 +1,8 @@
 //! Makes every form act once, and shows its result to each copy that is sent.
 //!
 //! On a double click the browser drops the first request and shows the answer to the second. So the
-//! first is carried through even if nobody waits for it, and the second is given its answer.
+//! first is carried through even if nobody waits for it, and the second is given its answer. A
+//! form that is sent again later, as after the Back button, is not: what it says may no longer hold.
 
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
@@ -11,7 +12,7 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use tracing::Instrument;
 
-use super::cookies::Cookie;
+use super::cookies::{Cookie, Memo};
 use super::form::Form;
 use super::page::Page;
 use crate::domain::wire::Status;
@@ -42,13 +43,17 @@ pub async fn act_once(State(hosting): State<Hosting>, request: Request, next: Ne
         .filter_map(|cookie| cookie.read(hosting.public_url(), &parts.headers))
         .find(|cookie| form.is_tied_to(cookie));
     let sent = cookie.map(|cookie| SentForm::new(&cookie, &parts.uri.to_string(), &body));
+    let answered = Memo::Answered.read(hosting.public_url(), &parts.headers);
     let request = Request::from_parts(parts, Body::from(body));
     // A forged form is refused further on.
     let Some(sent) = sent else {
         return Ok(next.run(request).await);
     };
     let work = async move {
-        match hosting.claim_form(&sent).await? {
+        match hosting
+            .claim_form(&sent, answered == Some(sent.id()))
+            .await?
+        {
             Claim::New => keep(&hosting, &sent, next.run(request).await).await,
             Claim::Answered(answer) => replay(&answer),
             Claim::Spent => {
@@ -63,10 +68,14 @@ pub async fn act_once(State(hosting): State<Hosting>, request: Request, next: Ne
 }
 
 async fn keep(hosting: &Hosting, sent: &SentForm, response: Response) -> Result<Response> {
-    let (parts, mut body) = response.into_parts();
     // A link that signs in has acted, even if its project was refused.
-    let has_acted =
-        parts.extensions.get::<Status>().is_none() || parts.headers.contains_key(SET_COOKIE);
+    let has_acted = response.extensions().get::<Status>().is_none()
+        || response.headers().contains_key(SET_COOKIE);
+    let response = match has_acted {
+        true => Memo::Answered.write(hosting.public_url(), Some(&sent.id()), response),
+        false => response,
+    };
+    let (parts, mut body) = response.into_parts();
     let mut answer = None;
     if has_acted {
         let page = to_bytes(body, MAX_PAGE_BYTES)

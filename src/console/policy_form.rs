@@ -1,68 +1,90 @@
-//! The policy form. It carries the values that it was shown with, and gives only those that were
-//! changed, so that saving cannot undo what someone else has set meanwhile.
+//! The policy form. It carries the values that it was shown with, so that saving cannot undo what
+//! has been set meanwhile.
 
 use serde_json::{Value, json};
 
 use super::form::Form;
 use crate::domain::fields::Fields;
-use crate::domain::wire::{Policy, PolicyUpdate};
+use crate::domain::wire::{Policy, PolicyUpdate, Refusal, Status};
 use crate::domain::{Error, Result, duration};
 
-pub const FIELDS: [&str; 4] = [
-    "capacity",
-    "max_hold_seconds",
-    "lock_delay_seconds",
-    "expect_every_seconds",
-];
-/// What each of those was when the form was shown.
-pub const SHOWN_FIELDS: [&str; 4] = [
-    "shown_capacity",
-    "shown_max_hold_seconds",
-    "shown_lock_delay_seconds",
-    "shown_expect_every_seconds",
+/// Each field, and the one that has what it was when the form was shown.
+pub const FIELDS: [(&str, &str); 4] = [
+    ("capacity", "shown_capacity"),
+    ("max_hold_seconds", "shown_max_hold_seconds"),
+    ("lock_delay_seconds", "shown_lock_delay_seconds"),
+    ("expect_every_seconds", "shown_expect_every_seconds"),
 ];
 
-pub fn fill(form: &mut Form, policy: &Policy) {
+fn texts(policy: &Policy) -> [String; 4] {
     let values = [
         policy.capacity.map(|capacity| capacity.to_string()),
         policy.max_hold_seconds.map(duration::format),
         policy.lock_delay_seconds.map(duration::format),
         policy.expect_every_seconds.map(duration::format),
     ];
-    for ((field, shown), value) in FIELDS.into_iter().zip(SHOWN_FIELDS).zip(values) {
-        let value = value.unwrap_or_default();
-        form.set(field, &value);
-        form.set(shown, value);
+    values.map(Option::unwrap_or_default)
+}
+
+pub fn fill(form: &mut Form, policy: &Policy) {
+    for ((field, shown), text) in FIELDS.into_iter().zip(texts(policy)) {
+        form.set(field, &text);
+        form.set(shown, text);
     }
 }
 
-/// What was changed. `None` if nothing was, and an error for each field that is wrong.
-pub fn changes(
-    form: &Form,
-    resource: &str,
-) -> std::result::Result<Option<PolicyUpdate>, Vec<Error>> {
-    let (mut changed, mut errors) = (json!({"resource": resource}), Vec::new());
-    let mut is_changed = false;
-    for (field, shown) in FIELDS.into_iter().zip(SHOWN_FIELDS) {
-        let Some(typed) = form.get(field) else {
-            continue;
-        };
-        let checked = value(field, typed)
+/// The whole policy as it was typed, or an error for each field that is wrong.
+pub fn read(form: &Form, resource: &str) -> std::result::Result<PolicyUpdate, Vec<Error>> {
+    let (mut typed, mut errors) = (json!({"resource": resource}), Vec::new());
+    for (field, _) in FIELDS {
+        let checked = value(field, form.value(field))
             .and_then(|value| parse(&json!({"resource": resource, field: value})).map(|_| value));
-        let shown = form.get(shown).and_then(|text| value(field, text).ok());
         match checked {
-            Ok(value) if Some(&value) == shown.as_ref() => {}
-            Ok(value) => (changed[field], is_changed) = (value, true),
+            Ok(value) => typed[field] = value,
             Err(error) => errors.push(error),
         }
     }
     if !errors.is_empty() {
         return Err(errors);
     }
-    is_changed
-        .then(|| parse(&changed))
-        .transpose()
-        .map_err(|error| vec![error])
+    parse(&typed).map_err(|error| vec![error])
+}
+
+pub fn is_touched(form: &Form) -> bool {
+    FIELDS
+        .iter()
+        .any(|(field, shown)| !is_same(field, form.value(field), form.value(shown)))
+}
+
+/// Brings the form up to date with the stored policy, and returns an error for each field that had
+/// fallen behind. A field that was not touched gets the stored value, and another keeps what was typed.
+pub fn catch_up(form: &mut Form, stored: &Policy) -> Vec<Error> {
+    let mut errors = Vec::new();
+    for ((field, shown), now) in FIELDS.into_iter().zip(texts(stored)) {
+        if is_same(field, form.value(shown), &now) {
+            continue;
+        }
+        if is_same(field, form.value(field), form.value(shown)) {
+            form.set(field, &now);
+        }
+        let change = if now.is_empty() {
+            "removed".to_owned()
+        } else {
+            format!("changed to {now}")
+        };
+        let message = format!(
+            "{field} was {change} after the form was shown, so nothing was saved; check it and save again"
+        );
+        let mut refusal = Refusal::new(Status::Stale, message);
+        refusal.field = Some(field.to_owned());
+        errors.push(refusal.into());
+        form.set(shown, now);
+    }
+    errors
+}
+
+fn is_same(field: &str, one: &str, other: &str) -> bool {
+    value(field, one).ok() == value(field, other).ok()
 }
 
 /// As the API takes it. `null` removes a rule.

@@ -3,9 +3,10 @@
 use axum::routing::{MethodRouter, get, post};
 
 use super::assets;
+use super::confirmation::confirmed;
 use super::pages::{
-    account, audit, billing, controls, front, invitation, keys, members, policy, projects,
-    resource, resources, signing_in, usage,
+    account, audit, billing, controls, front, handover, invitation, keys, members, paths, policy,
+    projects, resource, resources, runs, signing_in, usage,
 };
 use crate::hosting::Hosting;
 
@@ -24,27 +25,34 @@ pub fn routes() -> Vec<(String, MethodRouter<Hosting>)> {
         (site("/logout"), post(account::sign_out)),
         (site("/console"), get(projects::list).post(projects::create)),
         (site("/console/"), get(projects::list)),
-        (site("/console/account"), get(account::show).post(account::delete)),
+        (site("/console/account"), get(account::show)),
+        (site("/console/account/delete"), confirmed::<account::Delete>()),
         (project(""), get(resources::list)),
         (project("/resource"), get(resource::show)),
         (project("/resource/policy"), get(resource::come_back).post(policy::save)),
-        (project("/resource/clear"), get(controls::ask_to_clear).post(controls::clear)),
-        (project("/revoke"), get(controls::ask_to_revoke).post(controls::revoke)),
+        (project("/resource/runs"), get(runs::list)),
+        (project("/resource/clear"), confirmed::<controls::Clear>()),
+        (project("/resource/dismiss"), confirmed::<controls::Dismiss>()),
+        (project("/revoke"), confirmed::<controls::Revoke>()),
+        (project("/paths"), get(paths::look_up)),
         (project("/keys"), get(keys::list).post(keys::create)),
-        (project("/keys/rotate"), post(keys::rotate)),
-        (project("/keys/revoke"), post(keys::revoke)),
+        (project("/keys/rotate"), confirmed::<keys::Rotate>()),
+        (project("/keys/revoke"), confirmed::<keys::Revoke>()),
         (project("/members"), get(members::list).post(members::invite)),
         (project("/members/uninvite"), post(members::revoke_invitation)),
-        (project("/members/role"), post(members::change_role)),
-        (project("/members/remove"), post(members::remove)),
-        (project("/members/leave"), post(members::leave)),
-        (project("/members/transfer"), post(members::transfer)),
+        (project("/members/role"), confirmed::<members::ChangeRole>()),
+        (project("/members/remove"), confirmed::<members::Remove>()),
+        (project("/members/leave"), confirmed::<members::Leave>()),
+        (project("/members/offer"), confirmed::<handover::Offer>()),
+        (project("/members/accept"), confirmed::<handover::Accept>()),
+        (project("/members/unoffer"), post(handover::cancel)),
         (project("/audit"), get(audit::list)),
         (project("/usage"), get(usage::show)),
         (project("/billing/checkout"), post(billing::checkout)),
         (project("/billing/portal"), post(billing::portal)),
         (project("/billing/return"), get(billing::come_back)),
-        (project("/settings"), get(projects::settings).post(projects::delete)),
+        (project("/settings"), get(projects::settings)),
+        (project("/settings/delete"), confirmed::<projects::Delete>()),
         (project("/settings/rename"), post(projects::rename)),
     ]
 }

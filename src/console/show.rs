@@ -4,6 +4,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::domain::wire::{Actor, Lease, Timestamp};
 use crate::hosting::account::OwnProject;
+use crate::hosting::runs::RunState;
 
 pub const UNNAMED: &str = "unnamed holder";
 
@@ -68,6 +69,9 @@ pub trait ShowCount {
     /// `12,345`.
     fn grouped(&self) -> String;
 
+    /// `100+`, for a count that stops one above its limit.
+    fn up_to(&self, limit: u64) -> String;
+
     /// `1 member`, `2 members`.
     fn of(&self, noun: &str) -> String {
         let count = self.grouped();
@@ -83,6 +87,19 @@ impl<Count: Copy + Into<i128>> ShowCount for Count {
         }
         digits
     }
+
+    fn up_to(&self, limit: u64) -> String {
+        match (*self).into() > i128::from(limit) {
+            true => format!("{}+", limit.grouped()),
+            false => self.grouped(),
+        }
+    }
+}
+
+/// An address with a query.
+pub fn with_query(path: &str, pairs: &[(&str, &str)]) -> String {
+    let mut query = url::form_urlencoded::Serializer::new(String::new());
+    format!("{path}?{}", query.extend_pairs(pairs).finish())
 }
 
 /// The API's messages have no capital and no full stop.
@@ -168,6 +185,25 @@ impl ShowLease for Lease {
     }
 }
 
+pub trait ShowRun {
+    /// A class of the stylesheet, too.
+    fn word(&self) -> &'static str;
+}
+
+impl ShowRun for RunState {
+    fn word(&self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Failed => "failed",
+            Self::Died => "died",
+            Self::Completed => "completed",
+            Self::Checkpointed => "unfinished",
+            Self::Cleared => "cleared",
+            Self::Unrecorded => "nothing saved",
+        }
+    }
+}
+
 pub trait ShowActor {
     fn described(&self) -> String;
 }
@@ -185,9 +221,17 @@ impl ShowActor for Actor {
 
 pub trait ShowProject {
     fn path(&self) -> String;
+    /// The address of one of its pages, such as `/keys`.
+    fn page(&self, rest: &str) -> String {
+        self.path() + rest
+    }
     /// The label and the address of each of its pages that this account may open.
     fn tabs(&self) -> Vec<(&'static str, &'static str)>;
-    fn resource_path(&self, resource: &str) -> String;
+    fn resource_path(&self, resource: &str) -> String {
+        self.resource_page("", resource)
+    }
+    /// A page below the resource's, such as `/runs`.
+    fn resource_page(&self, page: &str, resource: &str) -> String;
     fn clear_path(&self, resource: &str, run_id: Option<&str>) -> String;
 }
 
@@ -199,11 +243,12 @@ impl ShowProject for OwnProject {
     fn tabs(&self) -> Vec<(&'static str, &'static str)> {
         let mut tabs = vec![
             ("Resources", ""),
+            ("Paths", "/paths"),
             ("Usage", "/usage"),
             ("Members", "/members"),
         ];
         if self.is_admin() {
-            tabs.insert(1, ("Keys", "/keys"));
+            tabs.insert(2, ("Keys", "/keys"));
             tabs.push(("Audit", "/audit"));
         }
         tabs.push(("Settings", "/settings"));
@@ -211,16 +256,17 @@ impl ShowProject for OwnProject {
     }
 
     /// The name is in the query, where browsers leave `..` and slashes alone.
-    fn resource_path(&self, resource: &str) -> String {
+    fn resource_page(&self, page: &str, resource: &str) -> String {
         let name = utf8_percent_encode(resource, NON_ALPHANUMERIC);
-        format!("{}/resource?resource={name}", self.path())
+        format!("{}/resource{page}?resource={name}", self.path())
     }
 
     fn clear_path(&self, resource: &str, run_id: Option<&str>) -> String {
-        let mut query = url::form_urlencoded::Serializer::new(String::new());
-        query.append_pair("resource", resource);
-        query.extend_pairs(run_id.map(|id| ("run_id", id)));
-        format!("{}/resource/clear?{}", self.path(), query.finish())
+        let pairs = [
+            ("resource", resource),
+            ("run_id", run_id.unwrap_or_default()),
+        ];
+        with_query(&self.page("/resource/clear"), &pairs)
     }
 }
 

@@ -4,6 +4,7 @@ use super::show::{ShowCount, ShowHolder, ShowLease, ShowTime, span};
 use crate::domain::duration;
 use crate::domain::wire::{Mode, Timestamp};
 use crate::hosting::dashboard::{Inspection, Takeover};
+use crate::hosting::runs::RunState;
 
 /// Stale attempts since then count as happening now.
 const RECENT_MS: i64 = 15 * 60_000;
@@ -100,8 +101,13 @@ pub fn last_run(resource: &Inspection) -> Answer {
         }
     });
     let fate = status.last.as_ref().map(|last| last.fate());
+    let is_cleared = resource
+        .runs
+        .first()
+        .is_some_and(|run| run.state == RunState::Cleared);
     let (tone, headline) = match fate {
         _ if status.overdue => ("bad", "Overdue"),
+        _ if is_cleared => ("", "Cleared"),
         Some("completed") => ("good", "Completed"),
         Some("failed") => ("bad", "Failed"),
         Some("expired") => ("warn", "Expired"),

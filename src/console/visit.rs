@@ -9,7 +9,7 @@ use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Redirect};
 use uuid::Uuid;
 
-use super::cookies::{Cookie, read_return_path, write_return_path};
+use super::cookies::{Cookie, Memo};
 use super::failure::Failure;
 use super::form::Form;
 use super::page::{Frame, Page};
@@ -35,6 +35,8 @@ pub struct Visit {
     /// The page that this browser asked for when it was sent to sign in.
     pub return_path: Option<ReturnPath>,
     needs_visitor_cookie: bool,
+    address: String,
+    notice: Option<String>,
 }
 
 /// The request of someone who has signed in.
@@ -49,6 +51,23 @@ pub struct AsAdmin(pub Visit, pub OpenProject);
 /// The request of its owner, or the operator.
 pub struct AsOwner(pub Visit, pub OpenProject);
 
+/// One of the four above.
+pub trait SignedIn: FromRequest<Hosting, Rejection = Failure> + Send + Sync + 'static {
+    fn visit(&mut self) -> &mut Visit;
+}
+
+macro_rules! signed_in {
+    ($($who:ty),+) => {$(
+        impl SignedIn for $who {
+            fn visit(&mut self) -> &mut Visit {
+                &mut self.0
+            }
+        }
+    )+};
+}
+
+signed_in!(Member, InProject, AsAdmin, AsOwner);
+
 impl Visit {
     pub fn frame(&self) -> Frame {
         Frame {
@@ -58,12 +77,19 @@ impl Visit {
             form_token: self.secret.form_token(),
             form_id: Uuid::new_v4(),
             form: self.form.clone(),
+            address: self.address.clone(),
+            notice: self.notice.clone(),
         }
     }
 
     /// Calls an operation with what was typed.
     pub async fn execute<Op: Operation>(&self, project: &OpenProject) -> Result<Op::Reply, Error> {
         self.hosting.execute(project, self.form.parse::<Op>()).await
+    }
+
+    /// Ends a form that has acted. The page that it leads to says so, once.
+    pub fn done(&self, to: &str, notice: &str) -> Page {
+        Ok(Memo::Notice.write(self.hosting.public_url(), Some(notice), Redirect::to(to)))
     }
 
     /// The page's status is that of its form.
@@ -75,6 +101,9 @@ impl Visit {
             if let Some(seconds) = refusal.retry_after_seconds {
                 response.headers_mut().insert(RETRY_AFTER, seconds.into());
             }
+        }
+        if self.notice.is_some() {
+            response = Memo::Notice.write(self.hosting.public_url(), None, response);
         }
         Ok(response)
     }
@@ -114,11 +143,20 @@ impl FromRequest<Hosting> for Visit {
             .filter(|_| account.is_some())
             .or_else(|| cookie(Cookie::Visitor));
         let forwarded = parts.headers.get_all("x-forwarded-for").iter();
+        let memo = |memo: Memo| memo.read(hosting.public_url(), &parts.headers);
+        // A live page in another tab must not take the notice.
+        let is_opened = parts.method.is_safe() && !parts.headers.contains_key("x-live-refresh");
         let visit = Self {
+            address: parts
+                .uri
+                .path_and_query()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+            notice: memo(Memo::Notice).filter(|_| is_opened),
             form: Form::decode(parts.uri.query().unwrap_or_default(), &body),
             client: ClientAddress::new(peer.ip(), forwarded.map(|value| value.as_bytes())),
             account,
-            return_path: read_return_path(hosting.public_url(), &parts.headers),
+            return_path: memo(Memo::ReturnPath).and_then(|path| ReturnPath::parse(&path)),
             needs_visitor_cookie: secret.is_none(),
             secret: secret.map_or_else(Secret::generate, Ok)?,
             hosting: hosting.clone(),
@@ -148,7 +186,7 @@ impl FromRequest<Hosting> for Member {
         let mut response = Redirect::to("/login").into_response();
         response.extensions_mut().insert(Status::Unauthorized);
         if let Some(path) = &return_path {
-            response = write_return_path(hosting.public_url(), Some(path), response);
+            response = Memo::ReturnPath.write(hosting.public_url(), Some(path.as_str()), response);
         }
         Err(Failure::SignedOut(response.into()))
     }

@@ -35,7 +35,7 @@ pub use migration::{Migration, migrations};
 pub use notifications::{Notification, Notifications};
 pub use pool::{CALL_DEADLINE, Lane, Patience, Priority, Target, Tenant};
 pub use reply::Decision;
-pub use statement::seconds;
+pub use statement::{Statement, seconds};
 pub use survey::{Survey, survey};
 pub use witness::{Findings, Topology};
 

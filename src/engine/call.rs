@@ -57,6 +57,13 @@ impl<Op: Operation> Checked<Op> {
         self
     }
 
+    /// Has the database refuse the call unless the facts of its confirmation page still have this digest.
+    pub fn with_shown(mut self, digest: &str) -> Self {
+        self.call
+            .add_arguments([("shown", Value::Text(digest.to_owned()))]);
+        self
+    }
+
     /// The id that a lease gets if this call grants one. With it, a front end can find a grant that its
     /// caller never heard of.
     pub fn new_lease_id(&self) -> Option<Uuid> {

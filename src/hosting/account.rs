@@ -67,10 +67,13 @@ pub struct OwnProject {
     pub owner: Option<String>,
     pub units_used: u64,
     pub units_limit: Option<u64>,
+    /// The present owner's.
     pub customer: Option<Customer>,
     pub access: Access,
-    /// Besides the owner.
-    pub member_count: u64,
+    /// Whether this account may accept the project from its owner.
+    pub is_offered: bool,
+    /// The end of the period that a former owner has paid for.
+    pub prepaid_until: Option<Timestamp>,
 }
 
 impl OwnProject {
@@ -81,6 +84,11 @@ impl OwnProject {
 
     pub fn is_admin(&self) -> bool {
         self.access >= Access::Admin
+    }
+
+    pub fn can_upgrade(&self) -> bool {
+        let is_prepaid = self.plan == "pro" && self.prepaid_until.is_some();
+        (self.plan == "free" || is_prepaid) && !self.suspended
     }
 
     pub fn is_owner(&self) -> bool {

@@ -5,6 +5,7 @@ use super::account::{Account, Link, LinkToken, SESSION_LIFETIME, SignUp};
 use super::client_address::ClientAddress;
 use super::email::Email;
 use super::operator::{Label, NewProject, ProjectSeed};
+use super::questions::Shown;
 use super::return_path::ReturnPath;
 use super::secret::Secret;
 use crate::db::seconds;
@@ -138,7 +139,7 @@ impl Hosting {
         end.bind(account.id).fetch().await
     }
 
-    pub async fn delete_account(&self, account: &Account) -> Result<()> {
+    pub async fn delete_account(&self, account: &Account, shown: &Shown) -> Result<()> {
         if account.is_operator() {
             return Err(Error::refused(
                 Status::Forbidden,
@@ -146,8 +147,8 @@ impl Hosting {
             ));
         }
         let delete = self.db.function("delete_account").bind(account.id);
-        delete.decide().await?;
-        self.close_customers_soon();
+        delete.bind(&shown.0).decide().await?;
+        self.wake_background_work();
         Ok(())
     }
 }

@@ -23,7 +23,7 @@ impl Hosting {
     /// the page of the one before, so that only one can be paid.
     pub async fn begin_checkout(&self, project: &OpenProject) -> Result<String> {
         self.stripe()?;
-        if project.plan != "free" || project.suspended {
+        if !project.can_upgrade() {
             let message = "only an active project on the free plan can be upgraded";
             return Err(Error::refused(Status::Forbidden, message));
         }
@@ -45,16 +45,19 @@ impl Hosting {
         let customer_id = self.customer_of(project).await?;
         // First close the pages that could still be paid, then look: nobody pays twice.
         self.expire_checkouts(&customer_id).await?;
-        if self.read_customer(&customer_id).await? {
-            let message = "this project already has a subscription";
-            return Err(Error::refused(Status::Forbidden, message));
+        let stripe = self.stripe()?;
+        if let Some(subscription) = self.read_customer(&customer_id).await? {
+            if !subscription.has_failed() {
+                let message = "this project already has a subscription";
+                return Err(Error::refused(Status::Forbidden, message));
+            }
+            // Stripe would otherwise charge for it again next month.
+            stripe.cancel_now(&subscription).await?;
         }
-        let return_url = self.return_url(project);
-        Ok(self
-            .stripe()?
-            .create_checkout(&customer_id, &return_url)
-            .await?
-            .url)
+        let (return_url, prepaid_until) = (self.return_url(project), project.prepaid_until);
+        let checkout =
+            stripe.create_checkout(&customer_id, &return_url, prepaid_until.map(|at| at.0));
+        Ok(checkout.await?.url)
     }
 
     /// Makes one if the project has none, or if it was deleted at Stripe.
@@ -69,13 +72,18 @@ impl Hosting {
         let made = stripe.create_customer(project).await?;
         // Answers with another customer, if a rival call came first.
         let add = self.db.project_function("add_customer", project.project_id);
-        add.bind(made).fetch().await
+        let customer: Option<String> = add.bind(made).bind(project.account_id).fetch().await?;
+        customer.ok_or_else(|| Error::refused(Status::Forbidden, "you no longer own this project"))
     }
 
     /// Returns the address of the customer portal.
     pub async fn begin_portal(&self, project: &OpenProject) -> Result<String> {
-        let never_billed =
-            || Error::refused(Status::NotFound, "this project has never been billed");
+        let never_billed = || {
+            Error::refused(
+                Status::NotFound,
+                "you have never been billed for this project",
+            )
+        };
         let customer = project.customer.as_ref().ok_or_else(never_billed)?;
         Ok(self
             .stripe()?
@@ -101,12 +109,6 @@ impl Hosting {
         }
     }
 
-    pub(super) fn close_customers_soon(&self) {
-        if let Some(stripe) = &self.settings.stripe {
-            stripe.work.notify_one();
-        }
-    }
-
     /// A wrong key or price is logged, and stops nothing: leases do not depend on Stripe.
     pub(super) async fn check_price(self) {
         if let Some(stripe) = &self.settings.stripe
@@ -118,7 +120,7 @@ impl Hosting {
         }
     }
 
-    /// Ends the subscriptions of deleted projects, and makes up for lost events and failed readings.
+    /// Ends the subscriptions of deleted projects and of former owners, and makes up for lost events and failed readings.
     pub(super) async fn follow_stripe(self, interval: Duration) {
         let Some(stripe) = &self.settings.stripe else {
             return;
@@ -141,24 +143,28 @@ impl Hosting {
         }
     }
 
-    /// Returns whether the customer has a subscription.
-    async fn read_customer(&self, customer_id: &str) -> Result<bool> {
+    /// Returns the subscription that decides the plan.
+    async fn read_customer(&self, customer_id: &str) -> Result<Option<Subscription>> {
         match self.claim_customer(Some(customer_id)).await? {
             Some(reading) => self.read(reading).await,
-            None => Ok(false),
+            None => Ok(None),
         }
     }
 
-    async fn read(&self, reading: Reading) -> Result<bool> {
+    async fn read(&self, reading: Reading) -> Result<Option<Subscription>> {
         let (stripe, customer_id) = (self.stripe()?, &reading.customer_id);
-        if reading.closing {
+        if reading.closing || reading.is_former {
             self.expire_checkouts(customer_id).await?;
-            stripe.delete_customer(customer_id).await?;
-            self.operator().forget_customer(customer_id).await?;
-            return Ok(false);
         }
-        let found = Subscription::decisive(stripe.subscriptions(customer_id).await?);
-        let found = found.as_ref();
+        let subscriptions = match reading {
+            Reading { closing: true, .. } => Vec::new(),
+            Reading {
+                is_former: true, ..
+            } => self.wind_down(customer_id).await?,
+            _ => stripe.subscriptions(customer_id).await?,
+        };
+        let decisive = Subscription::decisive(subscriptions);
+        let found = decisive.as_ref();
         (self.db.node_function("apply_reading").bind(customer_id))
             .bind(reading.number)
             .bind(found.is_some_and(Subscription::is_paid))
@@ -167,7 +173,23 @@ impl Hosting {
             .bind(found.and_then(Subscription::ends_at))
             .fetch::<()>()
             .await?;
-        Ok(found.is_some())
+        if found.is_none() && (reading.closing || reading.is_former) {
+            stripe.delete_customer(customer_id).await?;
+            self.operator().forget_customer(customer_id).await?;
+        }
+        Ok(decisive)
+    }
+
+    /// Sees to it that a former owner pays for no further period, and returns the subscriptions that
+    /// run until then. With none the customer is deleted, so that Stripe stops retrying a failed payment.
+    async fn wind_down(&self, customer_id: &str) -> Result<Vec<Subscription>> {
+        let stripe = self.stripe()?;
+        let mut running = stripe.subscriptions(customer_id).await?;
+        running.retain(Subscription::is_paid_up);
+        for subscription in running.iter().filter(|one| one.goes_on()) {
+            stripe.cancel_at_period_end(subscription).await?;
+        }
+        Ok(running)
     }
 
     /// Begins a reading of this customer, if it is ours, or with none, of the one that is due first.

@@ -1,51 +1,68 @@
 //! What the dashboard asks for, and is told.
 
-use std::fmt;
-
 use serde::Deserialize;
 
+use super::questions::RunFacts;
+use super::runs::{Failures, Run, RunState};
+use super::trees::Queue;
 use crate::domain::fields::common::{NAME_CURSOR, NUMBER_CURSOR, RESOURCE, cursor};
 use crate::domain::fields::{Field, Fields, Input, MAX_RESOURCE_CHARS, request};
-use crate::domain::wire::{
-    Checkpoint, Completion, Lease, Pause, Policy, ResourceStatus, StaleAttempt, Timestamp,
-};
+use crate::domain::wire::{Lease, Pause, Policy, ResourceStatus, StaleAttempt, Timestamp};
 use crate::domain::{Error, Result};
 
 /// Which resources are listed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum View {
+    #[default]
     All,
     Held,
     Queued,
+    /// Failed or overdue.
+    Attention,
     Failed,
     Overdue,
 }
 
-impl fmt::Display for View {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::All => "all",
-            Self::Held => "held",
-            Self::Queued => "queued",
-            Self::Failed => "failed",
-            Self::Overdue => "overdue",
-        })
+impl View {
+    const WORDS: [&str; 6] = ["all", "held", "queued", "attention", "failed", "overdue"];
+
+    pub fn word(self) -> &'static str {
+        Self::WORDS[self as usize]
+    }
+
+    pub fn is_about_jobs(self) -> bool {
+        matches!(self, Self::Attention | Self::Failed | Self::Overdue)
+    }
+
+    /// The sets of names that it joins. `expired` has those whose expiry is not recorded yet.
+    pub(super) fn sets(self) -> Vec<&'static str> {
+        match self {
+            Self::Attention => vec!["failed", "expired", "overdue"],
+            Self::Failed => vec!["failed", "expired"],
+            _ => vec![self.word()],
+        }
     }
 }
 
-#[derive(Debug)]
-pub struct Browse {
-    /// Any part of a name.
-    pub search: String,
-    pub view: View,
-    /// The last name of the page before.
-    pub after: Option<String>,
-}
+/// Any part of a name or of a run's id, in any letter case.
+#[derive(Debug, Default)]
+pub struct Search(pub String);
 
-impl Browse {
+impl Search {
+    pub(super) const FIELD: Field = Field::text(0, MAX_RESOURCE_CHARS).named("search");
+
+    pub(super) fn read(fields: &Fields) -> Result<Self> {
+        let text: Option<String> = fields.read(&Self::FIELD)?;
+        Ok(Self(text.unwrap_or_default().trim().to_owned()))
+    }
+
+    pub(super) fn lowercase(&self) -> String {
+        self.0.to_ascii_lowercase()
+    }
+
     /// For a search beyond ASCII: a regular expression that has each letter in both cases.
-    pub fn pattern(&self) -> Option<String> {
+    pub(super) fn pattern(&self) -> Option<String> {
         let either_case = |letter: char| {
             let forms = [letter].into_iter();
             let forms = forms.chain(only(letter.to_lowercase()));
@@ -55,7 +72,7 @@ impl Browse {
                 .collect();
             format!("[{escaped}]")
         };
-        (!self.search.is_ascii()).then(|| self.search.chars().map(either_case).collect())
+        (!self.0.is_ascii()).then(|| self.0.chars().map(either_case).collect())
     }
 }
 
@@ -63,18 +80,25 @@ fn only(mut letters: impl ExactSizeIterator<Item = char>) -> Option<char> {
     letters.next().filter(|_| letters.len() == 0)
 }
 
+#[derive(Debug, Default)]
+pub struct Browse {
+    pub search: Search,
+    pub view: View,
+    /// The last name of the page before.
+    pub after: Option<String>,
+}
+
 impl Input for Browse {
     const FIELDS: &[Field] = &[
-        Field::text(0, MAX_RESOURCE_CHARS).named("search"),
-        Field::word("View", &["all", "held", "queued", "failed", "overdue"]).named("view"),
+        Search::FIELD,
+        Field::word("View", &View::WORDS).named("view"),
         NAME_CURSOR.named("cursor"),
     ];
 
     fn read(fields: &Fields) -> Result<Self> {
-        let search: Option<String> = fields.read(&Self::FIELDS[0])?;
         let view: Option<String> = fields.read(&Self::FIELDS[1])?;
         Ok(Self {
-            search: search.unwrap_or_default().trim().to_owned(),
+            search: Search::read(fields)?,
             view: serde_json::from_value(view.as_deref().unwrap_or("all").into())
                 .map_err(Error::internal)?,
             after: fields.read(&Self::FIELDS[2])?,
@@ -101,6 +125,10 @@ impl Listing {
 #[derive(Debug, Deserialize)]
 pub struct ResourceRow {
     pub status: ResourceStatus,
+    pub failures: Failures,
+    pub due_at: Option<Timestamp>,
+    /// Where the run of the last ended lease stands.
+    pub last_run: Option<RunState>,
     pub last_granted_at: Option<Timestamp>,
     pub last_stale_at: Option<Timestamp>,
 }
@@ -124,9 +152,13 @@ pub struct Inspection {
     /// When the next completion is expected, at the latest.
     pub due_at: Option<Timestamp>,
     /// That of the newest lease's run.
-    pub progress: Progress,
+    pub progress: RunFacts,
     /// The newest leases.
     pub runs: Vec<Run>,
+    pub failures: Failures,
+    pub queue: Queue,
+    /// Whether a lease on it has had paths.
+    pub is_tree: bool,
     pub holders: Generations,
     pub next_to_expire: Option<Lease>,
     pub blocked: Blocked,
@@ -140,38 +172,13 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    pub fn has_more_waiters(&self) -> bool {
-        self.status.queued as usize > self.status.waiters.len()
-    }
-
     /// Whether its holders say which run they are, or how their work ended, or are expected to.
     pub fn is_job(&self) -> bool {
-        let reports = |run: &Run| run.lease.run_id.is_some() || run.lease.outcome.is_some();
-        self.due_at.is_some() || self.runs.iter().any(reports)
+        let mut leases = self.runs.iter().filter_map(|run| run.lease.as_ref());
+        let has_reports = leases.any(|lease| lease.run_id.is_some() || lease.outcome.is_some());
+        let has_died = self.failures.count > 0 && !self.is_tree;
+        self.due_at.is_some() || has_reports || has_died
     }
-}
-
-/// What one run has saved.
-#[derive(Debug, Deserialize)]
-pub struct Progress {
-    pub run_id: Option<String>,
-    pub checkpoint: Option<Checkpoint>,
-    pub completion: Option<Completion>,
-    /// The live lease of that run.
-    pub holder: Option<Lease>,
-}
-
-impl Progress {
-    pub fn is_empty(&self) -> bool {
-        self.checkpoint.is_none() && self.completion.is_none()
-    }
-}
-
-/// One host's attempt at a run.
-#[derive(Debug, Deserialize)]
-pub struct Run {
-    pub lease: Lease,
-    pub has_progress: bool,
 }
 
 /// Ended leases that keep their slot empty, the soonest to free it first.
@@ -185,13 +192,6 @@ impl Blocked {
     pub fn is_cut(&self) -> bool {
         self.count > self.first.len() as u64
     }
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Occupant {
-    pub lease: Lease,
-    /// `None` once its slot is free.
-    pub occupied_until: Option<Timestamp>,
 }
 
 /// A page of leases.

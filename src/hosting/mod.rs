@@ -13,7 +13,9 @@ mod outbox;
 mod price;
 mod projects;
 pub mod public_url;
+pub mod questions;
 pub mod return_path;
+pub mod runs;
 pub mod secret;
 pub mod sent_forms;
 mod smtp;
@@ -21,6 +23,7 @@ mod stripe;
 pub mod subscription;
 pub mod team;
 mod teams;
+pub mod trees;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -44,6 +47,8 @@ pub struct Settings {
     pub allowances: Allowances,
     /// A `mailto:` or web address at which people reach the operator.
     pub contact: Option<String>,
+    /// Where visitors get the source, with the command line and the SDKs.
+    pub source_url: Option<url::Url>,
     /// Without it, sign-up is off.
     pub smtp: Option<Smtp>,
     /// Without it, billing is off.
@@ -98,6 +103,20 @@ impl Hosting {
 
     pub fn contact(&self) -> Option<&str> {
         self.settings.contact.as_deref()
+    }
+
+    pub fn source_url(&self) -> Option<&url::Url> {
+        self.settings.source_url.as_ref()
+    }
+
+    /// After a change to a team, which may have queued mail or ended a subscription.
+    fn wake_background_work(&self) {
+        if let Some(smtp) = &self.settings.smtp {
+            smtp.work.notify_one();
+        }
+        if let Some(stripe) = &self.settings.stripe {
+            stripe.work.notify_one();
+        }
     }
 
     pub fn sends_mail(&self) -> bool {

@@ -6,11 +6,13 @@ use uuid::Uuid;
 
 use super::Hosting;
 use super::account::{Account, DailyUsage, ListProjects, OwnProject, OwnProjects, ProjectName};
-use super::dashboard::{Browse, Inspect, Inspection, Listing, Occupant, Progress};
+use super::dashboard::{Browse, Inspect, Inspection, Listing};
 use super::operator::{NewProject, ProjectChange, ProjectSeed};
+use super::questions::Shown;
 use crate::domain::caller::Caller;
-use crate::domain::wire::{ClearRequest, Status};
+use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
+use crate::engine::Checked;
 use crate::ops::Operation;
 
 const RESOURCES_PER_PAGE: i32 = 50;
@@ -20,7 +22,7 @@ const GENERATIONS_PER_PAGE: i32 = 10;
 /// A project that the signed-in account has access to. Only [`Hosting::open_project`] makes one.
 pub struct OpenProject {
     project: OwnProject,
-    pub(super) account_id: Uuid,
+    pub account_id: Uuid,
 }
 
 impl Deref for OpenProject {
@@ -28,6 +30,16 @@ impl Deref for OpenProject {
 
     fn deref(&self) -> &OwnProject {
         &self.project
+    }
+}
+
+impl OpenProject {
+    fn caller(&self) -> Caller {
+        Caller {
+            account_id: Some(self.account_id),
+            role: self.access.role(),
+            ..Caller::owner_of(self.project_id)
+        }
     }
 }
 
@@ -50,12 +62,19 @@ impl Hosting {
         project: &OpenProject,
         input: Result<Op>,
     ) -> Result<Op::Reply> {
-        let caller = Caller {
-            account_id: Some(project.account_id),
-            role: project.access.role(),
-            ..Caller::owner_of(project.project_id)
-        };
-        Ok(self.engine.execute(&caller, input).await?.body)
+        Ok(self.engine.execute(&project.caller(), input).await?.body)
+    }
+
+    /// As [`Self::execute`], if the facts of its confirmation page are still as they were shown.
+    pub async fn execute_as_shown<Op: Operation>(
+        &self,
+        project: &OpenProject,
+        input: Result<Op>,
+        shown: &Shown,
+    ) -> Result<Op::Reply> {
+        let caller = project.caller();
+        let checked = Checked::new(&caller, input).map(|checked| checked.with_shown(&shown.0));
+        Ok(self.engine.execute_checked(&caller, checked).await?.body)
     }
 
     pub async fn own_projects(&self, account: &Account, page: ListProjects) -> Result<OwnProjects> {
@@ -93,12 +112,12 @@ impl Hosting {
         operator.rename_project(project.project_id, &name).await
     }
 
-    pub async fn delete_project(&self, project: &OpenProject) -> Result<()> {
+    pub async fn delete_project(&self, project: &OpenProject, shown: &Shown) -> Result<()> {
         let operator = self.operator().acting_for(project.account_id);
         operator
-            .change_project(project.project_id, ProjectChange::Delete)
+            .change_project(project.project_id, ProjectChange::Delete, Some(shown))
             .await?;
-        self.close_customers_soon();
+        self.wake_background_work();
         Ok(())
     }
 
@@ -107,11 +126,11 @@ impl Hosting {
         (self
             .db
             .project_function("browse_resources", project.project_id))
-        .bind(&request.search)
-        .bind(request.view.to_string())
+        .bind(request.search.lowercase())
+        .bind(request.search.pattern())
+        .bind(request.view.sets())
         .bind(request.after.as_deref().unwrap_or_default())
         .bind(RESOURCES_PER_PAGE)
-        .bind(request.pattern())
         .listing()
         .fetch()
         .await
@@ -129,25 +148,6 @@ impl Hosting {
         .bind(after_slot.and_then(|slot| slot.parse::<i32>().ok()))
         .fetch()
         .await
-    }
-
-    pub async fn progress(&self, project: &OpenProject, run: &ClearRequest) -> Result<Progress> {
-        let inspect = self
-            .db
-            .project_function("inspect_progress", project.project_id);
-        inspect
-            .bind(run.resource.as_str())
-            .bind(&run.run_id)
-            .fetch()
-            .await
-    }
-
-    pub async fn occupant(&self, project: &OpenProject, lease_id: Uuid) -> Result<Occupant> {
-        let inspect = self
-            .db
-            .project_function("inspect_lease", project.project_id);
-        let found: Option<Occupant> = inspect.bind(lease_id).fetch().await?;
-        found.ok_or_else(|| Error::refused(Status::NotFound, "this project has no such lease"))
     }
 
     pub async fn usage_by_day(&self, project: &OpenProject) -> Result<DailyUsage> {

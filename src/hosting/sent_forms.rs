@@ -57,6 +57,11 @@ impl SentForm {
         }
     }
 
+    /// Tells this form from others, and gives nothing of it away.
+    pub fn id(&self) -> String {
+        hex::encode(&self.hash[..8])
+    }
+
     fn cipher(&self) -> Result<LessSafeKey> {
         let key = UnboundKey::new(&CHACHA20_POLY1305, &self.key);
         key.map(LessSafeKey::new).map_err(Error::internal)
@@ -87,12 +92,17 @@ impl SentForm {
 }
 
 impl Hosting {
-    /// Waits while the same form is being answered, on any node.
-    pub async fn claim_form(&self, form: &SentForm) -> Result<Claim> {
+    /// Waits while the same form is being answered, on any node. `has_answer`: it has reached the browser before.
+    pub async fn claim_form(&self, form: &SentForm, has_answer: bool) -> Result<Claim> {
         let deadline = Instant::now() + PATIENCE;
         loop {
             let claim = self.db.function("claim_form").bind(form.hash);
-            match claim.bind(form.browser_hash).fetch().await? {
+            match claim
+                .bind(form.browser_hash)
+                .bind(has_answer)
+                .fetch()
+                .await?
+            {
                 State::New => return Ok(Claim::New),
                 State::Answered {
                     result: Some(stored),

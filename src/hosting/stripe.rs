@@ -1,5 +1,6 @@
 //! The few calls of Stripe's API that billing needs.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use reqwest::{Client, Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
+use time::OffsetDateTime;
 use tokio::sync::Notify;
 use url::Url;
 
@@ -19,6 +21,8 @@ use crate::hosting::subscription::{List, Subscription};
 /// Pinned, so that the shape of answers does not depend on the Stripe account's default.
 const API_VERSION: &str = "2026-12-16.endive";
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// Stripe takes a trial of two days to two years.
+const TRIAL_HOURS: Range<i64> = 49..729 * 24;
 
 pub struct StripeSettings {
     pub api_url: Url,
@@ -121,8 +125,28 @@ impl Stripe {
 
     /// Those that are not cancelled.
     pub(super) async fn subscriptions(&self, customer_id: &str) -> Result<Vec<Subscription>> {
-        self.list(customer_id, self.request(Method::GET, "subscriptions"))
-            .await
+        let request = self.request(Method::GET, "subscriptions");
+        let mut all: Vec<Subscription> = self.list(customer_id, request).await?;
+        for one in all.iter_mut().filter(|one| one.needs_invoices()) {
+            let invoices =
+                (self.request(Method::GET, "invoices")).query(&[("subscription", &one.id)]);
+            one.check_against(&self.list(customer_id, invoices).await?);
+        }
+        Ok(all)
+    }
+
+    pub(super) async fn cancel_at_period_end(&self, subscription: &Subscription) -> Result<()> {
+        let request = self.request(Method::POST, &format!("subscriptions/{}", subscription.id));
+        let request = request.form(&[("cancel_at_period_end", "true")]);
+        expect::<IgnoredAny>(request).await.map(drop)
+    }
+
+    pub(super) async fn cancel_now(&self, subscription: &Subscription) -> Result<()> {
+        let request = self.request(
+            Method::DELETE,
+            &format!("subscriptions/{}", subscription.id),
+        );
+        expect::<IgnoredAny>(request).await.map(drop)
     }
 
     pub(super) async fn open_checkouts(&self, customer_id: &str) -> Result<Vec<Session>> {
@@ -168,12 +192,19 @@ impl Stripe {
             .map(drop)
     }
 
+    /// With `prepaid_until`, the first charge waits until then, if Stripe allows a trial of that length.
     pub(super) async fn create_checkout(
         &self,
         customer_id: &str,
         return_url: &str,
+        prepaid_until: Option<OffsetDateTime>,
     ) -> Result<Session> {
-        let form = [
+        let trial_end = prepaid_until
+            .filter(|until| {
+                TRIAL_HOURS.contains(&(*until - OffsetDateTime::now_utc()).whole_hours())
+            })
+            .map(|until| until.unix_timestamp().to_string());
+        let mut form = vec![
             ("mode", "subscription"),
             ("customer", customer_id),
             ("line_items[0][price]", &self.settings.price_id),
@@ -181,6 +212,11 @@ impl Stripe {
             ("success_url", return_url),
             ("cancel_url", return_url),
         ];
+        form.extend(
+            trial_end
+                .as_deref()
+                .map(|end| ("subscription_data[trial_end]", end)),
+        );
         expect(self.request(Method::POST, "checkout/sessions").form(&form)).await
     }
 

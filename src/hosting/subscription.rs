@@ -12,6 +12,11 @@ use crate::domain::{Error, Result};
 /// As in Stripe's own libraries.
 const SIGNATURE_TOLERANCE_SECONDS: u64 = 300;
 
+/// A subscription's status until one of its invoices is paid. Stripe calls it `active` while a bank
+/// debit is under way, and still does after that has failed.
+const FIRST_PAYMENT_PENDING: &str = "first_payment_pending";
+const FIRST_PAYMENT_FAILED: &str = "first_payment_failed";
+
 /// A project's Stripe customer, as it was last read.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Customer {
@@ -22,6 +27,13 @@ pub struct Customer {
     pub ends_at: Option<Timestamp>,
 }
 
+impl Customer {
+    /// Otherwise it may go to Checkout.
+    pub fn is_subscribed(&self) -> bool {
+        (self.status.as_ref()).is_some_and(|status| status != FIRST_PAYMENT_FAILED)
+    }
+}
+
 /// One look at a customer's subscriptions. The later it began, the higher its number.
 #[derive(Debug, Deserialize)]
 pub struct Reading {
@@ -29,6 +41,8 @@ pub struct Reading {
     pub number: i64,
     /// The project is gone.
     pub closing: bool,
+    /// The project has another owner.
+    pub is_former: bool,
 }
 
 /// A list in Stripe's API.
@@ -39,6 +53,8 @@ pub struct List<T> {
 
 #[derive(Debug, Deserialize)]
 pub struct Subscription {
+    pub id: String,
+    /// Stripe's, or one of the two words above.
     pub status: String,
     cancel_at: Option<i64>,
     cancel_at_period_end: bool,
@@ -50,7 +66,45 @@ struct Item {
     current_period_end: i64,
 }
 
+#[derive(Debug, Deserialize)]
+pub struct Invoice {
+    status: Option<String>,
+}
+
 impl Subscription {
+    /// Whether its status leaves open that it has never been paid.
+    pub fn needs_invoices(&self) -> bool {
+        matches!(&*self.status, "active" | "past_due")
+    }
+
+    pub fn check_against(&mut self, invoices: &[Invoice]) {
+        let has =
+            |status| (invoices.iter()).any(|invoice| invoice.status.as_deref() == Some(status));
+        if has("paid") {
+            return;
+        }
+        let is_pending = invoices.is_empty() || has("draft") || has("open");
+        self.status = match self.status == "active" && is_pending {
+            true => FIRST_PAYMENT_PENDING.to_owned(),
+            false => FIRST_PAYMENT_FAILED.to_owned(),
+        };
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.status == FIRST_PAYMENT_FAILED
+    }
+
+    /// Whether the present period is paid for, or about to be.
+    pub fn is_paid_up(&self) -> bool {
+        matches!(&*self.status, "active" | "trialing" | FIRST_PAYMENT_PENDING)
+    }
+
+    /// Whether Stripe would charge for another period.
+    pub fn goes_on(&self) -> bool {
+        self.ends_at()
+            .is_none_or(|end| Some(end) > self.period_end())
+    }
+
     /// The one that decides the plan: a paid one before others, then the one that runs longest.
     pub fn decisive(all: Vec<Self>) -> Option<Self> {
         let counts = |one: &Self| {

@@ -50,6 +50,8 @@ pub struct TeamMember {
     pub email: String,
     pub role: Role,
     pub added_at: Timestamp,
+    /// Set while the member may accept the project.
+    pub offered_until: Option<Timestamp>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -69,21 +71,6 @@ pub struct Invitation {
     pub role: Role,
     /// `None` for the operator.
     pub inviter: Option<String>,
-}
-
-/// What deleting an account would do.
-#[derive(Debug, Deserialize)]
-pub struct AccountDeletion {
-    /// The first hundred.
-    pub owned: Vec<OwnedProject>,
-    pub owned_count: u64,
-    pub joined_count: u64,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct OwnedProject {
-    pub name: String,
-    pub members: u64,
 }
 
 pub struct NewMember {
@@ -113,6 +100,14 @@ request! {
         account_id: Uuid = ID,
         role: Role = ROLE,
     }
+}
+
+/// A member's new role, or with none its removal.
+pub struct MemberChange {
+    pub account_id: Uuid,
+    pub role: Option<Role>,
+    /// Whether the keys that the member made are revoked too.
+    pub revokes_keys: bool,
 }
 
 request! {

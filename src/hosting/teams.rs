@@ -3,12 +3,13 @@
 
 use uuid::Uuid;
 
-use super::account::{Account, LinkToken, SESSION_LIFETIME};
+use super::account::{LinkToken, SESSION_LIFETIME};
+use super::questions::Shown;
 use super::secret::Secret;
-use super::team::{AccountDeletion, INVITATION_LIFETIME, Invitation, NewMember, Team};
+use super::team::{INVITATION_LIFETIME, Invitation, MemberChange, NewMember, Team};
 use super::{Hosting, OpenProject};
-use crate::db::seconds;
-use crate::domain::wire::{Role, Status};
+use crate::db::{Statement, seconds};
+use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 
 impl Hosting {
@@ -17,27 +18,22 @@ impl Hosting {
     }
 
     pub async fn invite(&self, project: &OpenProject, member: NewMember) -> Result<()> {
-        let Some(smtp) = &self.settings.smtp else {
+        if !self.sends_mail() {
             let message = "this service sends no mail; ask its operator to add the member";
             return Err(Error::refused(Status::Forbidden, message));
-        };
-        (self.db.project_function("invite", project.project_id))
-            .bind(project.account_id)
-            .bind(member.email.as_str())
-            .bind(member.role.as_str())
-            .bind(self.allowances().invitations_per_day)
-            .bind(seconds(INVITATION_LIFETIME))
-            .decide()
-            .await?;
-        smtp.work.notify_one();
-        Ok(())
+        }
+        let invite = (self
+            .team_function("invite", project)
+            .bind(member.email.as_str()))
+        .bind(member.role.as_str())
+        .bind(self.allowances().invitations_per_day)
+        .bind(seconds(INVITATION_LIFETIME));
+        self.change_team(invite).await
     }
 
     pub async fn revoke_invitation(&self, project: &OpenProject, id: Uuid) -> Result<()> {
-        let revoke = self
-            .db
-            .project_function("revoke_invitation", project.project_id);
-        revoke.bind(project.account_id).bind(id).decide().await
+        let revoke = self.team_function("revoke_invitation", project);
+        revoke.bind(id).decide().await
     }
 
     /// Does not use the invitation up.
@@ -61,40 +57,45 @@ impl Hosting {
         Ok((invitation, signed_in.then_some(session)))
     }
 
-    /// With no role, removes the member.
     pub async fn change_member(
         &self,
         project: &OpenProject,
-        member: Uuid,
-        role: Option<Role>,
+        change: MemberChange,
+        shown: &Shown,
     ) -> Result<()> {
-        (self
-            .db
-            .project_function("change_member", project.project_id))
-        .bind(project.account_id)
-        .bind(member)
-        .bind(role.map(Role::as_str))
-        .decide()
-        .await
+        let operator = self.operator().acting_for(project.account_id);
+        (operator.change_member(project.project_id, change, Some(shown))).await?;
+        self.wake_background_work();
+        Ok(())
     }
 
-    pub async fn leave(&self, project: &OpenProject) -> Result<()> {
-        self.change_member(project, project.account_id, None).await
+    pub async fn offer(&self, project: &OpenProject, member: Uuid, shown: &Shown) -> Result<()> {
+        let offer = self.team_function("offer_project", project).bind(member);
+        let offer = offer.bind(self.allowances().free_projects).bind(&shown.0);
+        self.change_team(offer).await
     }
 
-    pub async fn transfer(&self, project: &OpenProject, member: Uuid) -> Result<()> {
-        (self
-            .db
-            .project_function("transfer_project", project.project_id))
-        .bind(project.account_id)
-        .bind(member)
-        .bind(self.allowances().free_projects)
-        .decide()
-        .await
+    pub async fn accept_offer(&self, project: &OpenProject, shown: &Shown) -> Result<()> {
+        let accept = self.team_function("accept_project", project);
+        let accept = accept.bind(self.allowances().free_projects).bind(&shown.0);
+        self.change_team(accept).await
     }
 
-    pub async fn preview_deletion(&self, account: &Account) -> Result<AccountDeletion> {
-        let preview = self.db.function("preview_account_deletion");
-        preview.bind(account.id).fetch().await
+    /// The owner withdraws the offer to this member, or the member declines it.
+    pub async fn cancel_offer(&self, project: &OpenProject, member: Uuid) -> Result<()> {
+        let cancel = self.team_function("cancel_offer", project).bind(member);
+        self.change_team(cancel).await
+    }
+
+    /// A function whose first arguments are the project and the account.
+    fn team_function(&self, name: &'static str, project: &OpenProject) -> Statement<'_> {
+        let function = self.db.project_function(name, project.project_id);
+        function.bind(project.account_id)
+    }
+
+    async fn change_team(&self, change: Statement<'_>) -> Result<()> {
+        change.decide().await?;
+        self.wake_background_work();
+        Ok(())
     }
 }

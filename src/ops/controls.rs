@@ -1,7 +1,8 @@
 //! What an admin does to leases and resources.
 
 use super::{Operation, Route, Scope, Work};
-use crate::domain::fields::{Request, Value};
+use crate::domain::fields::common::RESOURCE;
+use crate::domain::fields::{Request, Value, request};
 use crate::domain::wire::*;
 
 impl Operation for RevokeRequest {
@@ -40,6 +41,26 @@ impl Operation for ClearRequest {
         success: "CLEARED",
         ..Route::BLANK
     }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Locks(&self.resource)
+    }
+}
+
+request! {
+    /// Takes a job's failed runs off the console's lists. Only the console sends it.
+    pub struct DismissFailures {
+        resource: String = RESOURCE,
+    }
+}
+
+impl Operation for DismissFailures {
+    type Reply = Cleared;
+
+    const FUNCTION: &str = "dismiss_failures";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[];
 
     fn scope(&self) -> Scope<'_> {
         Scope::Locks(&self.resource)

@@ -17,6 +17,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
+pub use controls::DismissFailures;
 pub use fingerprint::Fingerprint;
 pub use metrics::{MetricsRequest, ProjectMetrics, ResourceMetrics};
 

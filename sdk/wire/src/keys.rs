@@ -20,6 +20,8 @@ pub struct Key {
     /// The key reaches only resources whose names start with this.
     pub prefix: Option<String>,
     pub created_at: Timestamp,
+    /// `null` if that is not on record.
+    pub created_by: Option<crate::Actor>,
     pub expires_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
 }

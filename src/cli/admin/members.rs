@@ -1,4 +1,4 @@
-//! The commands of `admin project` that are about its members. They send no mail.
+//! The commands of `admin project` that are about its members.
 
 use super::Report;
 use crate::cli::Failure;
@@ -6,6 +6,7 @@ use crate::cli::text::{Table, Text};
 use crate::domain::fields::Fields;
 use crate::hosting::Operator;
 use crate::hosting::email::Email;
+use crate::hosting::questions::MadeKey;
 use crate::hosting::team::Team;
 
 #[derive(clap::Subcommand)]
@@ -24,11 +25,14 @@ pub enum TeamCommand {
         #[arg(long, default_value = "reader")]
         role: String,
     },
-    /// Take a member out of a project. Keys that it made go on working.
+    /// Take a member out of a project. It names the keys that the member made.
     RemoveMember {
         /// The project's id or name
         project: String,
         email: String,
+        /// Also revoke those keys
+        #[arg(long)]
+        revoke_keys: bool,
     },
 }
 
@@ -38,6 +42,7 @@ impl TeamCommand {
         | Self::AddMember { project, .. }
         | Self::RemoveMember { project, .. }) = self;
         let project_id = operator.find_project(project).await?.project_id;
+        let mut made_keys = String::new();
         match self {
             Self::Members { .. } => {}
             Self::AddMember { email, role, .. } => {
@@ -46,15 +51,34 @@ impl TeamCommand {
                 fields.push_text("role", role);
                 operator.add_member(project_id, &fields.parse()?).await?;
             }
-            Self::RemoveMember { email, .. } => {
-                operator
-                    .remove_member(project_id, &Email::parse(email)?)
+            Self::RemoveMember {
+                email, revoke_keys, ..
+            } => {
+                let email = Email::parse(email)?;
+                let keys = operator
+                    .remove_member(project_id, &email, *revoke_keys)
                     .await?;
+                made_keys = describe_keys(&keys, *revoke_keys);
             }
         }
         let team = operator.team(project_id).await?;
-        Report::new(&team, table(&team))
+        Report::new(&team, table(&team) + &made_keys)
     }
+}
+
+fn describe_keys(keys: &[MadeKey], are_revoked: bool) -> String {
+    if keys.is_empty() {
+        return String::new();
+    }
+    let table = Table::of(keys)
+        .column("KEY", |key| key.key_id)
+        .column("NAME", |key| &key.name)
+        .column("ROLE", |key| key.role);
+    let note = match are_revoked {
+        true => "The member made these keys. They are revoked.",
+        false => "The member made these keys. They work until `fencepost keys revoke` ends them.",
+    };
+    format!("\n\n{}", Text::default().table(table).note(Some(note)))
 }
 
 fn table(team: &Team) -> String {

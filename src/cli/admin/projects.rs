@@ -77,7 +77,9 @@ impl ProjectCommand {
         };
         let project = operator.find_project(project).await?;
         let subscribed = operator.has_subscription(project.project_id).await?;
-        operator.change_project(project.project_id, change).await?;
+        operator
+            .change_project(project.project_id, change, None)
+            .await?;
         if matches!(change, ProjectChange::Delete) {
             let mut text = format!("Deleted the project {:?}.", project.name);
             if subscribed {
@@ -116,12 +118,16 @@ async fn rename(operator: &Operator, project: &str, name: &str) -> Result<Report
 async fn set_owner(operator: &Operator, project: &str, email: &str) -> Result<Report, Failure> {
     let email = Email::parse(email)?;
     let project = operator.find_project(project).await?;
+    let subscribed = operator.has_subscription(project.project_id).await?;
     operator.set_owner(project.project_id, &email).await?;
-    let text = format!(
+    let mut text = format!(
         "The project {:?} now belongs to {}.",
         project.name,
         email.as_str()
     );
+    if subscribed {
+        text.push_str(" A subscription of an earlier owner ends with its period.");
+    }
     Report::new(&project, text)
 }
 

@@ -116,7 +116,10 @@ fn describe_keys(page: &KeyPage) -> Text {
         .column("ROLE", |key| key.role)
         .optional("PREFIX", |key| key.prefix.as_ref())
         .column("STATUS", |key| key.status)
-        .optional("EXPIRES", |key| key.expires_at.map(moment));
+        .optional("EXPIRES", |key| key.expires_at.map(moment))
+        .optional("MADE BY", |key| {
+            key.created_by.as_ref().map(super::audit::who)
+        });
     lists::page(table, &page.next_cursor, "keys")
 }
 

@@ -41,6 +41,9 @@ pub struct HostingArgs {
     /// The email or web address that pages give for reaching you [default: the sender of mail]
     #[arg(long, env = "FENCEPOST_CONTACT", value_parser = contact, value_name = "ADDRESS")]
     contact: Option<String>,
+    /// The git repository from which the site's manual tells visitors to get the command and the SDKs
+    #[arg(long, env = "FENCEPOST_SOURCE_URL", value_parser = source_url, value_name = "URL")]
+    source_url: Option<Url>,
     /// Proxies whose X-Forwarded-For is believed: addresses or networks, with commas between
     #[arg(
         long, env = "FENCEPOST_TRUSTED_PROXIES", value_delimiter = ',', value_parser = network,
@@ -139,6 +142,7 @@ impl HostingArgs {
             .as_ref()
             .map(|smtp| format!("mailto:{}", smtp.sender()));
         Ok(Settings {
+            source_url: self.source_url.clone(),
             contact: self.contact.clone().or(sender),
             public_url,
             trusted_proxies: self.trusted_proxies.clone(),
@@ -188,6 +192,18 @@ fn contact(text: &str) -> Result<String, &'static str> {
             |_| "give an email address, or a web address such as https://example.com/help",
         ),
     }
+}
+
+/// It is shown to everyone, so it must hold no password.
+fn source_url(text: &str) -> Result<Url, &'static str> {
+    let is_public = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.username().is_empty()
+            && url.password().is_none()
+    };
+    (Url::parse(text.trim()).ok().filter(is_public)).ok_or(
+        "give a web address with no user or password, such as https://example.com/fencepost.git",
+    )
 }
 
 fn network(text: &str) -> Result<IpNet, &'static str> {

@@ -62,6 +62,7 @@ async function refresh() {
   // Counting from the request, a countdown never shows more time than is left.
   const began = performance.now();
   const response = await fetch(control.dataset.source || location.href, {
+    headers: { "X-Live-Refresh": "true" },
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
   if (response.redirected) return location.assign(response.url);
@@ -70,6 +71,10 @@ async function refresh() {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!page.getElementById("live")) throw new Error(`status ${response.status}`);
   if (paused) return;
+  // A notice tells of the state that the page opened with.
+  if (page.getElementById("live")?.dataset.version !== control.dataset.version) {
+    document.getElementById("notice")?.remove();
+  }
   for (const part of document.querySelectorAll("[data-live]")) {
     patch(part, page.getElementById(part.id) ?? part);
   }

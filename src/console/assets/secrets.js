@@ -1,7 +1,4 @@
-// For the page that shows a new key.
-
-// A reload would otherwise send the form again.
-history.replaceState(null, "", document.getElementById("next")?.getAttribute("href"));
+// The buttons that copy a new key.
 
 for (const button of document.querySelectorAll("button")) {
   const source = document.getElementById(button.dataset.copy ?? "");

@@ -2,29 +2,25 @@
 
 use askama::Template;
 
+use crate::console::confirmation::Confirmation;
 use crate::console::cookies::Cookie;
-use crate::console::page::{Frame, Page, redirect};
+use crate::console::page::{Frame, Page};
 use crate::console::show::ShowCount;
 use crate::console::visit::{Member, Visit};
 use crate::domain::Error;
 use crate::hosting::account::Account;
-use crate::hosting::team::AccountDeletion;
+use crate::hosting::questions::{AccountFacts, Question, Shown};
 
 #[derive(Template)]
 #[template(path = "account.html")]
 struct AccountPage {
     frame: Frame,
     account: Account,
-    deletion: AccountDeletion,
 }
 
 pub async fn show(Member(visit, account): Member) -> Page {
-    let deletion = visit.hosting.preview_deletion(&account).await?;
-    visit.show(&AccountPage {
-        frame: visit.frame(),
-        deletion,
-        account,
-    })
+    let frame = visit.frame();
+    visit.show(&AccountPage { frame, account })
 }
 
 pub async fn sign_out(Member(visit, account): Member) -> Page {
@@ -32,24 +28,42 @@ pub async fn sign_out(Member(visit, account): Member) -> Page {
         "" => visit.hosting.sign_out(&visit.secret).await?,
         _ => visit.hosting.sign_out_everywhere(&account).await?,
     }
-    leave(&visit, "/login?done=signed-out")
+    leave(&visit, "/login", "You have signed out.")
 }
 
-pub async fn delete(Member(mut visit, account): Member) -> Page {
-    if !visit
-        .form
-        .value("confirmation")
-        .trim()
-        .eq_ignore_ascii_case(account.name())
-    {
-        let message = "that is not this account's address, so nothing was deleted";
-        visit.form.reject(Error::invalid("confirmation", message))?;
-        return show(Member(visit, account)).await;
+#[derive(Template)]
+#[template(path = "questions/delete_account.html")]
+pub struct Delete {
+    frame: Frame,
+    question: Question<AccountFacts>,
+}
+
+impl Confirmation for Delete {
+    type Who = Member;
+
+    async fn ask(Member(visit, account): &Member) -> Page {
+        let question = visit.hosting.ask_to_delete(account).await?;
+        visit.show(&Self {
+            frame: visit.frame(),
+            question,
+        })
     }
-    visit.hosting.delete_account(&account).await?;
-    leave(&visit, "/?done=account-deleted")
+
+    async fn act(Member(visit, account): &Member, shown: &Shown) -> Page {
+        let typed = visit.form.value("confirmation").trim();
+        if !typed.eq_ignore_ascii_case(account.name()) {
+            let message = "that is not this account's address, so nothing was deleted";
+            return Err(Error::invalid("confirmation", message).into());
+        }
+        visit.hosting.delete_account(account, shown).await?;
+        leave(
+            visit,
+            "/",
+            "Your account and the projects that it owned are deleted.",
+        )
+    }
 }
 
-fn leave(visit: &Visit, to: &str) -> Page {
-    Ok(Cookie::Session.write(visit.hosting.public_url(), None, redirect(to)))
+fn leave(visit: &Visit, to: &str, notice: &str) -> Page {
+    Ok(Cookie::Session.write(visit.hosting.public_url(), None, visit.done(to, notice)))
 }

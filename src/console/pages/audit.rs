@@ -36,7 +36,7 @@ pub async fn list(AsAdmin(visit, project): AsAdmin) -> Page {
     visit.show(&TrailPage {
         frame: visit.frame(),
         project: &project,
-        path: format!("{}/audit", project.path()),
+        path: project.page("/audit"),
         page,
     })
 }

@@ -33,12 +33,15 @@ pub async fn portal(AsOwner(visit, project): AsOwner) -> Page {
 
 /// Coming here proves nothing. It only has Stripe asked at once.
 pub async fn come_back(AsOwner(visit, project): AsOwner) -> Page {
-    let usage = format!("{}/usage", project.path());
+    let usage = project.page("/usage");
     match visit.hosting.refresh_billing(&project).await {
         Ok(()) => redirect(&usage),
         Err(error) => {
             tracing::warn!("cannot bring a subscription up to date: {error}");
-            redirect(&format!("{usage}?done=billing-pending"))
+            visit.done(
+                &usage,
+                "Stripe has not answered yet. Reload this page in a minute.",
+            )
         }
     }
 }

@@ -1,92 +1,129 @@
-//! Revoking a lease and clearing progress. Each is confirmed on a page of its own, which does not
-//! update, so that the button cannot come to mean another lease.
+//! Revoking a lease, clearing a run and dismissing a job's failures.
 
 use askama::Template;
+use serde_json::json;
 
-use crate::console::page::{Frame, Page, redirect};
-use crate::console::show::{ShowHolder, ShowLease, ShowName, ShowProject, ShowTime};
+use crate::console::confirmation::Confirmation;
+use crate::console::page::{Frame, Page};
+use crate::console::show::{ShowCount, ShowHolder, ShowName, ShowProject, ShowTime};
 use crate::console::visit::AsAdmin;
-use crate::domain::coverage::Covers;
-use crate::domain::wire::{
-    ClearRequest, EndReason, GetLeaseRequest, Lease, Mode, RevokeRequest, Status, Timestamp,
-};
+use crate::domain::wire::{ClearRequest, EndReason, GetLeaseRequest, Mode, RevokeRequest};
 use crate::hosting::account::OwnProject;
-use crate::hosting::dashboard::{Occupant, Progress};
+use crate::hosting::questions::{FailureFacts, LeaseFacts, Question, RunFacts, Shown};
+use crate::ops::DismissFailures;
 
 #[derive(Template)]
-#[template(path = "revoke.html")]
-struct RevokePage<'a> {
+#[template(path = "questions/revoke_lease.html")]
+pub struct Revoke {
     frame: Frame,
-    project: &'a OwnProject,
-    lease: Lease,
-    occupied_until: Option<Timestamp>,
+    project: OwnProject,
+    question: Question<LeaseFacts>,
+}
+
+impl Confirmation for Revoke {
+    type Who = AsAdmin;
+
+    async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
+        let lease_id = visit.form.parse::<GetLeaseRequest>()?.lease_id;
+        let question = visit.hosting.ask(project, json!({"id": lease_id})).await?;
+        let (frame, project) = (visit.frame(), OwnProject::clone(project));
+        visit.show(&Self {
+            frame,
+            project,
+            question,
+        })
+    }
+
+    async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
+        let request: RevokeRequest = visit.form.parse()?;
+        let before: Question<LeaseFacts> = visit
+            .hosting
+            .ask(project, json!({"id": request.lease_id}))
+            .await?;
+        let notice = match (before.reason, request.immediate) {
+            (None, Some(true)) => "You revoked the lease, and freed its slot.",
+            (None, _) => {
+                "You revoked the lease. Its slot is freed when its holder releases it or its time is up."
+            }
+            (Some(_), _) => "You freed the slot.",
+        };
+        visit
+            .hosting
+            .execute_as_shown(project, Ok(request), shown)
+            .await?;
+        visit.done(&project.resource_path(&before.resource), notice)
+    }
 }
 
 #[derive(Template)]
-#[template(path = "clear.html")]
-struct ClearPage<'a> {
+#[template(path = "questions/clear_run.html")]
+pub struct Clear {
     frame: Frame,
-    project: &'a OwnProject,
-    resource: &'a str,
-    progress: Progress,
+    project: OwnProject,
+    question: Question<RunFacts>,
 }
 
-pub async fn ask_to_revoke(AsAdmin(visit, project): AsAdmin) -> Page {
-    let lease_id = visit.form.parse::<GetLeaseRequest>()?.lease_id;
-    let Occupant {
-        lease,
-        occupied_until,
-    } = visit.hosting.occupant(&project, lease_id).await?;
-    visit.show(&RevokePage {
-        frame: visit.frame(),
-        project: &project,
-        lease,
-        occupied_until,
-    })
+impl Confirmation for Clear {
+    type Who = AsAdmin;
+
+    async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
+        let run: ClearRequest = visit.form.parse()?;
+        let question = visit
+            .hosting
+            .ask(
+                project,
+                json!({"resource": run.resource, "run_id": run.run_id}),
+            )
+            .await?;
+        let (frame, project) = (visit.frame(), OwnProject::clone(project));
+        visit.show(&Self {
+            frame,
+            project,
+            question,
+        })
+    }
+
+    async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
+        let run = visit.form.parse::<ClearRequest>();
+        let cleared = visit.hosting.execute_as_shown(project, run, shown).await?;
+        visit.done(
+            &project.resource_path(&cleared.resource),
+            "You cleared the run.",
+        )
+    }
 }
 
-pub async fn revoke(AsAdmin(mut visit, project): AsAdmin) -> Page {
-    let lease_id = visit.form.parse::<GetLeaseRequest>()?.lease_id;
-    let before = visit.hosting.occupant(&project, lease_id).await?;
-    let reply = match visit.execute::<RevokeRequest>(&project).await {
-        Ok(reply) => reply,
-        Err(error) => {
-            visit.form.reject(error)?;
-            return ask_to_revoke(AsAdmin(visit, project)).await;
-        }
-    };
-    let is_immediate = visit.form.parse::<RevokeRequest>()?.immediate == Some(true);
-    let ended_it = before.lease.reason.is_none() && reply.status == Status::Revoked;
-    let done = match (ended_it, is_immediate, before.occupied_until) {
-        (true, false, _) => "revoked",
-        (true, true, _) => "revoked-freed",
-        (false, _, None) => "already-free",
-        (false, false, Some(_)) => "ended",
-        (false, true, Some(_)) => "freed",
-    };
-    let path = project.resource_path(&before.lease.resource);
-    redirect(&format!("{path}&done={done}"))
+#[derive(Template)]
+#[template(path = "questions/dismiss_failures.html")]
+pub struct Dismiss {
+    frame: Frame,
+    project: OwnProject,
+    question: Question<FailureFacts>,
 }
 
-pub async fn ask_to_clear(AsAdmin(visit, project): AsAdmin) -> Page {
-    let run: ClearRequest = visit.form.parse()?;
-    visit.show(&ClearPage {
-        frame: visit.frame(),
-        project: &project,
-        resource: run.resource.as_str(),
-        progress: visit.hosting.progress(&project, &run).await?,
-    })
-}
+impl Confirmation for Dismiss {
+    type Who = AsAdmin;
 
-pub async fn clear(AsAdmin(visit, project): AsAdmin) -> Page {
-    let run: ClearRequest = visit.form.parse()?;
-    let before = visit.hosting.progress(&project, &run).await?;
-    let cleared = visit.hosting.execute(&project, Ok(run)).await?;
-    let done = match before.holder {
-        _ if before.is_empty() => "nothing-cleared",
-        Some(_) => "cleared-held",
-        None => "cleared",
-    };
-    let path = project.resource_path(&cleared.resource);
-    redirect(&format!("{path}&done={done}"))
+    async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
+        let job: DismissFailures = visit.form.parse()?;
+        let question = visit
+            .hosting
+            .ask(project, json!({"resource": job.resource}))
+            .await?;
+        let (frame, project) = (visit.frame(), OwnProject::clone(project));
+        visit.show(&Self {
+            frame,
+            project,
+            question,
+        })
+    }
+
+    async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
+        let job = visit.form.parse::<DismissFailures>();
+        let cleared = visit.hosting.execute_as_shown(project, job, shown).await?;
+        visit.done(
+            &project.resource_path(&cleared.resource),
+            "You dismissed the failures.",
+        )
+    }
 }

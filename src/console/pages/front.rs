@@ -32,6 +32,7 @@ impl FrontPage<'_> {
 #[derive(Template)]
 #[template(path = "manual.html")]
 struct ManualPage<'a> {
+    source_url: Option<&'a url::Url>,
     frame: Frame,
     site: &'a PublicUrl,
 }
@@ -55,6 +56,7 @@ pub async fn show(visit: Visit) -> Page {
 
 pub async fn manual(visit: Visit) -> Page {
     visit.show(&ManualPage {
+        source_url: visit.hosting.source_url(),
         frame: visit.frame(),
         site: visit.hosting.public_url(),
     })

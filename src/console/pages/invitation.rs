@@ -3,7 +3,7 @@
 use askama::Template;
 
 use crate::console::cookies::Cookie;
-use crate::console::page::{Frame, Page, redirect};
+use crate::console::page::{Frame, Page};
 use crate::console::visit::Visit;
 use crate::domain::Error;
 use crate::hosting::team::Invitation;
@@ -32,10 +32,8 @@ pub async fn accept(visit: Visit) -> Page {
         Ok(accepted) => accepted,
         Err(error) => return not_good(visit, error),
     };
-    let dashboard = redirect(&format!(
-        "/console/projects/{}?done=joined",
-        invitation.project_id
-    ));
+    let path = format!("/console/projects/{}", invitation.project_id);
+    let dashboard = visit.done(&path, "You have joined the project.");
     let email = visit
         .account
         .as_ref()

@@ -1,20 +1,23 @@
 //! A project's keys.
 
 use askama::Template;
+use serde_json::json;
 use time::Date;
 use time::macros::format_description;
 
-use crate::console::page::{Frame, Page, redirect};
-use crate::console::show::{ShowName, ShowProject, ShowTime};
+use crate::console::confirmation::Confirmation;
+use crate::console::page::{Frame, Page};
+use crate::console::show::{ShowActor, ShowName, ShowProject, ShowTime};
 use crate::console::visit::{AsAdmin, Visit};
 use crate::domain::wire::{
-    IssuedKey, KeyPage, KeyRequest, ListKeysRequest, RevokeKeyRequest, Role, RotateRequest, Status,
-    Timestamp,
+    IssuedKey, Key, KeyPage, KeyRequest, ListKeysRequest, RevokeKeyRequest, Role, RotateRequest,
+    Status, Timestamp,
 };
 use crate::domain::{Error, Result};
 use crate::hosting::account::OwnProject;
 use crate::hosting::operator::NewProject;
 use crate::hosting::public_url::PublicUrl;
+use crate::hosting::questions::{Question, Shown};
 
 #[derive(Template)]
 #[template(path = "keys.html")]
@@ -45,7 +48,7 @@ pub async fn list(AsAdmin(visit, project): AsAdmin) -> Page {
     visit.show(&KeysPage {
         frame: visit.frame(),
         project: &project,
-        path: format!("{}/keys", project.path()),
+        path: project.page("/keys"),
         page,
     })
 }
@@ -68,11 +71,17 @@ pub async fn create(AsAdmin(mut visit, project): AsAdmin) -> Page {
         }
         return list(AsAdmin(visit, project)).await;
     }
-    let made = visit
+    match visit
         .hosting
         .execute(&project, form.parse::<KeyRequest>())
-        .await;
-    show_key(AsAdmin(visit, project), made).await
+        .await
+    {
+        Ok(made) => show_key(&visit, &project, made),
+        Err(error) => {
+            visit.form.reject(error)?;
+            list(AsAdmin(visit, project)).await
+        }
+    }
 }
 
 /// The form asks for a day, and the API for a moment. The field is plain text, since a browser's date
@@ -90,24 +99,71 @@ fn expiry(typed: &str) -> Result<String> {
     Ok(format!("{day}T00:00:00Z"))
 }
 
-pub async fn rotate(AsAdmin(visit, project): AsAdmin) -> Page {
-    let made = visit.execute::<RotateRequest>(&project).await;
-    show_key(AsAdmin(visit, project), made).await
+#[derive(Template)]
+#[template(path = "questions/rotate_key.html")]
+pub struct Rotate {
+    frame: Frame,
+    project: OwnProject,
+    question: Question<Key>,
 }
 
-pub async fn revoke(AsAdmin(visit, project): AsAdmin) -> Page {
-    visit.execute::<RevokeKeyRequest>(&project).await?;
-    redirect(&format!("{}/keys?done=key-revoked", project.path()))
+impl Confirmation for Rotate {
+    type Who = AsAdmin;
+
+    async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
+        let key_id = visit.form.parse::<RevokeKeyRequest>()?.key_id;
+        let question = visit.hosting.ask(project, json!({"id": key_id})).await?;
+        let (frame, project) = (visit.frame(), OwnProject::clone(project));
+        visit.show(&Self {
+            frame,
+            project,
+            question,
+        })
+    }
+
+    async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
+        let request = visit.form.parse::<RotateRequest>();
+        let made = visit
+            .hosting
+            .execute_as_shown(project, request, shown)
+            .await?;
+        show_key(visit, project, made)
+    }
 }
 
-async fn show_key(AsAdmin(mut visit, project): AsAdmin, made: Result<IssuedKey>) -> Page {
-    let IssuedKey { key, api_key } = match made {
-        Ok(made) => made,
-        Err(error) => {
-            visit.form.reject(error)?;
-            return list(AsAdmin(visit, project)).await;
-        }
-    };
+#[derive(Template)]
+#[template(path = "questions/revoke_key.html")]
+pub struct Revoke {
+    frame: Frame,
+    project: OwnProject,
+    question: Question<Key>,
+}
+
+impl Confirmation for Revoke {
+    type Who = AsAdmin;
+
+    async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
+        let key_id = visit.form.parse::<RevokeKeyRequest>()?.key_id;
+        let question = visit.hosting.ask(project, json!({"id": key_id})).await?;
+        let (frame, project) = (visit.frame(), OwnProject::clone(project));
+        visit.show(&Self {
+            frame,
+            project,
+            question,
+        })
+    }
+
+    async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
+        let request = visit.form.parse::<RevokeKeyRequest>();
+        visit
+            .hosting
+            .execute_as_shown(project, request, shown)
+            .await?;
+        visit.done(&project.page("/keys"), "The key is revoked.")
+    }
+}
+
+fn show_key(visit: &Visit, project: &OwnProject, IssuedKey { key, api_key }: IssuedKey) -> Page {
     visit.show(&NewKeyPage {
         frame: visit.frame(),
         heading: "Your new key",
@@ -121,7 +177,7 @@ async fn show_key(AsAdmin(mut visit, project): AsAdmin, made: Result<IssuedKey>)
             key.role,
             key.prefix.as_deref().unwrap_or_default(),
         ),
-        next_path: format!("{}/keys", project.path()),
+        next_path: project.page("/keys"),
         next_label: "Back to the keys",
     })
 }

@@ -1,13 +1,16 @@
 //! Listing, making and deleting projects.
 
 use askama::Template;
+use serde_json::json;
 
 use super::keys::show_first_key;
-use crate::console::page::{Frame, Page, redirect};
+use crate::console::confirmation::Confirmation;
+use crate::console::page::{Frame, Page};
 use crate::console::show::{ShowCount, ShowProject};
 use crate::console::visit::{AsAdmin, AsOwner, InProject, Member, Visit};
 use crate::domain::Error;
 use crate::hosting::account::{Account, OwnProject, OwnProjects};
+use crate::hosting::questions::{ProjectFacts, Question, Shown};
 
 #[derive(Template)]
 #[template(path = "projects.html")]
@@ -67,15 +70,48 @@ pub async fn rename(AsAdmin(mut visit, project): AsAdmin) -> Page {
         visit.form.reject(error)?;
         return settings(InProject(visit, project)).await;
     }
-    redirect(&format!("{}/settings?done=renamed", project.path()))
+    visit.done(&project.page("/settings"), "The name is saved.")
 }
 
-pub async fn delete(AsOwner(mut visit, project): AsOwner) -> Page {
-    if visit.form.value("confirmation").trim() != project.name {
-        let message = "that is not this project's name, so nothing was deleted";
-        visit.form.reject(Error::invalid("confirmation", message))?;
-        return settings(InProject(visit, project)).await;
+#[derive(Template)]
+#[template(path = "questions/delete_project.html")]
+pub struct Delete {
+    frame: Frame,
+    project: OwnProject,
+    question: Question<ProjectFacts>,
+}
+
+impl Delete {
+    /// The owner, if it is the operator who deletes the project.
+    fn other_owner(&self) -> Option<&String> {
+        let is_operator = self
+            .frame
+            .account
+            .as_ref()
+            .is_some_and(Account::is_operator);
+        self.question.owner.as_ref().filter(|_| is_operator)
     }
-    visit.hosting.delete_project(&project).await?;
-    redirect("/console?done=project-deleted")
+}
+
+impl Confirmation for Delete {
+    type Who = AsOwner;
+
+    async fn ask(AsOwner(visit, project): &AsOwner) -> Page {
+        let question = visit.hosting.ask(project, json!({})).await?;
+        let (frame, project) = (visit.frame(), OwnProject::clone(project));
+        visit.show(&Self {
+            frame,
+            project,
+            question,
+        })
+    }
+
+    async fn act(AsOwner(visit, project): &AsOwner, shown: &Shown) -> Page {
+        if visit.form.value("confirmation").trim() != project.name {
+            let message = "that is not this project's name, so nothing was deleted";
+            return Err(Error::invalid("confirmation", message).into());
+        }
+        visit.hosting.delete_project(project, shown).await?;
+        visit.done("/console", "The project is deleted.")
+    }
 }

@@ -1,11 +1,13 @@
 //! One resource: its runs, holders, timeline, progress and policy.
 
 use askama::Template;
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::console::page::{Frame, Page, redirect};
 use crate::console::policy_form;
 use crate::console::show::{
-    ShowActor, ShowCount, ShowHolder, ShowLease, ShowName, ShowProject, ShowTime,
+    ShowActor, ShowCount, ShowHolder, ShowLease, ShowName, ShowProject, ShowRun, ShowTime,
 };
 use crate::console::summary::{self, Answer};
 use crate::console::timeline::Timeline;
@@ -14,6 +16,8 @@ use crate::domain::coverage::Covers;
 use crate::domain::wire::Mode;
 use crate::hosting::account::OwnProject;
 use crate::hosting::dashboard::{Inspect, Inspection};
+use crate::hosting::runs::Failures;
+use crate::hosting::trees::Waiter;
 
 #[derive(Template)]
 #[template(path = "resource.html")]
@@ -35,6 +39,28 @@ struct ResourcePage<'a> {
     stale_attempts: Answer,
     repeated_work: Answer,
     timeline: Option<Timeline>,
+}
+
+impl ResourcePage<'_> {
+    /// Changes with anything that a notice on this page can be about.
+    fn version(&self) -> String {
+        let Inspection {
+            status,
+            blocked,
+            policy,
+            failures,
+            progress,
+            ..
+        } = self.resource;
+        let state = json!([
+            status.version,
+            blocked.count,
+            policy,
+            failures.count,
+            progress.has_progress()
+        ]);
+        hex::encode(&Sha256::digest(state.to_string())[..8])
+    }
 }
 
 pub async fn show(InProject(mut visit, project): InProject) -> Page {
@@ -77,7 +103,7 @@ fn is_tree(resource: &Inspection) -> bool {
     let mut leases = (resource.holders.generations.iter())
         .chain(&resource.blocked.first)
         .chain(&resource.history.generations);
-    let mut waiters = resource.status.waiters.iter();
+    let mut waiters = resource.queue.waiters.iter();
     leases.any(|generation| generation.lease.is_partial())
-        || waiters.any(|waiter| waiter.is_partial())
+        || waiters.any(|waiter| waiter.mode == Mode::Shared || waiter.paths.is_some())
 }

@@ -3,13 +3,16 @@
 use askama::Template;
 
 use crate::console::page::{Frame, Page};
-use crate::console::show::{ShowCount, ShowHolder, ShowName, ShowProject, ShowTime};
+use crate::console::show::{
+    ShowCount, ShowHolder, ShowLease, ShowName, ShowProject, ShowRun, ShowTime, with_query,
+};
 use crate::console::summary::is_recent;
 use crate::console::visit::InProject;
 use crate::domain::wire::Status;
 use crate::hosting::account::OwnProject;
 use crate::hosting::dashboard::{Browse, Listing, ResourceRow, View};
 use crate::hosting::public_url::PublicUrl;
+use crate::hosting::runs::{Failures, RunState};
 
 #[derive(Template)]
 #[template(path = "resources.html")]
@@ -24,20 +27,10 @@ struct ResourcesPage<'a> {
 impl ResourcesPage<'_> {
     /// This search's first page, in one of the views.
     fn path(&self, view: &str) -> String {
-        let mut query = url::form_urlencoded::Serializer::new(String::new());
-        query
-            .append_pair("view", view)
-            .append_pair("search", &self.request.search);
-        format!("{}?{}", self.project.path(), query.finish())
-    }
-
-    fn bounded(&self, count: &u64) -> String {
-        let more = if *count > Listing::COUNT_LIMIT {
-            "+"
-        } else {
-            ""
-        };
-        format!("{}{more}", count.min(&Listing::COUNT_LIMIT).grouped())
+        with_query(
+            &self.project.path(),
+            &[("view", view), ("search", &self.request.search.0)],
+        )
     }
 
     /// A word of the stylesheet, too.
@@ -60,11 +53,7 @@ pub async fn list(InProject(mut visit, project): InProject) -> Page {
         Ok(request) => request,
         Err(error) => {
             visit.form.reject(error)?;
-            Browse {
-                search: String::new(),
-                view: View::All,
-                after: None,
-            }
+            Browse::default()
         }
     };
     visit.show(&ResourcesPage {

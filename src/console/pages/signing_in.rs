@@ -4,7 +4,7 @@ use askama::Template;
 
 use super::keys::show_first_key;
 use super::projects;
-use crate::console::cookies::{Cookie, write_return_path};
+use crate::console::cookies::{Cookie, Memo};
 use crate::console::form::Form;
 use crate::console::page::{Frame, Page, redirect};
 use crate::console::visit::Visit;
@@ -22,6 +22,12 @@ struct AskPage {
     /// Once a link has been asked for.
     sent_to: Option<Email>,
     link_lifetime: String,
+}
+
+impl AskPage {
+    fn path(&self) -> &'static str {
+        if self.is_sign_up { "/signup" } else { "/login" }
+    }
 }
 
 #[derive(Template)]
@@ -131,7 +137,7 @@ pub async fn confirm(mut visit: Visit) -> Page {
     let site = visit.hosting.public_url();
     let response = Cookie::Session.write(site, Some(&visit.secret), page);
     Ok(match visit.return_path {
-        Some(_) => write_return_path(site, None, response),
+        Some(_) => Memo::ReturnPath.write(site, None, response),
         None => response,
     })
 }

@@ -8,6 +8,7 @@ use crate::console::visit::InProject;
 use crate::domain::wire::{Usage, UsageRequest};
 use crate::hosting::account::{DailyUsage, OwnProject};
 use crate::hosting::operator::Plan;
+use crate::hosting::subscription::Customer;
 
 /// In pixels.
 const TALLEST_COLUMN: u64 = 150;
@@ -29,12 +30,8 @@ struct UsagePage<'a> {
 
 impl UsagePage<'_> {
     fn can_upgrade(&self) -> bool {
-        let project = self.project;
-        let is_subscribed = project
-            .customer
-            .as_ref()
-            .is_some_and(|customer| customer.status.is_some());
-        project.plan == "free" && !project.suspended && !is_subscribed
+        let customer = self.project.customer.as_ref();
+        self.project.can_upgrade() && !customer.is_some_and(Customer::is_subscribed)
     }
 
     /// What becomes of a subscriber's workers when the subscription ends.

@@ -2,6 +2,7 @@
 
 mod jobs;
 mod quota;
+mod team;
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use super::secret::Secret;
 use crate::domain::wire::{Role, Timestamp};
 use jobs::{Job, MailLimit};
 use quota::Quota;
+use team::TeamChange;
 
 /// A mail from the outbox.
 #[derive(Debug, Deserialize)]
@@ -33,6 +35,7 @@ enum Topic {
         inviter: Option<String>,
         role: Role,
     },
+    Team(TeamChange),
     Quota(Quota),
     JobOverdue(Job),
     JobRecovered(Job),
@@ -45,6 +48,7 @@ impl Mail {
             Topic::SignUp {} => "Confirm your Fencepost sign-up".to_owned(),
             Topic::SignIn {} => "Sign in to Fencepost".to_owned(),
             Topic::Invitation { .. } => "You are invited to a Fencepost project".to_owned(),
+            Topic::Team(change) => change.subject().to_owned(),
             Topic::Quota(quota) => quota.subject(),
             Topic::JobOverdue(job) => job.subject("Overdue"),
             Topic::JobRecovered(job) => job.subject("Recovered"),
@@ -75,6 +79,7 @@ impl Mail {
                 token.reveal(),
                 moment(self.expires_at)
             ),
+            Topic::Team(change) => change.body(site),
             Topic::Quota(quota) => quota.body(site),
             Topic::JobOverdue(job) => job.overdue(site),
             Topic::JobRecovered(job) => job.recovered(site),

@@ -4,6 +4,7 @@ mod records;
 
 use std::time::Duration;
 
+use serde_json::json;
 use uuid::Uuid;
 
 pub use records::{
@@ -12,8 +13,9 @@ pub use records::{
 
 use super::email::Email;
 use super::public_url::PublicUrl;
+use super::questions::{MadeKey, MemberFacts, Question, Shown};
 use super::secret::Secret;
-use super::team::{NewMember, Team};
+use super::team::{MemberChange, NewMember, Team};
 use crate::db::{Db, seconds};
 use crate::domain::caller::Caller;
 use crate::domain::wire::{IssuedKey, KeyRequest, Status};
@@ -87,7 +89,12 @@ impl Operator {
         list.bind(after).bind(limit).fetch().await
     }
 
-    pub async fn change_project(&self, project_id: Uuid, change: ProjectChange<'_>) -> Result<()> {
+    pub async fn change_project(
+        &self,
+        project_id: Uuid,
+        change: ProjectChange<'_>,
+        shown: Option<&Shown>,
+    ) -> Result<()> {
         let (plan, suspended, delete) = match change {
             ProjectChange::Plan(plan) => (Some(plan), None, false),
             ProjectChange::Suspend => (None, Some(true), false),
@@ -100,6 +107,7 @@ impl Operator {
             .bind(suspended)
             .bind(delete)
             .bind(self.account_id)
+            .bind(shown.map(|shown| &shown.0))
             .decide()
             .await
     }
@@ -186,7 +194,13 @@ impl Operator {
             .await
     }
 
-    pub async fn remove_member(&self, project_id: Uuid, email: &Email) -> Result<()> {
+    /// Returns the keys that the member made, and that were active.
+    pub async fn remove_member(
+        &self,
+        project_id: Uuid,
+        email: &Email,
+        revokes_keys: bool,
+    ) -> Result<Vec<MadeKey>> {
         let (team, email) = (self.team(project_id).await?, email.as_str());
         let Some(member) = team.members.iter().find(|member| member.email == email) else {
             let message = match team.owner {
@@ -197,11 +211,31 @@ impl Operator {
             };
             return Err(Error::invalid("email", message));
         };
-        let change = self.db.project_function("change_member", project_id);
-        change
+        let (account_id, role) = (member.account_id, None);
+        let ask = self.db.project_function("ask", project_id).bind("member");
+        let made: Option<Question<MemberFacts>> =
+            ask.bind(json!({"id": account_id})).fetch().await?;
+        let change = MemberChange {
+            account_id,
+            role,
+            revokes_keys,
+        };
+        self.change_member(project_id, change, None).await?;
+        Ok(made.map(|made| made.keys.clone()).unwrap_or_default())
+    }
+
+    pub(super) async fn change_member(
+        &self,
+        project_id: Uuid,
+        change: MemberChange,
+        shown: Option<&Shown>,
+    ) -> Result<()> {
+        (self.db.project_function("change_member", project_id))
             .bind(self.account_id)
-            .bind(member.account_id)
-            .bind(None::<&str>)
+            .bind(change.account_id)
+            .bind(change.role.map(|role| role.as_str()))
+            .bind(change.revokes_keys)
+            .bind(shown.map(|shown| &shown.0))
             .decide()
             .await
     }

@@ -98,6 +98,12 @@ impl Browser {
         self.request(Method::POST, path).form(&fields)
     }
 
+    /// Opens a confirmation page and presses its button.
+    pub async fn agree(&mut self, path: &str, typed: &[(&str, &str)]) -> Page {
+        let question = self.get(path).await.is(200);
+        self.submit(&question, path, typed).await
+    }
+
     /// Follows a redirect.
     pub async fn follow(&mut self, page: Page) -> Page {
         self.get(page.is(303).header("location")).await
@@ -183,7 +189,9 @@ impl Page {
             let (_, rest) = tag.split_once(&format!(" {name}=\"")).unwrap();
             unescape(rest.split_once('"').unwrap().0)
         };
-        let tags = form.split("<input").skip(1);
+        let is_unticked =
+            |tag: &str| tag.starts_with(" type=\"checkbox\"") && !tag.contains(" checked>");
+        let tags = form.split("<input").skip(1).filter(|tag| !is_unticked(tag));
         tags.map(|tag| (attribute(tag, "name"), attribute(tag, "value")))
             .collect()
     }

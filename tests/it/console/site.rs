@@ -152,6 +152,14 @@ impl Member {
         self.browser.get(&self.path(rest)).await
     }
 
+    pub async fn agree(&mut self, rest: &str, typed: &[(&str, &str)]) -> Page {
+        self.browser.agree(&self.path(rest), typed).await
+    }
+
+    pub async fn submit(&mut self, page: &Page, rest: &str, typed: &[(&str, &str)]) -> Page {
+        self.browser.submit(page, &self.path(rest), typed).await
+    }
+
     pub async fn post(&mut self, rest: &str, fields: &[(&str, &str)]) -> Page {
         self.browser.post(&self.path(rest), fields).await
     }

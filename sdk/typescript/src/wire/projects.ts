@@ -10,6 +10,8 @@ export interface Key {
   role: Role;
   prefix: string | null;
   created_at: string;
+  /** `null` if that is not on record. */
+  created_by: Actor | null;
   expires_at: string | null;
   revoked_at: string | null;
 }

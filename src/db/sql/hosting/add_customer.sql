@@ -1,7 +1,11 @@
--- Returns the project's customer: another, if a rival call came first.
-create function add_customer(p_project uuid, p_customer text) returns json
-language sql as $$
-    insert into stripe_customers as customer (id, project_id, due_at)
-    values (p_customer, p_project, clock() + interval '1 hour')
-    on conflict (project_id) do update set id = customer.id returning to_json(customer.id)
-$$;
+-- Returns the project's customer: another, if a rival call came first. Null if the account no longer owns the project.
+create function add_customer(p_project uuid, p_customer text, p_account uuid default null) returns json
+language plpgsql as $$
+begin
+    if (lock_project(p_project, p_account, 'owner')).refused then
+        return null;
+    end if;
+    insert into stripe_customers (id, project_id, due_at) select p_customer, p_project, clock() + interval '1 hour'
+    where not exists (select from stripe_customers where project_id = p_project and not is_former);
+    return (select to_json(id) from stripe_customers where project_id = p_project and not is_former);
+end $$;

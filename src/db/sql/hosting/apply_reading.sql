@@ -23,7 +23,8 @@ begin
         due_at = case when p_number < readings_begun then due_at else greatest(
             least(p_renews_at, p_ends_at, v_now + interval '24 hours'), v_now) + interval '5 minutes' end
     where id = p_customer;
-    update projects set plan = v_after where id = customer.project_id and plan = v_before and (p_paid or customer.paid);
+    update projects set plan = v_after where id = customer.project_id and plan = v_before
+      and (p_paid or (customer.paid and not exists (select from stripe_customers where project_id = customer.project_id and paid)));
     if found then
         perform audit(customer.project_id, '{"kind": "billing", "id": null, "name": "Stripe"}', 'plan.change', null,
                       jsonb_build_object('plan', v_after, 'previous_plan', v_before));

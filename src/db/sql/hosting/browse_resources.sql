@@ -1,48 +1,20 @@
--- One page of the dashboard's list. Each page looks through a bounded number of names. `p_pattern`
--- stands in for a search with letters beyond ASCII, whose case the database may not know.
-create function browse_resources(
-    p_project uuid, p_search text, p_view text, p_after text, p_limit integer, p_pattern text default null
-) returns json
+-- One page of the dashboard's list: the names that are in any of `p_sets`, and match the search.
+create function browse_resources(p_project uuid, p_search text, p_pattern text, p_sets text[], p_after text, p_limit integer)
+returns json
 language plpgsql as $$
 declare
     caller standing := read_standing(p_project, null);
-    v_search text := lower(p_search collate "C");
-    -- A name that has failed once costs a look at its history.
-    v_most integer := case when p_view = 'failed' then 5000 else 200000 end;
     v_names text[];
     v_stopped_at text;
     v_rows refcursor;
     v_page page;
 begin
-    select array_agg(name order by name) filter (where matches), min(name) filter (where seen = v_most)
-    into v_names, v_stopped_at
-    from (
-        select * from (
-            select name, row_number() over (rows unbounded preceding) as seen,
-                   case when p_pattern is null then strpos(lower(name), v_search collate "C") > 0
-                        else name ~ (p_pattern collate "C") end
-                   and (p_view <> 'failed' or last_outcome_is_failed(caller, name)) as matches
-            from (
-                (select name from resources
-                 where p_view = 'all' and project_id = p_project and name > p_after order by name limit v_most)
-                union all
-                (select distinct on (resource) resource from leases
-                 where p_view = 'held' and project_id = p_project and resource > p_after
-                   and holds_slot and end_reason is null and expires_at > caller.now order by resource limit v_most)
-                union all
-                (select distinct on (resource) resource from present_tickets
-                 where p_view = 'queued' and project_id = p_project and resource > p_after
-                 order by resource limit v_most)
-                union all
-                (select name from resources
-                 where p_view = 'failed' and project_id = p_project and name > p_after
-                   and last_failed_token is not null order by name limit v_most)
-                union all
-                (select resource from expectations
-                 where p_view = 'overdue' and project_id = p_project and resource > p_after
-                   and unindexed(due_at <= caller.now) order by resource limit v_most)) candidates) looked_at
-        where matches or seen = v_most limit p_limit + 1) page;
-    open v_rows for select resource_row_json(caller, name), name from unnest(v_names) name;
+    with found as materialized (
+        select found.* from unnest(p_sets) one, find_names(caller, one, p_search, p_pattern, p_after, p_limit + 1) found)
+    select array(select distinct unnest(names) collate "C" from found order by 1), min(stopped_at collate "C")
+    into v_names, v_stopped_at from found;
+    open v_rows for
+        select resource_row_json(caller, name), name from unnest(v_names) name where (name collate "C" > v_stopped_at) is not true;
     v_page := take_page(v_rows, p_limit, page_bytes());
     return json_build_object(
         'now', caller.now,
@@ -58,22 +30,72 @@ begin
             order by resource, place limit 10001) waiting));
 end $$;
 
--- Whether the lease that a status shows as `last` failed.
-create function last_outcome_is_failed(caller standing, p_name text) returns boolean
+-- The first names of one set that match. It looks through a bounded number, and says where it stopped if that was too few.
+create function find_names(
+    caller standing, p_set text, p_search text, p_pattern text, p_after text, p_limit integer, out names text[], out stopped_at text
+)
 language plpgsql stable as $$
+declare
+    v_project uuid := caller.project_id;
+    v_now timestamptz := caller.now;
 begin
-    return coalesce((select outcome = 'failed' from leases lease
-                     where project_id = caller.project_id and resource = p_name and token > 0 -- for leases_history
-                       and end_reason_at(lease, caller.now) is not null order by token desc limit 1), false);
+    select array_agg(name) filter (where matches), min(name) filter (where seen = most_searched()) into names, stopped_at
+    from (
+        select * from (
+            select name, row_number() over (rows unbounded preceding) as seen, matches_search(name, p_search, p_pattern) as matches
+            from (
+                (select name from resources
+                 where p_set = 'all' and project_id = v_project and name > p_after order by name limit most_searched())
+                union all
+                (select distinct on (resource) resource from leases
+                 where p_set in ('held', 'expired') and project_id = v_project and resource > p_after
+                   and holds_slot and end_reason is null and (expires_at > v_now) = (p_set = 'held')
+                 order by resource limit most_searched())
+                union all
+                (select distinct on (resource) resource from present_tickets
+                 where p_set = 'queued' and project_id = v_project and resource > p_after order by resource limit most_searched())
+                union all
+                (select distinct on (resource) resource from failures
+                 where p_set = 'failed' and project_id = v_project and resource > p_after order by resource limit most_searched())
+                union all
+                (select resource from expectations
+                 where p_set = 'overdue' and project_id = v_project and resource > p_after
+                   and unindexed(due_at <= v_now) order by resource limit most_searched())) candidates) looked_at
+        where matches or seen = most_searched() limit p_limit) page;
 end $$;
+
+create function most_searched() returns integer
+language sql immutable as $$ select 200000 $$;
+
+-- `p_search` is in lower case. `p_pattern` stands in for one with letters beyond ASCII, whose case the database may not know.
+create function matches_search(p_text text, p_search text, p_pattern text) returns boolean
+language sql immutable as $$
+    select case when p_pattern is null then strpos(lower(p_text collate "C"), p_search collate "C") > 0
+                else p_text ~ (p_pattern collate "C") end
+$$;
 
 create function resource_row_json(caller standing, p_name text) returns json
 language plpgsql stable as $$
 begin
     return json_build_object(
         'status', status_json(caller, p_name, 3),
+        'failures', failures_json(caller, p_name),
+        'due_at', (select due_at from expectations where project_id = caller.project_id and resource = p_name),
+        'last_run', (select run_state(caller, lease) from leases lease
+                     where project_id = caller.project_id and resource = p_name and token > 0 -- for leases_history
+                       and end_reason_at(lease, caller.now) is not null order by token desc limit 1),
         'last_granted_at', (select granted_at from leases
-                            where project_id = caller.project_id and resource = p_name and token > 0 -- for leases_history
+                            where project_id = caller.project_id and resource = p_name and token > 0
                             order by token desc limit 1),
         'last_stale_at', (select last_stale_at from resources where project_id = caller.project_id and name = p_name));
+end $$;
+
+-- The number of a name's failed runs, up to 101, and the latest three of those.
+create function failures_json(caller standing, p_name text) returns json
+language plpgsql stable as $$
+declare
+    v_tokens bigint[] := array(select token from open_failures(caller, p_name, null, 101) order by token desc);
+begin
+    return json_build_object('count', cardinality(v_tokens), 'latest', array(
+        select attempt_json(caller, lease_with_token(caller, p_name, token)) from unnest(v_tokens[:3]) token));
 end $$;

@@ -12,7 +12,7 @@ begin
     where id = any (array(
         select id from stripe_customers where project_id is null and not closing
         union all
-        select (select id from stripe_customers where project_id = project.id)
+        select unnest(array(select id from stripe_customers where project_id = project.id))
         from projects project where deleted_at is not null)) and not closing;
     return begin_reading((select id from stripe_customers where due_at <= v_now
                           order by due_at limit 1 for update skip locked));

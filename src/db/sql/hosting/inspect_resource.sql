@@ -22,12 +22,15 @@ begin
             from leases lease where lease.project_id = p_project and lease.resource = p_name and lease.holds_slot)
         select json_build_object(
             'now', caller.now,
-            'status', status_json(caller, p_name, 100),
+            'status', status_json(caller, p_name, 2),
             'policy', policy_json(res, p_name),
             'due_at', (select due_at from expectations where project_id = p_project and resource = p_name),
-            'progress', progress_json(caller, p_name, (select (lease).run_id from recent order by token desc limit 1)),
+            'progress', run_facts(caller, p_name, (select (lease).run_id from recent order by token desc limit 1)),
             'runs', array(
-                select run_json(caller, lease) from (select lease from recent order by token desc limit 7) newest),
+                select attempt_json(caller, lease) from (select lease from recent order by token desc limit 7) newest),
+            'failures', failures_json(caller, p_name),
+            'queue', queue_json(caller, p_name, null),
+            'is_tree', coalesce(res.is_tree, false),
             'holders', holder_generations(res, caller, p_after_slot),
             'next_to_expire', (
                 select lease_json(lease, caller, false)
@@ -100,11 +103,4 @@ language sql stable as $$
         'slot_free_at', case when lease.holds_slot then slot_frees_at(lease, res, caller) else slot_due_at(lease, res) end,
         'checkpointed_at', lease.checkpointed_at, 'checkpoint_sequence', lease.checkpoint_sequence,
         'incident_count', incident_count(lease))
-$$;
-
-create function run_json(caller standing, lease leases) returns json
-language sql stable as $$
-    select json_build_object(
-        'lease', lease_json(lease, caller, false),
-        'has_progress', (find_progress(lease.project_id, lease.resource, lease.run_id)).run_id is not null)
 $$;

@@ -28,7 +28,7 @@ begin
     if v_wait is not null then
         return refuse_throttled('this address has been invited too often', v_wait);
     end if;
-    perform delete_invitations(array(select id from invitations where project_id = p_project and email = p_email));
+    perform end_invitations(p_project, p_account, invitations_to(p_project, p_email), 'replaced');
     insert into invitations (id, project_id, email, role, invited_by, expires_at)
     values (v_id, p_project, p_email, p_role, p_account, clock() + seconds(p_lifetime_seconds));
     insert into outbox (id, recipient, kind, details, due_at, expires_at)

@@ -9,7 +9,6 @@ begin
     elsif v_email is null then
         return refuse(null, 'INVALID_REQUEST', 'that invitation has been accepted or withdrawn already', 'invitation_id');
     end if;
-    perform delete_invitations(array[p_invitation]);
-    perform audit_project(p_project, p_account, 'invitation.revoke', jsonb_build_object('email', v_email));
+    perform end_invitations(p_project, p_account, array[p_invitation], null);
     return v_reply;
 end $$;

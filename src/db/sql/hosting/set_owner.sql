@@ -6,7 +6,7 @@ declare
     v_reply reply := lock_project(p_project, null, 'owner');
 begin
     if not v_reply.refused then
-        perform write_owner(p_project, null, account.id);
+        perform write_owner(p_project, null, account.id, null);
     end if;
     return v_reply;
 end $$;

@@ -11,7 +11,7 @@ begin
     if caller.refusal is not null then
         return refuse_caller(caller);
     end if;
-    v_reply := add_key(caller, request.new_key_id, request.secret_hash, request.name, request.role,
+    v_reply := add_key(caller, actor_of(call), request.new_key_id, request.secret_hash, request.name, request.role,
                        coalesce(request.prefix, ''), request.expires_at);
     if not v_reply.refused then
         perform audit(call.project_id, actor_of(call), 'key.create', null, key_detail(v_reply.body));

@@ -16,6 +16,7 @@ declare
     caller standing;
     v_resource text;
     v_is_awaited boolean;
+    v_has_failures boolean;
     v_now timestamptz;
     v_cap bigint;
     v_per_minute integer;
@@ -28,7 +29,8 @@ begin
             return decline_release(call, request, clock());
         end if;
     end if;
-    select name, has_queue(locked) or has_watchers(locked) or has_observers(locked) into v_resource, v_is_awaited
+    select name, has_queue(locked) or has_watchers(locked) or has_observers(locked), last_failed_token is not null
+    into v_resource, v_is_awaited, v_has_failures
     from resources locked
     where project_id = call.project_id
       and name = (select resource from leases where project_id = call.project_id and id = request.lease_id)
@@ -54,6 +56,9 @@ begin
 
     if request.outcome is not null then
         v_completion_recorded := record_outcome(call.project_id, request);
+    end if;
+    if v_has_failures then
+        perform resolve_failure(call.project_id, request.lease_id);
     end if;
     if v_is_awaited then
         select * into res from resources where project_id = call.project_id and name = v_resource;

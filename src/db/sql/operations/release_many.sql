@@ -7,6 +7,7 @@ declare
     v_locked resources[] := lock_resources_of(call.project_id, v_leases);
     caller standing := read_standing(call);
     v_entries json;
+    v_released uuid[];
     v_released_on text[];
     v_ended_on text[];
 begin
@@ -28,12 +29,16 @@ begin
                'status', coalesce(refusal, case when reason is null then 'RELEASED' else 'NOT_ACTIVE' end),
                'reason', case when refusal is null then reason end, 'replayed', false,
                'message', lease_refusal_message(refusal)) order by rank),
+           array_agg(lease_id) filter (where refusal is null and reason is null),
            array(select resource from released),
            array_agg(resource) filter (where refusal is null and reason <> 'released')
-    into v_entries, v_released_on, v_ended_on
+    into v_entries, v_released, v_released_on, v_ended_on
     from named;
     if v_ended_on is not null then
         perform settle(res, caller) from locked_among(v_locked, v_ended_on) res;
+    end if;
+    if exists (select from unnest(v_locked) where last_failed_token is not null) then
+        perform resolve_failure(caller.project_id, id) from unnest(v_released) id;
     end if;
     perform wake(res, caller), announce_change(res) from locked_among(v_locked, v_released_on) res
     where has_queue(res) or has_watchers(res) or has_observers(res);

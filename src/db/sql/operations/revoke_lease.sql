@@ -1,4 +1,4 @@
-create type revoke_lease_request as (lease_id uuid, reason text, immediate boolean);
+create type revoke_lease_request as (lease_id uuid, reason text, immediate boolean, shown text);
 
 create function revoke_lease(call call, request revoke_lease_request) returns reply
 language plpgsql as $$
@@ -11,6 +11,8 @@ declare
 begin
     if (opened.refusal).refused then
         return opened.refusal;
+    elsif has_changed(request.shown, lease_facts(caller, request.lease_id)) then
+        return refuse_changed(caller);
     end if;
     perform settle(res, caller);
     -- The slot stays empty for as long as if the holder had fallen silent, so its deadline stays true.

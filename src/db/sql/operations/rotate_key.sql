@@ -1,4 +1,4 @@
-create type rotate_key_request as (key_id uuid, overlap_seconds integer, new_key_id uuid, secret_hash text);
+create type rotate_key_request as (key_id uuid, overlap_seconds integer, new_key_id uuid, secret_hash text, shown text);
 
 -- Makes a key like an existing one, which then works for `overlap_seconds` more.
 create function rotate_key(call call, request rotate_key_request) returns reply
@@ -13,11 +13,13 @@ declare
 begin
     if (opened.refusal).refused then
         return opened.refusal;
+    elsif has_changed(request.shown, key_facts(caller, request.key_id)) then
+        return refuse_changed(caller);
     elsif key_status(api_key, caller.now) <> 'ACTIVE' then
         return refuse(caller, 'NOT_FOUND', 'that key has expired or was revoked; make a new one instead');
     end if;
-    v_reply := add_key(caller, request.new_key_id, request.secret_hash, api_key.name, api_key.role, api_key.prefix,
-                       nullif(v_expires_at, 'infinity'), family_of(api_key));
+    v_reply := add_key(caller, actor_of(call), request.new_key_id, request.secret_hash, api_key.name, api_key.role,
+                       api_key.prefix, nullif(v_expires_at, 'infinity'), family_of(api_key));
     if not v_reply.refused then
         update api_keys
         set original_expires_at = v_expires_at,

@@ -4,7 +4,8 @@ create type set_policy_request as (
 
 create type update_policy_request as (
     resource text, capacity integer, max_hold_seconds integer, lock_delay_seconds integer, expect_every_seconds integer,
-    named text[] -- the fields that the caller sent, if only as null
+    named text[], -- the fields that the caller sent, if only as null
+    shown text
 );
 
 create type delete_policy_request as (resource text);
@@ -13,7 +14,12 @@ create function update_policy(call call, request update_policy_request) returns 
 language plpgsql as $$
 declare
     res resources := lock_resource(call.project_id, request.resource);
+    caller standing := read_standing(call);
 begin
+    if has_changed(request.shown, policy_facts(caller, res.name, request.capacity, request.max_hold_seconds)) then
+        perform discard_if_unused(res);
+        return refuse_changed(caller);
+    end if;
     return set_policy(call, (
         request.resource,
         case when 'capacity' = any (request.named) then request.capacity else res.pinned_capacity end,
@@ -89,7 +95,7 @@ begin
     end if;
 end $$;
 
--- The same value again does not put the alarm off.
+-- The first interval counts from now. A change of it counts from the last completion, so that it cannot put the alarm off.
 create function set_expectation(res resources, p_every_seconds integer, p_now timestamptz) returns void
 language plpgsql as $$
 begin
@@ -99,7 +105,8 @@ begin
         insert into expectations (project_id, resource, every_seconds, set_at, due_at)
         values (res.project_id, res.name, p_every_seconds, p_now, greatest(p_now, res.last_completed_at) + seconds(p_every_seconds))
         on conflict (project_id, resource) do update
-        set every_seconds = excluded.every_seconds, set_at = excluded.set_at, due_at = excluded.due_at
+        set every_seconds = excluded.every_seconds,
+            due_at = coalesce(res.last_completed_at, expectations.set_at) + seconds(p_every_seconds)
         where expectations.every_seconds <> excluded.every_seconds;
     end if;
 end $$;

@@ -1,6 +1,7 @@
 -- A null argument leaves that part as it is. An account must be the owner.
-create function change_project(p_project uuid, p_plan text, p_suspended boolean, p_delete boolean, p_account uuid default null)
-returns reply
+create function change_project(
+    p_project uuid, p_plan text, p_suspended boolean, p_delete boolean, p_account uuid default null, p_shown text default null
+) returns reply
 language plpgsql as $$
 declare
     v_reply reply := lock_project(p_project, p_account, 'owner');
@@ -12,10 +13,15 @@ begin
         return refuse_plan(p_plan);
     end if;
     select * into v_before from projects where id = p_project;
+    if has_changed(p_shown, project_facts(v_before, 100)) then
+        return refuse_changed(null);
+    elsif p_delete then
+        perform delete_project(p_project, p_account);
+        return v_reply;
+    end if;
     update projects
     set plan = coalesce(p_plan, plan),
-        suspended_at = case when p_suspended is null then suspended_at when p_suspended then clock() end,
-        deleted_at = case when p_delete then clock() end
+        suspended_at = case when p_suspended is null then suspended_at when p_suspended then clock() end
     where id = p_project;
     if p_plan <> v_before.plan then
         perform audit_project(p_project, p_account, 'plan.change', jsonb_build_object('plan', p_plan, 'previous_plan', v_before.plan));

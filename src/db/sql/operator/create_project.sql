@@ -12,7 +12,8 @@ begin
     -- It can have no forgotten holders, so a pause that has begun does not apply to it.
     insert into projects (id, name, plan, created_at, ended_pause)
     select p_project, p_name, p_plan, clock(), pause_number from recovery;
-    v_reply := add_key(read_standing(p_project, null), p_key, p_secret_hash, 'first key', 'admin', '', null);
+    v_reply := add_key(read_standing(p_project, null), actor_json(p_project, null, p_account),
+                       p_key, p_secret_hash, 'first key', 'admin', '', null);
     perform audit_project(p_project, p_account, 'project.create', jsonb_build_object('name', p_name, 'plan', p_plan));
     perform audit_project(p_project, p_account, 'key.create', key_detail(v_reply.body));
     return v_reply;

@@ -30,7 +30,8 @@ begin
     -- Any of these may have been ended or used since the backup.
     delete from sessions;
     delete from links;
-    delete from invitations;
+    perform end_invitations(project_id, null, array_agg(id), 'recovery') from invitations group by project_id;
+    perform end_offer(project_id, null) from project_members where offered_until is not null;
     delete from outbox where kind in ('sign_up', 'sign_in', 'invitation');
     perform audit(key::uuid, v_operator, 'project.recover', null, jsonb_build_object('revoked_leases', value))
     from jsonb_each(v_by_project);

@@ -98,17 +98,11 @@ language sql as $$
         'project_id', project.id, 'name', project.name, 'plan', project.plan, 'suspended', project.suspended_at is not null,
         'owner', email_of(owner_of(project.id)),
         'access', project_access(project.id, p_account),
-        'member_count', (select count(*) from project_members where project_id = project.id),
+        'is_offered', offered_to(project.id) is not distinct from p_account,
         'units_used', (sum_usage(project.id, clock())).units,
         'units_limit', (select monthly_units from plans where name = project.plan),
         'customer', (select json_build_object('id', id, 'status', status, 'renews_at', renews_at, 'ends_at', ends_at)
-                     from stripe_customers where project_id = project.id))
-$$;
-
--- Numbers a reading of Stripe. Unless it is applied, the customer is due again in half a minute.
-create function begin_reading(p_customer text) returns json
-language sql as $$
-    update stripe_customers set readings_begun = readings_begun + 1, due_at = clock() + interval '30 seconds'
-    where id = p_customer
-    returning json_build_object('customer_id', id, 'number', readings_begun, 'closing', closing)
+                     from stripe_customers where project_id = project.id and not is_former),
+        'prepaid_until', (select max(least(renews_at, ends_at)) from stripe_customers
+                          where project_id = project.id and is_former and paid))
 $$;

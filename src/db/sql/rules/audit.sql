@@ -41,4 +41,4 @@ language sql as $$ select audit(p_project, actor_json(p_project, null, p_account
 
 -- `p_key` is a key as the API shows it.
 create function key_detail(p_key json) returns jsonb
-language sql immutable as $$ select p_key::jsonb - array['status', 'created_at', 'revoked_at'] $$;
+language sql immutable as $$ select p_key::jsonb - array['status', 'created_at', 'created_by', 'revoked_at'] $$;

@@ -19,15 +19,21 @@ declare
         res.project_id, request, p_lease, v_token, caller.now, p_slot, p_capacity, p_cover,
         res.max_hold_seconds, res.lock_delay_seconds, res.ttls, res.last_token);
 begin
-    if (res.capacity, res.mode) <> (p_capacity, resource_mode(request.mode)) or res.capacity_is_open then
+    if (res.capacity, res.mode) <> (p_capacity, resource_mode(request.mode)) or res.capacity_is_open
+       or (request.paths is not null and not res.is_tree) then
         update resources
-        set capacity = p_capacity, mode = resource_mode(request.mode), capacity_is_open = capacity_is_open and request.capacity is null
+        set capacity = p_capacity, mode = resource_mode(request.mode), is_tree = is_tree or request.paths is not null,
+            capacity_is_open = capacity_is_open and request.capacity is null
         where project_id = res.project_id and name = res.name;
     end if;
     if res.last_token > 0 then
         update leases set taken_over_at = caller.now
         where project_id = res.project_id and resource = res.name and slot = p_slot
           and end_reason <> 'released' and taken_over_at is null;
+        -- Work with no run id goes on under its successor. A new leader may never release.
+        if found then
+            delete from failures where project_id = res.project_id and resource = res.name and run_id = '';
+        end if;
     end if;
     if has_observers(res) then
         perform announce_change(res);

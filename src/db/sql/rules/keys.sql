@@ -11,7 +11,7 @@ create function key_json(api_key api_keys, caller standing) returns json
 language sql stable as $$
     select json_build_object(
         'key_id', api_key.id, 'status', key_status(api_key, caller.now), 'name', api_key.name, 'role', api_key.role,
-        'prefix', nullif(api_key.prefix, ''), 'created_at', api_key.created_at,
+        'prefix', nullif(api_key.prefix, ''), 'created_at', api_key.created_at, 'created_by', api_key.created_by,
         'expires_at', api_key.expires_at, 'revoked_at', api_key.revoked_at)
 $$;
 
@@ -46,8 +46,8 @@ end $$;
 
 -- Stores a key, unless it would have more reach than the caller's.
 create function add_key(
-    caller standing, p_id uuid, p_secret_hash text, p_name text, p_role text, p_prefix text, p_expires_at timestamptz,
-    p_family uuid default null
+    caller standing, p_actor jsonb, p_id uuid, p_secret_hash text, p_name text, p_role text, p_prefix text,
+    p_expires_at timestamptz, p_family uuid default null
 ) returns reply
 language plpgsql as $$
 declare
@@ -71,8 +71,27 @@ begin
             return refuse(caller, 'FORBIDDEN', 'the project has 1,000 active keys; revoke one first');
         end if;
     end if;
-    insert into api_keys (project_id, id, name, role, prefix, secret_hash, created_at, expires_at, family)
-    values (caller.project_id, p_id, p_name, p_role, p_prefix, p_secret_hash, caller.now, p_expires_at, p_family)
+    insert into api_keys (project_id, id, name, role, prefix, secret_hash, created_at, expires_at, family, created_by, account_id)
+    values (caller.project_id, p_id, p_name, p_role, p_prefix, p_secret_hash, caller.now, p_expires_at, p_family, p_actor,
+            case p_actor ->> 'kind' when 'account' then (p_actor ->> 'id')::uuid
+                                    when 'key' then (select account_id from api_keys where id = (p_actor ->> 'id')::uuid) end)
     returning * into api_key;
     return answer(caller, key_json(api_key, caller));
 end $$;
+
+-- Revokes a key of a locked project, and returns it as the API shows it.
+create function end_key(api_key api_keys, caller standing, p_actor jsonb) returns json
+language plpgsql as $$
+begin
+    if api_key.revoked_at is null then
+        update api_keys set revoked_at = caller.now where id = api_key.id returning * into api_key;
+        perform audit(api_key.project_id, p_actor, 'key.revoke', null, key_detail(key_json(api_key, caller)));
+    end if;
+    return key_json(api_key, caller);
+end $$;
+
+-- The active keys that an account made, itself or with another of these keys.
+create function keys_made_by(p_project uuid, p_account uuid) returns setof api_keys
+language sql stable as $$
+    select * from api_keys api_key where project_id = p_project and account_id = p_account and key_status(api_key, clock()) = 'ACTIVE'
+$$;

@@ -54,47 +54,76 @@ language sql as $$
     delete from invitations where id = any (p_ids);
 $$;
 
+-- Ends invitations that have not been accepted. `p_reason` is null if someone withdrew them by hand.
+create function end_invitations(p_project uuid, p_account uuid, p_ids uuid[], p_reason text) returns void
+language plpgsql as $$
+declare
+    v_details jsonb[] := array(
+        select jsonb_strip_nulls(jsonb_build_object('email', email, 'role', role, 'reason', p_reason))
+        from invitations where id = any (p_ids) and unindexed(expires_at > clock()) order by email collate "C");
+begin
+    perform delete_invitations(p_ids);
+    perform audit_project(p_project, p_account, 'invitation.revoke', detail) from unnest(v_details) detail;
+end $$;
+
+create function invitations_from(p_project uuid, p_sender uuid) returns uuid[]
+language sql stable as $$ select array(select id from invitations where project_id = p_project and invited_by = p_sender) $$;
+
+create function invitations_to(p_project uuid, p_email text) returns uuid[]
+language sql stable as $$ select array(select id from invitations where project_id = p_project and email = p_email) $$;
+
+-- The owner and the members.
+create function team_of(p_project uuid) returns uuid[]
+language sql stable as $$ select owner_of(p_project) || array(select account_id from project_members where project_id = p_project) $$;
+
+-- Queues a mail about a change that `p_account` made, for each of these accounts but that one.
+create function tell(p_project uuid, p_account uuid, p_recipients uuid[], p_news jsonb) returns void
+language sql as $$
+    insert into outbox (id, recipient, kind, details, due_at, expires_at)
+    select gen_random_uuid(), email_of(recipient), 'team',
+           jsonb_build_object('project_id', id, 'project_name', name, 'by', email_of(p_account), 'news', p_news),
+           clock(), clock() + interval '7 days'
+    from projects, (select distinct recipient from unnest(p_recipients) recipient) recipients
+    where id = p_project and deleted_at is null and recipient is distinct from p_account and email_of(recipient) is not null
+$$;
+
 -- Adds a member to a locked project, changes its role, or with no role removes it.
 create function write_membership(p_project uuid, p_account uuid, p_member uuid, p_role text) returns void
 language plpgsql as $$
 declare
     v_email text := email_of(p_member);
     v_before text := (select role from project_members where project_id = p_project and unindexed(account_id = p_member));
-    v_withdrawn uuid[];
 begin
     if v_before is not distinct from p_role then
         return;
-    elsif p_role is null then
-        delete from project_members where project_id = p_project and unindexed(account_id = p_member);
     elsif v_before is null then
         insert into project_members values (p_project, p_member, p_role, clock());
-    else
+    elsif p_role is not null then
         update project_members set role = p_role where project_id = p_project and unindexed(account_id = p_member);
+        -- The limit keeps an admin from flooding a member with mail.
+        if throttle(format('role mail from %s to %s', p_project, p_member), 10, interval '24 hours') is null then
+            perform tell(p_project, p_account, array[p_member], jsonb_build_object('event', 'role_changed', 'role', p_role));
+        end if;
+    else
+        delete from project_members where project_id = p_project and unindexed(account_id = p_member);
+        perform tell(p_project, p_account, array[p_member], '{"event": "removed"}');
+        perform tell(p_project, p_account, array[owner_of(p_project)], jsonb_build_object(
+            'event', 'member_gone', 'email', v_email, 'active_keys', (select count(*) from keys_made_by(p_project, p_member))));
     end if;
-    -- Someone who is no admin must not come back by an invitation that they sent as one.
-    v_withdrawn := array(select id from invitations where project_id = p_project
-                           and (email = v_email or (invited_by = p_member and p_role is distinct from 'admin')));
-    perform delete_invitations(v_withdrawn);
     perform audit_project(
         p_project, p_account,
         case when v_before is null then 'member.add' when p_role is null then 'member.remove' else 'member.update' end,
         jsonb_strip_nulls(jsonb_build_object('email', v_email, 'role', p_role, 'previous_role', v_before)));
+    perform end_invitations(p_project, p_account, invitations_to(p_project, v_email), 'added');
+    -- Someone who is no admin must not come back by an invitation that they sent as one.
+    if p_role is distinct from 'admin' then
+        perform end_invitations(p_project, p_account, invitations_from(p_project, p_member), 'sender_lost_access');
+    end if;
 end $$;
 
--- Gives a locked project to an account.
-create function write_owner(p_project uuid, p_account uuid, p_owner uuid) returns void
-language plpgsql as $$
-declare
-    v_before uuid := owner_of(p_project);
-begin
-    if v_before = p_owner then
-        return;
-    end if;
-    insert into project_owners (project_id, account_id) values (p_project, p_owner)
-    on conflict (project_id) do update set account_id = excluded.account_id;
-    delete from project_members where project_id = p_project and unindexed(account_id = p_owner);
-    perform delete_invitations(array(
-        select id from invitations where project_id = p_project and (email = email_of(p_owner) or invited_by = v_before)));
-    perform audit_project(p_project, p_account, 'owner.change',
-                          jsonb_build_object('email', email_of(p_owner), 'previous_email', email_of(v_before)));
-end $$;
+-- Marks a locked project as deleted, and tells its team. Sweeps then remove its rows, and nodes end its subscriptions.
+create function delete_project(p_project uuid, p_account uuid) returns void
+language sql as $$
+    select tell(p_project, p_account, team_of(p_project), '{"event": "deleted"}');
+    update projects set deleted_at = clock() where id = p_project;
+$$;

@@ -61,13 +61,14 @@ declare
 begin
     update leases set outcome = request.outcome, result = request.result::json, failure = request.failure::json
     where project_id = p_project and id = request.lease_id returning * into strict lease;
-    update resources
-    set last_completed_at = greatest(last_completed_at, case when is_completion_recorded(lease) then lease.ended_at end),
-        last_failed_token = greatest(last_failed_token, case when lease.outcome = 'failed' then lease.token end)
-    where project_id = p_project and name = lease.resource;
+    if lease.outcome = 'failed' then
+        perform record_failure(lease);
+    end if;
     if is_completion_recorded(lease) is not true then
         return is_completion_recorded(lease);
     end if;
+    update resources set last_completed_at = greatest(last_completed_at, lease.ended_at)
+    where project_id = p_project and name = lease.resource;
     perform delete_checkpoint(lease);
     -- A run's first completion stands.
     insert into progress (project_id, resource, run_id, used_at, completed_token, agent_id, result, completed_at)

@@ -108,12 +108,15 @@ create function settle(res resources, caller standing) returns boolean
 language plpgsql as $$
 declare
     v_now timestamptz := caller.now;
+    v_expired leases[] := array(
+        select lease from leases lease
+        where project_id = res.project_id and resource = res.name and holds_slot and end_reason is null and expires_at <= v_now);
 begin
-    with counted as (
-        insert into lease_ends
-        select 'expired', count(*) from leases
-        where project_id = res.project_id and resource = res.name and holds_slot and end_reason is null and expires_at <= v_now
-        having count(*) > 0)
+    if cardinality(v_expired) > 0 then
+        insert into lease_ends values ('expired', cardinality(v_expired));
+        perform record_failure(lease)
+        from (select distinct on (run_id) lease from unnest(v_expired) lease order by run_id, token desc) latest;
+    end if;
     update leases lease
     set end_reason = coalesce(lease.end_reason, 'expired'),
         ended_at = coalesce(lease.ended_at, lease.expires_at),

@@ -100,6 +100,7 @@ begin
         deleted as (delete from leases where ctid = any (array(select row_id from oldest where deletable)))
         select count(*) filter (where deletable), min(ended_at) filter (where not deletable), max(ended_at)
         into v_deleted, v_oldest_end, v_newest_end from oldest;
+        delete from failures where project_id = res.project_id and resource = res.name and ended_at < p_cutoff;
 
         if v_deleted >= 1000 then
             null; -- More may follow, so the resource stays due.
@@ -193,8 +194,8 @@ declare
 begin
     for v_project in select id from projects where deleted_at < v_cutoff order by deleted_at limit 100 loop
         foreach v_table in array
-            array['tickets', 'receipts', 'progress', 'expectations', 'leases', 'resources', 'usage', 'audit_entries',
-                  'project_ttls', 'remembered_ttls']
+            array['tickets', 'receipts', 'progress', 'failures', 'expectations', 'leases', 'resources', 'usage',
+                  'audit_entries', 'project_ttls', 'remembered_ttls']
         loop
             execute format('delete from %1$I where ctid = any (array(select ctid from %1$I where project_id = $1 %2$s limit 1000))',
                            v_table, case when v_table = 'leases' then 'and token > 0' end) -- for leases_history

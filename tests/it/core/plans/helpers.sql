@@ -65,6 +65,7 @@ begin
     insert into receipts (project_id, request_id, fingerprint, lease_ids, is_grant, kept_from)
     select project_id, name, '', array[id], true, '2040-01-01' from added;
     insert into progress (project_id, resource, run_id, used_at) select project_id, name, '', '2040-01-01' from added;
+    insert into failures select project_id, name, 'run', 1, '2040-01-01' from added;
     insert into expectations select project_id, name, 60, '2030-01-01', '2030-01-02', true from added;
     insert into tickets (project_id, resource, place, waiter_id, claim, node_id, unless_completed, mode, queued_at, present_until, kept_until)
     select project_id, name, 1, id, uuid_send(id), id('node'), false, 'exclusive', now(), 'infinity', 'infinity' from added;
@@ -88,6 +89,7 @@ create function add_history(p_from integer, p_to integer) returns void language 
     from generate_series(p_from, p_to) number order by 2;
     insert into progress (project_id, resource, run_id, used_at)
     select id('project'), 'job', id('run' || number), '2040-01-01' from generate_series(p_from, p_to) number;
+    insert into failures select id('project'), 'job', id('run' || number), 9001 - number, '2040-01-01' from generate_series(p_from, p_to) number;
     insert into tickets (project_id, resource, place, waiter_id, claim, node_id, unless_completed, mode, queued_at, present_until, kept_until)
     select id('project'), 'crowd', number, id('waiter' || number), hash('waiter' || number), id('node'), false, 'exclusive',
            now(), 'infinity', 'infinity'

@@ -17,7 +17,7 @@ const ONE_ROW_IN_EACH_TABLE: &str =
 const EMPTY_THE_TABLES: &str = "
     delete from projects; delete from accounts; delete from stripe_customers; delete from links; delete from throttles;
     delete from sent_forms; delete from usage; delete from project_ttls; delete from resources; delete from leases;
-    delete from receipts; delete from progress; delete from tickets; delete from remembered_ttls; delete from marks;";
+    delete from receipts; delete from progress; delete from failures; delete from tickets; delete from remembered_ttls; delete from marks;";
 const A_FEW_MORE: &str = "select add_history(1, 2), add_names('{project}', '{2}');";
 const GROW_THE_PROJECT: &str = "
     select add_history(3, 1500), add_names(array_agg('project'::text), array_agg(number)) from generate_series(3, 1500) number;";
@@ -128,7 +128,13 @@ async fn run_steps(session: &mut PgConnection) -> Vec<i64> {
         let (after, answer) = read(session).await;
         costs.push(after - std::mem::replace(&mut before, after));
 
-        let mistakes = ["UNAUTHORIZED", "FORBIDDEN", "NOT_FOUND", "INVALID_REQUEST"];
+        let mistakes = [
+            "UNAUTHORIZED",
+            "FORBIDDEN",
+            "NOT_FOUND",
+            "INVALID_REQUEST",
+            "has changed",
+        ];
         let is_refused = mistakes.iter().any(|status| answer.contains(status));
         assert!(!is_refused, "{sql} was not carried out: {answer}");
     }

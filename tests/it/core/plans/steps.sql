@@ -91,18 +91,27 @@ find_cell()
 op('confirm_units', '{"units": 2000000}', 'a')
 
 -- The console.
-browse_resources(id('project'), 'job', 'failed', 'j', 1) -- looks through up to 5,000 names, and counts up to 10,000 leases
-browse_resources(id('project'), '', 'all', 'other/', 1) -- counts up to 10,000 leases and waiters
-browse_resources(id('project'), '', 'held', '', 1) -- the same
-browse_resources(id('project'), '', 'queued', 'd', 1) -- the same
-browse_resources(id('project'), '', 'overdue', '', 1) -- the same
-last_outcome_is_failed(read_standing(id('project'), null), 'job')
+browse_resources(id('project'), 'job', null, '{failed,expired}', 'j', 1) -- reads every holder, and counts up to 10,000 leases
+browse_resources(id('project'), '', null, '{all}', 'other/', 1) -- counts up to 10,000 leases and waiters
+browse_resources(id('project'), '', null, '{held}', '', 1) -- the same
+browse_resources(id('project'), '', null, '{queued}', 'd', 1) -- the same
+browse_resources(id('project'), '', null, '{overdue}', '', 1) -- the same
+resource_row_json(read_standing(id('project'), null), 'job') -- counts up to 101 failures
+list_runs(id('project'), 'job', '', null, false, null, 1)
+list_runs(id('project'), 'job', '', null, false, 'rz', 1)
+list_runs(id('project'), 'job', '', null, true, null, 1)
+look_up_paths(id('project'), '{src}', 'tree', '')
+look_up_paths(id('project'), '{src}', null, '') -- reads every name
 inspect_resource(id('project'), 'job', 9007199254740992, 1) -- reads the last 1,000 leases
-inspect_progress(id('project'), 'job', null)
-inspect_lease(id('project'), id('f'))
+ask(id('project'), 'run', '{"resource": "job"}')
+ask(id('project'), 'lease', jsonb_build_object('id', id('f')))
+ask(id('project'), 'key', jsonb_build_object('id', id('key')))
+ask(id('project'), 'policy', '{"resource": "job", "max_hold_seconds": 1}') -- reads the last 20 leases
+ask(id('project'), 'failures', '{"resource": "job"}') -- counts the job's failures
+op('dismiss_failures', '{"resource": "pool"}')
 usage_by_day(id('project'))
-claim_form(hash('form'), hash('browser'))
-claim_form(hash('form'), hash('browser'))
+claim_form(hash('form'), hash('browser'), false)
+claim_form(hash('form'), hash('browser'), false)
 settle_form(hash('form'), '')
 
 -- Accounts, teams and billing.
@@ -124,8 +133,12 @@ find_invitation(hash('project'))
 accept_invitation(hash('project'), hash('new session'), 60)
 add_member(id('second'), 'you@example.com', 'reader')
 list_team(id('second'))
-change_member(id('second'), id('owner of project'), (select id from accounts where email = 'you@example.com'), 'admin')
-transfer_project(id('second'), id('owner of project'), (select id from accounts where email = 'you@example.com'), 3)
+change_member(id('second'), id('owner of project'), (select id from accounts where email = 'you@example.com'), 'worker', true, null)
+offer_project(id('second'), id('owner of project'), (select id from accounts where email = 'you@example.com'), 3, null)
+cancel_offer(id('second'), (select id from accounts where email = 'you@example.com'), (select id from accounts where email = 'you@example.com'))
+offer_project(id('second'), id('owner of project'), (select id from accounts where email = 'you@example.com'), 3, null)
+accept_project(id('second'), (select id from accounts where email = 'you@example.com'), 3, null)
+set_owner(id('second'), 'project@example.com')
 set_owner(id('second'), 'you@example.com')
 claim_checkout(id('second'))
 release_checkout(id('second'))
@@ -135,8 +148,8 @@ apply_reading('customer', 1, true, 'active', null, null)
 has_subscription(id('second'))
 warn_of_quotas(nil_uuid()) -- a batch of 2,000 projects
 end_sessions(hash('session'), id('owner of project'))
-preview_account_deletion(id('owner of project'))
-delete_account((select id from accounts where email = 'you@example.com'))
+ask(null, 'account', jsonb_build_object('id', id('owner of project')))
+delete_account((select id from accounts where email = 'you@example.com'), null)
 claim_customer(null)
 forget_customer('customer')
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from .audit import Actor
+
 
 @dataclass(frozen=True, kw_only=True)
 class Key:
@@ -14,6 +16,7 @@ class Key:
     role: str
     prefix: str | None = None
     created_at: datetime
+    created_by: Actor | None = None
     expires_at: datetime | None = None
     revoked_at: datetime | None = None
 

@@ -1,0 +1,77 @@
+//! Who holds a path, and whom each waiter waits for.
+
+use serde::Deserialize;
+
+use super::{Hosting, OpenProject};
+use crate::domain::Result;
+use crate::domain::fields::common::{NAME_CURSOR, PATHS, RESOURCE};
+use crate::domain::fields::request;
+use crate::domain::wire::{Conflicts, Mode, Timestamp};
+
+request! {
+    pub struct LookUp {
+        paths: Vec<String> = PATHS,
+    } optional {
+        resource: String = RESOURCE,
+        cursor: String = NAME_CURSOR,
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct TreePage {
+    pub now: Timestamp,
+    pub trees: Vec<Tree>,
+    pub next_cursor: Option<String>,
+}
+
+/// Those who hold, block or want a path in one resource.
+#[derive(Debug, Deserialize)]
+pub struct Tree {
+    pub conflicts: Conflicts,
+    pub queue: Queue,
+}
+
+/// The first waiters.
+#[derive(Debug, Deserialize)]
+pub struct Queue {
+    pub waiters: Vec<Waiter>,
+    /// Set if there are more.
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Waiter {
+    pub agent_id: Option<String>,
+    pub queued_at: Timestamp,
+    pub mode: Mode,
+    pub paths: Option<Vec<String>>,
+    /// Up to one above [`Self::NAMED_OBSTACLES`], holders first.
+    pub waits_for: Vec<Obstacle>,
+    /// Otherwise there were too many paths to compare, and others may be in its way too.
+    pub is_exact: bool,
+}
+
+impl Waiter {
+    pub const NAMED_OBSTACLES: usize = 5;
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Obstacle {
+    pub agent_id: Option<String>,
+    /// `holder`, `ended` or `waiter`.
+    pub kind: String,
+}
+
+impl Hosting {
+    pub async fn look_up(&self, project: &OpenProject, request: &LookUp) -> Result<TreePage> {
+        (self
+            .db
+            .project_function("look_up_paths", project.project_id))
+        .bind(&request.paths)
+        .bind(&request.resource)
+        .bind(request.cursor.as_deref().unwrap_or_default())
+        .listing()
+        .fetch()
+        .await
+    }
+}
