@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::assets;
 use super::failure::{Failure, http_status};
 use super::form::Form;
-use super::show::sentence;
+use super::show::{sentence, with_query};
 use crate::domain::Error;
 use crate::hosting::account::Account;
 
@@ -24,13 +24,29 @@ pub struct Frame {
     /// New for each page, so that a form that is sent twice can be told from two forms.
     pub form_id: Uuid,
     pub form: Form,
-    /// The path and query of the request.
-    pub address: String,
+    pub path: String,
     /// What the form before this page has done.
     pub notice: Option<String>,
 }
 
 impl Frame {
+    /// Where a confirmation page's form goes. It names only the subject, so that a link cannot slip in an answer.
+    pub fn subject_address(&self) -> String {
+        let subject = [
+            "resource",
+            "run_id",
+            "lease_id",
+            "key_id",
+            "account_id",
+            "role",
+        ];
+        let pairs = subject.map(|name| Some((name, self.form.get(name)?)));
+        match Vec::from_iter(pairs.into_iter().flatten()).as_slice() {
+            [] => self.path.clone(),
+            pairs => with_query(&self.path, pairs),
+        }
+    }
+
     pub fn asset(&self, name: &str) -> String {
         format!("/assets/{name}?{}", *assets::VERSION)
     }

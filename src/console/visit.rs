@@ -35,7 +35,7 @@ pub struct Visit {
     /// The page that this browser asked for when it was sent to sign in.
     pub return_path: Option<ReturnPath>,
     needs_visitor_cookie: bool,
-    address: String,
+    path: String,
     notice: Option<String>,
 }
 
@@ -77,7 +77,7 @@ impl Visit {
             form_token: self.secret.form_token(),
             form_id: Uuid::new_v4(),
             form: self.form.clone(),
-            address: self.address.clone(),
+            path: self.path.clone(),
             notice: self.notice.clone(),
         }
     }
@@ -147,11 +147,7 @@ impl FromRequest<Hosting> for Visit {
         // A live page in another tab must not take the notice.
         let is_opened = parts.method.is_safe() && !parts.headers.contains_key("x-live-refresh");
         let visit = Self {
-            address: parts
-                .uri
-                .path_and_query()
-                .map(ToString::to_string)
-                .unwrap_or_default(),
+            path: parts.uri.path().to_owned(),
             notice: memo(Memo::Notice).filter(|_| is_opened),
             form: Form::decode(parts.uri.query().unwrap_or_default(), &body),
             client: ClientAddress::new(peer.ip(), forwarded.map(|value| value.as_bytes())),
@@ -231,7 +227,7 @@ impl FromRequest<Hosting> for AsOwner {
     }
 }
 
-fn require(project: &OpenProject, needed: Access, who: &str) -> Result<(), Error> {
+pub fn require(project: &OpenProject, needed: Access, who: &str) -> Result<(), Error> {
     if project.access >= needed {
         return Ok(());
     }

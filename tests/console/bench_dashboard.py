@@ -6,14 +6,16 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 
 import requests
 
-from servers import Api, Node, link_in
+from servers import Api, Node, eventually, link_in
 
 RESOURCES, BATCH = 100_000, 32
-HISTORY, SLOTS = 2_000, 1_000
+HISTORY, SLOTS, WAITERS = 2_000, 1_000, 100
 REQUESTS, LIMIT_MS = 50, 200
 
 
@@ -38,20 +40,45 @@ def fill(node: Node, key: str) -> None:
         assert api.on(api.acquire("busy"), "DELETE")["status"] == "RELEASED"
     for _ in range(SLOTS):
         assert api.acquire("pool", capacity=SLOTS, ttl_seconds=86_400)["status"] == "GRANTED"
-    # Every name has failed once and is expected daily. Only the last has not recovered.
+    for number in range(SLOTS):
+        terms = {"agent_id": f"agent-{number}", "ttl_seconds": 86_400}
+        paths = [f"src/module-{number}/file-{file}.rs" for file in range(3)]
+        assert api.acquire("repo", paths=paths, **terms)["status"] == "GRANTED"
+    # Every name is expected daily. The last is overdue, and one in a thousand has a failed run.
+    # The job `minutely` has a long history, in which every hundredth run failed.
     node.sql(
-        "update resources set last_failed_token = 1 where name like 'tenants/%';"
-        "insert into leases (project_id, id, resource, token, slot, capacity, mode, ttl_seconds,"
-        " granted_at, expires_at, ended_at, end_reason, outcome, holds_slot)"
-        " select project_id, gen_random_uuid(), name, token, 0, 1, mode, 1, at, at, at, 'released',"
-        " case token when 1 then 'failed' else 'completed' end, false"
-        " from resources, generate_series(1, 2) token, lateral (select now() - interval '1 hour'"
-        " + token * interval '1 minute' as at) ended"
-        f" where last_failed_token = 1 and (token = 1 or name <> '{name(RESOURCES - 1)}');"
+        "insert into resources (project_id, name, last_token, kept_from)"
+        f" select project_id, 'minutely', {RESOURCES}, now() from resources limit 1;"
+        "insert into leases (project_id, id, resource, token, run_id, slot, capacity, mode,"
+        " ttl_seconds, granted_at, expires_at, ended_at, end_reason, outcome, holds_slot)"
+        " select project_id, gen_random_uuid(), name, token, 'run-' || lpad(token::text, 6, '0'),"
+        " 0, 1, mode, 1, now(), now(), now(), 'released',"
+        " case when token % 100 = 0 or name like '%999/%' then 'failed' else 'completed' end, false"
+        f" from resources, generate_series(1, case name when 'minutely' then {RESOURCES} else 2 end)"
+        " token where name like 'tenants/%' or name = 'minutely';"
+        "insert into failures select project_id, resource, run_id, token, ended_at from leases"
+        " where outcome = 'failed';"
+        "insert into progress (project_id, resource, run_id, used_at, completed_token, completed_at)"
+        " select project_id, resource, run_id, now(), token, now() from leases"
+        " where outcome = 'completed' and resource = 'minutely';"
         "insert into expectations (project_id, resource, every_seconds, set_at, due_at)"
         " select project_id, name, 86400, now(), now() + interval '1 day'"
-        f" * (name <> '{name(RESOURCES - 1)}')::integer from resources where last_failed_token = 1"
+        f" * (name <> '{name(RESOURCES - 1)}')::integer from resources where name like 'tenants/%'"
     )
+
+
+def queue_for_paths(node: Node, key: str) -> None:
+    """Each waiter asks again when its wait is over, until the node stops."""
+
+    def wait(number: int) -> None:
+        terms = {"agent_id": f"waiter-{number}", "paths": [f"src/module-{number}"]}
+        with suppress(requests.RequestException):
+            while True:
+                Api(node, key).acquire("repo", wait_seconds=60, **terms)
+
+    for number in range(WAITERS):
+        Thread(target=wait, args=[number], daemon=True).start()
+    eventually("they wait", lambda: Api(node, key).call("GET", "/v1/resources/repo")["queued"] == WAITERS)
 
 
 def sign_in(node: Node) -> requests.Session:
@@ -64,6 +91,8 @@ def sign_in(node: Node) -> requests.Session:
 def measure(node: Node) -> float:
     project = node.admin("project", "create", "bench")
     fill(node, project["api_key"])
+    queue_for_paths(node, project["api_key"])
+    runs = "/resource/runs?resource=minutely"
     browser, slowest = sign_in(node), 0.0
     print("| Page | Median ms | Slowest ms |\n|---|---|---|")
     for title, path, shows in [
@@ -74,7 +103,15 @@ def measure(node: Node) -> float:
         ("search that matches none", "?search=absent", "Nothing matches"),
         ("the same among held resources", "?search=absent&view=held", "Nothing matches"),
         ("the same in another alphabet", "?search=отчёт", "Nothing matches"),
-        ("failed, where all have recovered", "?view=failed", "Next page"),
+        ("needs attention, with 100 such jobs", "?view=attention", name(999)),
+        ("the same, searching for the last", "?view=attention&search=099999", name(RESOURCES - 1)),
+        (f"a job with {RESOURCES:,} runs", "/resource?resource=minutely", "100+ failed runs"),
+        ("its runs", runs, "run-100000"),
+        ("its failed runs", f"{runs}&view=failed", "run-099900"),
+        ("a search for its oldest run", f"{runs}&search=run-000001", "run-000001"),
+        (f"a tree with {SLOTS:,} holders and {WAITERS} waiters", "/resource?resource=repo", "waits for"),
+        ("a file, in any tree", "/paths?path=src/module-7/file-1.rs", "waiter-7"),
+        ("a folder that all of them are in", "/paths?path=src&resource=repo", "waiter-7"),
         ("overdue, where only the last is", "?view=overdue", name(RESOURCES - 1)),
         (f"a resource with {HISTORY:,} past leases", "/resource?resource=busy", "Older"),
         (f"a semaphore with {SLOTS:,} holders", "/resource?resource=pool", f"of {SLOTS} slots"),

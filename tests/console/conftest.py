@@ -6,7 +6,7 @@ import pytest
 
 import chromium
 from fake_stripe import FakeStripe
-from servers import PATIENCE_SECONDS, Mailpit, Node
+from servers import PATIENCE_SECONDS, SOURCE_URL, Mailpit, Node
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +29,7 @@ def settings(mailpit, fake):
     return [
         *mailpit.settings,
         *fake.settings,
+        *("--source-url", SOURCE_URL),
         "--sweep-interval",
         "1s",
         "--links-per-client",
@@ -61,7 +62,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Fails on a script error, and on anything that the content security policy blocks."""
-    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    context = browser.new_context(has_touch=True, permissions=["clipboard-read", "clipboard-write"])
     page, errors = context.new_page(), []
     page.set_default_timeout(PATIENCE_SECONDS * 1000)
     page.on("pageerror", lambda error: errors.append(str(error)))

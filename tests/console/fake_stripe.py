@@ -52,6 +52,7 @@ class FakeStripe(ThreadingHTTPServer):
             recurring={"interval": "month", "interval_count": 1},
         )
         self.objects = {PRICE: {**price, "id": PRICE}}
+        self.trials = {}
         self.is_down = False
         self.before_answering = lambda: None
         self.settings = [
@@ -79,12 +80,32 @@ class FakeStripe(ThreadingHTTPServer):
         fields = {"type": kind, "created": int(time.time()), "data": {"object": subject}}
         return json.dumps(shaped(stripe.Event, api_version=stripe.api_version, **fields), indent=2)
 
-    def pay(self, session):
+    def pay(self, session, invoice="paid", period_end=PERIOD_END):
+        """By Stripe's "How subscriptions work", a bank debit makes the subscription active at once,
+        with an open invoice. If it then fails, the invoice is void and the subscription stays active.
+        """
         assert session["status"] == "open"
         session.update(status="complete", url=None)
-        item = shaped(stripe.SubscriptionItem, current_period_end=PERIOD_END)
+        item = shaped(stripe.SubscriptionItem, current_period_end=period_end)
         terms = {"cancel_at": None, "cancel_at_period_end": False, "items": listed([item])}
-        return self.add(stripe.Subscription, customer=session["customer"], status="active", **terms)
+        customer, status = session["customer"], "trialing" if session["id"] in self.trials else "active"
+        made = self.add(stripe.Subscription, customer=customer, status=status, **terms)
+        parent = {"subscription_details": {"subscription": made["id"]}}
+        self.add(stripe.Invoice, customer=customer, status=invoice, parent=parent)
+        return made
+
+    def list_invoices(self, form):
+        wanted = {"subscription_details": {"subscription": form["subscription"]}}
+        return listed([row for row in self.of(form["customer"], "invoice") if row["parent"] == wanted])
+
+    def update_subscription(self, form, id):
+        assert form == {"cancel_at_period_end": "true"}
+        self.find(id)["cancel_at_period_end"] = True
+        return self.find(id)
+
+    def cancel_subscription(self, _, id):
+        self.find(id)["status"] = "canceled"
+        return self.find(id)
 
     def get_price(self, _, id):
         return self.find(id)
@@ -108,7 +129,12 @@ class FakeStripe(ThreadingHTTPServer):
     def create_checkout(self, form):
         assert (form["mode"], form["line_items[0][price]"]) == ("subscription", PRICE)
         fields = {"customer": self.find(form["customer"])["id"], "success_url": form["success_url"]}
+        trial_end = int(form.get("subscription_data[trial_end]", 0))
+        if trial_end and trial_end < time.time() + 48 * 3600:
+            raise Refused(400, "The trial has to end at least 48 hours from now")
         session = self.add(stripe.checkout.Session, status="open", **fields)
+        if trial_end:
+            self.trials[session["id"]] = trial_end
         session["url"] = f"{self.url}/page/{session['id']}"
         return session
 
@@ -143,6 +169,9 @@ ROUTES = [
     ("GET /v1/customers/(.+)", params.CustomerRetrieveParams, FakeStripe.get_customer),
     ("DELETE /v1/customers/(.+)", params.CustomerDeleteParams, FakeStripe.delete_customer),
     ("GET /v1/subscriptions", params.SubscriptionListParams, FakeStripe.list_subscriptions),
+    ("POST /v1/subscriptions/(.+)", params.SubscriptionUpdateParams, FakeStripe.update_subscription),
+    ("DELETE /v1/subscriptions/(.+)", params.SubscriptionCancelParams, FakeStripe.cancel_subscription),
+    ("GET /v1/invoices", params.InvoiceListParams, FakeStripe.list_invoices),
     ("POST /v1/checkout/sessions", params.checkout.SessionCreateParams, FakeStripe.create_checkout),
     ("GET /v1/checkout/sessions", params.checkout.SessionListParams, FakeStripe.list_checkouts),
     (

@@ -15,6 +15,7 @@ import requests
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("FENCEPOST_BIN", ROOT / "target/debug/fencepost")).resolve()
 PATIENCE_SECONDS = 60
+SOURCE_URL = "https://example.com/fencepost.git"
 T = TypeVar("T")
 
 

@@ -4,7 +4,6 @@ import itertools
 import re
 import threading
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -18,22 +17,41 @@ from servers import PATIENCE_SECONDS, Api, Node, eventually, link_in
 class Owner:
     """Signed in, with a project on the free plan."""
 
-    def __init__(self, node, fake, address):
+    def __init__(self, node, fake, address, member_of=None):
         self.node, self.fake, self.address = node, fake, address
         self.browser = requests.Session()
         link = link_in(node.admin("login-link", address)["url"])
         self.submit(link, "/confirm", token=link.split("=")[1])
+        if member_of:
+            self.path, self.api = member_of.path, member_of.api
+            team = node.admin("project", "add-member", self.path.split("/")[-1], address)
+            self.id = next(one["account_id"] for one in team["members"] if one["email"] == address)
+            return
         page = self.submit(f"{node.url}/console", "/console", project="jobs").text
         self.path = re.search(r"/console/projects/[\w-]+", page)[0]
         self.api = Api(node, re.search(r"fp_\w+", page)[0])
 
     def submit(self, page_url, action, **fields):
-        token = re.search(r'name="form_token" value="(\w+)"', self.browser.get(page_url).text)[1]
-        hidden = {"form_token": token, "form_id": str(uuid.uuid4())}
+        page = self.browser.get(page_url).text
+        hidden = dict(re.findall(r'name="(form_token|form_id|shown)" value="([\w-]+)"', page))
         return self.browser.post(self.node.url + action, {**hidden, **fields})
 
     def post(self, rest, **fields):
         return self.submit(f"{self.node.url}/console", self.path + rest, **fields)
+
+    def agree(self, rest, **fields):
+        """Answers a confirmation page."""
+        answer = self.submit(self.node.url + self.path + rest, self.path + rest, **fields)
+        assert answer.status_code == 200, answer.text
+
+    def hand_over(self, by="offer"):
+        heir = Owner(self.node, self.fake, f"heir-{self.address}", member_of=self)
+        if by == "offer":
+            self.agree(f"/members/offer?account_id={heir.id}")
+            heir.agree("/members/accept")
+        else:
+            self.node.admin("project", "set-owner", self.path.split("/")[-1], heir.address)
+        return heir
 
     def get(self, rest):
         return self.browser.get(self.node.url + self.path + rest).text
@@ -42,8 +60,8 @@ class Owner:
         page = self.post("/billing/checkout").text
         return self.fake.find(re.search(r'/page/([\w.]+)"', page)[1])
 
-    def subscribe(self):
-        subscription = self.fake.pay(self.begin_checkout())
+    def subscribe(self, **terms):
+        subscription = self.fake.pay(self.begin_checkout(), **terms)
         assert deliver(self.node, self.change(subscription)) == 200
         assert self.plan() == "pro"
         return subscription
@@ -80,6 +98,10 @@ def test_the_official_client_understands_the_fake(fake):
         isinstance(subscription, stripe.Subscription) and parsed.data.object.id == subscription.id
     )
     assert subscription["items"].data[0].current_period_end == PERIOD_END
+    [invoice] = client.invoices.list({"customer": customer, "subscription": subscription.id})
+    assert (invoice.status, invoice.parent.subscription_details.subscription) == ("paid", subscription.id)
+    ending = client.subscriptions.update(subscription.id, {"cancel_at_period_end": True})
+    assert ending.cancel_at_period_end and client.subscriptions.cancel(ending.id).status == "canceled"
     assert client.customers.delete(customer).deleted
 
 
@@ -216,7 +238,7 @@ def test_a_key_that_cannot_see_the_customer_changes_nothing(node, fake, owner):
     assert owner.plan() == "pro"
     complaint = f"admin forget-customer {customer['id']}"
     eventually("the event's failure is logged", lambda: complaint in node.log())
-    owner.post("/settings", confirmation="jobs")
+    owner.agree("/settings/delete", confirmation="jobs")
     eventually("closing fails", lambda: node.log().count(complaint) > 1)
     fake.objects[customer["id"]] = customer
     eventually("it ends", lambda: node.step_clock(30) or subscription["status"] == "canceled")
@@ -273,9 +295,10 @@ def test_deleting_ends_the_subscription_even_if_stripe_is_down(node, fake, owner
     failures = node.log().count("cannot bring a subscription")
     fake.is_down = True
     if deleter == "project page":
-        owner.post("/settings", confirmation="jobs")
+        owner.agree("/settings/delete", confirmation="jobs")
     elif deleter == "account page":
-        owner.submit(f"{node.url}/console", "/console/account", confirmation=owner.address)
+        path = "/console/account/delete"
+        owner.submit(node.url + path, path, confirmation=owner.address)
     else:
         node.admin("project", "delete", owner.path.split("/")[-1], "--yes")
     assert owner.api.acquire("job")["status"] == "UNAUTHORIZED"
@@ -286,5 +309,79 @@ def test_deleting_ends_the_subscription_even_if_stripe_is_down(node, fake, owner
 
 def test_deleting_closes_a_checkout_that_could_still_be_paid(owner):
     session = owner.begin_checkout()
-    owner.post("/settings", confirmation="jobs")
+    owner.agree("/settings/delete", confirmation="jobs")
     eventually("the checkout expires", lambda: session["status"] == "expired")
+
+
+@pytest.mark.parametrize(("settled", "plan"), [("paid", "pro"), ("void", "free")])
+def test_a_first_payment_that_settles_late_upgrades_only_once_it_has(node, fake, owner, settled, plan):
+    subscription = fake.pay(owner.begin_checkout(), invoice="open")
+    assert deliver(node, owner.change(subscription)) == 200
+    assert owner.plan() == "free" and "has not arrived yet" in owner.get("/usage")
+    assert owner.post("/billing/checkout").status_code == 403
+
+    [invoice] = fake.of(subscription["customer"], "invoice")
+    invoice["status"] = settled
+    assert deliver(node, fake.event("invoice.paid" if plan == "pro" else "invoice.voided", invoice)) == 200
+    assert (subscription["status"], owner.plan()) == ("active", plan)
+    if plan == "free":
+        assert "The first payment failed" in owner.get("/usage")
+        # Nor does the next period's failure begin a time of grace.
+        assert deliver(node, owner.change(subscription, status="past_due")) == 200
+        assert owner.plan() == "free"
+        owner.subscribe()
+        assert subscription["status"] == "canceled"
+
+
+@pytest.mark.parametrize("by", ["offer", "operator"])
+def test_a_former_owner_pays_for_no_further_period(node, fake, mailpit, owner, by):
+    subscription = owner.subscribe()
+    heir = owner.hand_over(by)
+    eventually("it is set to end", lambda: subscription["cancel_at_period_end"])
+    assert "ends on 2100-01-01" in mailpit.take(owner.address)["Text"]
+    assert heir.plan() == "pro" and "has paid until 2100-01-01" in heir.get("/usage")
+    assert heir.post("/billing/portal").status_code == 404
+    assert owner.post("/billing/portal").status_code in (403, 404)
+    assert fake.of(subscription["customer"], "billing_portal.session") == []
+
+    # As from a page of the portal that was still open.
+    assert deliver(node, owner.change(subscription, cancel_at_period_end=False)) == 200
+    assert subscription["cancel_at_period_end"]
+    assert deliver(node, owner.change(subscription, status="canceled")) == 200
+    assert heir.plan() == "free" and fake.objects[subscription["customer"]]["deleted"]
+
+
+def test_a_new_owner_keeps_the_plan_with_a_card_of_their_own(node, fake, owner):
+    period_end = int(time.time()) + 20 * 86_400
+    old = owner.subscribe(period_end=period_end)
+    heir = owner.hand_over()
+    session = heir.begin_checkout()
+    assert fake.find(session["customer"])["email"] == heir.address
+    assert fake.trials[session["id"]] == period_end
+    new = fake.pay(session)
+    assert deliver(node, heir.change(new)) == 200
+    assert deliver(node, owner.change(old, status="canceled")) == 200
+    assert heir.plan() == "pro" and not new["cancel_at_period_end"]
+    heir.post("/billing/portal")
+    assert len(fake.of(new["customer"], "billing_portal.session")) == 1
+
+
+def test_a_handover_stops_retries_and_open_checkouts_once_stripe_is_back(node, fake, owner):
+    behind = owner.subscribe()
+    assert deliver(node, owner.change(behind, status="past_due")) == 200
+    other = Owner(node, fake, f"other-{owner.address}")
+    session = other.begin_checkout()
+    fake.is_down = True
+    heir, _ = owner.hand_over(), other.hand_over()
+    fake.is_down = False
+    eventually("both end", lambda: node.step_clock(30) or (behind["status"], session["status"]) == ("canceled", "expired"))
+    assert heir.plan() == "free"
+
+
+def test_deleting_ends_the_subscriptions_of_both_owners(node, owner):
+    old = owner.subscribe()
+    heir = owner.hand_over()
+    new = heir.subscribe()
+    assert "subscription ends at once" in heir.get("/settings/delete")
+    heir.agree("/settings/delete", confirmation="jobs")
+    eventually("both end", lambda: old["status"] == new["status"] == "canceled")

@@ -9,7 +9,7 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 from browsing import follow, look, press, sign_in_with_a_project, tab_to
-from servers import BINARY, Api, Node, command_in, link_in, paste
+from servers import BINARY, ROOT, SOURCE_URL, Api, Node, command_in, link_in, paste
 from story import RESOURCE, play_pool, play_takeover
 
 
@@ -69,12 +69,17 @@ def test_the_manuals_commands_work_as_printed(page, node, tmp_path):
     page.goto(node.url)
     follow(page, "Manual")
     expect(page.locator("h1")).to_have_text("Manual")
+    look(page, "manual")
+    expect(page.get_by_role("link", name="Fencepost's source")).to_have_attribute("href", SOURCE_URL)
+    clone, install = page.locator("#install pre").inner_text().splitlines()
+    # The README's tests run that command.
+    assert SOURCE_URL in clone and f"\n{install} && " in (ROOT / "README.md").read_text()
     (tmp_path / "job.sh").write_text("#!/bin/sh\necho worked\n")
     (tmp_path / "job.sh").chmod(0o755)
     (tmp_path / "fencepost").symlink_to(BINARY)
     key = node.admin("project", "create", "manual")["api_key"]
     output = subprocess.check_output(
-        ["sh", "-ec", "\n".join(page.locator("pre").all_inner_texts())],
+        ["sh", "-ec", "\n".join(page.locator("article > pre").all_inner_texts())],
         cwd=tmp_path,
         env={"PATH": f"{tmp_path}:/usr/bin:/bin", "KEY": key},
         text=True,
@@ -160,11 +165,11 @@ def test_an_owner_manages_keys_pays_cancels_and_leaves(page, node, fake, address
     press(page, "Make the key")
     assert paste(page.locator("#curl").inner_text())["resource"] == "it's/hello"
     follow(page, "Back to the keys")
-    page.get_by_role("row", name="it's/").get_by_role("button", name="Rotate").click()
+    page.get_by_role("row", name="it's/").get_by_role("link", name="Rotate").click()
     press(page, "Rotate the key")
     assert Api(node, page.locator("#api-key").inner_text()).call("GET", "/v1/leases")["leases"]
     follow(page, "Back to the keys")
-    page.get_by_role("row", name="first key").get_by_role("button", name="Revoke").click()
+    page.get_by_role("row", name="first key").get_by_role("link", name="Revoke").click()
     look(page, "revoke-key")
     press(page, "Revoke the key")
     expect(page.get_by_role("status")).to_have_text("The key is revoked.")
@@ -184,6 +189,7 @@ def test_an_owner_manages_keys_pays_cancels_and_leaves(page, node, fake, address
     follow(page, "Projects")
     look(page, "projects")
     follow(page, "Account")
+    follow(page, "Delete the account…")
     page.get_by_label("Type your email address").fill(address)
     look(page, "account")
     press(page, "Delete the account")

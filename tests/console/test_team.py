@@ -34,13 +34,14 @@ def test_double_clicks_act_once_and_show_their_result(page, node, mailpit, addre
     double_click(page, "Make the project")
     follow(page, "Open the dashboard")
     follow(page, "Keys")
-    press(page, "Rotate")
+    follow(page, "Rotate")
     double_click(page, "Rotate the key")
     api = Api(node, page.locator("#api-key").inner_text())
     assert len(api.call("GET", "/v1/keys")["keys"]) == 2
 
     follow(page, "Back to the keys")
     follow(page, "Settings")
+    follow(page, "Delete the project…")
     page.get_by_label("Type the project's name").fill("jobs")
     double_click(page, "Delete the project")
     expect(page.get_by_role("status")).to_have_text("The project is deleted.")
@@ -73,6 +74,7 @@ def test_a_colleague_is_invited_by_keyboard_watches_and_is_removed(
         look(page, "members")
         tab_to(page, "Remove")
         page.keyboard.press("Enter")
+        page.wait_for_url("**/members/remove?*")
         tab_to(page, "Remove the member")
         page.keyboard.press("Enter")
         expect(colleague.get_by_role("alert")).to_have_text("This account has no such project.")
@@ -85,3 +87,35 @@ def test_a_colleague_is_invited_by_keyboard_watches_and_is_removed(
     follow(page, "Audit")
     expect(page.locator("tbody th").first).to_have_text("lease.revoke")
     look(page, "audit")
+
+
+def test_a_project_is_offered_accepted_and_its_first_owner_removed(page, node, mailpit, address):
+    api = sign_in_with_a_project(page, node, address)
+    heir = f"heir-{address}"
+    node.admin("project", "add-member", page.url.split("/")[-1], heir)
+    follow(page, "Members")
+    follow(page, "Make owner")
+    look(page, "offer")
+    press(page, "Offer the project")
+    look(page, "offered")
+
+    page.goto(node.admin("login-link", heir)["url"])
+    expect(page.locator("main")).to_contain_text(f"You are signed in as {address}")
+    look(page, "switch-account")
+    press(page, "Sign in")
+    page.goto(re.search(r"http://\S+", mailpit.take(heir)["Text"])[0])
+    press(page, "Decline")
+    expect(page.get_by_role("status")).to_contain_text("the owner is unchanged")
+    node.sql(f"update project_members set offered_until = '2100-01-01' from accounts where account_id = id and email = '{heir}'")
+    page.reload()
+    follow(page, "See what that means")
+    look(page, "accept")
+    press(page, "Become the owner")
+
+    follow(page, "Members")
+    follow(page, "Remove")
+    expect(page.get_by_label("Revoke these keys")).to_be_checked()
+    look(page, "remove-member")
+    press(page, "Remove the member")
+    expect(page.get_by_role("status")).to_contain_text("are revoked")
+    assert api.acquire("job")["status"] == "UNAUTHORIZED"

@@ -7,10 +7,10 @@ use super::members::conclude;
 use crate::console::confirmation::Confirmation;
 use crate::console::page::{Frame, Page, redirect};
 use crate::console::show::{ShowProject, ShowTime};
-use crate::console::visit::{AsOwner, InProject};
+use crate::console::visit::{AsOwner, InProject, require};
 use crate::hosting::account::OwnProject;
 use crate::hosting::questions::{HandoverFacts, Question, Shown};
-use crate::hosting::team::MemberId;
+use crate::hosting::team::{Access, MemberId};
 
 #[derive(Template)]
 #[template(path = "questions/offer_project.html")]
@@ -81,6 +81,9 @@ impl Confirmation for Accept {
 /// The owner withdraws the offer, or the member declines it.
 pub async fn cancel(InProject(visit, project): InProject) -> Page {
     let MemberId { account_id } = visit.form.parse()?;
+    if account_id != project.account_id {
+        require(&project, Access::Owner, "this project's owner")?;
+    }
     let outcome = visit.hosting.cancel_offer(&project, account_id).await;
     conclude(
         visit,

@@ -71,11 +71,10 @@ async fn each_change_is_recorded_once_with_who_made_it() {
         .post("/v1/keys", json!({"role": "admin"}))
         .await
         .is(403, "FORBIDDEN");
-    for _ in 0..2 {
-        owner
-            .post("/revoke", &[("lease_id", other.text("lease_id"))])
-            .await
-            .is(303);
+    let revoke = format!("/revoke?lease_id={}", other.text("lease_id"));
+    let question = owner.get(&revoke).await;
+    for code in [303, 409] {
+        owner.submit(&question, &revoke, &[]).await.is(code);
         owner
             .post("/settings/rename", &[("project", "renamed")])
             .await
@@ -90,7 +89,11 @@ async fn each_change_is_recorded_once_with_who_made_it() {
     }
     let heir = site.account_id("heir@example.com").await;
     owner
-        .post("/members/transfer", &[("account_id", &heir)])
+        .agree(&format!("/members/offer?account_id={heir}"), &[])
+        .await
+        .is(303);
+    let mut heir = site.signed_in(&["heir@example.com"]).await;
+    heir.agree(&owner.path("/members/accept"), &[])
         .await
         .is(303);
     let live = api.hold("live", 600).await;
@@ -125,8 +128,9 @@ async fn each_change_is_recorded_once_with_who_made_it() {
             "project.rename account owner@example.com",
             "member.add operator operator",
             "plan.change operator operator",
-            "owner.change account owner@example.com",
-            "member.add account owner@example.com",
+            "owner.offer account owner@example.com",
+            "owner.change account heir@example.com",
+            "member.add account heir@example.com",
         ]
     );
     assert_eq!(

@@ -170,7 +170,7 @@ async fn a_page_does_not_read_the_history_of_other_resources() {
     let browse = db.function("browse_resources").await;
     let inspect = db.function("inspect_resource").await;
     let pages = format!(
-        "select {browse}('{project}', '', 'all', '', 50), {inspect}('{project}', 'job', {}, 10)",
+        "select {browse}('{project}', '', null, '{{all}}', '', 50), {inspect}('{project}', 'job', {}, 10)",
         i64::MAX
     );
     // A session keeps its plans, so try those made before the table grew, and after.

@@ -10,9 +10,9 @@ async fn a_deleted_project_refuses_its_keys_at_once_and_is_then_swept() {
     let kept = site.member("ops@example.com", "kept").await;
     member.api.hold("job", 600).await;
     member
-        .post("/settings", &[("confirmation", "jobs")])
+        .agree("/settings/delete", &[("confirmation", "jobs")])
         .await
-        .leads_to("/console?done=project-deleted");
+        .leads_to("/console");
     member.api.get("/v1/usage").await.is(401, "UNAUTHORIZED");
     member.get("").await.is(404);
     member
@@ -48,12 +48,18 @@ async fn a_deleted_account_leaves_no_address_session_link_or_project() {
 
     let page = first
         .browser
-        .post("/console/account", &[("confirmation", "Ops@example.com")])
+        .agree(
+            "/console/account/delete",
+            &[("confirmation", "Ops@example.com")],
+        )
         .await;
+    page.leads_to("/");
     assert!(
-        page.leads_to("/?done=account-deleted")
-            .header("set-cookie")
-            .contains("Max-Age=0")
+        !first
+            .browser
+            .cookies
+            .keys()
+            .any(|name| name.ends_with("session"))
     );
     second.browser.get("/console").await.leads_to("/login");
     for member in [first, second] {
@@ -89,7 +95,7 @@ async fn the_operators_account_stays() {
     let site = Site::new().await;
     let mut operator = site.signed_in(&[]).await;
     operator
-        .post("/console/account", &[("confirmation", "Operator")])
+        .agree("/console/account/delete", &[("confirmation", "Operator")])
         .await
         .is(403);
     site.world.a.hold("job", 60).await;

@@ -33,12 +33,12 @@ async fn a_bad_field_gets_its_message_and_the_form_keeps_what_was_typed() {
         ),
         ("/console", &[("project", &long)], "128"),
         (
-            "/console/account",
+            "/console/account/delete",
             &[("confirmation", "ops")],
             "nothing was deleted",
         ),
         (
-            &member.path("/settings"),
+            &member.path("/settings/delete"),
             &[("confirmation", "job")],
             "nothing was deleted",
         ),
@@ -149,15 +149,20 @@ async fn keys_are_made_rotated_and_revoked() {
         .lacks(&old.key);
 
     let id_of = |key: &str| key.split('_').nth(1).unwrap().to_owned();
-    let rotation = [("key_id", &*id_of(&old.key)), ("overlap_seconds", "3600")];
-    let new = old.with_key(member.post("/keys/rotate", &rotation).await.api_key());
+    let rotate = format!("/keys/rotate?key_id={}", id_of(&old.key));
+    let new = old.with_key(
+        member
+            .agree(&rotate, &[("overlap_seconds", "3600")])
+            .await
+            .api_key(),
+    );
     new.hold("ci/new", 60).await;
     old.hold("ci/old", 60).await;
     site.world.db.step_clock(3_600).await;
     old.get("/v1/usage").await.is(401, "UNAUTHORIZED");
 
     member
-        .post("/keys/revoke", &[("key_id", &id_of(&new.key))])
+        .agree(&format!("/keys/revoke?key_id={}", id_of(&new.key)), &[])
         .await
         .is(303);
     new.get("/v1/usage").await.is(401, "UNAUTHORIZED");
@@ -172,12 +177,9 @@ async fn the_controls_do_what_the_api_does() {
     api.put(&lease.path("/checkpoint"), json!({"data": "page 7"}))
         .await
         .is(200, "SAVED");
-    let lease_id = ("lease_id", lease.text("lease_id"));
+    let revoke = format!("/revoke?lease_id={}", lease.text("lease_id"));
 
-    member
-        .post("/revoke", &[lease_id, ("reason", "stuck")])
-        .await
-        .is(303);
+    member.agree(&revoke, &[("reason", "stuck")]).await.is(303);
     api.renew(&lease, json!({}))
         .await
         .is(200, "EXPIRED")
@@ -191,29 +193,21 @@ async fn the_controls_do_what_the_api_does() {
         .says("keeps its slot empty")
         .says("stuck")
         .says("page 7");
+    member.agree(&revoke, &[]).await.is(303);
     member
-        .post("/revoke", &[lease_id, ("immediate", "true")])
-        .await
-        .is(303);
-    member
-        .post("/resource/clear", &[("resource", "job")])
+        .agree("/resource/clear?resource=job", &[])
         .await
         .is(303);
     assert!(api.hold("job", 60).await["checkpoint"].is_null());
 
     for (typed, kept) in [("3", json!(3)), ("", json!(null))] {
+        let form = member.get("/resource?resource=pool").await;
+        let action = "/resource/policy?resource=pool";
         member
-            .post(
-                "/resource/policy",
-                &[
-                    ("resource", "job"),
-                    ("capacity", typed),
-                    ("confirmed", "true"),
-                ],
-            )
+            .submit(&form, action, &[("capacity", typed)])
             .await
             .is(303);
-        api.get("/v1/resources/job/policy")
+        api.get("/v1/resources/pool/policy")
             .await
             .has(json!({"capacity": kept}));
     }

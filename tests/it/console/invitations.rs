@@ -136,6 +136,10 @@ async fn an_invitation_ends_when_it_expires_is_replaced_or_its_sender_is_no_admi
         "worker",
     ]);
     assert!(!is_good(&back_door).await && is_good(&expiring).await);
+    let trail = owner.get("/audit").await;
+    trail
+        .says("email alias@example.com reason sender_lost_access role admin")
+        .says("email new@example.com reason replaced role admin");
     db.step_clock(7 * 86_400).await;
     accept(&mut site.visitor().await, &expiring).await.is(400);
 }
@@ -173,4 +177,21 @@ async fn invitations_are_limited_for_a_sender_an_address_and_a_project() {
         .await
         .is(403)
         .says("100 members and invitations");
+}
+
+#[tokio::test]
+async fn a_link_for_another_account_says_so_first() {
+    let site = Site::new().await;
+    let mut owner = site.member(OWNER, "jobs").await;
+    let invitation = invite(&site, &mut owner, INVITED, "reader").await;
+    let sign_up = site.sign_up_token(INVITED, "own").await;
+    for link in [
+        format!("/invitation?token={invitation}"),
+        format!("/confirm?token={sign_up}"),
+    ] {
+        let page = owner.browser.get(&link).await;
+        page.says(&format!("You are signed in as {OWNER}"))
+            .says("switches this browser");
+        site.browser().get(&link).await.lacks("signed in as");
+    }
 }

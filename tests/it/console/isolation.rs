@@ -25,30 +25,37 @@ const FOR_ANYONE: [&str; 11] = [
     "POST /confirm",
 ];
 
-const FOR_AN_ACCOUNT: [&str; 6] = [
+const FOR_AN_ACCOUNT: [&str; 7] = [
     "GET /console",
     "GET /console/",
     "POST /console",
     "GET /console/account",
-    "POST /console/account",
+    "GET /console/account/delete",
+    "POST /console/account/delete",
     "POST /logout",
 ];
 
 const ROLES: [&str; 4] = ["reader", "worker", "admin", "owner"];
 
 /// With the least role that may use it, and what it then answers, in this order. Billing is off.
-const FOR_A_PROJECT: [(&str, &str, u16); 27] = [
+const FOR_A_PROJECT: [(&str, &str, u16); 41] = [
     ("GET ", "reader", 200),
     ("GET /resource", "reader", 200),
+    ("GET /resource/runs", "reader", 200),
+    ("GET /paths", "reader", 200),
     ("GET /resource/policy", "reader", 303),
     ("POST /resource/policy", "admin", 303),
     ("GET /resource/clear", "admin", 200),
     ("POST /resource/clear", "admin", 303),
+    ("GET /resource/dismiss", "admin", 200),
+    ("POST /resource/dismiss", "admin", 303),
     ("GET /revoke", "admin", 200),
     ("POST /revoke", "admin", 303),
     ("GET /keys", "admin", 200),
     ("POST /keys", "admin", 200),
+    ("GET /keys/rotate", "admin", 200),
     ("POST /keys/rotate", "admin", 200),
+    ("GET /keys/revoke", "admin", 200),
     ("POST /keys/revoke", "admin", 303),
     ("GET /usage", "reader", 200),
     ("POST /billing/checkout", "owner", 404),
@@ -58,18 +65,23 @@ const FOR_A_PROJECT: [(&str, &str, u16); 27] = [
     ("GET /members", "reader", 200),
     ("POST /members", "admin", 303),
     ("POST /members/uninvite", "admin", 303),
+    ("GET /members/offer", "owner", 200),
+    ("POST /members/offer", "owner", 303),
+    ("POST /members/unoffer", "owner", 303),
+    ("GET /members/accept", "reader", 200),
+    // The offer was to another member.
+    ("POST /members/accept", "reader", 409),
+    ("GET /members/role", "admin", 200),
     ("POST /members/role", "admin", 303),
+    ("GET /members/remove", "admin", 200),
     ("POST /members/remove", "admin", 303),
-    // The member that it names has just been removed.
-    ("POST /members/transfer", "owner", 400),
     ("GET /settings", "reader", 200),
     ("POST /settings/rename", "admin", 303),
-    ("POST /settings", "owner", 303),
-    (LEAVE, "reader", 303),
+    ("GET /settings/delete", "owner", 200),
+    ("POST /settings/delete", "owner", 303),
+    ("GET /members/leave", "reader", 200),
+    ("POST /members/leave", "reader", 303),
 ];
-
-/// For the owner it comes after the project's deletion.
-const LEAVE: &str = "POST /members/leave";
 
 fn project_routes() -> impl Iterator<Item = String> {
     FOR_A_PROJECT
@@ -107,6 +119,12 @@ impl Victim {
         ]);
         let account_id = site.account_id("victim-member@example.com").await;
         let api = &member.api;
+        let failed = api
+            .acquire(json!({"resource": "job", "run_id": "victim"}))
+            .await;
+        api.release(&failed, json!({"outcome": "failed"}))
+            .await
+            .is(200, "RELEASED");
         let lease = json!({"resource": "job", "agent_id": "victim", "ttl_seconds": 3600});
         let lease = api.acquire(lease).await.is(200, "GRANTED");
         api.put(&lease.path("/checkpoint"), json!({"data": "victim"}))
@@ -119,6 +137,8 @@ impl Victim {
             ("key_id", key.text("key_id")),
             ("project_id", &member.project_id),
             ("lock_delay_seconds", "9"),
+            ("overlap_seconds", "60"),
+            ("path", "src"),
             ("confirmation", "victim"),
             ("email", "other@example.com"),
             ("project", "other"),
@@ -150,7 +170,7 @@ impl Victim {
 
     async fn rows(&self) -> serde_json::Value {
         let id = &self.member.project_id;
-        let tables = "project_owners project_members invitations audit_entries api_keys usage resources leases progress".split(' ');
+        let tables = "project_owners project_members invitations audit_entries api_keys usage resources leases progress failures".split(' ');
         let rows: Vec<_> = tables
             .map(|table| {
                 format!(
@@ -223,7 +243,7 @@ async fn try_every_route_as(role: &str) {
     };
     let rank = |role: &str| ROLES.iter().position(|other| *other == role).unwrap();
     for (route, (row, needed, code)) in project_routes().zip(FOR_A_PROJECT) {
-        if row == "POST /settings" && role == "owner" {
+        if row == "POST /settings/delete" && role == "owner" {
             // It has just been renamed.
             victim
                 .fields
@@ -241,11 +261,16 @@ async fn try_every_route_as(role: &str) {
             continue;
         }
         let page = browser.send(request).await;
-        let code = if row == LEAVE && role == "owner" {
-            404
-        } else {
-            code
+        let code = match row.split_once(' ').unwrap().1 {
+            "/members/accept" if role == "owner" => 303,
+            // The project has just been deleted.
+            "/members/leave" if role == "owner" => 404,
+            _ => code,
         };
+        if let Some(shown) = page.find("name=\"shown\" value=\"", "\"") {
+            victim.fields.retain(|(name, _)| *name != "shown");
+            victim.fields.push(("shown", shown.to_owned()));
+        }
         assert_eq!(page.code, code, "{route}: {}", page.text());
         // No page offers what its reader may not do.
         for (other, needed, _) in FOR_A_PROJECT

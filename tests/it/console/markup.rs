@@ -75,6 +75,16 @@ async fn markup_stays_text() {
             member.path(&format!("/revoke?lease_id={}", live.text("lease_id"))),
             "resource agent",
         ),
+        (
+            member.path(&format!("/resource/runs?resource={query}")),
+            "resource agent reason",
+        ),
+        (
+            member.path(&format!("/paths?resource={query}&path=src")),
+            "resource agent waiter",
+        ),
+        (member.path("/settings/delete"), "project"),
+        ("/console/account/delete".to_owned(), "project"),
         (member.path("/keys"), "key prefix"),
         (
             member.path("/audit"),
@@ -83,7 +93,7 @@ async fn markup_stays_text() {
         (member.path("/members"), "project"),
         (member.path("/usage"), "project"),
         (member.path("/settings"), "project"),
-        (format!("/console?done={query}&project={query}"), "project"),
+        (format!("/console?project={query}"), "project"),
     ] {
         let page = member.browser.get(&path).await.is(200);
         assert!(

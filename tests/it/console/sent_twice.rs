@@ -54,7 +54,8 @@ async fn every_kind_of_form_acts_once() {
     let project = made.link("Open the dashboard");
     let (keys, members) = (format!("{project}/keys"), format!("{project}/members"));
 
-    let rotated = send_thrice(&site, browser, &keys, &format!("{keys}/rotate"), &[]).await;
+    let rotate = browser.get(&keys).await.link("Rotate");
+    let rotated = send_thrice(&site, browser, &rotate, &rotate, &[]).await;
     let api = site.world.a.with_key(rotated.api_key());
     send_thrice(&site, browser, &keys, &keys, &[]).await.is(200);
     assert_eq!(
@@ -91,7 +92,7 @@ async fn every_kind_of_form_acts_once() {
         2
     );
 
-    let settings = format!("{project}/settings");
+    let settings = format!("{project}/settings/delete");
     let deleted = send_thrice(
         &site,
         browser,
@@ -100,12 +101,18 @@ async fn every_kind_of_form_acts_once() {
         &[("confirmation", "jobs")],
     )
     .await;
-    deleted.leads_to("/console?done=project-deleted");
+    deleted.leads_to("/console");
+    assert!(
+        site.mailbox
+            .take("new@example.com")
+            .await
+            .contains("has deleted")
+    );
     db.await_count("outbox", 0).await;
     assert_eq!(site.mailbox.unread(), [""; 0]);
-    let account = "/console/account";
+    let account = "/console/account/delete";
     let deleted = send_thrice(&site, browser, account, account, &[("confirmation", OWNER)]).await;
-    deleted.leads_to("/?done=account-deleted");
+    deleted.leads_to("/");
 }
 
 #[tokio::test]
@@ -122,6 +129,7 @@ async fn a_result_is_shown_again_only_to_its_browser_and_only_soon() {
             .await
             .says("a day that exists");
     }
+    let mut unanswered = owner.browser.clone();
     owner.browser.submit(&form, &keys, &[]).await.says("fp_");
 
     let mut other_session = site.signed_in(&[OWNER]).await;
@@ -130,8 +138,17 @@ async fn a_result_is_shown_again_only_to_its_browser_and_only_soon() {
         .await
         .is(403)
         .lacks("fp_");
-    site.world.db.step_clock(121).await;
-    let late = owner.browser.submit(&form, &keys, &[]).await;
+    // As after the Back button. A browser that never got the answer has longer.
+    site.world.db.step_clock(3).await;
+    let again = owner.browser.submit(&form, &keys, &[]).await;
+    again.is(400).says("was sent before").lacks("fp_");
+    unanswered
+        .clone()
+        .submit(&form, &keys, &[])
+        .await
+        .says("fp_");
+    site.world.db.step_clock(118).await;
+    let late = unanswered.submit(&form, &keys, &[]).await;
     late.is(400).says("was sent before").lacks("fp_");
     assert_eq!(
         owner.api.get("/v1/keys").await["keys"]
@@ -140,4 +157,40 @@ async fn a_result_is_shown_again_only_to_its_browser_and_only_soon() {
             .len(),
         2
     );
+}
+
+#[tokio::test]
+async fn a_form_that_goes_back_to_earlier_values_is_a_new_submission() {
+    let site = Site::new().await;
+    site.world.db.freeze_clock().await;
+    let mut owner = site.member(OWNER, "jobs").await;
+    let form = owner.get("/settings").await;
+    for name in ["first", "second", "first"] {
+        let saved = owner
+            .submit(&form, "/settings/rename", &[("project", name)])
+            .await;
+        owner
+            .browser
+            .follow(saved)
+            .await
+            .says(&format!("Name {name}"));
+    }
+}
+
+#[tokio::test]
+async fn a_notice_is_shown_once_and_not_to_a_live_page() {
+    let site = Site::new().await;
+    let mut owner = site.member(OWNER, "jobs").await;
+    owner
+        .post("/settings/rename", &[("project", "new")])
+        .await
+        .is(303);
+    let refresh = owner.browser.request(reqwest::Method::GET, &owner.path(""));
+    owner
+        .browser
+        .send(refresh.header("x-live-refresh", "true"))
+        .await
+        .lacks("is saved");
+    owner.get("/settings").await.says("The name is saved");
+    owner.get("/settings").await.lacks("is saved");
 }

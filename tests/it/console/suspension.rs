@@ -12,7 +12,7 @@ async fn an_owner_can_only_take_access_away_until_the_project_is_resumed() {
     let mut owner = site.member(OWNER, "jobs").await;
     site.colleague(&owner, COLLEAGUE, "reader").await;
     let colleague = site.account_id(COLLEAGUE).await;
-    let colleague = ("account_id", colleague.as_str());
+    let on_colleague = |page| format!("/members/{page}?account_id={colleague}&role=admin");
     let invite = [("email", "new@example.com"), ("role", "admin")];
     let sign_up = site.sign_up_token(OWNER, "another").await;
     db.admin(&["project", "suspend", &owner.project_id]);
@@ -20,18 +20,21 @@ async fn an_owner_can_only_take_access_away_until_the_project_is_resumed() {
     let before = site.contents().await;
     for (path, fields) in [
         (owner.path("/members"), &invite[..]),
-        (owner.path("/members/role"), &[colleague, ("role", "admin")]),
-        (owner.path("/members/transfer"), &[colleague]),
-        (owner.path("/settings"), &[("confirmation", "jobs")]),
+        (owner.path(&on_colleague("role")), &[]),
+        (owner.path(&on_colleague("offer")), &[]),
+        (owner.path("/settings/delete"), &[("confirmation", "jobs")]),
         ("/console".to_owned(), &[("project", "another")]),
-        ("/console/account".to_owned(), &[("confirmation", OWNER)]),
+        (
+            "/console/account/delete".to_owned(),
+            &[("confirmation", OWNER)],
+        ),
     ] {
         let refusal = owner.browser.post(&path, fields).await;
         refusal.is(403).says("ask the operator");
     }
     site.confirm(&sign_up).await.is(403, "FORBIDDEN");
     assert_eq!(site.contents().await, before);
-    owner.post("/members/remove", &[colleague]).await.is(303);
+    owner.agree(&on_colleague("remove"), &[]).await.is(303);
 
     db.admin(&["project", "resume", &owner.project_id]);
     owner.post("/members", &invite).await.is(303);
@@ -51,7 +54,7 @@ async fn an_earlier_invitation_waits_and_the_operator_may_still_delete() {
     assert_eq!(db.count("project_members").await, 0);
 
     let mut operator = site.signed_in(&[]).await;
-    let path = owner.path("/settings");
-    let deleted = operator.post(&path, &[("confirmation", "jobs")]).await;
-    deleted.leads_to("/console?done=project-deleted");
+    let path = owner.path("/settings/delete");
+    let deleted = operator.agree(&path, &[("confirmation", "jobs")]).await;
+    deleted.leads_to("/console");
 }

@@ -247,6 +247,9 @@ async fn a_job_is_overdue_from_its_last_completion_or_the_setting_and_through_cl
     )
     .await;
     after(1, true).await;
+    a.put(POLICY, json!({"expect_every_seconds": 99})).await;
+    after(0, true).await;
+    a.put(POLICY, json!({"expect_every_seconds": 100})).await;
     a.release(
         &start(a, Some("monday")).await,
         json!({"outcome": "failed"}),
@@ -257,7 +260,10 @@ async fn a_job_is_overdue_from_its_last_completion_or_the_setting_and_through_cl
     after(99, false).await;
     after(1, true).await;
     a.put(POLICY, json!({"expect_every_seconds": 50})).await;
+    after(0, true).await;
+    a.put(POLICY, json!({"expect_every_seconds": 150})).await;
     after(49, false).await;
+    after(1, true).await;
 
     let completed_at = a.status("job").await["last_completed_at"].clone();
     db.step_clock(40 * DAY).await;

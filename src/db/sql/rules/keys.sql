@@ -94,4 +94,5 @@ end $$;
 create function keys_made_by(p_project uuid, p_account uuid) returns setof api_keys
 language sql stable as $$
     select * from api_keys api_key where project_id = p_project and account_id = p_account and key_status(api_key, clock()) = 'ACTIVE'
+    offset 0 -- A caller's `order by id` must not choose the index.
 $$;

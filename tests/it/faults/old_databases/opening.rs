@@ -57,6 +57,7 @@ pub async fn assert_opened_whole(db: &Database, node: &Node, saved_rows: &Value,
     progress_is_handed_over(&api, notes).await;
     access_is_as_it_was(&api, notes).await;
     if saved_rows.get("runs").is_some() {
+        the_console_knows_of_earlier_work(&api, notes).await;
         runs_and_paths_carry_on(&api).await;
     }
 }
@@ -146,6 +147,39 @@ pub async fn progress_is_handed_over(api: &Api, notes: &Notes) {
     assert_fields(&told["receipt"], json!({"result": {"rows": 1000}}));
     let completed_at = &told["receipt"]["completed_at"];
     (api.status("done").await).has(json!({"last_completed_at": completed_at}));
+}
+
+/// Migrations work out the failed runs, the trees and the makers of keys.
+async fn the_console_knows_of_earlier_work(api: &Api, notes: &Notes) {
+    let open = async |path: &str| {
+        let request = api.http.get(format!("{}{path}", api.url));
+        let page = request.header("cookie", &notes.session_cookie).send().await;
+        page.unwrap().text().await.unwrap()
+    };
+    let projects = open("/console").await;
+    let (before, _) = projects.split_once("<bdi>main</bdi>").unwrap();
+    let project = before
+        .rsplit_once("href=\"")
+        .unwrap()
+        .1
+        .split('"')
+        .next()
+        .unwrap();
+    let failed = open(&format!("{project}?view=failed")).await;
+    assert!(
+        failed.contains("tuesday") && !failed.contains("monday"),
+        "{failed}"
+    );
+    assert!(
+        open(&format!("{project}/paths?path=src/a.rs"))
+            .await
+            .contains("<bdi>tree</bdi>")
+    );
+    let keys = api.get("/v1/keys").await;
+    assert_eq!(
+        keys["keys"][1]["created_by"]["id"],
+        keys["keys"][0]["key_id"]
+    );
 }
 
 async fn runs_and_paths_carry_on(api: &Api) {

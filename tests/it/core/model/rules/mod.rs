@@ -34,7 +34,7 @@ struct Resource {
     /// A pin was removed, and no caller has named a capacity since.
     unpinned: bool,
     last_completed_at: Option<i64>,
-    /// When the policy's expected interval took its value.
+    /// When an expected interval was first set, or the last completion before it was changed.
     expected_since: i64,
 }
 

@@ -15,8 +15,12 @@ impl Model {
             .is_some_and(Lease::is_of_a_semaphore);
         let resource = self.resources.entry(name).or_default();
         resource.unpinned |= resource.policy.capacity.is_some() && policy.capacity.is_none();
-        if policy.expect_every != resource.policy.expect_every {
+        if resource.policy.expect_every.is_none() {
             resource.expected_since = self.now;
+        } else if policy.expect_every != resource.policy.expect_every {
+            resource.expected_since = resource
+                .last_completed_at
+                .unwrap_or(resource.expected_since);
         }
         resource.policy = policy;
         resource.capacity = policy
