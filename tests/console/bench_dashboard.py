@@ -58,8 +58,8 @@ def fill(node: Node, key: str) -> None:
         " token where name like 'tenants/%' or name = 'minutely';"
         "insert into failures select project_id, resource, run_id, token, ended_at from leases"
         " where outcome = 'failed';"
-        "insert into progress (project_id, resource, run_id, used_at, completed_token, completed_at)"
-        " select project_id, resource, run_id, now(), token, now() from leases"
+        "insert into progress (project_id, resource, run_id, used_at, completed_token,"
+        " completed_at) select project_id, resource, run_id, now(), token, now() from leases"
         " where outcome = 'completed' and resource = 'minutely';"
         "insert into expectations (project_id, resource, every_seconds, set_at, due_at)"
         " select project_id, name, 86400, now(), now() + interval '1 day'"
@@ -78,7 +78,9 @@ def queue_for_paths(node: Node, key: str) -> None:
 
     for number in range(WAITERS):
         Thread(target=wait, args=[number], daemon=True).start()
-    eventually("they wait", lambda: Api(node, key).call("GET", "/v1/resources/repo")["queued"] == WAITERS)
+    eventually(
+        "they wait", lambda: Api(node, key).call("GET", "/v1/resources/repo")["queued"] == WAITERS
+    )
 
 
 def sign_in(node: Node) -> requests.Session:
@@ -109,7 +111,11 @@ def measure(node: Node) -> float:
         ("its runs", runs, "run-100000"),
         ("its failed runs", f"{runs}&view=failed", "run-099900"),
         ("a search for its oldest run", f"{runs}&search=run-000001", "run-000001"),
-        (f"a tree with {SLOTS:,} holders and {WAITERS} waiters", "/resource?resource=repo", "waits for"),
+        (
+            f"a tree with {SLOTS:,} holders and {WAITERS} waiters",
+            "/resource?resource=repo",
+            "waits for",
+        ),
         ("a file, in any tree", "/paths?path=src/module-7/file-1.rs", "waiter-7"),
         ("a folder that all of them are in", "/paths?path=src&resource=repo", "waiter-7"),
         ("overdue, where only the last is", "?view=overdue", name(RESOURCES - 1)),

@@ -82,13 +82,16 @@ class FakeStripe(ThreadingHTTPServer):
 
     def pay(self, session, invoice="paid", period_end=PERIOD_END):
         """By Stripe's "How subscriptions work", a bank debit makes the subscription active at once,
-        with an open invoice. If it then fails, the invoice is void and the subscription stays active.
+        with an open invoice. If it fails, the invoice is void and the subscription stays active.
         """
         assert session["status"] == "open"
         session.update(status="complete", url=None)
         item = shaped(stripe.SubscriptionItem, current_period_end=period_end)
         terms = {"cancel_at": None, "cancel_at_period_end": False, "items": listed([item])}
-        customer, status = session["customer"], "trialing" if session["id"] in self.trials else "active"
+        customer, status = (
+            session["customer"],
+            "trialing" if session["id"] in self.trials else "active",
+        )
         made = self.add(stripe.Subscription, customer=customer, status=status, **terms)
         parent = {"subscription_details": {"subscription": made["id"]}}
         self.add(stripe.Invoice, customer=customer, status=invoice, parent=parent)
@@ -96,7 +99,9 @@ class FakeStripe(ThreadingHTTPServer):
 
     def list_invoices(self, form):
         wanted = {"subscription_details": {"subscription": form["subscription"]}}
-        return listed([row for row in self.of(form["customer"], "invoice") if row["parent"] == wanted])
+        return listed(
+            [row for row in self.of(form["customer"], "invoice") if row["parent"] == wanted]
+        )
 
     def update_subscription(self, form, id):
         assert form == {"cancel_at_period_end": "true"}
@@ -169,8 +174,16 @@ ROUTES = [
     ("GET /v1/customers/(.+)", params.CustomerRetrieveParams, FakeStripe.get_customer),
     ("DELETE /v1/customers/(.+)", params.CustomerDeleteParams, FakeStripe.delete_customer),
     ("GET /v1/subscriptions", params.SubscriptionListParams, FakeStripe.list_subscriptions),
-    ("POST /v1/subscriptions/(.+)", params.SubscriptionUpdateParams, FakeStripe.update_subscription),
-    ("DELETE /v1/subscriptions/(.+)", params.SubscriptionCancelParams, FakeStripe.cancel_subscription),
+    (
+        "POST /v1/subscriptions/(.+)",
+        params.SubscriptionUpdateParams,
+        FakeStripe.update_subscription,
+    ),
+    (
+        "DELETE /v1/subscriptions/(.+)",
+        params.SubscriptionCancelParams,
+        FakeStripe.cancel_subscription,
+    ),
     ("GET /v1/invoices", params.InvoiceListParams, FakeStripe.list_invoices),
     ("POST /v1/checkout/sessions", params.checkout.SessionCreateParams, FakeStripe.create_checkout),
     ("GET /v1/checkout/sessions", params.checkout.SessionListParams, FakeStripe.list_checkouts),

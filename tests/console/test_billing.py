@@ -45,7 +45,7 @@ class Owner:
         assert answer.status_code == 200, answer.text
 
     def hand_over(self, by="offer"):
-        heir = Owner(self.node, self.fake, f"heir-{self.address}", member_of=self)
+        heir = Owner(self.node, self.fake, self.address.replace("ops", "heir"), member_of=self)
         if by == "offer":
             self.agree(f"/members/offer?account_id={heir.id}")
             heir.agree("/members/accept")
@@ -99,9 +99,14 @@ def test_the_official_client_understands_the_fake(fake):
     )
     assert subscription["items"].data[0].current_period_end == PERIOD_END
     [invoice] = client.invoices.list({"customer": customer, "subscription": subscription.id})
-    assert (invoice.status, invoice.parent.subscription_details.subscription) == ("paid", subscription.id)
+    assert (invoice.status, invoice.parent.subscription_details.subscription) == (
+        "paid",
+        subscription.id,
+    )
     ending = client.subscriptions.update(subscription.id, {"cancel_at_period_end": True})
-    assert ending.cancel_at_period_end and client.subscriptions.cancel(ending.id).status == "canceled"
+    assert (
+        ending.cancel_at_period_end and client.subscriptions.cancel(ending.id).status == "canceled"
+    )
     assert client.customers.delete(customer).deleted
 
 
@@ -314,7 +319,9 @@ def test_deleting_closes_a_checkout_that_could_still_be_paid(owner):
 
 
 @pytest.mark.parametrize(("settled", "plan"), [("paid", "pro"), ("void", "free")])
-def test_a_first_payment_that_settles_late_upgrades_only_once_it_has(node, fake, owner, settled, plan):
+def test_a_first_payment_that_settles_late_upgrades_only_once_it_has(
+    node, fake, owner, settled, plan
+):
     subscription = fake.pay(owner.begin_checkout(), invoice="open")
     assert deliver(node, owner.change(subscription)) == 200
     assert owner.plan() == "free" and "has not arrived yet" in owner.get("/usage")
@@ -322,7 +329,10 @@ def test_a_first_payment_that_settles_late_upgrades_only_once_it_has(node, fake,
 
     [invoice] = fake.of(subscription["customer"], "invoice")
     invoice["status"] = settled
-    assert deliver(node, fake.event("invoice.paid" if plan == "pro" else "invoice.voided", invoice)) == 200
+    assert (
+        deliver(node, fake.event("invoice.paid" if plan == "pro" else "invoice.voided", invoice))
+        == 200
+    )
     assert (subscription["status"], owner.plan()) == ("active", plan)
     if plan == "free":
         assert "The first payment failed" in owner.get("/usage")
@@ -374,7 +384,12 @@ def test_a_handover_stops_retries_and_open_checkouts_once_stripe_is_back(node, f
     fake.is_down = True
     heir, _ = owner.hand_over(), other.hand_over()
     fake.is_down = False
-    eventually("both end", lambda: node.step_clock(30) or (behind["status"], session["status"]) == ("canceled", "expired"))
+    eventually(
+        "both end",
+        lambda: (
+            node.step_clock(30) or (behind["status"], session["status"]) == ("canceled", "expired")
+        ),
+    )
     assert heir.plan() == "free"
 
 

@@ -70,7 +70,9 @@ def test_the_manuals_commands_work_as_printed(page, node, tmp_path):
     follow(page, "Manual")
     expect(page.locator("h1")).to_have_text("Manual")
     look(page, "manual")
-    expect(page.get_by_role("link", name="Fencepost's source")).to_have_attribute("href", SOURCE_URL)
+    expect(page.get_by_role("link", name="Fencepost's source")).to_have_attribute(
+        "href", SOURCE_URL
+    )
     clone, install = page.locator("#install pre").inner_text().splitlines()
     # The README's tests run that command.
     assert SOURCE_URL in clone and f"\n{install} && " in (ROOT / "README.md").read_text()

@@ -9,7 +9,7 @@ POLICY = "/v1/resources/job/policy"
 
 
 def go_back(page):
-    """Waits until the page before has been fetched afresh. Playwright cannot wait for a cached one."""
+    """Waits until the page is fetched afresh. Playwright cannot wait for a cached one."""
     with page.expect_response(lambda response: response.request.is_navigation_request()):
         page.evaluate("history.back()")
     page.wait_for_load_state()
@@ -89,6 +89,13 @@ def test_back_shows_no_key_again(page, node, address):
         "'restored', document.querySelector('main').textContent))"
     )
     follow(page, "Keys")
+
+    def allow_caching(route):
+        """Chromium drops a no-store page when a cookie changes. Other browsers keep it."""
+        response = route.fetch()
+        route.fulfill(response=response, headers={**response.headers, "cache-control": "private"})
+
+    page.route("**/keys", allow_caching, times=1)
     press(page, "Make the key")
     key = page.locator("#api-key").inner_text()
     follow(page, "Manual")
@@ -123,7 +130,12 @@ def test_back_after_each_form_shows_the_present_and_sends_nothing(page, node, ad
         (["Members", "Remove"], {}, "Remove the member", "no such member"),
         (["Settings"], {"Project name": "renamed"}, "Save the name", "renamed"),
         (["Projects"], {"Project name": "second"}, "Make the project", "second"),
-        (["Settings", "Delete the project…"], {"Type the": "renamed"}, "Delete the project", "no such project"),
+        (
+            ["Settings", "Delete the project…"],
+            {"Type the": "renamed"},
+            "Delete the project",
+            "no such project",
+        ),
         (["Account"], {}, "Sign out", "Sign in"),
     ]:
         page.goto(dashboard if links != ["Account"] else f"{node.url}/console")

@@ -106,7 +106,10 @@ def test_a_project_is_offered_accepted_and_its_first_owner_removed(page, node, m
     page.goto(re.search(r"http://\S+", mailpit.take(heir)["Text"])[0])
     press(page, "Decline")
     expect(page.get_by_role("status")).to_contain_text("the owner is unchanged")
-    node.sql(f"update project_members set offered_until = '2100-01-01' from accounts where account_id = id and email = '{heir}'")
+    node.sql(
+        "update project_members set offered_until = '2100-01-01' from accounts"
+        f" where account_id = id and email = '{heir}'"
+    )
     page.reload()
     follow(page, "See what that means")
     look(page, "accept")
