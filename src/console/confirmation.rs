@@ -8,6 +8,7 @@ use axum::routing::{MethodRouter, get};
 use super::failure::Failure;
 use super::page::Page;
 use super::visit::SignedIn;
+use crate::domain::wire::Status;
 use crate::hosting::Hosting;
 use crate::hosting::questions::Shown;
 
@@ -30,7 +31,14 @@ async fn ask<C: Confirmation>(who: C::Who) -> Page {
 async fn act<C: Confirmation>(mut who: C::Who) -> Page {
     let shown = who.visit().form.shown();
     match C::act(&who, &shown).await {
-        Err(Failure::Error(error)) => who.visit().form.reject(error)?,
+        Err(Failure::Error(error)) => {
+            let form = &mut who.visit().form;
+            // A name that was typed to confirm one question does not confirm another.
+            if error.status() == Status::Stale {
+                form.set("confirmation", "");
+            }
+            form.reject(error)?;
+        }
         page => return page,
     }
     C::ask(&who).await

@@ -52,6 +52,7 @@ def test_a_confirmation_that_another_tab_has_outdated_asks_again(page, node, add
     press(page, "Delete the account")
     expect(page.get_by_role("alert")).to_contain_text("nothing was done")
     expect(page.locator("main")).to_contain_text("made-meanwhile 1 member will lose it")
+    expect(page.get_by_label("Type your email address")).to_have_value("")
     look(page, "asked-again")
     assert api.acquire("job")["status"] == "GRANTED"
 

@@ -77,7 +77,8 @@ begin
         'longer_ttl_seconds', (select max(ttl_seconds) from unnest(v_recent) where v_is_tighter and ttl_seconds > p_max_hold_seconds),
         'cuts_holders_short', coalesce(v_is_tighter, false) and (
             (read_version(caller.project_id, p_name, caller.now)).active > 0
-            or exists (select from unnest(v_recent) where coalesce(ended_at, expires_at) - granted_at > seconds(p_max_hold_seconds))),
+            or exists (select from unnest(v_recent)
+                       where greatest(coalesce(ended_at, expires_at) - granted_at, seconds(ttl_seconds)) > seconds(p_max_hold_seconds))),
         'pin_refuses', case when p_capacity is null or p_capacity = res.pinned_capacity then null
                             when v_newest.mode = 'exclusive' and p_capacity > 1 then 'locks'
                             when v_newest.cover is not null then 'parts' end,
