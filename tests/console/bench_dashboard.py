@@ -79,7 +79,7 @@ def queue_for_paths(node: Node, key: str) -> None:
     for number in range(WAITERS):
         Thread(target=wait, args=[number], daemon=True).start()
     eventually(
-        "they wait", lambda: Api(node, key).call("GET", "/v1/resources/repo")["queued"] == WAITERS
+        "they wait", lambda: Api(node, key).call("GET", "/v1/resources/repo/status")["queued"] == WAITERS
     )
 
 

@@ -65,6 +65,8 @@ def page(browser):
     context = browser.new_context(has_touch=True, permissions=["clipboard-read", "clipboard-write"])
     page, errors = context.new_page(), []
     page.set_default_timeout(PATIENCE_SECONDS * 1000)
+    # So that no test waits for the cover of a confirmation page to lift.
+    context.new_cdp_session(page).send("Animation.setPlaybackRate", {"playbackRate": 100})
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     yield page

@@ -6,9 +6,11 @@ create function list_runs(
 language plpgsql as $$
 declare
     caller standing := read_standing(p_project, null);
-    v_before_token bigint := case when p_position is null then 9007199254740992 when p_position like 't%' then substr(p_position, 2)::bigint else 0 end;
+    v_before_token bigint := case when p_position is null then 9007199254740992
+                                  when p_position like 't%' then substr(p_position, 2)::bigint else 0 end;
     v_before_run text := case when p_position like 'r%' then substr(p_position, 2) end;
-    v_oldest_token bigint := (select token from leases where project_id = p_project and resource = p_name and token > 0 order by token limit 1);
+    v_oldest_token bigint := (select token from leases where project_id = p_project and resource = p_name and token > 0
+                              order by token limit 1);
     v_rows refcursor;
     v_page page;
 begin
@@ -16,24 +18,24 @@ begin
         select case when not matches then null
                     when token is not null then attempt_json(caller, lease_with_token(caller, p_name, token))
                     else kept_run_json(caller, find_progress(p_project, p_name, run_id)) end,
-               position
+               case when token is null or p_only_failed then 'r' || run_id else 't' || token end
         from (
             select *, row_number() over (rows unbounded preceding) as seen,
                    is_listed and matches_search(run_id, p_search, p_pattern) as matches
             from (
-                select run_id, token, 'r' || run_id as position, true as is_listed
-                from open_failures(caller, p_name, v_before_run, case when p_search = '' then p_limit + 1 else most_searched() + 1 end)
+                select run_id, token, true as is_listed
+                from open_failures(caller, p_name, v_before_run, case when p_search = '' then p_limit + 1 else 100100 end)
                 where p_only_failed
                 union all
-                (select coalesce(run_id, ''), token, 't' || token, true from leases
+                (select coalesce(run_id, ''), token, true from leases
                  where not p_only_failed and project_id = p_project and resource = p_name and token < v_before_token order by token desc)
                 union all
-                (select run_id, null, 'r' || run_id, (greatest(checkpoint_token, completed_token) >= v_oldest_token) is not true
+                (select run_id, null, (greatest(checkpoint_token, completed_token) >= v_oldest_token) is not true
                  from progress
                  where not p_only_failed and project_id = p_project and resource = p_name
                    and run_id < coalesce(v_before_run, prefix_end('')) order by run_id desc)) candidates) looked_at
-        -- take_page() passes over 1,000 rows at most, so these end a search that has looked through enough.
-        where matches or seen % (most_searched() / 1000) = 0;
+        -- take_page() passes over 1,000 rows at most, so these end a search that has looked through 100,000.
+        where matches or seen % 100 = 0;
     v_page := take_page(v_rows, p_limit, table_bytes());
     return json_build_object('now', caller.now, 'runs', v_page.entries, 'next_cursor', cursor_at(v_page.cut_after));
 end $$;
