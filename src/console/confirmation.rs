@@ -43,3 +43,32 @@ async fn act<C: Confirmation>(mut who: C::Who) -> Page {
     }
     C::ask(&who).await
 }
+
+/// The page of a question about something in a project. `show` looks its subject up, and renders it.
+macro_rules! question_page {
+    ($name:ident, $facts:ty, $template:literal) => {
+        #[derive(askama::Template)]
+        #[template(path = $template)]
+        pub struct $name {
+            frame: crate::console::page::Frame,
+            project: crate::hosting::account::OwnProject,
+            question: crate::hosting::questions::Question<$facts>,
+        }
+
+        impl $name {
+            async fn show(
+                visit: &crate::console::visit::Visit,
+                project: &crate::hosting::OpenProject,
+                subject: serde_json::Value,
+            ) -> Page {
+                visit.show(&Self {
+                    frame: visit.frame(),
+                    question: visit.hosting.ask(project, subject).await?,
+                    project: (**project).clone(),
+                })
+            }
+        }
+    };
+}
+
+pub(super) use question_page;

@@ -78,9 +78,8 @@ def queue_for_paths(node: Node, key: str) -> None:
 
     for number in range(WAITERS):
         Thread(target=wait, args=[number], daemon=True).start()
-    eventually(
-        "they wait", lambda: Api(node, key).call("GET", "/v1/resources/repo/status")["queued"] == WAITERS
-    )
+    status = "/v1/resources/repo/status"
+    eventually("they wait", lambda: Api(node, key).call("GET", status)["queued"] == WAITERS)
 
 
 def sign_in(node: Node) -> requests.Session:

@@ -1,37 +1,23 @@
 //! Revoking a lease, clearing a run and dismissing a job's failures.
 
-use askama::Template;
 use serde_json::json;
 
-use crate::console::confirmation::Confirmation;
-use crate::console::page::{Frame, Page};
+use crate::console::confirmation::{Confirmation, question_page};
+use crate::console::page::Page;
 use crate::console::show::{ShowCount, ShowHolder, ShowName, ShowProject, ShowTime};
 use crate::console::visit::AsAdmin;
 use crate::domain::wire::{ClearRequest, EndReason, GetLeaseRequest, Mode, RevokeRequest};
-use crate::hosting::account::OwnProject;
 use crate::hosting::questions::{FailureFacts, LeaseFacts, Question, RunFacts, Shown};
 use crate::ops::DismissFailures;
 
-#[derive(Template)]
-#[template(path = "questions/revoke_lease.html")]
-pub struct Revoke {
-    frame: Frame,
-    project: OwnProject,
-    question: Question<LeaseFacts>,
-}
+question_page!(Revoke, LeaseFacts, "questions/revoke_lease.html");
 
 impl Confirmation for Revoke {
     type Who = AsAdmin;
 
     async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
         let lease_id = visit.form.parse::<GetLeaseRequest>()?.lease_id;
-        let question = visit.hosting.ask(project, json!({"id": lease_id})).await?;
-        let (frame, project) = (visit.frame(), OwnProject::clone(project));
-        visit.show(&Self {
-            frame,
-            project,
-            question,
-        })
+        Self::show(visit, project, json!({"id": lease_id})).await
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
@@ -55,32 +41,19 @@ impl Confirmation for Revoke {
     }
 }
 
-#[derive(Template)]
-#[template(path = "questions/clear_run.html")]
-pub struct Clear {
-    frame: Frame,
-    project: OwnProject,
-    question: Question<RunFacts>,
-}
+question_page!(Clear, RunFacts, "questions/clear_run.html");
 
 impl Confirmation for Clear {
     type Who = AsAdmin;
 
     async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
         let run: ClearRequest = visit.form.parse()?;
-        let question = visit
-            .hosting
-            .ask(
-                project,
-                json!({"resource": run.resource, "run_id": run.run_id}),
-            )
-            .await?;
-        let (frame, project) = (visit.frame(), OwnProject::clone(project));
-        visit.show(&Self {
-            frame,
+        Self::show(
+            visit,
             project,
-            question,
-        })
+            json!({"resource": run.resource, "run_id": run.run_id}),
+        )
+        .await
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
@@ -93,29 +66,14 @@ impl Confirmation for Clear {
     }
 }
 
-#[derive(Template)]
-#[template(path = "questions/dismiss_failures.html")]
-pub struct Dismiss {
-    frame: Frame,
-    project: OwnProject,
-    question: Question<FailureFacts>,
-}
+question_page!(Dismiss, FailureFacts, "questions/dismiss_failures.html");
 
 impl Confirmation for Dismiss {
     type Who = AsAdmin;
 
     async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
         let job: DismissFailures = visit.form.parse()?;
-        let question = visit
-            .hosting
-            .ask(project, json!({"resource": job.resource}))
-            .await?;
-        let (frame, project) = (visit.frame(), OwnProject::clone(project));
-        visit.show(&Self {
-            frame,
-            project,
-            question,
-        })
+        Self::show(visit, project, json!({"resource": job.resource})).await
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {

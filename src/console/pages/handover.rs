@@ -1,40 +1,23 @@
 //! Handing a project over: its owner offers it, and a member accepts.
 
-use askama::Template;
 use serde_json::json;
 
 use super::members::conclude;
-use crate::console::confirmation::Confirmation;
-use crate::console::page::{Frame, Page, redirect};
+use crate::console::confirmation::{Confirmation, question_page};
+use crate::console::page::{Page, redirect};
 use crate::console::show::{ShowProject, ShowTime};
 use crate::console::visit::{AsOwner, InProject, require};
-use crate::hosting::account::OwnProject;
-use crate::hosting::questions::{HandoverFacts, Question, Shown};
+use crate::hosting::questions::{HandoverFacts, Shown};
 use crate::hosting::team::{Access, MemberId};
 
-#[derive(Template)]
-#[template(path = "questions/offer_project.html")]
-pub struct Offer {
-    frame: Frame,
-    project: OwnProject,
-    question: Question<HandoverFacts>,
-}
+question_page!(Offer, HandoverFacts, "questions/offer_project.html");
 
 impl Confirmation for Offer {
     type Who = AsOwner;
 
     async fn ask(AsOwner(visit, project): &AsOwner) -> Page {
         let MemberId { account_id } = visit.form.parse()?;
-        let question = visit
-            .hosting
-            .ask(project, json!({"id": account_id}))
-            .await?;
-        let (frame, project) = (visit.frame(), OwnProject::clone(project));
-        visit.show(&Self {
-            frame,
-            project,
-            question,
-        })
+        Self::show(visit, project, json!({"id": account_id})).await
     }
 
     async fn act(AsOwner(visit, project): &AsOwner, shown: &Shown) -> Page {
@@ -45,13 +28,7 @@ impl Confirmation for Offer {
     }
 }
 
-#[derive(Template)]
-#[template(path = "questions/accept_project.html")]
-pub struct Accept {
-    frame: Frame,
-    project: OwnProject,
-    question: Question<HandoverFacts>,
-}
+question_page!(Accept, HandoverFacts, "questions/accept_project.html");
 
 impl Confirmation for Accept {
     type Who = InProject;
@@ -60,16 +37,7 @@ impl Confirmation for Accept {
         if project.is_owner() {
             return redirect(&project.page("/members"));
         }
-        let question = visit
-            .hosting
-            .ask(project, json!({"id": project.account_id}))
-            .await?;
-        let (frame, project) = (visit.frame(), OwnProject::clone(project));
-        visit.show(&Self {
-            frame,
-            project,
-            question,
-        })
+        Self::show(visit, project, json!({"id": project.account_id})).await
     }
 
     async fn act(InProject(visit, project): &InProject, shown: &Shown) -> Page {

@@ -5,7 +5,7 @@ use serde_json::json;
 use time::Date;
 use time::macros::format_description;
 
-use crate::console::confirmation::Confirmation;
+use crate::console::confirmation::{Confirmation, question_page};
 use crate::console::page::{Frame, Page};
 use crate::console::show::{ShowActor, ShowName, ShowProject, ShowTime};
 use crate::console::visit::{AsAdmin, Visit};
@@ -17,7 +17,7 @@ use crate::domain::{Error, Result};
 use crate::hosting::account::OwnProject;
 use crate::hosting::operator::NewProject;
 use crate::hosting::public_url::PublicUrl;
-use crate::hosting::questions::{Question, Shown};
+use crate::hosting::questions::Shown;
 
 #[derive(Template)]
 #[template(path = "keys.html")]
@@ -99,26 +99,14 @@ fn expiry(typed: &str) -> Result<String> {
     Ok(format!("{day}T00:00:00Z"))
 }
 
-#[derive(Template)]
-#[template(path = "questions/rotate_key.html")]
-pub struct Rotate {
-    frame: Frame,
-    project: OwnProject,
-    question: Question<Key>,
-}
+question_page!(Rotate, Key, "questions/rotate_key.html");
 
 impl Confirmation for Rotate {
     type Who = AsAdmin;
 
     async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
         let key_id = visit.form.parse::<RevokeKeyRequest>()?.key_id;
-        let question = visit.hosting.ask(project, json!({"id": key_id})).await?;
-        let (frame, project) = (visit.frame(), OwnProject::clone(project));
-        visit.show(&Self {
-            frame,
-            project,
-            question,
-        })
+        Self::show(visit, project, json!({"id": key_id})).await
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
@@ -131,26 +119,14 @@ impl Confirmation for Rotate {
     }
 }
 
-#[derive(Template)]
-#[template(path = "questions/revoke_key.html")]
-pub struct Revoke {
-    frame: Frame,
-    project: OwnProject,
-    question: Question<Key>,
-}
+question_page!(Revoke, Key, "questions/revoke_key.html");
 
 impl Confirmation for Revoke {
     type Who = AsAdmin;
 
     async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
         let key_id = visit.form.parse::<RevokeKeyRequest>()?.key_id;
-        let question = visit.hosting.ask(project, json!({"id": key_id})).await?;
-        let (frame, project) = (visit.frame(), OwnProject::clone(project));
-        visit.show(&Self {
-            frame,
-            project,
-            question,
-        })
+        Self::show(visit, project, json!({"id": key_id})).await
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {

@@ -4,13 +4,13 @@ use askama::Template;
 use serde_json::json;
 
 use super::keys::show_first_key;
-use crate::console::confirmation::Confirmation;
+use crate::console::confirmation::{Confirmation, question_page};
 use crate::console::page::{Frame, Page};
 use crate::console::show::{ShowCount, ShowProject};
 use crate::console::visit::{AsAdmin, AsOwner, InProject, Member, Visit};
 use crate::domain::Error;
 use crate::hosting::account::{Account, OwnProject, OwnProjects};
-use crate::hosting::questions::{ProjectFacts, Question, Shown};
+use crate::hosting::questions::{ProjectFacts, Shown};
 
 #[derive(Template)]
 #[template(path = "projects.html")]
@@ -73,13 +73,7 @@ pub async fn rename(AsAdmin(mut visit, project): AsAdmin) -> Page {
     visit.done(&project.page("/settings"), "The name is saved.")
 }
 
-#[derive(Template)]
-#[template(path = "questions/delete_project.html")]
-pub struct Delete {
-    frame: Frame,
-    project: OwnProject,
-    question: Question<ProjectFacts>,
-}
+question_page!(Delete, ProjectFacts, "questions/delete_project.html");
 
 impl Delete {
     /// The owner, if it is the operator who deletes the project.
@@ -97,13 +91,7 @@ impl Confirmation for Delete {
     type Who = AsOwner;
 
     async fn ask(AsOwner(visit, project): &AsOwner) -> Page {
-        let question = visit.hosting.ask(project, json!({})).await?;
-        let (frame, project) = (visit.frame(), OwnProject::clone(project));
-        visit.show(&Self {
-            frame,
-            project,
-            question,
-        })
+        Self::show(visit, project, json!({})).await
     }
 
     async fn act(AsOwner(visit, project): &AsOwner, shown: &Shown) -> Page {
