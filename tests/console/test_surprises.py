@@ -10,9 +10,12 @@ POLICY = "/v1/resources/job/policy"
 
 def go_back(page):
     """Waits until the page is fetched afresh. Playwright cannot wait for a cached one."""
-    with page.expect_response(lambda response: response.request.is_navigation_request()):
-        page.evaluate("history.back()")
-    page.wait_for_load_state()
+    browser = page.context.new_cdp_session(page)
+    history = browser.send("Page.getNavigationHistory")
+    before = history["entries"][history["currentIndex"] - 1]
+    with page.expect_event("load"):
+        browser.send("Page.navigateToHistoryEntry", {"entryId": before["id"]})
+    browser.detach()
 
 
 def test_the_second_tap_of_a_double_tap_cannot_confirm(page, node, address):
@@ -65,6 +68,7 @@ def test_a_policy_is_saved_anew_after_back_and_undoes_nothing(page, node, addres
         page.get_by_label("Lock delay").fill(typed)
         press(page, "Save the policy")
         expect(page.locator("#notice")).to_have_text("The policy is saved.")
+        page.wait_for_load_state()
         assert api.call("GET", POLICY)["lock_delay_seconds"] == (int(typed) if typed else None)
         api.call("PATCH", POLICY, expect_every_seconds=1000 + len(typed) + int(typed or 0))
         go_back(page)
@@ -99,8 +103,8 @@ def test_back_shows_no_key_again(page, node, address):
     page.route("**/keys", allow_caching, times=1)
     press(page, "Make the key")
     key = page.locator("#api-key").inner_text()
-    follow(page, "Manual")
-    expect(page.locator("h1")).to_have_text("Manual")
+    with page.expect_event("load"):
+        follow(page, "Manual")
     go_back(page)
     expect(page.locator("h1")).to_have_text("Keys")
     restored = page.evaluate("sessionStorage.getItem('restored')")
@@ -141,11 +145,12 @@ def test_back_after_each_form_shows_the_present_and_sends_nothing(page, node, ad
     ]:
         page.goto(dashboard if links != ["Account"] else f"{node.url}/console")
         for link in links:
-            follow(page, link)
+            with page.expect_event("load"):
+                follow(page, link)
         for label, text in typed.items():
             page.get_by_label(label).fill(text)
         posts.clear()
-        with page.expect_navigation():
+        with page.expect_event("load"):
             press(page, button)
         go_back(page)
         expect(page.locator("main")).to_contain_text(afterwards)

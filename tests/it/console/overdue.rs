@@ -72,7 +72,7 @@ async fn a_job_that_no_host_runs_is_mailed_once_fires_the_alert_and_clears() {
     member
         .get("?view=overdue")
         .await
-        .says("nightly free overdue");
+        .says("nightly overdue due 20 h 0 min ago, because no run has started");
     assert_no_more_mail(&site).await;
 
     complete(&api, "nightly", "2031-02-22").await;
