@@ -167,8 +167,11 @@ async fn what_was_promised_while_the_clock_was_behind_holds_when_it_catches_up()
     db.shift_server_clock(-HOUR).await;
     // This call makes its node record the step.
     insist::hold(api, "during").await;
+    let sent = std::time::Instant::now();
     let renewal = insist::renew(api, &before).await.is(200, "RENEWED");
-    renewal.has(json!({"valid_for_ms": 300_000}));
+    // It counts from the request, so it includes any wait in the node.
+    let valid_for_ms = u128::from(renewal["valid_for_ms"].as_u64().unwrap());
+    assert!((300_000..=300_000 + sent.elapsed().as_millis()).contains(&valid_for_ms));
 
     step(db, 0).await;
     for (name, seconds) in [("before", 300), ("during", 600)] {
