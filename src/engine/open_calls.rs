@@ -12,7 +12,7 @@ use crate::db::Priority;
 use crate::domain::counts::Counts;
 use crate::domain::{Error, Result};
 
-/// A call totals once more for each so many bytes of its request, of which the node keeps several copies.
+/// A call counts once more for each so many bytes of its request, of which the node keeps several copies.
 const BYTES_PER_CALL: usize = 2 * 1024;
 
 const MAX_CONNECTIONS: u64 = 30_000;
@@ -36,7 +36,7 @@ struct Totals {
     by_project: Counts<Uuid>,
 }
 
-/// Totals until it is dropped.
+/// Counts until it is dropped.
 pub struct OpenCall {
     totals: Arc<Mutex<Totals>>,
     project_id: Uuid,

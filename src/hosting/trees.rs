@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::{Hosting, OpenProject};
 use crate::domain::Result;
+use crate::domain::coverage::Covers;
 use crate::domain::fields::common::{NAME_CURSOR, PATHS, RESOURCE};
 use crate::domain::fields::request;
 use crate::domain::wire::{Conflicts, Mode, Timestamp};
@@ -53,6 +54,16 @@ pub struct Waiter {
 
 impl Waiter {
     pub const NAMED_OBSTACLES: usize = 5;
+}
+
+impl Covers for Waiter {
+    fn mode(&self) -> Option<Mode> {
+        Some(self.mode)
+    }
+
+    fn paths(&self) -> Option<&[String]> {
+        self.paths.as_deref()
+    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -9,7 +9,6 @@ use crate::console::show::{ShowHolder, ShowName, ShowProject, ShowTime, with_que
 use crate::console::visit::InProject;
 use crate::domain::coverage::Covers;
 use crate::domain::fields::Fields;
-use crate::domain::wire::Mode;
 use crate::domain::{Error, Result};
 use crate::hosting::account::OwnProject;
 use crate::hosting::trees::{LookUp, TreePage, Waiter};

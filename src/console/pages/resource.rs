@@ -105,5 +105,5 @@ fn is_tree(resource: &Inspection) -> bool {
         .chain(&resource.history.generations);
     let mut waiters = resource.queue.waiters.iter();
     leases.any(|generation| generation.lease.is_partial())
-        || waiters.any(|waiter| waiter.mode == Mode::Shared || waiter.paths.is_some())
+        || waiters.any(|waiter| waiter.is_partial())
 }

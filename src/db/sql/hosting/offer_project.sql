@@ -3,12 +3,13 @@ create function offer_project(p_project uuid, p_account uuid, p_member uuid, p_f
 language plpgsql as $$
 declare
     v_reply reply := lock_project(p_project, p_account, 'owner');
+    v_facts json := handover_facts(p_project, p_member);
     v_until timestamptz := clock() + interval '7 days';
     v_wait bigint;
 begin
     if v_reply.refused then
         return v_reply;
-    elsif has_changed(p_shown, handover_facts(p_project, p_member)) or handover_facts(p_project, p_member) is null then
+    elsif v_facts is null or has_changed(p_shown, v_facts) then
         return refuse_changed(null);
     end if;
     v_reply := refuse_free_project(p_project, p_member, p_free_projects);

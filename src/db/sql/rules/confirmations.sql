@@ -5,9 +5,9 @@
 create function digest_of(p_facts json) returns text
 language sql stable as $$ select encode(sha256(convert_to(coalesce(p_facts::text, ''), 'UTF8')), 'hex') $$;
 
--- `p_shown` is null for the API and the command line.
+-- `p_shown` is null for the API and the command line. Postgres inlines this, so it then does not work the facts out.
 create function has_changed(p_shown text, p_facts json) returns boolean
-language sql stable as $$ select coalesce(p_shown <> digest_of(p_facts), false) $$;
+language sql stable as $$ select case when p_shown is null then false else p_shown <> digest_of(p_facts) end $$;
 
 create function refuse_changed(caller standing) returns reply
 language sql as $$
