@@ -181,6 +181,11 @@ people as (
 update fencepost.api_keys set created_by = actor, account_id = people.account_id
 from made left join people using (id) where api_keys.id = made.id and created_by is null;
 
+-- The key that made this one. If that has been deleted to make room, the key that made that one.
+alter table fencepost.api_keys add column if not exists parent_id uuid, add column if not exists last_used_at timestamptz;
+
+update fencepost.api_keys set parent_id = (created_by ->> 'id')::uuid where created_by ->> 'kind' = 'key' and parent_id is null;
+
 -- Set while the member may accept the project from its owner.
 alter table fencepost.project_members add column if not exists offered_until timestamptz;
 
@@ -209,6 +214,92 @@ update fencepost.resources resource set last_failed_token = failure.token
 from fencepost.failures failure
 where resource.project_id = failure.project_id and resource.name = failure.resource
   and failure.run_id <> '' and last_failed_token is null;
+
+-- `attempts` counts the grants with unless_completed, and `attempt_token` is that of the last.
+-- `max_attempts` is the limit of the last such caller that was granted or found the run exhausted.
+alter table fencepost.progress
+    add column if not exists attempts integer not null default 0,
+    add column if not exists attempt_token bigint,
+    add column if not exists max_attempts integer;
+
+alter table fencepost.leases
+    add column if not exists key_id uuid,
+    add column if not exists attempt integer,
+    -- Set if it was revoked with `immediate`, so that its holder may overlap with the next.
+    add column if not exists is_evicted boolean;
+
+-- The leases that expired, were revoked, failed or had a stale attempt. An index on the leases would slow every call.
+create table if not exists fencepost.incidents (
+    project_id uuid not null,
+    resource text collate "C" not null,
+    token bigint not null,
+    position text collate "C" not null
+);
+
+alter table fencepost.incidents replica identity full;
+
+-- Both conditions are always true. Each keeps the other index's statements away.
+create unique index if not exists incidents_by_name on fencepost.incidents (project_id, resource, token) where resource is not null;
+
+create index if not exists incidents_by_position on fencepost.incidents (project_id, position) where position is not null;
+
+-- It sorts by the lease's end. Any reader gets it as a cursor, so it has neither the name nor the lease's id.
+create or replace function fencepost.incident_position(p_ended_at timestamptz, p_token bigint, p_lease uuid) returns text
+language sql stable as $$
+    select lpad(to_hex((extract(epoch from p_ended_at) * 1000000)::bigint), 14, '0') || lpad(to_hex(p_token), 14, '0')
+           || left(encode(sha256(uuid_send(p_lease)), 'hex'), 8)
+$$;
+
+-- For the leases that the earlier nodes end before migration 0010, which drops it.
+create or replace function fencepost.copy_incident() returns trigger
+language plpgsql security definer set search_path = fencepost, pg_temp as $$
+begin
+    insert into incidents values (new.project_id, new.resource, new.token, incident_position(new.ended_at, new.token, new.id))
+    on conflict do nothing;
+    return null;
+end $$;
+
+create or replace trigger copy_incident after update on fencepost.leases
+for each row when (new.ended_at is not null and (new.end_reason <> 'released' or new.outcome = 'failed' or new.stale_attempts > 0))
+execute function fencepost.copy_incident();
+
+insert into fencepost.incidents
+select project_id, resource, token, fencepost.incident_position(ended_at, token, id) from fencepost.leases
+where ended_at is not null and (end_reason <> 'released' or outcome = 'failed' or stale_attempts > 0)
+on conflict do nothing;
+
+-- A project's counts are the sums of its rows. It has several, so that no call waits for one.
+create table if not exists fencepost.incident_counts (
+    project_id uuid not null,
+    takeovers bigint not null,
+    stale_attempts bigint not null
+) with (fillfactor = 50);
+
+alter table fencepost.incident_counts replica identity full;
+
+create index if not exists incident_counts_by_project on fencepost.incident_counts (project_id);
+
+-- What the nodes have reported of who spent the units. The totals in `usage` do not depend on it.
+create table if not exists fencepost.usage_breakdown (
+    project_id uuid not null,
+    day date not null,
+    key_id uuid not null, -- nil: the keys that found the day's rows used up
+    call text collate "C" not null,
+    status text collate "C" not null,
+    key_name text,
+    units bigint not null,
+    primary key (project_id, day, key_id, call, status)
+) with (fillfactor = 70);
+
+-- An account is suspended while it has a reason.
+alter table fencepost.accounts add column if not exists suspension_reason text;
+
+-- The expression is that of mailbox().
+create index concurrently if not exists accounts_suspended on fencepost.accounts (regexp_replace(email, '\+[^@]*@', '@'))
+where suspension_reason is not null;
+
+-- If so, resuming its owner's account resumes it too.
+alter table fencepost.projects add column if not exists is_suspended_with_owner boolean not null default false;
 
 -- Whether a lease on it has had paths. A search for a path looks only at these names.
 alter table fencepost.resources add column if not exists is_tree boolean not null default false;

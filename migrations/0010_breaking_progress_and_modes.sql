@@ -24,6 +24,9 @@ drop view fencepost.earlier_progress;
 drop table fencepost.checkpoints, fencepost.completions, fencepost.runs, fencepost.changed_progress;
 drop function fencepost.note_changed_progress, fencepost.route_checkpoint, fencepost.route_completion, fencepost.skip_row;
 
+drop trigger copy_incident on fencepost.leases;
+drop function fencepost.copy_incident;
+
 update fencepost.leases set mode = 'shared' where shared and mode = 'exclusive';
 alter table fencepost.leases drop column shared;
 

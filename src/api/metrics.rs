@@ -85,6 +85,21 @@ impl Display for Text<'_> {
                 writeln!(out, "fencepost_project_{name} {value}")?;
             }
         }
+        for (name, help, value) in [
+            (
+                "takeovers_total",
+                "Grants of a slot whose last lease expired or was revoked.",
+                project.takeovers,
+            ),
+            (
+                "stale_attempts_total",
+                "Calls made with a lease that was lost.",
+                project.stale_attempts,
+            ),
+        ] {
+            heading(out, "project", name, help)?;
+            writeln!(out, "fencepost_project_{name} {value}")?;
+        }
         for (name, help, read) in GAUGES {
             heading(out, "resource", name, help)?;
             for state in &project.resources {
@@ -107,7 +122,12 @@ impl Display for Text<'_> {
 
 fn heading(out: &mut fmt::Formatter<'_>, subject: &str, name: &str, help: &str) -> fmt::Result {
     writeln!(out, "# HELP fencepost_{subject}_{name} {help}")?;
-    writeln!(out, "# TYPE fencepost_{subject}_{name} gauge")
+    let kind = if name.ends_with("_total") {
+        "counter"
+    } else {
+        "gauge"
+    };
+    writeln!(out, "# TYPE fencepost_{subject}_{name} {kind}")
 }
 
 /// A name has no line ends. The exporter's own escaping would give `a\"` and `a"` the same label.

@@ -70,6 +70,8 @@ pub fn router(engine: Engine) -> Router {
         .with::<wire::VerifyRequest>()
         .with::<wire::ConflictsRequest>()
         .with::<wire::HistoryRequest>()
+        .with::<wire::IncidentsRequest>()
+        .with::<wire::ProgressRequest>()
         .with::<wire::GetPolicyRequest>()
         .with::<wire::PolicyRequest>()
         .with::<wire::PolicyUpdate>()
@@ -80,7 +82,8 @@ pub fn router(engine: Engine) -> Router {
         .with::<wire::RevokeKeyRequest>()
         .with::<wire::RotateRequest>()
         .with::<wire::AuditRequest>()
-        .with::<wire::UsageRequest>();
+        .with::<wire::UsageRequest>()
+        .with::<wire::UsageBreakdownRequest>();
     metrics::describe(&mut document);
     probes::describe(&mut document);
     signups::describe(&mut document);

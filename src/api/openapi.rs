@@ -61,7 +61,7 @@ impl Document {
     pub fn add_route(&mut self, route: &Route, code: &str, reply: &Value) -> &mut Value {
         let (method, path) = route.method_and_path();
         let tag = match path.split('/').nth(2) {
-            Some("leases") => "Leases",
+            Some("leases" | "incidents") => "Leases",
             Some("resources") => "Resources",
             Some("signups") => "Sign-up",
             Some(_) => "Project",
@@ -222,6 +222,7 @@ fn field_schema(field: &Field) -> Value {
         }
         Kind::Flag => json!({"type": "boolean"}),
         Kind::Uuid => json!({"type": "string", "format": "uuid"}),
+        Kind::Month => json!({"type": "string", "pattern": "^[0-9]{4}-(0[1-9]|1[0-2])$"}),
         Kind::Cursor(_) => json!({"type": "string"}),
         Kind::JsonObject { .. } => json!({"type": "object"}),
         Kind::Resources { max } => {

@@ -5,6 +5,7 @@ use axum::http::header::{CACHE_CONTROL, STRICT_TRANSPORT_SECURITY};
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
 
+use super::page::render_failure;
 use crate::hosting::Hosting;
 
 const PROTECTIONS: [(&str, &str); 5] = [
@@ -20,7 +21,8 @@ const PROTECTIONS: [(&str, &str); 5] = [
     ("cross-origin-opener-policy", "same-origin"),
 ];
 
-pub async fn protect(State(hosting): State<Hosting>, mut response: Response) -> Response {
+pub async fn protect(State(hosting): State<Hosting>, response: Response) -> Response {
+    let mut response = render_failure(response, hosting.links());
     let headers = response.headers_mut();
     add_protections(headers);
     if hosting.public_url().is_https() {

@@ -20,6 +20,7 @@ mod summary;
 mod timeline;
 mod visit;
 
+use axum::extract::State;
 use axum::http::{Method, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
@@ -29,9 +30,9 @@ pub use routes::routes;
 
 use crate::domain::Error;
 use crate::domain::wire::Status;
-use crate::hosting::Hosting;
+use crate::hosting::{Hosting, SiteLinks};
 use failure::Failure;
-use page::{Page, redirect};
+use page::{Page, redirect, render_failure};
 
 pub fn router(hosting: Hosting) -> Router {
     routes()
@@ -40,7 +41,10 @@ pub fn router(hosting: Hosting) -> Router {
             router.route(&path, methods)
         })
         .method_not_allowed_fallback(wrong_method)
-        .route("/console/{*rest}", any(async || no_such_page()))
+        .route(
+            "/console/{*rest}",
+            any(async |State::<Hosting>(hosting)| no_such_page(hosting.links())),
+        )
         .route_layer(middleware::from_fn_with_state(
             hosting.clone(),
             once::act_once,
@@ -53,9 +57,9 @@ pub fn router(hosting: Hosting) -> Router {
 }
 
 /// For a browser at an address that no front end knows.
-pub fn no_such_page() -> Response {
+pub fn no_such_page(links: &SiteLinks) -> Response {
     let error = Error::refused(Status::NotFound, "there is no such page");
-    let mut response = Failure::from(error).into_response();
+    let mut response = render_failure(Failure::from(error).into_response(), links);
     headers::add_protections(response.headers_mut());
     response
 }

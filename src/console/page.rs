@@ -10,6 +10,7 @@ use super::failure::{Failure, http_status};
 use super::form::Form;
 use super::show::{sentence, with_query};
 use crate::domain::Error;
+use crate::hosting::SiteLinks;
 use crate::hosting::account::Account;
 
 pub type Page = Result<Response, Failure>;
@@ -19,7 +20,7 @@ pub type Page = Result<Response, Failure>;
 pub struct Frame {
     pub account: Option<Account>,
     pub signs_up: bool,
-    pub contact: Option<String>,
+    pub links: SiteLinks,
     pub form_token: String,
     /// New for each page, so that a form that is sent twice can be told from two forms.
     pub form_id: Uuid,
@@ -64,6 +65,30 @@ struct FailurePage {
     message: String,
 }
 
+/// A failure does not know the site's links, so its response has only this until [`render_failure`].
+#[derive(Clone)]
+struct FailureMessage(String);
+
+pub fn render_failure(mut response: Response, links: &SiteLinks) -> Response {
+    let Some(FailureMessage(message)) = response.extensions_mut().remove() else {
+        return response;
+    };
+    let frame = Frame {
+        links: links.clone(),
+        ..Frame::default()
+    };
+    let page = FailurePage {
+        frame,
+        status: response.status(),
+        message,
+    };
+    (
+        response.into_parts().0,
+        Html(page.render().unwrap_or_default()),
+    )
+        .into_response()
+}
+
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let error = match self {
@@ -76,12 +101,9 @@ impl IntoResponse for Failure {
         };
         let refusal = error.into_refusal();
         let status = http_status(refusal.status);
-        let page = FailurePage {
-            frame: Frame::default(),
-            status,
-            message: sentence(&summary.unwrap_or(refusal.message)),
-        };
-        let mut response = (status, Html(page.render().unwrap_or_default())).into_response();
+        let mut response = status.into_response();
+        let message = sentence(&summary.unwrap_or(refusal.message));
+        response.extensions_mut().insert(FailureMessage(message));
         response.extensions_mut().insert(refusal.status);
         response
     }

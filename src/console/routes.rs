@@ -5,8 +5,8 @@ use axum::routing::{MethodRouter, get, post};
 use super::assets;
 use super::confirmation::confirmed;
 use super::pages::{
-    account, audit, billing, controls, front, handover, invitation, keys, members, paths, policy,
-    projects, resource, resources, runs, signing_in, usage,
+    account, audit, billing, controls, front, handover, incidents, invitation, keys, members,
+    paths, policy, projects, resource, resources, runs, signing_in, usage,
 };
 use crate::hosting::Hosting;
 
@@ -34,6 +34,7 @@ pub fn routes() -> Vec<(String, MethodRouter<Hosting>)> {
         (project("/resource/clear"), confirmed::<controls::Clear>()),
         (project("/resource/dismiss"), confirmed::<controls::Dismiss>()),
         (project("/revoke"), confirmed::<controls::Revoke>()),
+        (project("/incidents"), get(incidents::list)),
         (project("/paths"), get(paths::look_up)),
         (project("/keys"), get(keys::list).post(keys::create)),
         (project("/keys/rotate"), confirmed::<keys::Rotate>()),
@@ -53,6 +54,7 @@ pub fn routes() -> Vec<(String, MethodRouter<Hosting>)> {
         (project("/billing/return"), get(billing::come_back)),
         (project("/settings"), get(projects::settings)),
         (project("/settings/delete"), confirmed::<projects::Delete>()),
+        (project("/settings/export"), get(projects::export)),
         (project("/settings/rename"), post(projects::rename)),
     ]
 }

@@ -197,7 +197,7 @@ impl ShowRun for RunState {
             Self::Failed => "failed",
             Self::Died => "died",
             Self::Completed => "completed",
-            Self::Checkpointed => "unfinished",
+            Self::Unfinished => "unfinished",
             Self::Cleared => "cleared",
             Self::Unrecorded => "nothing saved",
         }
@@ -243,12 +243,13 @@ impl ShowProject for OwnProject {
     fn tabs(&self) -> Vec<(&'static str, &'static str)> {
         let mut tabs = vec![
             ("Resources", ""),
+            ("Incidents", "/incidents"),
             ("Paths", "/paths"),
             ("Usage", "/usage"),
             ("Members", "/members"),
         ];
         if self.is_admin() {
-            tabs.insert(2, ("Keys", "/keys"));
+            tabs.insert(3, ("Keys", "/keys"));
             tabs.push(("Audit", "/audit"));
         }
         tabs.push(("Settings", "/settings"));

@@ -107,6 +107,7 @@ pub fn last_run(resource: &Inspection) -> Answer {
         .is_some_and(|run| run.state == RunState::Cleared);
     let (tone, headline) = match fate {
         _ if status.overdue => ("bad", "Overdue"),
+        _ if resource.progress.exhausted => ("bad", "Failed"),
         _ if is_cleared => ("", "Cleared"),
         Some("completed") => ("good", "Completed"),
         Some("failed") => ("bad", "Failed"),
@@ -119,15 +120,22 @@ pub fn last_run(resource: &Inspection) -> Answer {
 }
 
 pub fn stale_attempts(resource: &Inspection) -> Answer {
-    let latest = (resource.offenders.first())
-        .and_then(|offender| Some((&offender.lease, offender.incidents().last()?)));
+    let latest = (resource.offenders.first()).and_then(|offender| {
+        Some((
+            &offender.lease,
+            offender.lease.recent_stale_attempts.last()?,
+        ))
+    });
     let Some((lease, attempt)) = latest else {
-        let detail = if resource.has_older_leases {
-            "None of the last 1,000 leases was used after it ended."
+        let leases = if resource.has_older_leases {
+            "Of the last 1,000 leases, this"
         } else {
-            "No lease was used after it ended."
+            "This"
         };
-        return Answer::new("", "None seen", detail);
+        let detail = format!(
+            "{leases} shows what holders and guards report. A late write that nobody reports is not seen."
+        );
+        return Answer::new("", "None reported", detail);
     };
     let at_least = if resource.has_older_leases {
         "At least "

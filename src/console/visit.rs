@@ -73,7 +73,7 @@ impl Visit {
         Frame {
             account: self.account.clone(),
             signs_up: self.hosting.sends_mail(),
-            contact: self.hosting.contact().map(str::to_owned),
+            links: self.hosting.links().clone(),
             form_token: self.secret.form_token(),
             form_id: Uuid::new_v4(),
             form: self.form.clone(),
@@ -177,6 +177,15 @@ impl FromRequest<Hosting> for Member {
         let return_path = address.and_then(|address| ReturnPath::parse(address.as_str()));
         let visit = Visit::from_request(request, hosting).await?;
         if let Some(account) = visit.account.clone() {
+            if let Some(reason) = &account.suspension_reason {
+                // It can reach no page from which to sign out.
+                hosting.sign_out(&visit.secret).await?;
+                let message = format!(
+                    "the operator has suspended this account: {}",
+                    reason.trim_end_matches('.')
+                );
+                return Err(Error::refused(Status::Forbidden, message).into());
+            }
             return Ok(Self(visit, account));
         }
         let mut response = Redirect::to("/login").into_response();

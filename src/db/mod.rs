@@ -16,6 +16,7 @@ mod migration;
 mod notifications;
 mod pool;
 mod reply;
+mod spending;
 mod statement;
 mod survey;
 mod tunnel;

@@ -5,13 +5,14 @@ use sqlx::error::BoxDynError;
 use sqlx::postgres::types::PgRecordDecoder;
 use sqlx::postgres::{PgHasArrayType, PgTypeInfo, PgTypeKind, PgValueRef};
 use sqlx::{Decode, Postgres, Type, TypeInfo, ValueRef};
+use time::OffsetDateTime;
 use tokio::time::Instant;
 
 use super::errors::{LOCK_TIMEOUT, server_error};
 use crate::domain::answer::{Answer, Row};
 use crate::domain::caller::Rate;
 use crate::domain::fields::Value;
-use crate::domain::wire::{JsonText, Timestamp};
+use crate::domain::wire::{JsonText, Status, Timestamp};
 use crate::domain::{Error, Result};
 
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub struct Reply {
     refused: Option<bool>,
     units_remaining: Option<i64>,
     rate: Option<Rate>,
+    pub units_charged: Option<i32>,
+    pub charged_at: Option<OffsetDateTime>,
     pub answer: Answer,
 }
 
@@ -45,6 +48,28 @@ impl Reply {
         let mut reply = Self::default();
         reply.answer.json = json;
         reply
+    }
+
+    /// The `status` that the caller of a charged call, or of a refused one, is told.
+    pub fn status(&self) -> Option<Status> {
+        #[derive(Deserialize)]
+        struct Body {
+            status: Status,
+        }
+        let Some(row) = self.answer.rows.first() else {
+            return self.answer.parse().ok().map(|body: Body| body.status);
+        };
+        Some(match (row.has("lease_id"), row.has("end_reason")) {
+            (true, _) => Status::Granted,
+            (false, true) => Status::Expired,
+            (false, false) => Status::Renewed,
+        })
+    }
+
+    /// Whether the database took the call's key for a good one.
+    pub fn accepts_key(&self) -> bool {
+        self.refused
+            .is_some_and(|refused| !refused || self.status() != Some(Status::Unauthorized))
     }
 
     pub fn timed_out_on_a_lock(&self) -> bool {
@@ -81,6 +106,8 @@ impl Decode<'_, Postgres> for Reply {
             refused: record.try_decode()?,
             units_remaining: record.try_decode()?,
             rate: Rate::from_plan(record.try_decode()?, record.try_decode()?),
+            units_charged: record.try_decode()?,
+            charged_at: record.try_decode()?,
             answer: Answer::default(),
         };
         reply.answer.json = record.try_decode::<Option<Text>>()?.map(|json| json.0);

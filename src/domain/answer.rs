@@ -44,6 +44,10 @@ impl Answer {
 }
 
 impl Row {
+    pub fn has(&self, column: &str) -> bool {
+        self.0.iter().any(|(name, _)| name == column)
+    }
+
     pub fn take<T: FieldType>(&mut self, column: &str) -> Result<T> {
         let index = self.0.iter().position(|(name, _)| name == column);
         let value = index.map_or(Value::Absent, |index| self.0.swap_remove(index).1);

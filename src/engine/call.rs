@@ -26,6 +26,7 @@ pub struct Call {
     pub bucket: Bucket,
     /// Those without which it is refused.
     pub units: u32,
+    pub shows_spending: bool,
     /// With the resource that it waits for.
     pub waiting: Option<(Waiting, String)>,
     pub arguments: db::Call,
@@ -38,6 +39,7 @@ impl<Op: Operation> Checked<Op> {
         let mut call = Call::bare(caller, Op::FUNCTION, Op::WORK);
         call.lane.is_grouped &= !request.is_slow();
         call.units = request.units();
+        call.shows_spending = Op::SHOWS_SPENDING;
         call.arguments.fingerprint = request.fingerprint();
         let values = request.named_values().chain(request.added_argument());
         call.arguments.request = Arc::new(values.collect());
@@ -92,6 +94,7 @@ impl Call {
             },
             bucket: Bucket::of(work),
             units: 0,
+            shows_spending: false,
             waiting: None,
             arguments: db::Call {
                 operation,

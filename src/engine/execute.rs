@@ -86,6 +86,9 @@ impl Engine {
         if call.units > 0 && self.out_of_units.contains_key(&caller.project_id) {
             Box::pin(self.confirm_units(caller, &call)).await?;
         }
+        if call.shows_spending {
+            Box::pin(self.catch_up_on_spending(caller.project_id)).await;
+        }
         let mut secret = None;
         if call.work == Work::NewKey {
             let (plain, hash) = Box::pin(new_key(&self.db, Some(caller.project_id))).await?;

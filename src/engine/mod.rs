@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use quick_cache::sync::Cache;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
@@ -37,6 +37,7 @@ use crate::db::{Db, Topology};
 use crate::domain::Result;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
+const SPENDING_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_PROJECTS_OUT_OF_UNITS: usize = 10_000;
 
 #[derive(Clone)]
@@ -93,7 +94,26 @@ impl Engine {
         self.spawn_until_stop(self.clone().sweep(sweeping));
         self.spawn_until_stop(self.clone().collect_lease_ends(sweeping.interval));
         self.spawn_until_stop(self.clone().watch_backends(sweeping.interval));
+        self.spawn_until_stop(self.clone().keep_writing_spending(sweeping.interval));
         Ok(())
+    }
+
+    async fn keep_writing_spending(self, sweep_interval: Duration) {
+        loop {
+            sleep(SPENDING_INTERVAL.min(sweep_interval)).await;
+            if let Err(error) = self.db.write_spending(None).await {
+                tracing::warn!("cannot write who spent the units: {error}");
+            }
+        }
+    }
+
+    /// Before a read of what nodes count in memory. If it fails, the read shows a few seconds less.
+    pub async fn catch_up_on_spending(&self, project_id: Uuid) {
+        let _ = timeout(
+            Duration::from_secs(1),
+            self.db.write_spending(Some(project_id)),
+        )
+        .await;
     }
 
     pub fn spawn_until_stop(&self, work: impl Future<Output = ()> + Send + 'static) {
@@ -109,6 +129,7 @@ impl Engine {
 
     /// Leaves the cluster, after the last call. If that fails, the others take the node for dead.
     pub async fn check_out(&self) {
-        let _ = timeout(STOP_TIMEOUT, self.db.check_out()).await;
+        let leave = futures_util::future::join(self.db.write_spending(None), self.db.check_out());
+        let _ = timeout(STOP_TIMEOUT, leave).await;
     }
 }

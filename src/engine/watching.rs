@@ -10,6 +10,7 @@ use super::call::Call;
 use super::rooms::Seat;
 use crate::db::{CALL_DEADLINE, Decision, Patience};
 use crate::domain::caller::Caller;
+use crate::domain::fields::Value;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 
@@ -49,7 +50,9 @@ impl Engine {
             };
             // An earlier one may be older than the caller's version, so the database is asked instead.
             if let Some(snapshot) = snapshot.filter(|snapshot| snapshot.asked_at >= unchanged_at) {
-                let charge = Call::bare(caller, "charge_wait", call.work);
+                let mut charge = Call::bare(caller, "charge_wait", call.work);
+                let status = snapshot.status.as_str().to_owned();
+                charge.add_arguments([("status", Value::Text(status))]);
                 let mut decision = send(charge.arguments).await?;
                 if decision.outcome.is_ok() {
                     decision.outcome = Ok(Some(snapshot.answer_for(caller.role).await));

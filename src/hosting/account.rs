@@ -24,6 +24,8 @@ pub struct Account {
     pub id: Uuid,
     /// `None` for the operator.
     pub email: Option<String>,
+    /// Set while the operator has suspended it.
+    pub suspension_reason: Option<String>,
 }
 
 impl Account {
@@ -77,7 +79,7 @@ pub struct OwnProject {
 }
 
 impl OwnProject {
-    /// Only a holder is handed a checkpoint or a result, so a reader is shown neither.
+    /// The API gives a reader no checkpoint and no result, so nor does the console.
     pub fn shows_data(&self) -> bool {
         self.access >= Access::Worker
     }
@@ -102,11 +104,25 @@ pub struct OwnProjects {
     pub next_cursor: Option<String>,
 }
 
-/// The units of each day of the current UTC month.
+/// The units of each day of a UTC month.
 #[derive(Debug, Deserialize)]
 pub struct DailyUsage {
     pub now: Timestamp,
     pub units: Vec<u64>,
+    /// Those that can be shown, from this month back.
+    pub months: Vec<String>,
+    /// Empty unless the account is an admin.
+    pub largest: Vec<Spent>,
+}
+
+/// A month's units of one key, call and status.
+#[derive(Debug, Deserialize)]
+pub struct Spent {
+    pub key_id: Option<Uuid>,
+    pub key_name: Option<String>,
+    pub call: String,
+    pub status: Option<String>,
+    pub units: u64,
 }
 
 request! {

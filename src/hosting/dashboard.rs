@@ -7,7 +7,7 @@ use super::runs::{Failures, Run, RunState};
 use super::trees::Queue;
 use crate::domain::fields::common::{NAME_CURSOR, NUMBER_CURSOR, RESOURCE, cursor};
 use crate::domain::fields::{Field, Fields, Input, MAX_RESOURCE_CHARS, request};
-use crate::domain::wire::{Lease, Pause, Policy, ResourceStatus, StaleAttempt, Timestamp};
+use crate::domain::wire::{Key, Lease, Pause, Policy, ResourceStatus, Timestamp};
 use crate::domain::{Error, Result};
 
 /// Which resources are listed.
@@ -175,7 +175,9 @@ impl Inspection {
     /// Whether its holders say which run they are, or how their work ended, or are expected to.
     pub fn is_job(&self) -> bool {
         let mut leases = self.runs.iter().filter_map(|run| run.lease.as_ref());
-        let has_reports = leases.any(|lease| lease.run_id.is_some() || lease.outcome.is_some());
+        let has_reports = leases.any(|lease| {
+            lease.run_id.is_some() || lease.outcome.is_some() || lease.attempt.is_some()
+        });
         let has_died = self.failures.count > 0 && !self.is_tree;
         self.due_at.is_some() || has_reports || has_died
     }
@@ -208,16 +210,6 @@ pub struct Generation {
     pub slot_free_at: Timestamp,
     pub checkpointed_at: Option<Timestamp>,
     pub checkpoint_sequence: Option<i64>,
-    /// Its stale attempts, less the renewal by which its holder learnt of a revoke.
-    pub incident_count: u64,
-}
-
-impl Generation {
-    /// The last few of those, oldest first.
-    pub fn incidents(&self) -> &[StaleAttempt] {
-        let recent = &self.lease.recent_stale_attempts;
-        &recent[recent.len().saturating_sub(self.incident_count as usize)..]
-    }
 }
 
 /// A lease that expired or was revoked, and the next in its slot.
@@ -225,4 +217,18 @@ impl Generation {
 pub struct Takeover {
     pub from: Generation,
     pub to: Generation,
+}
+
+/// What would outlast the revoke of a key: the keys that it made, and the live leases of all of them.
+#[derive(Debug, Deserialize)]
+pub struct KeyRemains {
+    pub live_leases: Vec<Lease>,
+    pub made_keys: Vec<Key>,
+    left_out: Option<Vec<String>>,
+}
+
+impl KeyRemains {
+    pub fn has_more(&self, list: &str) -> bool {
+        self.left_out.iter().flatten().any(|cut| cut == list)
+    }
 }

@@ -7,6 +7,7 @@ mod billing;
 pub mod client_address;
 pub mod dashboard;
 pub mod email;
+pub mod export;
 pub mod mail;
 pub mod operator;
 mod outbox;
@@ -26,10 +27,11 @@ mod teams;
 pub mod trees;
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ipnet::IpNet;
+use uuid::Uuid;
 
 pub use operator::Operator;
 pub use projects::OpenProject;
@@ -37,6 +39,7 @@ pub use smtp::{Smtp, SmtpSettings};
 pub use stripe::{Stripe, StripeSettings};
 
 use crate::db::Db;
+use crate::domain::counts::Counts;
 use crate::engine::Engine;
 use account::Allowances;
 use public_url::PublicUrl;
@@ -45,14 +48,22 @@ pub struct Settings {
     pub public_url: PublicUrl,
     pub trusted_proxies: Vec<IpNet>,
     pub allowances: Allowances,
-    /// A `mailto:` or web address at which people reach the operator.
-    pub contact: Option<String>,
+    pub links: SiteLinks,
     /// Where visitors get the source, with the command line and the SDKs.
     pub source_url: Option<url::Url>,
     /// Without it, sign-up is off.
     pub smtp: Option<Smtp>,
     /// Without it, billing is off.
     pub stripe: Option<Stripe>,
+}
+
+/// What the foot of each page links to.
+#[derive(Clone, Default)]
+pub struct SiteLinks {
+    /// A `mailto:` or web address at which people reach the operator.
+    pub contact: Option<String>,
+    pub terms: Option<url::Url>,
+    pub privacy: Option<url::Url>,
 }
 
 #[derive(Clone)]
@@ -62,6 +73,8 @@ pub struct State {
     db: Db,
     engine: Engine,
     settings: Settings,
+    /// The exports under way, by account.
+    exports: Mutex<Counts<Uuid>>,
 }
 
 impl Deref for Hosting {
@@ -79,6 +92,7 @@ impl Hosting {
             db,
             engine,
             settings,
+            exports: Mutex::default(),
         }));
         let engine = &hosting.engine;
         engine.spawn_until_stop(hosting.clone().deliver_mail(interval));
@@ -101,8 +115,8 @@ impl Hosting {
         self.settings.allowances
     }
 
-    pub fn contact(&self) -> Option<&str> {
-        self.settings.contact.as_deref()
+    pub fn links(&self) -> &SiteLinks {
+        &self.settings.links
     }
 
     pub fn source_url(&self) -> Option<&url::Url> {

@@ -39,7 +39,7 @@ impl Hosting {
         let Some::<Mail>(mail) = claim.bind(seconds(lifetime)).fetch().await? else {
             return Ok(false);
         };
-        let body = mail.body(self.public_url(), &token, lifetime);
+        let body = mail.body(self.public_url(), self.links(), &token, lifetime);
         let (outcome, retry_within) = match smtp.send(&mail, &body).await {
             Ok(()) => ("sent", None),
             Err(failure) => {

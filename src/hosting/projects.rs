@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::Hosting;
 use super::account::{Account, DailyUsage, ListProjects, OwnProject, OwnProjects, ProjectName};
-use super::dashboard::{Browse, Inspect, Inspection, Listing};
+use super::dashboard::{Browse, Inspect, Inspection, KeyRemains, Listing};
 use super::operator::{NewProject, ProjectChange, ProjectSeed};
 use super::questions::Shown;
 use crate::domain::caller::Caller;
@@ -15,6 +15,7 @@ use crate::domain::{Error, Result};
 use crate::engine::Checked;
 use crate::ops::Operation;
 
+const LARGEST_SHOWN: i32 = 20;
 const RESOURCES_PER_PAGE: i32 = 50;
 /// As many as a row of the timeline has room for.
 const GENERATIONS_PER_PAGE: i32 = 10;
@@ -150,8 +151,17 @@ impl Hosting {
         .await
     }
 
-    pub async fn usage_by_day(&self, project: &OpenProject) -> Result<DailyUsage> {
+    pub async fn inspect_key(&self, project: &OpenProject, key_id: Uuid) -> Result<KeyRemains> {
+        let inspect = self.db.project_function("inspect_key", project.project_id);
+        inspect.bind(key_id).listing().fetch().await
+    }
+
+    /// `month` is one that the API has accepted.
+    pub async fn usage_by_day(&self, project: &OpenProject, month: &str) -> Result<DailyUsage> {
+        self.engine.catch_up_on_spending(project.project_id).await;
+        let largest = if project.is_admin() { LARGEST_SHOWN } else { 0 };
         let usage = self.db.project_function("usage_by_day", project.project_id);
+        let usage = usage.bind(month).bind(largest).listing();
         usage.fetch().await
     }
 }

@@ -98,6 +98,8 @@ pub struct LeaseFacts {
 pub struct RunFacts {
     pub resource: String,
     pub run_id: Option<String>,
+    pub attempts: u32,
+    pub exhausted: bool,
     pub checkpoint: Option<Checkpoint>,
     pub completion: Option<Completion>,
     /// The attempt that is going on.
@@ -108,7 +110,7 @@ pub struct RunFacts {
 
 impl RunFacts {
     pub fn has_progress(&self) -> bool {
-        self.checkpoint.is_some() || self.completion.is_some()
+        self.checkpoint.is_some() || self.completion.is_some() || self.attempts > 0
     }
 }
 

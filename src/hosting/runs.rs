@@ -19,8 +19,8 @@ pub enum RunState {
     /// Its lease expired.
     Died,
     Completed,
-    /// It has only a checkpoint.
-    Checkpointed,
+    /// It has only a checkpoint, or attempts.
+    Unfinished,
     /// It was completed, and that record is gone.
     Cleared,
     /// It has saved nothing.

@@ -30,7 +30,11 @@ use crate::domain::Error;
 use crate::domain::wire::Status;
 
 /// The whole site, from the routes of its front ends. A browser that strays gets `no_such_page`.
-pub fn site(front_ends: Router, no_such_page: fn() -> Response, body_timeout: Duration) -> Router {
+pub fn site(
+    front_ends: Router,
+    no_such_page: impl Fn() -> Response + Clone + Send + Sync + 'static,
+    body_timeout: Duration,
+) -> Router {
     let routes = front_ends
         .fallback(async move |request: Request| {
             if wants_page(&request) {

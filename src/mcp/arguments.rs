@@ -50,7 +50,7 @@ fn property(field: &Field) -> Value {
         Kind::RequestId => text(1, MAX_REQUEST_ID_CHARS),
         Kind::Uuid => text(1, 36),
         Kind::Token => text(1, 16),
-        Kind::Time | Kind::Cursor(_) => json!({"type": "string"}),
+        Kind::Time | Kind::Month | Kind::Cursor(_) => json!({"type": "string"}),
         Kind::Integer { min, max } => json!({"type": "integer", "minimum": min, "maximum": max}),
         Kind::Flag => json!({"type": "boolean"}),
         Kind::Word { words, .. } => json!({"type": "string", "enum": words}),

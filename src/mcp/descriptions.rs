@@ -33,6 +33,7 @@ an earlier waiter, a `blocked` slot or a `pause` can be too. Do other work, or c
 to queue. If retry_after_seconds is 0 you have a place in the queue: call again at once with the same \
 request_id to keep it.
 - COMPLETED: the work has been done. Use receipt.result and do not repeat it.
+- EXHAUSTED: the work has been tried max_attempts times and is not done. Leave it, and tell the user.
 - EXPIRED: the lease that this request_id was granted has ended. Call again with a new request_id.
 - CAPACITY_CONFLICT: you do NOT hold it, and others use it with another capacity. If you need it \
 alone, do not raise your capacity: try again when claim_status shows it idle. Otherwise see `message`.
@@ -114,3 +115,11 @@ wait for those paths.
 - Otherwise each holder is shown with its paths that conflict. Leave those alone, or queue with \
 claim_acquire and wait_seconds. Your own leases are listed too, unless you give except_agent_id. \
 If next_cursor is not null there are more: call again with it as cursor.";
+
+pub const PROGRESS: &str = "\
+Read how far a task has come, without taking it, such as for the result of another agent's work. \
+This is a snapshot and grants nothing.
+- `completion` is not null: the work is done, and completion.result is its result.
+- `exhausted` is true: it has used all its attempts and is not done.
+- Otherwise it is unfinished: `attempts` have been made, and `checkpoint` is what was saved last. To \
+work on it, call claim_acquire and resume from the checkpoint of that grant.";

@@ -43,6 +43,7 @@ pub trait Backend:
     + Perform<VerifyRequest>
     + Perform<ListLeasesRequest>
     + Perform<ConflictsRequest>
+    + Perform<ProgressRequest>
 {
     /// Whether agents that share a key are told apart by nothing but their `agent_id`.
     const MIXES_AGENTS: bool;
@@ -99,6 +100,7 @@ async fn answer<B: Backend>(backend: &B, tool: Tool, message: &[u8]) -> Result<T
         Tool::DropCheckpoint => {
             ToolReply::success(&perform::<DropCheckpointRequest>(backend, message).await?)
         }
+        Tool::Progress => ToolReply::success(&perform::<ProgressRequest>(backend, message).await?),
         Tool::Status => listing(backend, perform::<StatusRequest>(backend, message).await?),
         Tool::Wait => listing(backend, perform::<WaitRequest>(backend, message).await?),
         Tool::List => listing(

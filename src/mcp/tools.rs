@@ -51,10 +51,11 @@ pub enum Tool {
     Verify,
     List,
     Conflicts,
+    Progress,
 }
 
 impl Tool {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Acquire,
         Self::Renew,
         Self::Release,
@@ -65,6 +66,7 @@ impl Tool {
         Self::Verify,
         Self::List,
         Self::Conflicts,
+        Self::Progress,
     ];
 
     pub fn named(name: &str) -> Result<Self, ErrorData> {
@@ -88,6 +90,7 @@ impl Tool {
             Self::Verify => "claim_verify",
             Self::List => "claim_list",
             Self::Conflicts => "claim_conflicts",
+            Self::Progress => "claim_progress",
         }
     }
 
@@ -111,6 +114,7 @@ impl Tool {
                 CONFLICTS,
                 ConflictsRequest::FIELDS,
             ),
+            Self::Progress => ("Show a task's progress", PROGRESS, ProgressRequest::FIELDS),
         };
         // Not every client shows its agent the server's instructions.
         let description = match self {
@@ -132,7 +136,12 @@ impl Tool {
         }
         let is_read_only = matches!(
             self,
-            Self::Status | Self::Wait | Self::Verify | Self::List | Self::Conflicts
+            Self::Status
+                | Self::Wait
+                | Self::Verify
+                | Self::List
+                | Self::Conflicts
+                | Self::Progress
         );
         let hints = ToolAnnotations::new()
             .read_only(is_read_only)

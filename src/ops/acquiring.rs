@@ -23,7 +23,7 @@ impl Operation for AcquireRequest {
         description: "Takes an exclusive lease, a shared one or a semaphore slot. Needs the role `worker`. Costs one unit.",
         has_body: true,
         success: "GRANTED",
-        conflict: "DENIED, COMPLETED, CAPACITY_CONFLICT, REQUEST_ID_CONFLICT, or EXPIRED on a replay",
+        conflict: "DENIED, COMPLETED, EXHAUSTED, CAPACITY_CONFLICT, REQUEST_ID_CONFLICT, or EXPIRED on a replay",
     }];
 
     fn checked(mut self) -> Result<Self> {
@@ -41,9 +41,22 @@ impl Operation for AcquireRequest {
             let message = "paths go with mode exclusive or shared, and not with a semaphore or a capacity above 1";
             return Err(Error::invalid("paths", message));
         }
-        if self.run_id.is_some() && (self.covers_a_part() || self.mode == Some(Mode::Semaphore)) {
-            let message = "run_id needs an exclusive lease on the whole resource; leave out paths, mode and capacity";
-            return Err(Error::invalid("run_id", message));
+        if self.covers_a_part() || self.mode == Some(Mode::Semaphore) {
+            let given = [
+                ("run_id", self.run_id.is_some()),
+                ("max_attempts", self.max_attempts.is_some()),
+            ];
+            if let Some((field, _)) = given.into_iter().find(|(_, is_given)| *is_given) {
+                let message = format!(
+                    "{field} needs an exclusive lease on the whole resource; leave out paths, mode and capacity"
+                );
+                return Err(Error::invalid(field, message));
+            }
+        }
+        if self.max_attempts.is_some() && self.unless_completed != Some(true) {
+            let message =
+                "max_attempts needs unless_completed, since only those grants count as attempts";
+            return Err(Error::invalid("max_attempts", message));
         }
         Ok(self)
     }
@@ -165,6 +178,7 @@ fn exclusive_grant(resource: String, mut row: Row) -> Result<Grant> {
         capacity: row.take("capacity")?,
         paths: None,
         run_id: None,
+        attempt: row.take("attempt")?,
         replayed: row.take("replayed")?,
         checkpoint: checkpoint.transpose().map_err(Error::internal)?,
         previous: match row.take("previous_token")? {

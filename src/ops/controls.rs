@@ -36,8 +36,8 @@ impl Operation for ClearRequest {
     const ROUTES: &[Route] = &[Route {
         line: "DELETE /v1/resources/{resource}/checkpoint",
         id: "clear_progress",
-        summary: "Clear the checkpoint and the terminal receipt",
-        description: "Lets completed work run again. Needs the role `admin`.",
+        summary: "Clear the checkpoint, the completion and the attempts",
+        description: "Lets completed or exhausted work run again. Needs the role `admin`.",
         success: "CLEARED",
         ..Route::BLANK
     }];

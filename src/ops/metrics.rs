@@ -18,6 +18,8 @@ request! {
 pub struct ProjectMetrics {
     pub units_used: u64,
     pub units_limit: Option<u64>,
+    pub takeovers: u64,
+    pub stale_attempts: u64,
     /// Whether more names have a policy than are listed.
     pub is_truncated: bool,
     pub resources: Vec<ResourceMetrics>,
@@ -44,7 +46,7 @@ impl Operation for MetricsRequest {
         line: "GET /v1/metrics",
         id: "metrics",
         summary: "Show the project's metrics",
-        description: "Its units, and the state of each resource that has a policy.",
+        description: "Its units, takeovers and stale attempts, and the state of each resource that has a policy.",
         success: "Prometheus text",
         ..Route::BLANK
     }];

@@ -35,6 +35,8 @@ pub trait Operation: Request + Send + Sync + 'static {
     const ROLE: Role;
     const WORK: Work;
     const ROUTES: &[Route];
+    /// Whether its reply shows what nodes count in memory, so that this node writes its counts first.
+    const SHOWS_SPENDING: bool = false;
 
     /// Checks the fields against each other, and fills in defaults that depend on another field.
     fn checked(self) -> Result<Self> {
@@ -180,9 +182,9 @@ macro_rules! statuses {
 
 statuses! {
     with: Grant, BatchGrant, Renewal, Release, Saved, CheckpointDropped, Current, Revocation, Lease,
-        ResourceStatus, Cleared, Key;
+        ResourceStatus, Cleared;
     without: Renewals, Releases, Conflicts, LeasePage, ResourcePage, Policy, KeyPage, AuditPage, Usage,
-        ProjectMetrics;
+        UsageBreakdown, Progress, ProjectMetrics;
 }
 
 pub fn encode(reply: &(impl Serialize + HasStatus)) -> Result<Encoded> {
@@ -194,7 +196,13 @@ pub fn encode(reply: &(impl Serialize + HasStatus)) -> Result<Encoded> {
 
 impl HasStatus for IssuedKey {
     fn status(&self) -> Option<Status> {
-        self.key.status()
+        Some(self.key.status)
+    }
+}
+
+impl HasStatus for RevokedKey {
+    fn status(&self) -> Option<Status> {
+        Some(self.key.status)
     }
 }
 

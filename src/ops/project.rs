@@ -67,7 +67,7 @@ fn issued_key(answer: Answer) -> Result<IssuedKey> {
 }
 
 impl Operation for RevokeKeyRequest {
-    type Reply = Key;
+    type Reply = RevokedKey;
 
     const FUNCTION: &str = "revoke_key";
     const ROLE: Role = Role::Admin;
@@ -76,13 +76,44 @@ impl Operation for RevokeKeyRequest {
         line: "DELETE /v1/keys/{key_id}",
         id: "revoke_key",
         summary: "Revoke a key",
-        description: "Every node refuses it from now on. Its leases live on. Needs the role `admin`.",
+        description: "Every node refuses it from now on. Its leases and the keys that it made go on, unless\n\
+                      they are revoked with it. The reply lists those that are left. Needs the role `admin`.",
         success: "REVOKED",
         ..Route::BLANK
     }];
 
+    fn checked(self) -> Result<Self> {
+        if self.immediate == Some(true) && self.revoke_leases != Some(true) {
+            let message = "immediate is about the key's leases, so it needs revoke_leases";
+            return Err(Error::invalid("immediate", message));
+        }
+        Ok(self)
+    }
+
     fn revoked_key(&self) -> Option<Uuid> {
         Some(self.key_id)
+    }
+
+    /// The database answers with the key as a member, beside the others.
+    fn reply(self, answer: Answer) -> Result<RevokedKey> {
+        #[derive(serde::Deserialize)]
+        struct Nested {
+            key: Key,
+            revoked_keys: u32,
+            revoked_leases: u32,
+            live_leases: Vec<Lease>,
+            made_keys: Vec<Key>,
+            left_out: Option<Vec<String>>,
+        }
+        let nested: Nested = answer.parse()?;
+        Ok(RevokedKey {
+            key: nested.key,
+            revoked_keys: nested.revoked_keys,
+            revoked_leases: nested.revoked_leases,
+            live_leases: nested.live_leases,
+            made_keys: nested.made_keys,
+            left_out: nested.left_out,
+        })
     }
 }
 
@@ -90,6 +121,7 @@ impl Operation for ListKeysRequest {
     type Reply = KeyPage;
 
     const FUNCTION: &str = "list_keys";
+    const SHOWS_SPENDING: bool = true;
     const ROLE: Role = Role::Admin;
     const WORK: Work = Work::List;
     const ROUTES: &[Route] = &[Route {
@@ -135,8 +167,29 @@ impl Operation for UsageRequest {
     const ROUTES: &[Route] = &[Route {
         line: "GET /v1/usage",
         id: "usage",
-        summary: "Show this month's usage",
+        summary: "Show a month's usage",
         success: "Units used and allowed",
         ..Route::BLANK
     }];
+}
+
+impl Operation for UsageBreakdownRequest {
+    type Reply = UsageBreakdown;
+
+    const FUNCTION: &str = "usage_breakdown";
+    const SHOWS_SPENDING: bool = true;
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::List;
+    const ROUTES: &[Route] = &[Route {
+        line: "GET /v1/usage/breakdown",
+        id: "usage_breakdown",
+        summary: "List which key spent the units on what",
+        description: "Needs the role `admin`, and a key with no prefix.",
+        success: "By day, key, call and status",
+        ..Route::BLANK
+    }];
+
+    fn count_rows(page: &UsageBreakdown) -> usize {
+        page.rows.len()
+    }
 }

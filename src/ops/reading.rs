@@ -207,3 +207,51 @@ impl Operation for HistoryRequest {
         page.leases.len()
     }
 }
+
+impl Operation for IncidentsRequest {
+    type Reply = LeasePage;
+
+    const FUNCTION: &str = "list_incidents";
+    const ROLE: Role = Role::Reader;
+    const WORK: Work = Work::List;
+    const ROUTES: &[Route] = &[Route {
+        line: "GET /v1/incidents",
+        id: "list_incidents",
+        summary: "List the leases that went wrong",
+        description: "Those that expired, were revoked, failed or had a stale attempt, across all names.",
+        success: "Newest first, by their end",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Prefix(self.prefix.as_deref())
+    }
+
+    fn count_rows(page: &LeasePage) -> usize {
+        page.leases.len()
+    }
+}
+
+impl Operation for ProgressRequest {
+    type Reply = Progress;
+
+    const FUNCTION: &str = "progress";
+    const ROLE: Role = Role::Worker;
+    const WORK: Work = Work::Short;
+    const ROUTES: &[Route] = &[Route {
+        line: "GET /v1/resources/{resource}/progress",
+        id: "progress",
+        summary: "Show a run's attempts, checkpoint and result",
+        description: "A snapshot: it takes no lease. Needs the role `worker`. Costs one unit.",
+        success: "The progress, which may be none",
+        ..Route::BLANK
+    }];
+
+    fn units(&self) -> u32 {
+        1
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Reads(&self.resource)
+    }
+}

@@ -20,6 +20,9 @@ pub enum Error {
     /// The work that the resource names has been done already. See the refusal's `receipt`.
     #[error("{}", .0.message)]
     Completed(Box<Refusal>),
+    /// The work has used all its `max_attempts`, and is not completed. See the refusal's `attempts`.
+    #[error("{}", .0.message)]
+    Exhausted(Box<Refusal>),
     /// The lease has ended, or can no longer be trusted. Stop the work.
     #[error(transparent)]
     Lost(#[from] Loss),
@@ -81,6 +84,7 @@ impl Error {
         match self {
             Self::Denied(refusal)
             | Self::Completed(refusal)
+            | Self::Exhausted(refusal)
             | Self::Stale(refusal)
             | Self::QuotaExceeded(refusal)
             | Self::RateLimited(refusal)

@@ -112,6 +112,7 @@ fn typed(refusal: Refusal) -> Option<Error> {
         Status::Expired => return Some(Loss::ended(refusal.lease_id?, refusal.reason).into()),
         Status::Denied => Error::Denied,
         Status::Completed => Error::Completed,
+        Status::Exhausted => Error::Exhausted,
         Status::Stale => Error::Stale,
         Status::QuotaExceeded => Error::QuotaExceeded,
         Status::RateLimited => Error::RateLimited,

@@ -1,11 +1,12 @@
-//! Replies about a project's keys and usage.
+//! Replies about a project's keys.
 
 use std::fmt;
+use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Role, Status, Timestamp};
+use super::{Lease, Role, Status, Timestamp};
 
 /// An API key, without its secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub struct Key {
     pub created_at: Timestamp,
     /// `null` if that is not on record.
     pub created_by: Option<crate::Actor>,
+    /// To the minute. `null` if no use is on record.
+    pub last_used_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
 }
@@ -53,21 +56,30 @@ pub struct KeyPage {
     pub next_cursor: Option<String>,
 }
 
-/// A project's units in the current UTC month.
+/// A key that has been revoked, and what is left of its work.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Usage {
-    pub plan: String,
-    /// The month, such as `2026-12`.
-    pub period: String,
-    pub units_used: u64,
-    /// `null` if the plan has no cap.
-    #[cfg_attr(feature = "openapi", schema(required))]
-    pub units_limit: Option<u64>,
-    /// Units that renewals and checkpoints drew after the quota was spent.
-    pub reserve_used: u64,
-    #[cfg_attr(feature = "openapi", schema(required))]
-    pub reserve_limit: Option<u64>,
-    pub resets_at: Timestamp,
+#[cfg_attr(not(feature = "server"), non_exhaustive)]
+pub struct RevokedKey {
+    #[serde(flatten)]
+    pub key: Key,
+    /// How many of the keys that it made this call revoked.
+    pub revoked_keys: u32,
+    /// How many leases this call revoked: up to 500.
+    pub revoked_leases: u32,
+    /// Up to 100 of its leases that are still live. With `revoke_made_keys`, those of its keys too.
+    pub live_leases: Vec<Lease>,
+    /// Up to 100 active keys that it made or rotated, or that one of those made.
+    pub made_keys: Vec<Key>,
+    /// Those of `live_leases` and `made_keys` that do not show all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<Vec<String>>,
+}
+
+impl Deref for RevokedKey {
+    type Target = Key;
+
+    fn deref(&self) -> &Key {
+        &self.key
+    }
 }

@@ -35,6 +35,9 @@ pub struct Grant {
     /// The run of a recurring job that it is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
+    /// With `unless_completed`: which attempt at this run of the resource it is, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
     pub replayed: bool,
     /// The progress last saved for this run of the resource. Whole exclusive leases only.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -210,6 +213,12 @@ pub struct Lease {
     /// The run of a recurring job that it is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
+    /// With `unless_completed`: which attempt at this run of the resource it is, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
+    /// The key that took it. Shown to `admin` keys only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_id: Option<Uuid>,
     pub ttl_seconds: u32,
     pub metadata: Option<JsonText>,
     pub process_session_id: Option<Uuid>,
@@ -232,7 +241,7 @@ pub struct Lease {
     /// What the result of a `failed` lease says of the cause. Lists show it too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
-    /// How many calls were refused because this lease had ended.
+    /// How many calls were made with it when another could already have had its slot.
     pub stale_attempts: u64,
     /// The last ten of them, oldest first.
     pub recent_stale_attempts: Vec<StaleAttempt>,
@@ -255,7 +264,7 @@ pub struct Failure {
     pub error: Option<String>,
 }
 
-/// A call made with a lease that had ended.
+/// A call made with a lease whose slot another could already have had.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]

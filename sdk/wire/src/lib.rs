@@ -17,6 +17,7 @@ mod many;
 mod refusal;
 mod requests;
 mod resources;
+mod usage;
 mod values;
 
 pub use audit::*;
@@ -26,4 +27,5 @@ pub use many::*;
 pub use refusal::*;
 pub use requests::*;
 pub use resources::*;
+pub use usage::*;
 pub use values::*;

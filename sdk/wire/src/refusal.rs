@@ -55,6 +55,9 @@ pub struct Refusal {
     /// `COMPLETED`: who completed the work, and with what result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Completion>,
+    /// `EXHAUSTED`: how many attempts have been made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<u32>,
 }
 
 impl Refusal {
@@ -77,6 +80,7 @@ impl Refusal {
             reason: None,
             replayed: None,
             receipt: None,
+            attempts: None,
         }
     }
 }

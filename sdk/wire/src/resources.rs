@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    EndReason, FencingToken, JsonText, Mode, Outcome, OverdueCause, PauseCause, Status, Timestamp,
+    Checkpoint, Completion, EndReason, FencingToken, JsonText, Mode, Outcome, OverdueCause,
+    PauseCause, Status, Timestamp,
 };
 
 /// A snapshot of a resource. It grants nothing.
@@ -46,6 +47,12 @@ pub struct ResourceStatus {
     pub left_out: Option<Vec<String>>,
     /// When a holder released this run of the resource as `completed`.
     pub completed_at: Option<Timestamp>,
+    /// The grants with `unless_completed` that this run has had since it was last cleared.
+    #[serde(default)]
+    pub attempts: u32,
+    /// Whether it has used all its `max_attempts`, and the last has ended with no completion.
+    #[serde(default)]
+    pub exhausted: bool,
     /// The saved progress that the next exclusive holder would resume from.
     pub checkpoint: Option<CheckpointSummary>,
     /// Of the leases that have ended, the one that was granted last.
@@ -126,7 +133,7 @@ pub struct Conflicts {
     pub next_cursor: Option<String>,
 }
 
-/// A checkpoint without its data, which only a grant carries.
+/// A checkpoint without its data, which a grant and the call `progress` carry.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -134,6 +141,23 @@ pub struct CheckpointSummary {
     /// The token of the lease that saved it.
     pub fencing_token: FencingToken,
     pub saved_at: Timestamp,
+}
+
+/// How far one run of a resource has come.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Progress {
+    pub resource: String,
+    pub run_id: Option<String>,
+    /// The grants with `unless_completed` that this run has had since it was last cleared.
+    pub attempts: u32,
+    /// Whether it has used all its `max_attempts`, and the last has ended with no completion.
+    pub exhausted: bool,
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub checkpoint: Option<Checkpoint>,
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub completion: Option<Completion>,
 }
 
 /// The holder of a live lease.
@@ -153,6 +177,8 @@ pub struct Holder {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
     pub granted_at: Timestamp,
+    /// `null` until it has been renewed.
+    pub last_renewed_at: Option<Timestamp>,
     pub expires_at: Timestamp,
     pub metadata: Option<JsonText>,
     /// Shown to `admin` keys only.
@@ -199,7 +225,7 @@ pub struct Policy {
     pub expect_every_seconds: Option<u32>,
 }
 
-/// A resource's checkpoint and terminal receipt are gone.
+/// A resource's checkpoint, completion and attempts are gone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]

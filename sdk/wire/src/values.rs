@@ -147,6 +147,7 @@ words! {
         CapacityConflict = "CAPACITY_CONFLICT",
         RequestIdConflict = "REQUEST_ID_CONFLICT",
         Completed = "COMPLETED",
+        Exhausted = "EXHAUSTED",
         Stale = "STALE",
         InvalidRequest = "INVALID_REQUEST",
         Unauthorized = "UNAUTHORIZED",
@@ -212,7 +213,7 @@ words! {
         NoCompletion = "no_completion",
         /// A lease is live.
         Running = "running",
-        /// Its last lease was released as `failed`.
+        /// Its last lease was released as `failed`, or its last run has used all its attempts.
         Failed = "failed",
         /// Its last lease expired or was revoked.
         Lost = "lost",

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::Report;
+use super::files::{NewFile, is_stream};
 use super::recover::Recover;
 use crate::cli::Failure;
 use crate::db::{self, BackupError, BackupReader, BackupSummary, DatabaseUrl, RestoreOptions};
@@ -37,10 +38,6 @@ struct Restored {
     recovery: Recovery,
 }
 
-fn is_stream(file: &Path) -> bool {
-    file.as_os_str() == "-"
-}
-
 impl Backup {
     pub(super) fn takes_standard_output(&self) -> bool {
         is_stream(&self.file)
@@ -64,20 +61,10 @@ impl Backup {
     }
 }
 
-/// The file is for its owner alone, and gets its name only when it is whole and on the disk.
 async fn write_file(url: DatabaseUrl, path: &Path) -> Result<BackupSummary, BackupError> {
-    // `backup` typed for `restore` must not destroy the backup.
-    if path.symlink_metadata().is_ok() {
-        let advice = "it exists; choose a new name";
-        return Err(BackupError::Refused(advice.to_owned()));
-    }
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    let draft = tempfile::NamedTempFile::with_prefix_in("unfinished-backup-", folder)?;
-    let summary = db::back_up(url, draft.as_file()).await?;
-    draft.as_file().sync_all()?;
-    draft.persist_noclobber(&path).map_err(io::Error::from)?;
-    File::open(folder)?.sync_all()?;
+    let new = NewFile::begin(path, "backup")?;
+    let summary = db::back_up(url, new.file()).await?;
+    new.finish()?;
     Ok(summary)
 }
 

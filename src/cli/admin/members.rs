@@ -76,7 +76,7 @@ fn describe_keys(keys: &[MadeKey], are_revoked: bool) -> String {
         .column("ROLE", |key| key.role);
     let note = match are_revoked {
         true => "The member made these keys. They are revoked.",
-        false => "The member made these keys. They work until `fencepost key revoke` ends them.",
+        false => "The member made these keys. They work until `admin key revoke` ends them.",
     };
     format!("\n\n{}", Text::default().table(table).note(Some(note)))
 }

@@ -1,7 +1,10 @@
 //! `fencepost admin`: the operator's commands, which go straight to the database.
 
+mod accounts;
 mod backup;
 mod cell;
+mod export;
+mod files;
 mod forget_customer;
 mod keys;
 mod login_link;
@@ -54,7 +57,10 @@ enum Manage {
     /// Make, list and change projects.
     #[command(subcommand)]
     Project(projects::ProjectCommand),
-    /// Issue keys.
+    /// List, suspend and delete accounts.
+    #[command(subcommand)]
+    Account(accounts::AccountCommand),
+    /// Issue, list and revoke keys.
     #[command(subcommand)]
     Key(keys::KeyCommand),
     /// Make, edit and list plans.
@@ -94,6 +100,11 @@ impl Admin {
         let _interruptible = exit_on_signal(&runtime)?;
         let mut stream: Box<dyn Write> = match &self.command {
             Command::Backup(backup) if backup.takes_standard_output() => Box::new(io::stderr()),
+            Command::Manage(Manage::Project(projects::ProjectCommand::Export(export)))
+                if export.takes_standard_output() =>
+            {
+                Box::new(io::stderr())
+            }
             _ => Box::new(io::stdout()),
         };
         let (mut report, name) = self.command.run(runtime, &self.database)?;
@@ -177,6 +188,7 @@ impl Manage {
         match self {
             Self::Project(command) => command.run(&operator).await,
             Self::LoginLink(command) => command.run(&operator, local_url).await,
+            Self::Account(command) => command.run(&operator).await,
             Self::Key(command) => command.run(&operator).await,
             Self::Plan(command) => command.run(&operator).await,
             Self::Cell(command) => command.run(&operator).await,

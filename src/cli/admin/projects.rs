@@ -3,12 +3,14 @@
 use uuid::Uuid;
 
 use super::Report;
+use super::accounts::subscription_goes_on;
+use super::export::Export;
 use super::members::TeamCommand;
 use crate::cli::Failure;
 use crate::cli::text::{Table, Text};
 use crate::hosting::Operator;
 use crate::hosting::email::Email;
-use crate::hosting::operator::{Label, Project, ProjectChange};
+use crate::hosting::operator::{Label, Project, ProjectChange, Reason};
 
 #[derive(clap::Subcommand)]
 pub enum ProjectCommand {
@@ -18,7 +20,7 @@ pub enum ProjectCommand {
         #[arg(long, default_value = "unlimited")]
         plan: String,
     },
-    /// List the projects, with this month's units.
+    /// List the projects, with their owners and this month's units.
     List,
     /// Move a project to another plan.
     SetPlan {
@@ -44,12 +46,17 @@ pub enum ProjectCommand {
     Suspend {
         /// The project's id or name
         project: String,
+        /// Its owner is mailed these words
+        #[arg(long, value_parser = Reason::parse)]
+        reason: Option<Reason>,
     },
     /// Undo a suspension.
     Resume {
         /// The project's id or name
         project: String,
     },
+    /// Write a project's data as JSON Lines, with no secrets.
+    Export(Export),
     /// Delete a project with its keys, leases and history, and end its subscription.
     Delete {
         /// The project's id or name
@@ -71,7 +78,8 @@ impl ProjectCommand {
             Self::Rename { project, name } => return rename(operator, project, name).await,
             Self::Team(command) => return command.run(operator).await,
             Self::SetPlan { project, plan } => (project, ProjectChange::Plan(plan)),
-            Self::Suspend { project } => (project, ProjectChange::Suspend),
+            Self::Export(export) => return export.run(operator).await,
+            Self::Suspend { project, reason } => (project, ProjectChange::Suspend(reason.as_ref())),
             Self::Resume { project } => (project, ProjectChange::Resume),
             Self::Delete { project, .. } => (project, ProjectChange::Delete),
         };
@@ -92,7 +100,13 @@ impl ProjectCommand {
         let project = operator
             .find_project(&project.project_id.to_string())
             .await?;
-        Report::new(&project, table(std::slice::from_ref(&project)))
+        let mut text = table(std::slice::from_ref(&project));
+        if subscribed && project.suspended {
+            text += &format!("\n{}", subscription_goes_on(&project.name));
+        }
+        let mut report = Report::new(&project, text)?;
+        report.json["subscribed"] = subscribed.into();
+        Ok(report)
     }
 }
 
@@ -153,6 +167,7 @@ fn table(projects: &[Project]) -> String {
             false => "active",
         })
         .column("UNITS", |project| project.units_used)
+        .optional("OWNER", |project| project.owner.as_ref())
         .column("NAME", |project| &project.name);
     let note = projects.is_empty().then_some("There are no projects.");
     Text::default().table(table).note(note).to_string()

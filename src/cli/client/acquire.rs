@@ -26,12 +26,18 @@ pub struct Acquire {
 
 impl Action for Acquire {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        let explain = |error| self.terms.explain(error);
+        let explain = |error| self.terms.explain(error, self.terms.run_id().as_deref());
         if let [resource] = &self.resources[..] {
             let mut request = self
                 .terms
                 .request(resource)?
                 .agent_id(self.terms.host_agent_id());
+            if request.max_attempts.is_some() && !self.unless_completed {
+                return Err(Failure::new(
+                    Exit::Usage,
+                    "--max-attempts needs --unless-completed",
+                ));
+            }
             request.unless_completed = self.unless_completed.then_some(true);
             request.request_id = self.id.request_id.clone();
             let client = reporting_waits(client.clone(), false);
@@ -48,8 +54,8 @@ impl Acquire {
     fn batch(&self) -> Result<BatchRequest, Failure> {
         let terms = &self.terms;
         if !terms.fit_a_batch() || self.unless_completed {
-            let message = "--wait, --capacity, --semaphore, --shared, --path, --run-id and \
-                           --unless-completed need a single resource";
+            let message = "--wait, --capacity, --semaphore, --shared, --path, --run-id, \
+                           --max-attempts and --unless-completed need a single resource";
             return Err(Failure::new(Exit::Usage, message));
         }
         let mut request = BatchRequest::new(&self.resources)
@@ -75,6 +81,7 @@ fn describe_grant(grant: &Grant) -> Text {
         .optional("mode", grant.is_partial().then_some(grant.mode))
         .optional("paths", grant.paths.as_ref().map(|paths| paths.join(", ")))
         .optional("run_id", grant.run_id.as_ref())
+        .optional("attempt", grant.attempt)
         .optional("checkpoint", checkpoint.map(|saved| saved.data.as_str()))
 }
 

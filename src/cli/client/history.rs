@@ -1,14 +1,14 @@
-//! `history`.
+//! `history` and `incidents`.
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{self, HistoryRequest, Lease, LeasePage};
+use fencepost_client::wire::{self, HistoryRequest, IncidentsRequest, Lease};
 
 use super::audit::who;
 use super::lists::{self, Paging};
 use super::output::Output;
 use super::{Action, Failure, scope};
-use crate::cli::text::{Table, Text, moment, span};
+use crate::cli::text::{Table, moment, span};
 
 #[derive(Args)]
 pub struct History {
@@ -22,12 +22,38 @@ impl Action for History {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
         let mut request = HistoryRequest::new(self.resource);
         (request.limit, request.cursor) = self.paging.into();
-        output.show(&client.history(request).await?, describe)
+        output.show(&client.history(request).await?, |page| {
+            lists::page(
+                columns(Table::of(&page.leases)),
+                &page.next_cursor,
+                "leases",
+            )
+        })
     }
 }
 
-fn describe(page: &LeasePage) -> Text {
-    let table = Table::of(&page.leases)
+#[derive(Args)]
+pub struct Incidents {
+    /// Only resources whose names start with this
+    #[arg(long)]
+    prefix: Option<String>,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+impl Action for Incidents {
+    async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
+        let mut request = IncidentsRequest::new();
+        (request.prefix, (request.limit, request.cursor)) = (self.prefix, self.paging.into());
+        output.show(&client.incidents(request).await?, |page| {
+            let table = Table::of(&page.leases).column("RESOURCE", |lease| &lease.resource);
+            lists::page(columns(table), &page.next_cursor, "incidents are on record")
+        })
+    }
+}
+
+fn columns(table: Table<'_, Lease>) -> Table<'_, Lease> {
+    let table = table
         .column("TOKEN", |lease| lease.fencing_token)
         .optional("HOLDER", |lease| lease.agent_id.as_ref())
         .column("GRANTED", |lease| moment(lease.granted_at))
@@ -37,8 +63,9 @@ fn describe(page: &LeasePage) -> Text {
         .optional("TAKEOVER", |lease| lease.takeover_ms.map(span))
         .column("END", ending)
         .rare("FAILURE", |lease| lease.failure.as_ref().and_then(cause))
-        .rare("RUN", |lease| lease.run_id.as_ref());
-    lists::page(scope::columns(table), &page.next_cursor, "leases")
+        .rare("RUN", |lease| lease.run_id.as_ref())
+        .rare("ATTEMPT", |lease| lease.attempt);
+    scope::columns(table)
 }
 
 fn held_for(lease: &Lease) -> Option<String> {

@@ -1,4 +1,4 @@
-//! `key` and `usage`: the commands about the project itself.
+//! `key`. `admin key` shares its tables and its way to revoke.
 
 use std::process::ExitCode;
 
@@ -6,7 +6,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use fencepost_client::Client;
 use fencepost_client::wire::{
-    IssuedKey, KeyPage, KeyRequest, ListKeysRequest, Role, RotateRequest, Timestamp,
+    IssuedKey, Key, KeyRequest, ListKeysRequest, RevokeKeyRequest, RevokedKey, Role, RotateRequest,
+    Timestamp,
 };
 use uuid::Uuid;
 
@@ -16,6 +17,8 @@ use super::{Action, Failure, Remote};
 use crate::cli::text::{Table, Text, moment};
 use crate::domain::duration::whole_seconds;
 
+const MOST_IDLE_ROUNDS: u32 = 20;
+
 #[derive(Subcommand)]
 pub enum KeyCommand {
     /// Make a key, and show it this once
@@ -24,7 +27,7 @@ pub enum KeyCommand {
     List(Remote<List>),
     /// Replace a key with a new one
     Rotate(Remote<Rotate>),
-    /// Revoke a key
+    /// Revoke a key, and show its live leases and the keys that it made
     Revoke(Remote<Revoke>),
 }
 
@@ -105,55 +108,98 @@ impl Action for List {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
         let mut request = ListKeysRequest::new();
         (request.limit, request.cursor) = self.paging.into();
-        output.show(&client.list_keys(request).await?, describe_keys)
+        output.show(&client.list_keys(request).await?, |page| {
+            lists::page(table(&page.keys), &page.next_cursor, "keys")
+        })
     }
 }
 
-fn describe_keys(page: &KeyPage) -> Text {
-    let table = Table::of(&page.keys)
+pub fn table(keys: &[Key]) -> Table<'_, Key> {
+    Table::of(keys)
         .column("KEY", |key| key.key_id)
         .column("NAME", |key| &key.name)
         .column("ROLE", |key| key.role)
         .optional("PREFIX", |key| key.prefix.as_ref())
         .column("STATUS", |key| key.status)
         .optional("EXPIRES", |key| key.expires_at.map(moment))
+        .optional("LAST USED", |key| key.last_used_at.map(moment))
         .optional("MADE BY", |key| {
             key.created_by.as_ref().map(super::audit::who)
-        });
-    lists::page(table, &page.next_cursor, "keys")
+        })
 }
 
 #[derive(Args)]
 pub struct Revoke {
     key_id: Uuid,
+    /// Also revoke the keys that it made, and those that these made
+    #[arg(long)]
+    revoke_made_keys: bool,
+    /// Also revoke the live leases that the revoked keys took
+    #[arg(long)]
+    revoke_leases: bool,
+    /// Free those leases' slots now, while their holders may still be working
+    #[arg(long, requires = "revoke_leases")]
+    immediate: bool,
+}
+
+impl Revoke {
+    /// One call revokes only so many leases, and passes over a resource that is locked. So this repeats it.
+    pub async fn send<E>(
+        &self,
+        call: impl AsyncFn(RevokeKeyRequest) -> Result<RevokedKey, E>,
+    ) -> Result<RevokedKey, E> {
+        let request = RevokeKeyRequest::new(self.key_id)
+            .revoke_made_keys(self.revoke_made_keys)
+            .revoke_leases(self.revoke_leases)
+            .immediate(self.immediate);
+        let mut total = call(request.clone()).await?;
+        let mut idle_rounds = 0;
+        while self.revoke_leases && !total.live_leases.is_empty() && idle_rounds < MOST_IDLE_ROUNDS
+        {
+            let mut next = call(request.clone()).await?;
+            idle_rounds += u32::from(next.revoked_leases == 0);
+            next.revoked_keys += total.revoked_keys;
+            next.revoked_leases += total.revoked_leases;
+            total = next;
+        }
+        Ok(total)
+    }
+
+    pub fn describe(&self, revoked: &RevokedKey) -> Text {
+        let more = |list: &str| match revoked.left_out.iter().flatten().any(|cut| cut == list) {
+            true => ", and others,",
+            false => "",
+        };
+        let leases = format!(
+            "These leases{} are still live. To end them, run this again with --revoke-leases.",
+            more("live_leases")
+        );
+        let keys = format!(
+            "These keys{} were made with it and still work. To end them, run this again with --revoke-made-keys.",
+            more("made_keys")
+        );
+        Text::default()
+            .field("status", revoked.status)
+            .optional(
+                "revoked_keys",
+                self.revoke_made_keys.then_some(revoked.revoked_keys),
+            )
+            .optional(
+                "revoked_leases",
+                self.revoke_leases.then_some(revoked.revoked_leases),
+            )
+            .table(lists::live_leases(&revoked.live_leases))
+            .note((!revoked.live_leases.is_empty()).then_some(leases))
+            .table(table(&revoked.made_keys))
+            .note((!revoked.made_keys.is_empty()).then_some(keys))
+    }
 }
 
 impl Action for Revoke {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        output.show(&client.revoke_key(self.key_id).await?, |key| {
-            Text::default().field("status", key.status)
-        })
-    }
-}
-
-#[derive(Args)]
-pub struct Usage {}
-
-impl Action for Usage {
-    async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
-        output.show(&client.usage().await?, |usage| {
-            let units = match usage.units_limit {
-                Some(limit) => format!("{} of {limit}", usage.units_used),
-                None => format!("{} (no cap)", usage.units_used),
-            };
-            let reserve = usage.reserve_limit;
-            let reserve = reserve.map(|limit| format!("{} of {limit}", usage.reserve_used));
-            Text::default()
-                .field("plan", &usage.plan)
-                .field("period", &usage.period)
-                .field("units", units)
-                .optional("reserve", reserve)
-                .field("resets_at", moment(usage.resets_at))
-        })
+        let revoked = self
+            .send(async |request| client.revoke_key(request).await)
+            .await?;
+        output.show(&revoked, |revoked| self.describe(revoked))
     }
 }

@@ -3,7 +3,8 @@
 use clap::Args;
 use fencepost_client::Client;
 use fencepost_client::wire::{
-    LastLease, LeasePage, ListLeasesRequest, ListResourcesRequest, ResourcePage, ResourceStatus,
+    LastLease, Lease, LeasePage, ListLeasesRequest, ListResourcesRequest, ResourcePage,
+    ResourceStatus,
 };
 
 use super::output::Output;
@@ -80,7 +81,15 @@ impl Action for List {
 }
 
 fn describe_leases(found: &LeasePage) -> Text {
-    let table = Table::of(&found.leases)
+    page(
+        live_leases(&found.leases),
+        &found.next_cursor,
+        "live leases",
+    )
+}
+
+pub fn live_leases(leases: &[Lease]) -> Table<'_, Lease> {
+    let table = Table::of(leases)
         .column("RESOURCE", |lease| &lease.resource)
         .optional("HOLDER", |lease| lease.agent_id.as_ref())
         .column("SLOT", |lease| lease.slot)
@@ -88,7 +97,7 @@ fn describe_leases(found: &LeasePage) -> Text {
         .column("EXPIRES", |lease| moment(lease.expires_at))
         .optional("LEASE", |lease| lease.lease_id)
         .rare("RUN", |lease| lease.run_id.as_ref());
-    page(scope::columns(table), &found.next_cursor, "live leases")
+    scope::columns(table)
 }
 
 fn describe_resources(found: &ResourcePage, what: &str) -> Text {

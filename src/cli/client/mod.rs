@@ -9,7 +9,7 @@ pub mod enclosing;
 mod failure;
 mod file_names;
 mod history;
-mod keys;
+pub mod keys;
 mod leases;
 mod lists;
 mod many;
@@ -20,6 +20,7 @@ mod resources;
 mod scope;
 mod status;
 mod terms;
+mod usage;
 mod values;
 mod waiting;
 mod watch;
@@ -60,9 +61,13 @@ pub enum ClientCommand {
     List(Remote<lists::List>),
     /// Show a resource's leases, newest first
     History(Remote<history::History>),
+    /// Show the leases that expired, were revoked, failed or had a stale attempt, newest first
+    Incidents(Remote<history::Incidents>),
+    /// Show a task's attempts, checkpoint and result, without taking it
+    Progress(Remote<resources::Progress>),
     /// End someone else's lease (admin key)
     Revoke(Remote<leases::Revoke>),
-    /// Forget a resource's checkpoint and completion, so that its job runs again (admin key)
+    /// Forget a resource's checkpoint, completion and attempts, so that its job runs again (admin key)
     Clear(Remote<resources::Clear>),
     /// Show, replace or change a resource's policy (admin key)
     Policy(Remote<policy::Policy>),
@@ -71,8 +76,8 @@ pub enum ClientCommand {
     Key(keys::KeyCommand),
     /// Show who changed what, newest first (admin key)
     Audit(Remote<audit::Audit>),
-    /// Show the units used this month
-    Usage(Remote<keys::Usage>),
+    /// Show a month's units, or which key spent them on what
+    Usage(Remote<usage::Usage>),
 }
 
 impl ClientCommand {
@@ -88,6 +93,8 @@ impl ClientCommand {
             Self::Check(command) => command.run(),
             Self::List(command) => command.run(),
             Self::History(command) => command.run(),
+            Self::Incidents(command) => command.run(),
+            Self::Progress(command) => command.run(),
             Self::Revoke(command) => command.run(),
             Self::Clear(command) => command.run(),
             Self::Policy(command) => command.run(),

@@ -1,8 +1,8 @@
-//! `verify` and `clear`.
+//! `verify`, `progress` and `clear`.
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{ClearRequest, FencingToken, VerifyRequest};
+use fencepost_client::wire::{ClearRequest, FencingToken, ProgressRequest, VerifyRequest};
 
 use super::output::Output;
 use super::values::fencing_token;
@@ -34,6 +34,43 @@ impl Action for Verify {
                 .field("status", current.status)
                 .field("expires_at", moment(current.expires_at))
                 .field("valid_for", time_left(current.deadline()))
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Progress {
+    #[arg(env = "FENCEPOST_RESOURCE")]
+    resource: String,
+    /// The run to show [default: the one with no id]
+    #[arg(long, value_name = "ID")]
+    run_id: Option<String>,
+}
+
+impl Action for Progress {
+    async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
+        let mut request = ProgressRequest::new(self.resource);
+        request.run_id = self.run_id;
+        output.show(&client.progress(request).await?, |progress| {
+            let (saved, done) = (progress.checkpoint.as_ref(), progress.completion.as_ref());
+            let state = match (done, progress.exhausted) {
+                (Some(_), _) => "completed",
+                (None, true) => "failed: it has used all its attempts",
+                (None, false) => "not completed",
+            };
+            Text::default()
+                .field("resource", &progress.resource)
+                .optional("run_id", progress.run_id.as_ref())
+                .field("state", state)
+                .field("attempts", progress.attempts)
+                .optional("saved_at", saved.map(|saved| moment(saved.saved_at)))
+                .optional("checkpoint", saved.map(|saved| saved.data.as_str()))
+                .optional("completed_at", done.map(|done| moment(done.completed_at)))
+                .optional("completed_by", done.and_then(|done| done.agent_id.as_ref()))
+                .optional(
+                    "result",
+                    done.and_then(|done| Some(done.result.as_ref()?.as_str())),
+                )
         })
     }
 }

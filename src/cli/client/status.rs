@@ -58,6 +58,11 @@ fn describe(status: &ResourceStatus) -> Text {
             saved.fencing_token
         )
     });
+    let attempts = match (status.attempts, status.exhausted) {
+        (0, _) => None,
+        (count, true) => Some(format!("{count}, all that it may have: it has failed")),
+        (count, false) => Some(count.to_string()),
+    };
     let text = Text::default()
         .field("resource", &status.resource)
         .field("status", status.status)
@@ -66,6 +71,7 @@ fn describe(status: &ResourceStatus) -> Text {
         .field("held", occupancy(status))
         .field("queued", status.queued)
         .optional("completed_at", status.completed_at.map(moment))
+        .optional("attempts", attempts)
         .optional("checkpoint", checkpoint)
         .optional("last", status.last.as_ref().map(last_lease))
         .optional("last_completed_at", status.last_completed_at.map(moment))
@@ -84,6 +90,7 @@ pub fn with_holders(text: Text, holders: &[Holder]) -> Text {
         .optional("HOLDER", |holder| holder.agent_id.as_ref())
         .column("SLOT", |holder| holder.slot)
         .column("TOKEN", |holder| holder.fencing_token)
+        .rare("RENEWED", |holder| holder.last_renewed_at.map(moment))
         .column("EXPIRES", |holder| moment(holder.expires_at))
         .optional("LEASE", |holder| holder.lease_id)
         .optional("METADATA", |holder| {

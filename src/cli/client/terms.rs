@@ -7,7 +7,7 @@ use fencepost_client::Error;
 use fencepost_client::wire::{AcquireRequest, JsonText, Mode};
 
 use super::values::{json, seconds_or_forever};
-use super::{Exit, Failure, enclosing, work_tree};
+use super::{Exit, Failure, enclosing, job_name, work_tree};
 use crate::domain::duration::whole_seconds;
 
 #[derive(Args)]
@@ -34,6 +34,9 @@ pub struct Terms {
     /// [env: FENCEPOST_RUN_ID, except inside a `run`]
     #[arg(long, value_name = "ID")]
     run_id: Option<String>,
+    /// With --once, --once-per or --unless-completed: exit 1 if the work has been tried this often and is not completed
+    #[arg(long, env = "FENCEPOST_MAX_ATTEMPTS", value_name = "N")]
+    pub max_attempts: Option<u32>,
     /// A label that others see beside the lease [default: the host name; `run` adds its process id]
     #[arg(long, env = "FENCEPOST_AGENT_ID", value_name = "NAME")]
     pub agent_id: Option<String>,
@@ -61,6 +64,7 @@ impl Terms {
             .wait_seconds(self.wait);
         request.mode = self.mode()?;
         request.capacity = self.capacity;
+        request.max_attempts = self.max_attempts;
         request.paths = work_tree::typed_paths(&self.paths)?;
         request.run_id = self.run_id();
         request.metadata = self.metadata.clone();
@@ -68,7 +72,7 @@ impl Terms {
     }
 
     /// Inside a `run`, the variable describes that run's lease and is no setting.
-    fn run_id(&self) -> Option<String> {
+    pub(super) fn run_id(&self) -> Option<String> {
         let variable = env::var("FENCEPOST_RUN_ID").ok();
         let variable = variable.filter(|id| !id.is_empty() && !enclosing::exists());
         self.run_id.clone().or(variable)
@@ -80,11 +84,15 @@ impl Terms {
 
     /// Whether a batch, which takes whole exclusive leases at once, can meet these terms.
     pub(super) fn fit_a_batch(&self) -> bool {
-        self.is_exclusive() && self.wait == 0 && self.paths.is_empty() && self.run_id().is_none()
+        self.is_exclusive()
+            && self.wait == 0
+            && self.paths.is_empty()
+            && self.run_id().is_none()
+            && self.max_attempts.is_none()
     }
 
     /// Why an acquire on these terms failed, with advice that fits them.
-    pub fn explain(&self, error: Error) -> Failure {
+    pub fn explain(&self, error: Error, run_id: Option<&str>) -> Failure {
         let message = match &error {
             // Taking a slot would not give this caller the resource to itself.
             Error::CapacityConflict(refusal) if self.is_exclusive() => refusal
@@ -98,6 +106,13 @@ impl Terms {
                          (--wait does not queue for this)"
                     )
                 }),
+            Error::Exhausted(refusal) => refusal.resource.as_ref().zip(refusal.attempts).map(|(resource, attempts)| {
+                format!(
+                    "{} has used all its attempts ({attempts}) and is not completed; to try it again, \
+                     use `fencepost clear` or raise --max-attempts",
+                    job_name(resource, run_id)
+                )
+            }),
             _ => None,
         };
         let mut failure = Failure::from(error);

@@ -54,7 +54,8 @@ impl Server {
 
         let listener = Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), None)?;
         let address = listener.url().trim_start_matches("http://").parse()?;
-        let router = http::site(api::router(engine), console::no_such_page, READ_TIMEOUT);
+        let no_such_page = || console::no_such_page(&Default::default());
+        let router = http::site(api::router(engine), no_such_page, READ_TIMEOUT);
         tokio::spawn(listener.serve(router, None, READ_TIMEOUT, CancellationToken::new()));
         Ok(Self {
             address,

@@ -166,6 +166,12 @@ impl Perform<StatusRequest> for Call<'_> {
     }
 }
 
+impl Perform<ProgressRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<ProgressRequest>) -> Answered<Progress> {
+        Ok(self.session.client.progress(request?).await?)
+    }
+}
+
 impl Perform<WaitRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<WaitRequest>) -> Answered<ResourceStatus> {
         let request = request?;

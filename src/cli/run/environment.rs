@@ -11,9 +11,10 @@ use crate::cli::client::{Resolved, enclosing};
 
 /// These say what kind of job one `run` has. In a nested `run` they would skip its command, or let
 /// others hold its resource beside it, with no error.
-const SETTINGS_OF_ONE_RUN: [&str; 7] = [
+const SETTINGS_OF_ONE_RUN: [&str; 8] = [
     "FENCEPOST_ONCE",
     "FENCEPOST_ONCE_PER",
+    "FENCEPOST_MAX_ATTEMPTS",
     "FENCEPOST_RESTART",
     "FENCEPOST_SHARED",
     "FENCEPOST_CAPACITY",
@@ -52,7 +53,9 @@ pub fn command(
         command.env_remove(name);
     }
     let checkpoint = grant.checkpoint.as_ref().map(|saved| saved.data.as_str());
+    let attempt = grant.attempt.map(|number| number.to_string());
     for (name, value) in [
+        ("FENCEPOST_ATTEMPT", attempt.as_deref()),
         ("FENCEPOST_CHECKPOINT", checkpoint),
         ("FENCEPOST_RUN_ID", grant.run_id.as_deref()),
         ("FENCEPOST_AGENT_ID", agent_id),

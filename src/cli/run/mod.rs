@@ -43,7 +43,7 @@ use supervisor::Supervisor;
 #[derive(Args)]
 #[command(after_help = "\
 The command gets FENCEPOST_TOKEN, FENCEPOST_LEASE_ID, FENCEPOST_SLOT, FENCEPOST_RESOURCE and, where \
-they apply, FENCEPOST_RUN_ID and FENCEPOST_CHECKPOINT. The exit code is the command's, or 75 if the lease was \
+they apply, FENCEPOST_RUN_ID, FENCEPOST_ATTEMPT and FENCEPOST_CHECKPOINT. The exit code is the command's, or 75 if the lease was \
 denied, 76 if it was lost and 69 if the server could not be reached.
 
 Example: fencepost run nightly --once-per day --wait 1h -- ./job.sh")]
@@ -116,7 +116,10 @@ impl Run {
             if let Some(margin) = self.margin {
                 hold = hold.margin(margin);
             }
-            match self.take_turn(hold, &server, signals).await? {
+            match self
+                .take_turn(hold, request.run_id.as_deref(), &server, signals)
+                .await?
+            {
                 Turn::Over(code) => return Ok(code),
                 Turn::CutShort(_) if self.restart && signals.allow_restart().await => {}
                 Turn::CutShort(code) => return Ok(code),
@@ -131,6 +134,7 @@ impl Run {
     async fn take_turn(
         &self,
         hold: Hold,
+        run_id: Option<&str>,
         server: &Resolved,
         signals: &mut Signals,
     ) -> Result<Turn, Failure> {
@@ -148,7 +152,7 @@ impl Run {
                 warn(loss);
                 return Ok(Turn::CutShort(ExitCode::from(Exit::Ended as u8)));
             }
-            Err(error) => return self.not_granted(error).map(Turn::Over),
+            Err(error) => return self.not_granted(error, run_id).map(Turn::Over),
         };
         mention_checkpoint(lease.grant());
 
@@ -191,6 +195,10 @@ impl Run {
                            cannot do; give this job a name of its own, and leave those out";
             return Err(Failure::new(Exit::Usage, message));
         }
+        if request.max_attempts.is_some() && !self.is_once() {
+            let message = "--max-attempts counts the attempts at work that is done once; add --once or --once-per";
+            return Err(Failure::new(Exit::Usage, message));
+        }
         match self.once_per {
             None => Ok(request),
             Some(period) if request.run_id.is_none() => Ok(request.run_id(period.run_id()?)),
@@ -202,7 +210,7 @@ impl Run {
         }
     }
 
-    fn not_granted(&self, error: Error) -> Result<ExitCode, Failure> {
+    fn not_granted(&self, error: Error, run_id: Option<&str>) -> Result<ExitCode, Failure> {
         match (&error, self.conflict_exit_code) {
             (Error::Completed(_), Some(_)) => Ok(ExitCode::SUCCESS),
             (Error::Completed(_), None) => {
@@ -212,11 +220,11 @@ impl Run {
             (Error::Denied(refusal), Some(code)) => {
                 // Nobody else is doing this job, so it must not be skipped in silence.
                 if enclosing::caused(refusal) {
-                    warn(self.terms.explain(error).message);
+                    warn(self.terms.explain(error, run_id).message);
                 }
                 Ok(ExitCode::from(code))
             }
-            _ => Err(self.terms.explain(error)),
+            _ => Err(self.terms.explain(error, run_id)),
         }
     }
 }

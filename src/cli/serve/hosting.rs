@@ -13,7 +13,7 @@ use crate::cli::parsing::duration;
 use crate::hosting::account::Allowances;
 use crate::hosting::email::Email;
 use crate::hosting::public_url::PublicUrl;
-use crate::hosting::{Settings, Smtp, SmtpSettings, Stripe, StripeSettings};
+use crate::hosting::{Settings, SiteLinks, Smtp, SmtpSettings, Stripe, StripeSettings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Console, sign-up and billing")]
@@ -41,8 +41,14 @@ pub struct HostingArgs {
     /// The email or web address that pages give for reaching you [default: the sender of mail]
     #[arg(long, env = "FENCEPOST_CONTACT", value_parser = contact, value_name = "ADDRESS")]
     contact: Option<String>,
+    /// Your terms of service, which are linked at sign-up and at the foot of each page
+    #[arg(long, env = "FENCEPOST_TERMS_URL", value_parser = web_address, value_name = "URL")]
+    terms_url: Option<Url>,
+    /// Your privacy policy, which is linked beside the terms
+    #[arg(long, env = "FENCEPOST_PRIVACY_URL", value_parser = web_address, value_name = "URL")]
+    privacy_url: Option<Url>,
     /// The git repository from which the site's manual tells visitors to get the command and the SDKs
-    #[arg(long, env = "FENCEPOST_SOURCE_URL", value_parser = source_url, value_name = "URL")]
+    #[arg(long, env = "FENCEPOST_SOURCE_URL", value_parser = web_address, value_name = "URL")]
     source_url: Option<Url>,
     /// Proxies whose X-Forwarded-For is believed: addresses or networks, with commas between
     #[arg(
@@ -143,7 +149,11 @@ impl HostingArgs {
             .map(|smtp| format!("mailto:{}", smtp.sender()));
         Ok(Settings {
             source_url: self.source_url.clone(),
-            contact: self.contact.clone().or(sender),
+            links: SiteLinks {
+                contact: self.contact.clone().or(sender),
+                terms: self.terms_url.clone(),
+                privacy: self.privacy_url.clone(),
+            },
             public_url,
             trusted_proxies: self.trusted_proxies.clone(),
             allowances: Allowances {
@@ -195,15 +205,14 @@ fn contact(text: &str) -> Result<String, &'static str> {
 }
 
 /// It is shown to everyone, so it must hold no password.
-fn source_url(text: &str) -> Result<Url, &'static str> {
+fn web_address(text: &str) -> Result<Url, &'static str> {
     let is_public = |url: &Url| {
         matches!(url.scheme(), "http" | "https")
             && url.username().is_empty()
             && url.password().is_none()
     };
-    (Url::parse(text.trim()).ok().filter(is_public)).ok_or(
-        "give a web address with no user or password, such as https://example.com/fencepost.git",
-    )
+    (Url::parse(text.trim()).ok().filter(is_public))
+        .ok_or("give a web address with no user or password, such as https://example.com/page")
 }
 
 fn network(text: &str) -> Result<IpNet, &'static str> {

@@ -119,7 +119,9 @@ impl Serve {
             .merge(api::hosting_router(hosting.clone()))
             .merge(mcp::router(engine.clone()))
             .merge(console::router(hosting.clone()));
-        let router = http::site(front_ends, console::no_such_page, self.body_timeout);
+        let links = hosting.links().clone();
+        let no_such_page = move || console::no_such_page(&links);
+        let router = http::site(front_ends, no_such_page, self.body_timeout);
 
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;

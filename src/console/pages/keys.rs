@@ -7,7 +7,7 @@ use time::macros::format_description;
 
 use crate::console::confirmation::{Confirmation, question_page};
 use crate::console::page::{Frame, Page};
-use crate::console::show::{ShowActor, ShowName, ShowProject, ShowTime};
+use crate::console::show::{ShowActor, ShowCount, ShowHolder, ShowName, ShowProject, ShowTime};
 use crate::console::visit::{AsAdmin, Visit};
 use crate::domain::wire::{
     IssuedKey, Key, KeyPage, KeyRequest, ListKeysRequest, RevokeKeyRequest, Role, RotateRequest,
@@ -15,9 +15,10 @@ use crate::domain::wire::{
 };
 use crate::domain::{Error, Result};
 use crate::hosting::account::OwnProject;
+use crate::hosting::dashboard::KeyRemains;
 use crate::hosting::operator::NewProject;
 use crate::hosting::public_url::PublicUrl;
-use crate::hosting::questions::Shown;
+use crate::hosting::questions::{Question, Shown};
 
 #[derive(Template)]
 #[template(path = "keys.html")]
@@ -119,23 +120,56 @@ impl Confirmation for Rotate {
     }
 }
 
-question_page!(Revoke, Key, "questions/revoke_key.html");
+#[derive(Template)]
+#[template(path = "questions/revoke_key.html")]
+pub struct Revoke {
+    frame: Frame,
+    project: OwnProject,
+    question: Question<Key>,
+    remains: KeyRemains,
+}
 
 impl Confirmation for Revoke {
     type Who = AsAdmin;
 
     async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
         let key_id = visit.form.parse::<RevokeKeyRequest>()?.key_id;
-        Self::show(visit, project, json!({"id": key_id})).await
+        visit.show(&Self {
+            frame: visit.frame(),
+            question: visit.hosting.ask(project, json!({"id": key_id})).await?,
+            remains: visit.hosting.inspect_key(project, key_id).await?,
+            project: (**project).clone(),
+        })
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
-        let request = visit.form.parse::<RevokeKeyRequest>();
-        visit
-            .hosting
-            .execute_as_shown(project, request, shown)
+        let mut request = visit.form.parse::<RevokeKeyRequest>()?;
+        let leases = visit.form.value("leases");
+        request.revoke_leases = Some(matches!(leases, "revoke" | "free"));
+        request.immediate = Some(leases == "free");
+        let revoked = (visit.hosting)
+            .execute_as_shown(project, Ok(request), shown)
             .await?;
-        visit.done(&project.page("/keys"), "The key is revoked.")
+        let mut notice = "The key is revoked.".to_owned();
+        if revoked.revoked_keys + revoked.revoked_leases > 0 {
+            let (keys, leases) = (
+                revoked.revoked_keys.of("other key"),
+                revoked.revoked_leases.of("lease"),
+            );
+            notice += &format!(" So are {keys} and {leases}.");
+        }
+        if matches!(leases, "revoke" | "free") && !revoked.live_leases.is_empty() {
+            let again = project.page(&format!("/keys/revoke?key_id={}", revoked.key_id));
+            return visit.done(
+                &again,
+                &(notice + " Some leases are left: send this again."),
+            );
+        }
+        if !(revoked.live_leases.is_empty() && revoked.made_keys.is_empty()) {
+            notice +=
+                " Some of its leases, or of the keys that it made, go on: see “What is left”.";
+        }
+        visit.done(&project.page("/keys"), &notice)
     }
 }
 

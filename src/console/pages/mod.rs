@@ -6,6 +6,7 @@ pub mod billing;
 pub mod controls;
 pub mod front;
 pub mod handover;
+pub mod incidents;
 pub mod invitation;
 pub mod keys;
 pub mod members;

@@ -1,6 +1,9 @@
-//! Listing, making and deleting projects.
+//! Listing, making, exporting and deleting projects.
 
 use askama::Template;
+use axum::body::Body;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
 use serde_json::json;
 
 use super::keys::show_first_key;
@@ -71,6 +74,20 @@ pub async fn rename(AsAdmin(mut visit, project): AsAdmin) -> Page {
         return settings(InProject(visit, project)).await;
     }
     visit.done(&project.page("/settings"), "The name is saved.")
+}
+
+/// A download that fails part of the way breaks off, so the browser does not take it for whole.
+pub async fn export(AsOwner(visit, project): AsOwner) -> Page {
+    let lines = visit.hosting.export(&project).await?;
+    let name = format!(
+        "attachment; filename=\"fencepost-{}.jsonl\"",
+        project.project_id
+    );
+    let headers = [
+        (CONTENT_TYPE, "application/jsonl"),
+        (CONTENT_DISPOSITION, &name),
+    ];
+    Ok((headers, Body::from_stream(lines)).into_response())
 }
 
 question_page!(Delete, ProjectFacts, "questions/delete_project.html");

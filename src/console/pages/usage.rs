@@ -1,4 +1,4 @@
-//! This month's usage, and the plan.
+//! A month's usage, and the plan.
 
 use askama::Template;
 
@@ -20,6 +20,8 @@ struct UsagePage<'a> {
     project: &'a OwnProject,
     usage: Usage,
     columns: Vec<Column>,
+    daily: DailyUsage,
+    is_this_month: bool,
     busiest: u64,
     /// `None` if billing is off.
     pro_price: Option<&'a str>,
@@ -29,6 +31,12 @@ struct UsagePage<'a> {
 }
 
 impl UsagePage<'_> {
+    /// The units that the table of the largest leaves out.
+    fn other_units(&self) -> u64 {
+        let shown: u64 = self.daily.largest.iter().map(|spent| spent.units).sum();
+        self.daily.units.iter().sum::<u64>().saturating_sub(shown)
+    }
+
     fn can_upgrade(&self) -> bool {
         let customer = self.project.customer.as_ref();
         self.project.can_upgrade() && !customer.is_some_and(Customer::is_subscribed)
@@ -38,7 +46,7 @@ impl UsagePage<'_> {
     fn downgrade_warning(&self) -> Option<String> {
         let free = self.free.as_ref().filter(|_| self.project.plan == "pro")?;
         let limit = u64::try_from(free.monthly_units?).ok()?;
-        let when = if self.usage.units_used >= limit {
+        let when = if self.project.units_used >= limit {
             "This month has used more, so if the subscription ends within it, new leases are refused at once."
         } else {
             "Once a month has used them, new leases are refused."
@@ -76,15 +84,19 @@ impl Column {
 
 pub async fn show(InProject(visit, project): InProject) -> Page {
     let hosting = &visit.hosting;
-    let daily = hosting.usage_by_day(&project).await?;
+    let usage = visit.execute::<UsageRequest>(&project).await?;
+    let daily = hosting.usage_by_day(&project, &usage.period).await?;
+    let is_this_month = daily.months.first() == Some(&usage.period);
     let busiest = daily.units.iter().copied().max().unwrap_or_default();
     let plans = hosting.operator().plans().await?;
     let plan = |name: &str| plans.iter().find(|plan| plan.name == name).cloned();
     visit.show(&UsagePage {
         frame: visit.frame(),
         project: &project,
-        usage: visit.execute::<UsageRequest>(&project).await?,
-        columns: columns(&daily, busiest),
+        usage,
+        columns: columns(&daily, busiest, is_this_month),
+        daily,
+        is_this_month,
         busiest,
         pro_price: hosting.pro_price(),
         pro: plan("pro"),
@@ -93,7 +105,7 @@ pub async fn show(InProject(visit, project): InProject) -> Page {
     })
 }
 
-fn columns(daily: &DailyUsage, busiest: u64) -> Vec<Column> {
+fn columns(daily: &DailyUsage, busiest: u64, is_this_month: bool) -> Vec<Column> {
     let pitch = 100.0 / daily.units.len() as f64;
     let today = usize::from(daily.now.0.to_utc().day());
     let column = |(day, &units): (usize, &u64)| Column {
@@ -102,7 +114,7 @@ fn columns(daily: &DailyUsage, busiest: u64) -> Vec<Column> {
         x: (day as f64 - 0.88) * pitch,
         width: 0.76 * pitch,
         height: (units * TALLEST_COLUMN).div_ceil(busiest.max(1)),
-        is_today: day == today,
+        is_today: is_this_month && day == today,
     };
     (1..).zip(&daily.units).map(column).collect()
 }

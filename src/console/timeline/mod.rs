@@ -196,15 +196,19 @@ impl Bar {
         let whole = stretch(lease.granted_at, end(lease));
         let (holder, token) = (lease.agent_id.named(), lease.fencing_token.to_string());
         let renewals = lease.renewals.of("renewal");
-        let stale = generation.incidents().iter().map(|attempt| {
-            let operation = attempt.operation.as_ref().map(|text| format!(" ({text})"));
-            let what = format!(
-                "Rejected: {}{} by {holder}",
-                attempt.call,
-                operation.unwrap_or_default()
-            );
-            mark(&what, attempt.at)
-        });
+        let stale = generation
+            .lease
+            .recent_stale_attempts
+            .iter()
+            .map(|attempt| {
+                let operation = attempt.operation.as_ref().map(|text| format!(" ({text})"));
+                let what = format!(
+                    "Rejected: {}{} by {holder}",
+                    attempt.call,
+                    operation.unwrap_or_default()
+                );
+                mark(&what, attempt.at)
+            });
         let elapsed = stretch(lease.granted_at, lease.ended_at.unwrap_or(now)).width;
         Self {
             elapsed,
@@ -250,7 +254,11 @@ fn taken_over_at(lease: &Lease) -> Option<Timestamp> {
 /// What is marked, apart from a lease's start and end.
 fn moments(generation: &Generation) -> impl Iterator<Item = Timestamp> {
     let lease = &generation.lease;
-    let stale = generation.incidents().iter().map(|attempt| attempt.at);
+    let stale = generation
+        .lease
+        .recent_stale_attempts
+        .iter()
+        .map(|attempt| attempt.at);
     [
         lease.last_renewed_at,
         generation.checkpointed_at,

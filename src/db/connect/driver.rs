@@ -60,6 +60,9 @@ impl Driver for Connector {
         // After a failure of the whole group, the session's settings may not have been put back.
         let sent = self.send_guarded(session, calls, lock_timeout).await;
         let replies = sent.map_err(discarding_connection)?;
+        for (call, reply) in calls.iter().zip(&replies) {
+            self.spending.count(call, reply);
+        }
         let sort = |reply: Reply| match !is_alone && reply.timed_out_on_a_lock() {
             true => GroupReply::Blocked,
             false => GroupReply::Done(reply),

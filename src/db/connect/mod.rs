@@ -30,6 +30,7 @@ use super::database_url::Host;
 use super::errors::database_error;
 use super::errors::has_code;
 use super::pool::ConnectFailure;
+use super::spending::Spending;
 use super::witness::Witness;
 use crate::domain::Result;
 
@@ -77,6 +78,7 @@ pub struct Connector {
     pub owns_sessions: AtomicBool,
     /// Set in a node, before it serves.
     pub witness: OnceLock<Witness>,
+    pub spending: Spending,
     primary: watch::Sender<Primary>,
     pub(super) process_id: Uuid,
 }
@@ -89,6 +91,7 @@ impl Connector {
             starting: AtomicBool::new(false),
             owns_sessions: AtomicBool::new(false),
             witness: OnceLock::new(),
+            spending: Spending::default(),
             primary: watch::Sender::default(),
             process_id: Uuid::new_v4(),
         })

@@ -50,6 +50,7 @@ create type granted as (
     decided_at timestamptz,
     expires_at timestamptz,
     replayed boolean,
+    attempt integer,
     hand_over hand_over
 );
 
@@ -76,6 +77,9 @@ create type reply as (
     -- The plan's rate, so that nodes follow a change of plan without asking.
     calls_per_minute integer,
     burst integer,
+    -- What the call cost, if anything. The node adds these up by key.
+    units_charged integer,
+    charged_at timestamptz,
     -- At most one of these is set. With none, the call is to go on waiting.
     body json,
     granted granted[],
@@ -100,7 +104,8 @@ create type standing as (
     -- See slot_frees_at().
     clock_lead interval,
     jumped_at timestamptz,
-    jump interval
+    jump interval,
+    units_charged integer -- set by charge()
 );
 
 -- What an acquire of a shared lease, or of one on paths, asks for.

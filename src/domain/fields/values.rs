@@ -66,6 +66,7 @@ fn read(kind: Kind, name: &str, sent: &RawValue) -> Result<Option<Value>> {
             .and_then(|id| Uuid::try_parse(id.trim()).ok())
             .map(Value::Uuid),
         Kind::Time => time(sent).map(Value::Time),
+        Kind::Month => month(sent).map(Value::Text),
         Kind::Json { max_bytes } => Some(Value::Json(bounded_json(name, sent, max_bytes)?)),
         Kind::JsonObject { max_bytes } => {
             let json = bounded_json(name, sent, max_bytes)?;
@@ -101,6 +102,7 @@ fn rule(kind: Kind) -> String {
         Kind::Word { words, .. } => alternatives(words),
         Kind::Uuid => "a UUID".to_owned(),
         Kind::Time => "an RFC 3339 time with its offset, such as 2030-01-31T12:00:00Z".to_owned(),
+        Kind::Month => "a year and a month, such as 2026-12".to_owned(),
         Kind::Json { .. } => "JSON".to_owned(),
         Kind::JsonObject { max_bytes } => {
             format!("a JSON object of up to {} KiB", max_bytes / 1024)
@@ -150,6 +152,15 @@ fn time(sent: &RawValue) -> Option<Timestamp> {
         .checked_to_offset(UtcOffset::UTC)?;
     // Postgres may print it in any time zone, and RFC 3339 has four digits for the year.
     (1970..9999).contains(&utc.year()).then_some(Timestamp(utc))
+}
+
+/// Takes `2027-01`, `2027-1` and `2027/01` alike.
+fn month(sent: &RawValue) -> Option<String> {
+    let text = string(sent)?;
+    let (year, month) = text.trim().split_once(['-', '/'])?;
+    let (year, month): (u16, u8) = (year.parse().ok()?, month.parse().ok()?);
+    ((1000..=9999).contains(&year) && (1..=12).contains(&month))
+        .then(|| format!("{year}-{month:02}"))
 }
 
 fn list<T: DeserializeOwned>(sent: &RawValue, max: usize) -> Option<Vec<T>> {

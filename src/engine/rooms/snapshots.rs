@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{Poll, Polling, RECHECK, RoomKey, Rooms, Seat};
 use crate::domain::Result;
 use crate::domain::answer::{Answer, Encoded};
-use crate::domain::wire::{ResourceStatus, Role};
+use crate::domain::wire::{ResourceStatus, Role, Status};
 use crate::ops::encode;
 
 /// A busy resource is read no more often than this.
@@ -33,6 +33,7 @@ pub type PeekStatus =
 pub struct Snapshot {
     /// It shows every change that had been made by then.
     pub asked_at: Instant,
+    pub status: Status,
     version: String,
     for_admins: Encoded,
     for_others: Encoded,
@@ -67,6 +68,7 @@ impl Snapshot {
         (status.blocked.iter_mut()).for_each(|slot| slot.lease_id = None);
         Self {
             asked_at,
+            status: status.status,
             for_admins,
             for_others: json(&status),
             version: status.version.unwrap_or_default(),

@@ -4,11 +4,13 @@ mod jobs;
 mod quota;
 mod team;
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use serde::Deserialize;
 use uuid::Uuid;
 
+use super::SiteLinks;
 use super::public_url::PublicUrl;
 use super::secret::Secret;
 use crate::domain::wire::{Role, Timestamp};
@@ -36,6 +38,11 @@ enum Topic {
         role: Role,
     },
     Team(TeamChange),
+    /// The account was suspended or, with no reason, resumed.
+    Account {
+        reason: Option<String>,
+        is_subscribed: bool,
+    },
     Quota(Quota),
     JobOverdue(Job),
     JobRecovered(Job),
@@ -49,6 +56,10 @@ impl Mail {
             Topic::SignIn {} => "Sign in to Fencepost".to_owned(),
             Topic::Invitation { .. } => "You are invited to a Fencepost project".to_owned(),
             Topic::Team(change) => change.subject().to_owned(),
+            Topic::Account {
+                reason: Some(_), ..
+            } => "Your Fencepost account is suspended".to_owned(),
+            Topic::Account { .. } => "Your Fencepost account is resumed".to_owned(),
             Topic::Quota(quota) => quota.subject(),
             Topic::JobOverdue(job) => job.subject("Overdue"),
             Topic::JobRecovered(job) => job.subject("Recovered"),
@@ -57,7 +68,13 @@ impl Mail {
     }
 
     /// A link's mail repeats nothing that was typed, since anyone can have one sent to anyone.
-    pub fn body(&self, site: &PublicUrl, token: &Secret, lifetime: Duration) -> String {
+    pub fn body(
+        &self,
+        site: &PublicUrl,
+        links: &SiteLinks,
+        token: &Secret,
+        lifetime: Duration,
+    ) -> String {
         let link = site.link(token);
         let small_print = format!(
             "It works once, within {}. If you did not ask for it, ignore this mail.",
@@ -67,8 +84,10 @@ impl Mail {
             Topic::SignUp {} => format!(
                 "Open this link to make your project and get its API key:\n\n{link}\n\n\
                  Or, from a terminal:\n\n\
-                 curl {site}/v1/signups/confirm -d '{{\"token\":\"{}\"}}'\n\n{small_print}\n",
-                token.reveal()
+                 curl {site}/v1/signups/confirm -d '{{\"token\":\"{}\"}}'\n\n{small_print}\n{}{}",
+                token.reveal(),
+                paragraph("Terms of service", links.terms.as_ref()),
+                paragraph("Privacy policy", links.privacy.as_ref()),
             ),
             Topic::SignIn {} => format!("Open this link to sign in:\n\n{link}\n\n{small_print}\n"),
             Topic::Invitation { inviter, role } => format!(
@@ -79,13 +98,40 @@ impl Mail {
                 token.reveal(),
                 moment(self.expires_at)
             ),
-            Topic::Team(change) => change.body(site),
+            Topic::Team(change) => change.body(site, links),
+            Topic::Account {
+                reason: Some(reason),
+                is_subscribed,
+            } => format!(
+                "The operator has suspended your account. It cannot use the console, and the keys of the projects \
+                 that it owns are refused. Nothing is deleted.\n{}",
+                suspension(Some(reason), *is_subscribed, links)
+            ),
+            Topic::Account { .. } => {
+                format!("The operator has resumed your account.\n\n{site}/console\n")
+            }
             Topic::Quota(quota) => quota.body(site),
             Topic::JobOverdue(job) => job.overdue(site),
             Topic::JobRecovered(job) => job.recovered(site),
             Topic::JobMailLimit(limit) => limit.reached(site),
         }
     }
+}
+
+/// The end of a mail about a suspension.
+fn suspension(reason: Option<&String>, is_subscribed: bool, links: &SiteLinks) -> String {
+    let contact = (links.contact.as_deref()).map(|address| address.trim_start_matches("mailto:"));
+    let billing = if is_subscribed {
+        "\nA suspension does not end a subscription, so you are still charged.\n"
+    } else {
+        ""
+    };
+    paragraph("The reason", reason) + billing + &paragraph("To reach the operator", contact)
+}
+
+/// Nothing if there is no text.
+fn paragraph(label: &str, text: Option<impl Display>) -> String {
+    text.map_or(String::new(), |text| format!("\n{label}: {text}\n"))
 }
 
 fn moment(at: Timestamp) -> String {

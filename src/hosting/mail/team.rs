@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::moment;
+use super::{moment, suspension};
 use crate::domain::wire::{Role, Timestamp};
+use crate::hosting::SiteLinks;
 use crate::hosting::public_url::PublicUrl;
 
 #[derive(Debug, Deserialize)]
@@ -38,6 +39,11 @@ enum News {
         is_subscribed: bool,
         paid_until: Option<Timestamp>,
     },
+    Suspended {
+        reason: Option<String>,
+        is_subscribed: bool,
+    },
+    Resumed {},
     Deleted,
 }
 
@@ -51,11 +57,13 @@ impl TeamChange {
             News::OfferWithdrawn => "The offer of a Fencepost project was withdrawn",
             News::OfferDeclined => "Your offer of a Fencepost project was declined",
             News::HandedOver { .. } => "A Fencepost project has a new owner",
+            News::Suspended { .. } => "Your Fencepost project is suspended",
+            News::Resumed {} => "Your Fencepost project is resumed",
             News::Deleted => "A Fencepost project was deleted",
         }
     }
 
-    pub fn body(&self, site: &PublicUrl) -> String {
+    pub fn body(&self, site: &PublicUrl, links: &SiteLinks) -> String {
         let by = self.by.as_deref().unwrap_or("The operator");
         let project = format!("the project \"{}\"", self.project_name);
         let pages = format!("{site}/console/projects/{}", self.project_id);
@@ -96,6 +104,18 @@ impl TeamChange {
                     ),
                 };
                 format!("{owner} now owns {project}.{billing}")
+            }
+            News::Suspended {
+                reason,
+                is_subscribed,
+            } => {
+                let rest = suspension(reason.as_ref(), *is_subscribed, links);
+                return format!(
+                    "{by} has suspended {project}. Its keys are refused. Nothing is deleted.\n{rest}"
+                );
+            }
+            News::Resumed {} => {
+                format!("{by} has resumed {project}. Its keys work again.\n\n{pages}")
             }
             News::Deleted => format!(
                 "{by} has deleted {project}. Its keys no longer work, and its leases and history are gone."

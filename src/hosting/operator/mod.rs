@@ -1,5 +1,6 @@
 //! What the operator can do with access to the database alone.
 
+mod accounts;
 mod records;
 
 use std::time::Duration;
@@ -7,20 +8,23 @@ use std::time::Duration;
 use serde_json::json;
 use uuid::Uuid;
 
+pub use accounts::{AccountRow, Reason};
 pub use records::{
     Access, EndedPause, Label, NewProject, Plan, Project, ProjectChange, ProjectSeed, Recovery,
 };
 
 use super::email::Email;
+use super::export::Export;
 use super::public_url::PublicUrl;
 use super::questions::{MadeKey, MemberFacts, Question, Shown};
 use super::secret::Secret;
 use super::team::{MemberChange, NewMember, Team};
 use crate::db::{Db, seconds};
 use crate::domain::caller::Caller;
-use crate::domain::wire::{IssuedKey, KeyRequest, Status};
+use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
 use crate::engine::Engine;
+use crate::ops::Operation;
 
 const PROJECTS_PER_PAGE: i32 = 1_000;
 /// A recovery touches every live lease, and a change of a plan every key on it.
@@ -97,9 +101,13 @@ impl Operator {
     ) -> Result<()> {
         let (plan, suspended, delete) = match change {
             ProjectChange::Plan(plan) => (Some(plan), None, false),
-            ProjectChange::Suspend => (None, Some(true), false),
+            ProjectChange::Suspend(_) => (None, Some(true), false),
             ProjectChange::Resume => (None, Some(false), false),
             ProjectChange::Delete => (None, None, true),
+        };
+        let reason = match change {
+            ProjectChange::Suspend(reason) => reason.map(Reason::as_str),
+            _ => None,
         };
         let change = self.db.project_function("change_project", project_id);
         change
@@ -108,13 +116,19 @@ impl Operator {
             .bind(delete)
             .bind(self.account_id)
             .bind(shown.map(|shown| &shown.0))
+            .bind(reason)
             .decide()
             .await
     }
 
-    pub async fn issue_key(&self, project_id: Uuid, key: KeyRequest) -> Result<IssuedKey> {
+    /// Calls an operation of the API, with full authority over the project.
+    pub async fn execute<Op: Operation>(&self, project_id: Uuid, request: Op) -> Result<Op::Reply> {
         let (engine, owner) = (Engine::new(self.db.clone()), Caller::owner_of(project_id));
-        Ok(engine.execute(&owner, Ok(key)).await?.body)
+        Ok(engine.execute(&owner, Ok(request)).await?.body)
+    }
+
+    pub fn export(&self, project_id: Uuid) -> Export {
+        Export::new(self.db.clone(), project_id, None)
     }
 
     /// Changes nothing with no number, or while active keys carry one.

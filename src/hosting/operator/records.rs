@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::Reason;
 use crate::db::Db;
 use crate::domain::api_key::HashedKey;
 use crate::domain::wire::{FencingToken, Pause, Role, Timestamp};
@@ -35,6 +36,8 @@ pub struct Project {
     pub name: String,
     pub plan: String,
     pub suspended: bool,
+    /// `None` if the operator owns it.
+    pub owner: Option<String>,
     /// In the current UTC month.
     pub units_used: i64,
     pub created_at: Timestamp,
@@ -80,7 +83,7 @@ pub struct Cell {
 #[derive(Clone, Copy, Debug)]
 pub enum ProjectChange<'a> {
     Plan(&'a str),
-    Suspend,
+    Suspend(Option<&'a Reason>),
     Resume,
     Delete,
 }

@@ -41,9 +41,11 @@ fn full<R: Request>() -> R {
             Kind::Time => FieldValue::Time(Timestamp(OffsetDateTime::UNIX_EPOCH)),
             Kind::Json { .. } | Kind::JsonObject { .. } => FieldValue::Json(JsonText::default()),
             Kind::Resources { .. } | Kind::Paths => FieldValue::Texts(vec!["text".to_owned()]),
-            Kind::Text { .. } | Kind::Resource | Kind::RequestId | Kind::Cursor(_) => {
-                FieldValue::Text("text".to_owned())
-            }
+            Kind::Text { .. }
+            | Kind::Resource
+            | Kind::RequestId
+            | Kind::Month
+            | Kind::Cursor(_) => FieldValue::Text("text".to_owned()),
         })
     });
     request
@@ -132,7 +134,10 @@ async fn it_has_each_call_and_field_of_the_document() {
         create_key(full::<KeyRequest>());
         rotate_key(full::<RotateRequest>());
         revoke_key(full::<RevokeKeyRequest>());
-        usage();
+        usage(full::<UsageRequest>());
+        usage_breakdown(full::<UsageBreakdownRequest>());
+        incidents(full::<IncidentsRequest>());
+        progress(full::<ProgressRequest>());
         sign_up("you@example.com", "jobs");
         confirm_sign_up("token");
     }

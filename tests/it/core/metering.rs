@@ -264,7 +264,7 @@ async fn a_cap_stays_exact_over_many_generations_of_its_row() {
     let spend = format!(
         "do $$ declare spent integer := 0; begin
              perform {schema}.use_call_settings({schema}.call_settings());
-             while charge(read_standing((select id from projects where plan = 'capped'), null), 7) loop
+             while (charge(read_standing((select id from projects where plan = 'capped'), null), 7)).units_charged = 7 loop
                  spent := spent + 7;
                  commit;
              end loop;

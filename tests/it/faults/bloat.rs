@@ -159,7 +159,7 @@ async fn charged_calls_under_an_open_snapshot_do_not_slow_a_quiet_lease() {
     let charges = format!(
         "do $$ declare caller standing := read_standing((select id from projects), null); begin
              perform set_config('synchronous_commit', 'off', false);
-             for round in 1..{CALLS} loop assert charge(caller, 1); commit; end loop;
+             for round in 1..{CALLS} loop assert (charge(caller, 1)).units_charged = 1; commit; end loop;
          end $$"
     );
     run(&mut session, &charges).await;

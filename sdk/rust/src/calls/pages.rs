@@ -35,6 +35,16 @@ impl Client {
         )
     }
 
+    /// Lists the leases that expired, were revoked, failed or had a stale attempt, newest first.
+    pub async fn incidents(&self, request: IncidentsRequest) -> Result<LeasePage> {
+        full_page!(self, "incidents", request, LeasePage.leases)
+    }
+
+    /// Lists which key spent a month's units on what. Needs an `admin` key with no prefix.
+    pub async fn usage_breakdown(&self, request: UsageBreakdownRequest) -> Result<UsageBreakdown> {
+        full_page!(self, "usage/breakdown", request, UsageBreakdown.rows)
+    }
+
     /// Lists live leases, by resource and slot.
     pub async fn list_leases(&self, request: ListLeasesRequest) -> Result<LeasePage> {
         full_page!(self, "leases", request, LeasePage.leases)

@@ -30,11 +30,9 @@ impl fmt::Debug for NewProject {
 }
 
 impl Client {
-    /// The project's units in the current UTC month.
-    pub async fn usage(&self) -> Result<Usage> {
-        self.call(Method::GET, "usage", &UsageRequest::new())?
-            .send()
-            .await
+    /// The project's units in one UTC month.
+    pub async fn usage(&self, request: UsageRequest) -> Result<Usage> {
+        self.call(Method::GET, "usage", &request)?.send().await
     }
 
     /// Makes a key. An unknown outcome is not retried, since that could make two.
@@ -50,8 +48,8 @@ impl Client {
         call.about(Subject::default()).unrepeatable().send().await
     }
 
-    /// Revokes a key. Its leases stay: they belong to the project.
-    pub async fn revoke_key(&self, request: impl Into<RevokeKeyRequest>) -> Result<Key> {
+    /// Revokes a key. Its leases and the keys that it made stay, unless the request says otherwise.
+    pub async fn revoke_key(&self, request: impl Into<RevokeKeyRequest>) -> Result<RevokedKey> {
         let call = self.call(Method::DELETE, "keys/{key_id}", &request.into())?;
         call.send().await
     }

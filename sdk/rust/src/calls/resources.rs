@@ -17,6 +17,16 @@ impl Client {
         call.send().await
     }
 
+    /// A run's attempts, checkpoint and result. It takes no lease.
+    pub async fn progress(&self, request: impl Into<ProgressRequest>) -> Result<Progress> {
+        let call = self.call(
+            Method::GET,
+            "resources/{resource}/progress",
+            &request.into(),
+        )?;
+        call.send().await
+    }
+
     /// Waits until a resource is available, or changes, or until `timed_out`. It grants nothing.
     /// [`observe`](Self::observe) repeats it.
     pub async fn wait(&self, request: impl Into<WaitRequest>) -> Result<ResourceStatus> {
@@ -66,7 +76,7 @@ impl Client {
         call.send().await
     }
 
-    /// Forgets a run's checkpoint and its completion. Needs an `admin` key. An unknown outcome is not
+    /// Forgets a run's checkpoint, completion and attempts. Needs an `admin` key. An unknown outcome is not
     /// retried, since that could clear what a worker has saved meanwhile.
     pub async fn clear_checkpoint(&self, request: impl Into<ClearRequest>) -> Result<Cleared> {
         let call = self.call(

@@ -133,6 +133,13 @@ impl Hold {
         self
     }
 
+    /// With [`unless_completed`](Self::unless_completed) or [`once_per`](Self::once_per): gives
+    /// [`Error::Exhausted`] once this many attempts have been made and the last has ended.
+    pub fn max_attempts(mut self, attempts: u32) -> Self {
+        self.request.max_attempts = Some(attempts);
+        self
+    }
+
     /// Waits for the lease and starts to renew it.
     ///
     /// If this future is dropped, nothing is renewed, and a grant that was on its way expires.

@@ -63,6 +63,8 @@ pub enum Kind {
     },
     Uuid,
     Time,
+    /// Text such as `2026-12`.
+    Month,
     /// Any JSON value. The server reads it as its canonical text.
     Json {
         max_bytes: usize,

@@ -46,6 +46,9 @@ request! {
         /// Unique to this logical request. Send the same one when retrying.
         request_id: String = REQUEST_ID,
         process_session_id: Uuid = SESSION_ID,
+        /// With `unless_completed`: answer `EXHAUSTED` once this many attempts have been made and the last has ended.
+        max_attempts: u32 = Field::integer(1, 1_000_000)
+            .advice("With unless_completed: gives EXHAUSTED once the work has been tried this often."),
     }
 }
 

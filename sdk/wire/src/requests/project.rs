@@ -7,6 +7,10 @@ use crate::fields::{Field, Kind};
 use crate::{Role, Timestamp, request};
 
 const KEY_ID: Field = Field::new(Kind::Uuid);
+const MONTH: Field = Field::new(Kind::Month);
+/// It starts with a day.
+const BREAKDOWN_CURSOR: Field =
+    cursor(|position| (position.get(10..11) == Some(" ")).then(|| position.to_owned()));
 
 request! {
     /// Makes an API key, with no more reach than the caller's.
@@ -34,6 +38,13 @@ request! {
     /// Ends an API key.
     pub struct RevokeKeyRequest {
         key_id: Uuid = KEY_ID,
+    } optional {
+        /// Also revoke the keys that it made or rotated, and those that these made. The caller's own key is spared.
+        revoke_made_keys: bool = Field::new(Kind::Flag),
+        /// Also revoke up to 500 live leases of the keys. Repeat the call while `live_leases` is not empty.
+        revoke_leases: bool = Field::new(Kind::Flag),
+        /// With `revoke_leases`: free their slots now, while their holders may still be working.
+        immediate: bool = Field::new(Kind::Flag),
     }
 }
 
@@ -56,6 +67,20 @@ request! {
 }
 
 request! {
-    /// Reads the project's units in the current month.
-    pub struct UsageRequest {}
+    /// Reads the project's units in one month.
+    pub struct UsageRequest {} optional {
+        /// One of the last 13, such as `2026-12`. The default is this month
+        month: String = MONTH,
+    }
+}
+
+request! {
+    /// Lists which key spent a month's units on what.
+    pub struct UsageBreakdownRequest {} optional {
+        /// One of the last 13, such as `2026-12`. The default is this month
+        month: String = MONTH,
+        limit: u32 = LIMIT,
+        /// The `next_cursor` of the page before.
+        cursor: String = BREAKDOWN_CURSOR,
+    }
 }

@@ -9,6 +9,10 @@ const SLOT_CURSOR: Field = cursor(|position| {
     let (slot, resource) = position.split_once(':')?;
     Some(format!("{}:{resource}", slot.parse::<i32>().ok()?))
 });
+const INCIDENT_CURSOR: Field = cursor(|position| {
+    let is_hex = position.bytes().all(|digit| digit.is_ascii_hexdigit());
+    (is_hex && position.len() == 36).then(|| position.to_owned())
+});
 const MAX_HOLD_SECONDS: Field = Field::integer(1, 365 * 86_400);
 const LOCK_DELAY_SECONDS: Field = Field::integer(0, MAX_TTL_SECONDS);
 const EXPECT_EVERY_SECONDS: Field = Field::integer(1, 400 * 86_400);
@@ -81,6 +85,27 @@ request! {
 }
 
 request! {
+    /// Lists the leases that expired, were revoked, failed or had a stale attempt.
+    pub struct IncidentsRequest {} optional {
+        /// Only resources whose names start with this
+        prefix: String = LISTED_PREFIX,
+        limit: u32 = LIMIT,
+        /// The `next_cursor` of the page before.
+        cursor: String = INCIDENT_CURSOR,
+    }
+}
+
+request! {
+    /// Reads a run's attempts, checkpoint and completion.
+    pub struct ProgressRequest {
+        resource: String = RESOURCE,
+    } optional {
+        /// The run to read. Without it, the run that has no id
+        run_id: String = RUN_ID.advice("For a recurring job, the run to read."),
+    }
+}
+
+request! {
     /// Lists live leases.
     pub struct ListLeasesRequest {} optional {
         /// Only resources whose names start with this
@@ -107,7 +132,7 @@ request! {
 }
 
 request! {
-    /// Forgets the checkpoint and the completion of a run.
+    /// Forgets the checkpoint, the completion and the attempts of a run.
     pub struct ClearRequest {
         resource: String = RESOURCE,
     } optional {

@@ -8,7 +8,8 @@ declare
 begin
     update outbox set attempts = attempts + 1, due_at = v_now + interval '2 minutes'
     where id = (select id from outbox where due_at <= v_now and expires_at > v_now
-                  and kind in ('sign_up', 'sign_in', 'invitation', 'team', 'quota', 'job_overdue', 'job_recovered', 'job_mail_limit')
+                  and kind in ('sign_up', 'sign_in', 'invitation', 'team', 'account', 'quota',
+                               'job_overdue', 'job_recovered', 'job_mail_limit')
                 order by due_at limit 1 for update skip locked)
     returning * into mail;
     if not found then

@@ -13,7 +13,7 @@ declare
 begin
     return (
         with recent as materialized (
-            select lease, lease.token, lease.slot, lease.taken_over_at, last_incident_at(lease) as stale_at
+            select lease, lease.token, lease.slot, lease.taken_over_at, last_stale_attempt_at(lease) as stale_at
             from leases lease
             where lease.project_id = p_project and lease.resource = p_name and lease.token > 0 -- for leases_history
             order by lease.token desc limit 1000),
@@ -42,7 +42,7 @@ begin
             'has_older_leases', exists (
                 select from leases where project_id = p_project and resource = p_name
                   and token < (select min(token) from recent)),
-            'stale_count', (select coalesce(sum(incident_count(lease)), 0) from recent where stale_at is not null),
+            'stale_count', (select coalesce(sum((lease).stale_attempts), 0) from recent where stale_at is not null),
             'offenders', array(
                 select generation_json(lease, res, caller)
                 from (select lease from recent where stale_at is not null order by stale_at desc limit 10) latest),
@@ -101,6 +101,5 @@ language sql stable as $$
     select json_build_object(
         'lease', lease_json(lease, caller, false),
         'slot_free_at', case when lease.holds_slot then slot_frees_at(lease, res, caller) else slot_due_at(lease, res) end,
-        'checkpointed_at', lease.checkpointed_at, 'checkpoint_sequence', lease.checkpoint_sequence,
-        'incident_count', incident_count(lease))
+        'checkpointed_at', lease.checkpointed_at, 'checkpoint_sequence', lease.checkpoint_sequence)
 $$;

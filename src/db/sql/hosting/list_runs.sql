@@ -30,7 +30,7 @@ begin
                 (select coalesce(run_id, ''), token, true from leases
                  where not p_only_failed and project_id = p_project and resource = p_name and token < v_before_token order by token desc)
                 union all
-                (select run_id, null, (greatest(checkpoint_token, completed_token) >= v_oldest_token) is not true
+                (select run_id, null, (greatest(checkpoint_token, completed_token, attempt_token) >= v_oldest_token) is not true
                  from progress
                  where not p_only_failed and project_id = p_project and resource = p_name
                    and run_id < coalesce(v_before_run, prefix_end('')) order by run_id desc)) candidates) looked_at
@@ -50,10 +50,10 @@ begin
     return case
         when exists (select from leases held where project_id = caller.project_id and resource = lease.resource and holds_slot
                        and run_id is not distinct from lease.run_id and end_reason_at(held, caller.now) is null) then 'running'
-        when v_failed.outcome = 'failed' then 'failed'
+        when v_failed.outcome = 'failed' or is_exhausted(v_progress, v_progress.max_attempts, caller.now) then 'failed'
         when v_failed.id is not null then 'died'
         when v_progress.completed_token is not null then 'completed'
-        when v_progress.checkpoint_token is not null then 'checkpointed'
+        when v_progress.checkpoint_token is not null or v_progress.attempts > 0 then 'unfinished'
         when is_completion_recorded(lease) then 'cleared'
         else 'unrecorded' end;
 end $$;

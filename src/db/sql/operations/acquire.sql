@@ -12,14 +12,15 @@ create type acquire_request as (
     unless_completed boolean,
     metadata text,
     request_id text,
-    process_session_id uuid
+    process_session_id uuid,
+    max_attempts integer
 );
 
 -- Writes a grant: single, queued or part of a batch. The caller holds the resource's lock, and has found
 -- room and charged the unit.
 create function write_grant(
-    p_project uuid, request acquire_request, p_lease uuid, p_token bigint, p_now timestamptz,
-    p_slot integer, p_capacity integer, p_cover path_multirange,
+    p_project uuid, p_key uuid, request acquire_request, p_lease uuid, p_token bigint, p_now timestamptz,
+    p_slot integer, p_capacity integer, p_cover path_multirange, p_attempt integer,
     -- From the resource's row:
     p_max_hold_seconds integer, p_lock_delay_seconds integer, p_ttls recent_ttls, p_last_token bigint
 ) returns timestamptz -- when it expires
@@ -35,10 +36,10 @@ begin
         update resources set last_token = p_token, ttls = p_ttls where project_id = p_project and name = request.resource;
     end if;
     insert into leases (project_id, id, resource, token, slot, capacity, mode, paths, cover, run_id, ttl_seconds,
-                        agent_id, metadata, process_session_id, granted_at, expires_at)
+                        agent_id, metadata, process_session_id, granted_at, expires_at, key_id, attempt)
     values (p_project, p_lease, request.resource, p_token, p_slot, p_capacity, request.mode, request.paths, p_cover,
             request.run_id, request.ttl_seconds, request.agent_id, request.metadata::json, request.process_session_id,
-            p_now, v_expires_at);
+            p_now, v_expires_at, p_key, p_attempt);
     return v_expires_at;
 end $$;
 
@@ -111,13 +112,14 @@ begin
         exit fast_path when v_units_left is null;
 
         v_unused := write_receipt(call, request.request_id, v_now, p_filled_input => 1);
-        v_expires_at := write_grant(call.project_id, request, call.new_lease_ids[1], v_token, v_now, 0, 1, null,
+        v_expires_at := write_grant(call.project_id, call.key_id, request, call.new_lease_ids[1], v_token, v_now, 0, 1, null, null,
                                     null, null, locked.ttls, locked.last_token);
         if locked.is_queued then
             perform vacate_place(call, request);
         end if;
         return reply_of(case when v_cap is not null then v_units_left end, v_per_minute, v_burst, p_granted => array[
-            (call.new_lease_ids[1], v_token, 0, 1, v_now, v_expires_at, false, v_hand_over)::granted]);
+            (call.new_lease_ids[1], v_token, 0, 1, v_now, v_expires_at, false, null, v_hand_over)::granted],
+            p_units_charged => 1, p_charged_at => v_now);
     end;
     return acquire_in_full(call, request);
 end $$;

@@ -87,7 +87,8 @@ begin
             v_unsettled := v_unsettled || res;
         end if;
     end loop;
-    if not charge(caller, cardinality(p_locked)) then
+    caller := charge(caller, cardinality(p_locked));
+    if caller.units_charged is null then
         return refuse_over_quota(caller);
     end if;
     if cardinality(v_busy) > 0 then
@@ -118,7 +119,7 @@ begin
     into v_single.mode, v_single.capacity, v_single.agent_id, v_single.ttl_seconds, v_single.metadata, v_single.process_session_id;
     foreach res in array p_locked loop
         v_single.resource := res.name;
-        v_granted := v_granted || grant_slot(v_single, res, caller, call.new_lease_ids[cardinality(v_granted) + 1], 0, 1, null);
+        v_granted := v_granted || grant_slot(call, v_single, res, caller, call.new_lease_ids[cardinality(v_granted) + 1], 0, 1, null);
     end loop;
     return v_granted;
 end $$;

@@ -4,13 +4,11 @@ create function conflicts(call call, request conflicts_request) returns reply
 language plpgsql as $$
 declare
     caller standing := read_standing(call);
-    v_body json;
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);
     end if;
-    v_body := conflicts_json(caller, request);
-    return case when charge(caller, 1) then answer(caller, v_body) else refuse_over_quota(caller) end;
+    return answer_for_a_unit(caller, conflicts_json(caller, request));
 end $$;
 
 -- Stable, so that all of it comes from one snapshot.

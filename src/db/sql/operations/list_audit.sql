@@ -12,7 +12,7 @@ begin
         return refuse(caller, 'FORBIDDEN', 'the audit trail covers the whole project; use an admin key with no prefix');
     end if;
     open v_rows for
-        select json_build_object('at', at, 'actor', actor, 'action', action, 'resource', resource, 'detail', detail), number::text
+        select audit_json(entry), number::text
         from audit_entries entry
         where project_id = call.project_id and number < coalesce(request.cursor::bigint, 9007199254740992)
         order by entry.number desc;

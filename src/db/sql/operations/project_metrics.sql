@@ -12,7 +12,9 @@ begin
     end if;
     v_names := array(select names_with_policy(call.project_id, narrower_prefix(request.prefix, caller.prefix), 5001));
     return answer(caller, json_build_object(
-        'units_used', ((get_usage(call)).body -> 'units_used'), 'units_limit', caller.monthly_units,
+        'units_used', (sum_usage(call.project_id, caller.now)).units, 'units_limit', caller.monthly_units,
+        'takeovers', (select coalesce(sum(takeovers), 0) from incident_counts where project_id = call.project_id),
+        'stale_attempts', (select coalesce(sum(stale_attempts), 0) from incident_counts where project_id = call.project_id),
         'is_truncated', cardinality(v_names) > 5000,
         'resources', array(select resource_metrics(caller, name) from unnest(v_names[1:5000]) name)));
 end $$;

@@ -95,12 +95,7 @@ begin
 
     -- The end is recorded as of the time that showed it, even if the clock has stepped back since.
     caller.now := p_now;
-    -- A plain release after a loss is good manners. An outcome is a claim on the work.
-    if request.outcome is null then
-        perform settle(res, caller);
-    else
-        perform note_stale_attempt(res, caller, request.lease_id, 'release');
-    end if;
+    perform note_stale_attempt(res, caller, request.lease_id, 'release', request.request_id);
     if v_reason = 'revoked' then
         perform free_slot(res, caller, request.lease_id);
     end if;

@@ -9,6 +9,7 @@ declare
     v_entries json;
     v_released uuid[];
     v_released_on text[];
+    v_ended uuid[];
     v_ended_on text[];
 begin
     if caller.refusal is not null then
@@ -31,11 +32,13 @@ begin
                'message', lease_refusal_message(refusal)) order by rank),
            array_agg(lease_id) filter (where refusal is null and reason is null),
            array(select resource from released),
+           array_agg(lease_id) filter (where refusal is null and reason <> 'released'),
            array_agg(resource) filter (where refusal is null and reason <> 'released')
-    into v_entries, v_released, v_released_on, v_ended_on
+    into v_entries, v_released, v_released_on, v_ended, v_ended_on
     from named;
     if v_ended_on is not null then
         perform settle(res, caller) from locked_among(v_locked, v_ended_on) res;
+        perform count_stale_attempt(caller, id, 'release') from unnest(v_ended) id;
     end if;
     if exists (select from unnest(v_locked) where last_failed_token is not null) then
         perform resolve_failure(caller.project_id, id) from unnest(v_released) id;

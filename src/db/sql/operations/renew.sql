@@ -23,13 +23,18 @@ begin
             return refuse_reused_request(caller);
         end if;
     elsif not caller.free_renewals then
-        if not charge(caller, 1, true) then
+        caller := charge(caller, 1, true);
+        if caller.units_charged is null then
             return refuse_over_quota(caller);
         end if;
     end if;
 
     if v_reason is not null then
-        perform note_stale_attempt(res, caller, request.lease_id, 'renew');
+        if v_replayed then
+            perform settle(res, caller);
+        else
+            perform note_stale_attempt(res, caller, request.lease_id, 'renew', request.request_id);
+        end if;
         return answer(caller, p_renewed => (lease.token, caller.now, null, false, v_reason, v_replayed)::renewed);
     end if;
 

@@ -13,8 +13,11 @@ declare
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);
-    elsif not caller.free_renewals and not charge(caller, (cardinality(v_leases) + 99) / 100, true) then
-        return refuse_over_quota(caller);
+    elsif not caller.free_renewals then
+        caller := charge(caller, (cardinality(v_leases) + 99) / 100, true);
+        if caller.units_charged is null then
+            return refuse_over_quota(caller);
+        end if;
     end if;
     with named as materialized (
         select *, case when refusal is null and reason is null then greatest(expires_at, least(
@@ -45,7 +48,7 @@ begin
     end if;
     if v_ended is not null then
         perform settle(res, caller) from locked_among(v_locked, v_ended_on) res;
-        perform count_stale_attempt(caller, id, 'renew', null) from unnest(v_ended) id;
+        perform count_stale_attempt(caller, id, 'renew') from unnest(v_ended) id;
     end if;
     return answer(caller, json_build_object('leases', v_entries));
 end $$;

@@ -25,10 +25,11 @@ begin
     end if;
 
     if not v_replayed then
-        if not charge(caller, 1, true) then
+        caller := charge(caller, 1, true);
+        if caller.units_charged is null then
             return refuse_over_quota(caller);
         elsif v_reason is not null then
-            perform note_stale_attempt(opened.res, caller, request.lease_id, 'checkpoint');
+            perform note_stale_attempt(opened.res, caller, request.lease_id, 'checkpoint', request.request_id);
             return refuse_with(caller, json_build_object(
                 'status', 'STALE', 'resource', lease.resource, 'reason', v_reason,
                 'message', format('the lease has ended, so the checkpoint was not %s; stop the work', v_done)));

@@ -9,7 +9,9 @@ declare
 begin
     if caller.refusal is not null then
         return refuse_caller(caller);
-    elsif not charge(caller, 1) then
+    end if;
+    caller := charge(caller, 1);
+    if caller.units_charged is null then
         return refuse_over_quota(caller);
     end if;
     select * into lease from leases where project_id = res.project_id and resource = res.name and token = request.fencing_token;
@@ -25,7 +27,7 @@ begin
             'slot', shown_slot(lease.slot, lease.cover), 'expires_at', lease.expires_at,
             'valid_for_ms', ms_between(valid_from(lease.granted_at, lease.expires_at, caller.now, res.ttls, 0), lease.expires_at)));
     elsif found then
-        perform note_stale_attempt(res, caller, lease.id, 'verify', request.operation);
+        perform note_stale_attempt(res, caller, lease.id, 'verify', null, request.operation);
     end if;
     return refuse_with(caller, json_build_object(
         'status', 'STALE', 'resource', request.resource, 'reason', end_reason_at(lease, caller.now),

@@ -8,7 +8,6 @@ declare
     res resources;
     caller standing;
     slots occupancy;
-    v_status json;
 begin
     if request.changed_since is not null then
         return wait_for_change(call, request);
@@ -32,8 +31,7 @@ begin
             return keep_waiting(caller);
         end if;
     end if;
-    v_status := status_json(caller, request.resource, 100, true);
-    return case when charge(caller, 1) then answer(caller, v_status) else refuse_over_quota(caller) end;
+    return answer_for_a_unit(caller, status_json(caller, request.resource, 100, true));
 end $$;
 
 -- Each attempt of a wait for a change. Most take no lock: one of them asks for notifications for all.
@@ -57,13 +55,14 @@ begin
         -- A change that got the lock first has told nobody, so look again.
         return case when found then wait_for_change(call, request) else keep_waiting(caller) end;
     end if;
-    return case when charge(caller, 1)
-        then answer(caller, status_json(caller, request.resource, 100, true, request.changed_since))
-        else refuse_over_quota(caller) end;
+    return answer_for_a_unit(caller, status_json(caller, request.resource, 100, true, request.changed_since));
 end $$;
 
+create type charge_wait_request as (status text);
+
 -- Ends a wait for a change whose answer the node has read already, with one poll for all its watchers.
-create function charge_wait(call call) returns reply
+-- The status comes back in the reply, where the node looks for it when it counts the unit.
+create function charge_wait(call call, request charge_wait_request) returns reply
 language plpgsql as $$
 declare
     caller standing := read_standing(call);
@@ -71,5 +70,5 @@ begin
     if caller.refusal is not null then
         return refuse_caller(caller);
     end if;
-    return case when charge(caller, 1) then answer(caller, '{}') else refuse_over_quota(caller) end;
+    return answer_for_a_unit(caller, to_json(request));
 end $$;

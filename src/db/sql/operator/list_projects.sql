@@ -2,7 +2,7 @@
 create function list_projects(p_id_or_name text, p_after uuid, p_limit integer) returns json
 language sql as $$
     select coalesce(json_agg(project), '[]') from (
-        select id as project_id, name, plan, created_at, suspended_at is not null as suspended,
+        select id as project_id, name, plan, created_at, suspended_at is not null as suspended, email_of(owner_of(id)) as owner,
                (sum_usage(id, clock())).units as units_used
         from projects
         where deleted_at is null and id > p_after

@@ -22,7 +22,7 @@ begin
             revoked_by = case when end_reason_at(lease, v_now) is null then v_operator end,
             ended_at = least(expires_at, v_now), holds_slot = false, slot_free_at = v_now
         where holds_slot and end_reason is null
-        returning project_id, end_reason)
+        returning project_id, end_reason, record_incident(lease))
     select coalesce(sum(leases), 0), jsonb_object_agg(project_id, leases) into v_revoked, v_by_project
     from (select project_id, count(*) as leases from ended where end_reason = 'revoked' group by project_id) counts;
     v_floor := greatest(p_floor, (extract(epoch from v_now) * 1000000)::bigint);

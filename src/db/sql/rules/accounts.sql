@@ -70,7 +70,10 @@ begin
     if account.email is null then
         return create_project(p_project, p_name, 'unlimited', p_key, p_secret_hash);
     end if;
-    if exists (select from owned_projects(account.id) where suspended_at is not null) then
+    if exists (select from accounts where mailbox(email) = mailbox(account.email) and suspension_reason is not null) then
+        return refuse(null, 'FORBIDDEN', 'this address has a suspended account, so it can make no project; '
+                                         'ask the operator of the service', 'project');
+    elsif exists (select from owned_projects(account.id) where suspended_at is not null) then
         return refuse(null, 'FORBIDDEN', 'this account has a suspended project, so it can make no other; '
                                          'ask the operator of the service', 'project');
     end if;

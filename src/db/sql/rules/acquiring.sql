@@ -49,7 +49,12 @@ begin
     if request.unless_completed then
         v_done := find_progress(res.project_id, res.name, request.run_id);
         if v_done.completed_token is not null then
-            return case when charge(caller, 1) then refuse_completed(caller, v_done) else refuse_over_quota(caller) end;
+            caller := charge(caller, 1);
+            return case when caller.units_charged is null then refuse_over_quota(caller) else refuse_completed(caller, v_done) end;
+        elsif is_exhausted(v_done, request.max_attempts, caller.now) then
+            caller := charge(caller, 1);
+            return case when caller.units_charged is null then refuse_over_quota(caller)
+                        else refuse_exhausted(res, caller, v_done, request.max_attempts) end;
         end if;
     end if;
     if res.queued_until is not null and (request.request_id is not null or call.waiter_id is not null) then
@@ -139,13 +144,14 @@ declare
     v_slot integer := case when slots.taken = 0 then 0 else lowest_free_slot(slots.taken_slots) end;
     v_granted granted;
 begin
-    if not charge(caller, 1) then
+    caller := charge(caller, 1);
+    if caller.units_charged is null then
         return refuse_over_quota(caller);
     elsif slots.unsettled then
         perform settle(res, caller);
     end if;
     perform write_receipt(call, request.request_id, caller.now, p_filled_input => coalesce(request.capacity, p_capacity));
-    v_granted := grant_slot(request, res, caller, call.new_lease_ids[1], v_slot, p_capacity, p_cover);
+    v_granted := grant_slot(call, request, res, caller, call.new_lease_ids[1], v_slot, p_capacity, p_cover);
     if p_place is not null then
         perform vacate_place(call, request);
     end if;
@@ -180,7 +186,8 @@ begin
         return refuse_during_roll_call(caller, slots.pause);
     end if;
 
-    if not charge(caller, 1) then
+    caller := charge(caller, 1);
+    if caller.units_charged is null then
         return refuse_over_quota(caller);
     end if;
     v_keeps_place := v_place is not null and request.request_id is not null;

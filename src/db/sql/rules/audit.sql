@@ -41,4 +41,9 @@ language sql as $$ select audit(p_project, actor_json(p_project, null, p_account
 
 -- `p_key` is a key as the API shows it.
 create function key_detail(p_key json) returns jsonb
-language sql immutable as $$ select p_key::jsonb - array['status', 'created_at', 'created_by', 'revoked_at'] $$;
+language sql immutable as $$ select p_key::jsonb - array['status', 'created_at', 'created_by', 'last_used_at', 'revoked_at'] $$;
+
+create function audit_json(entry audit_entries) returns json
+language sql stable as $$
+    select json_build_object('at', entry.at, 'actor', entry.actor, 'action', entry.action, 'resource', entry.resource, 'detail', entry.detail)
+$$;

@@ -43,6 +43,7 @@ declare
 begin
     return json_build_object(
         'resource', p_name, 'run_id', p_run_id,
+        'attempts', coalesce(v_progress.attempts, 0), 'exhausted', is_exhausted(v_progress, v_progress.max_attempts, caller.now),
         'checkpoint', checkpoint_json(v_progress), 'completion', completion_json(v_progress),
         'holder', (select json_build_object('agent_id', agent_id, 'granted_at', granted_at) from leases lease
                    where project_id = caller.project_id and resource = p_name and holds_slot
@@ -88,7 +89,8 @@ end $$;
 -- Null if the project has no such key.
 create function key_facts(caller standing, p_key uuid) returns json
 language sql stable as $$
-    select key_json(api_key, caller) from api_keys api_key where id = p_key and unindexed(project_id = caller.project_id)
+    select (key_json(api_key, caller)::jsonb - 'last_used_at')::json from api_keys api_key
+    where id = p_key and unindexed(project_id = caller.project_id)
 $$;
 
 -- What a member loses with this role, or with none. Null if the account is no member.

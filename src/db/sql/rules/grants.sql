@@ -9,15 +9,17 @@ language sql immutable as $$ select case p_lease_mode when 'semaphore' then 'sem
 -- write_grant(), with all that the fast path leaves out: the grant may change how the resource is used, its
 -- slot's last holder may not have released it, and the resource may be watched.
 create function grant_slot(
-    request acquire_request, res resources, caller standing,
+    call call, request acquire_request, res resources, caller standing,
     p_lease uuid, p_slot integer, p_capacity integer, p_cover path_multirange
 ) returns granted
 language plpgsql as $$
 declare
     v_token bigint := next_token(res.last_token, caller.now, caller.token_floor);
+    v_attempt integer := case when request.unless_completed then count_attempt(request, caller, v_token) end;
     v_expires_at timestamptz := write_grant(
-        res.project_id, request, p_lease, v_token, caller.now, p_slot, p_capacity, p_cover,
+        res.project_id, call.key_id, request, p_lease, v_token, caller.now, p_slot, p_capacity, p_cover, v_attempt,
         res.max_hold_seconds, res.lock_delay_seconds, res.ttls, res.last_token);
+    v_is_takeover boolean;
 begin
     if (res.capacity, res.mode) <> (p_capacity, resource_mode(request.mode)) or res.capacity_is_open
        or (request.paths is not null and not res.is_tree) then
@@ -29,16 +31,20 @@ begin
     if res.last_token > 0 then
         update leases set taken_over_at = caller.now
         where project_id = res.project_id and resource = res.name and slot = p_slot
-          and end_reason <> 'released' and taken_over_at is null;
+          and end_reason <> 'released' and taken_over_at is null
+        returning cover is null into v_is_takeover; -- A lease on paths has its slot by chance.
         -- Work with no run id goes on under its successor. A new leader may never release.
         if found then
             delete from failures where project_id = res.project_id and resource = res.name and run_id = '';
+        end if;
+        if v_is_takeover then
+            perform add_incident_counts(res.project_id, p_takeovers => 1);
         end if;
     end if;
     if has_observers(res) then
         perform announce_change(res);
     end if;
-    return (p_lease, v_token, shown_slot(p_slot, p_cover), p_capacity, caller.now, v_expires_at, false, null)::granted;
+    return (p_lease, v_token, shown_slot(p_slot, p_cover), p_capacity, caller.now, v_expires_at, false, v_attempt, null)::granted;
 end $$;
 
 create function replayed_grant(res resources, caller standing, p_lease uuid) returns granted
@@ -46,7 +52,7 @@ language plpgsql as $$
 begin
     perform report_rise(res.project_id, res.name, res.ttls);
     return (select (id, token, shown_slot(slot, cover), capacity,
-                    valid_from(granted_at, expires_at, caller.now, res.ttls, 0), expires_at, true, null)::granted
+                    valid_from(granted_at, expires_at, caller.now, res.ttls, 0), expires_at, true, attempt, null)::granted
             from leases where project_id = caller.project_id and id = p_lease);
 end $$;
 

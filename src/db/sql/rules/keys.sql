@@ -12,7 +12,7 @@ language sql stable as $$
     select json_build_object(
         'key_id', api_key.id, 'status', key_status(api_key, caller.now), 'name', api_key.name, 'role', api_key.role,
         'prefix', nullif(api_key.prefix, ''), 'created_at', api_key.created_at, 'created_by', api_key.created_by,
-        'expires_at', api_key.expires_at, 'revoked_at', api_key.revoked_at)
+        'last_used_at', api_key.last_used_at, 'expires_at', api_key.expires_at, 'revoked_at', api_key.revoked_at)
 $$;
 
 -- Changes to a project's keys take turns, so a key being revoked cannot make another meanwhile.
@@ -66,13 +66,18 @@ begin
         delete from api_keys where id = (
             select old.id from api_keys old
             where old.project_id = caller.project_id and key_status(old, caller.now) <> 'ACTIVE'
-            order by old.created_at limit 1);
+            order by old.created_at limit 1)
+        returning * into api_key;
         if not found then
             return refuse(caller, 'FORBIDDEN', 'the project has 1,000 active keys; revoke one first');
         end if;
+        -- Otherwise a thief could hide a key by having the one in between deleted.
+        update api_keys set parent_id = api_key.parent_id where project_id = caller.project_id and parent_id = api_key.id;
     end if;
-    insert into api_keys (project_id, id, name, role, prefix, secret_hash, created_at, expires_at, family, created_by, account_id)
+    insert into api_keys (project_id, id, name, role, prefix, secret_hash, created_at, expires_at, family, created_by,
+                          parent_id, account_id)
     values (caller.project_id, p_id, p_name, p_role, p_prefix, p_secret_hash, caller.now, p_expires_at, p_family, p_actor,
+            case when p_actor ->> 'kind' = 'key' then (p_actor ->> 'id')::uuid end,
             case p_actor ->> 'kind' when 'account' then (p_actor ->> 'id')::uuid
                                     when 'key' then (select account_id from api_keys where id = (p_actor ->> 'id')::uuid) end)
     returning * into api_key;
@@ -96,3 +101,52 @@ language sql stable as $$
     select * from api_keys api_key where project_id = p_project and account_id = p_account and key_status(api_key, clock()) = 'ACTIVE'
     offset 0 -- A caller's `order by id` must not choose the index.
 $$;
+
+-- The keys that a key made or rotated, and those that these made, ended ones too. It leaves out `p_except`, and what that made.
+create function descendants_of(p_project uuid, p_key uuid, p_except uuid) returns uuid[]
+language plpgsql stable as $$
+begin
+    return array(
+        with recursive own as materialized (select id, parent_id from api_keys where project_id = p_project),
+        line as (
+            select p_key as id
+            union
+            select own.id from line join own on own.parent_id = line.id where own.id is distinct from p_except)
+        select id from line where id <> p_key order by id);
+end $$;
+
+-- The leases of these keys that are live or, with `p_blocking`, still keep their slot empty after a revoke.
+-- An index by key would slow every grant, so it reads the project's holders, up to a million.
+create function leases_of_keys(caller standing, p_keys uuid[], p_blocking boolean) returns table (id uuid, resource text)
+language sql stable as $$
+    select id, resource
+    from (select id, resource, key_id, end_reason, expires_at from leases
+          where project_id = caller.project_id and holds_slot order by resource, slot limit 1000000) holders
+    where key_id in (select unnest(p_keys))
+      and case when end_reason is null then expires_at > caller.now else p_blocking and end_reason = 'revoked' end
+$$;
+
+-- What outlasts the revoke of a key: the live leases of `p_holders`, and those of `p_made` that are active.
+create function key_remains(
+    caller standing, p_holders uuid[], p_made uuid[], p_blocking boolean default false,
+    out live_leases json, out made_keys json, out left_out text[]
+)
+language plpgsql stable as $$
+declare
+    v_rows refcursor;
+    v_leases page;
+    v_keys page;
+begin
+    open v_rows for
+        select (select lease_json(lease, caller, false) from leases lease where lease.id = held.id), ''
+        from leases_of_keys(caller, p_holders, p_blocking) held;
+    v_leases := take_page(v_rows, 100, status_bytes());
+    open v_rows for
+        select key_json(api_key, caller), '' from api_keys api_key
+        where id = any (p_made) and key_status(api_key, caller.now) = 'ACTIVE' order by id;
+    v_keys := take_page(v_rows, 100, status_bytes());
+    live_leases := v_leases.entries;
+    made_keys := v_keys.entries;
+    left_out := nullif(array_remove(array[case when v_leases.cut_after is not null then 'live_leases' end,
+                                          case when v_keys.cut_after is not null then 'made_keys' end], null), '{}');
+end $$;

@@ -1,4 +1,4 @@
--- Checkpoints and completions. Each run of a resource has its own.
+-- Checkpoints, completions and attempts. Each run of a resource has its own.
 
 -- A row of nulls if there is none.
 create function find_progress(p_project uuid, p_resource text, p_run_id text) returns progress
@@ -39,7 +39,7 @@ language plpgsql as $$
 begin
     delete from progress
     where project_id = lease.project_id and resource = lease.resource and run_id = coalesce(lease.run_id, '')
-      and completed_token is null;
+      and completed_token is null and attempts = 0;
     update progress set checkpoint_token = null, data = null, saved_at = null
     where project_id = lease.project_id and resource = lease.resource and run_id = coalesce(lease.run_id, '')
       and checkpoint_token is not null;
@@ -62,7 +62,7 @@ begin
     update leases set outcome = request.outcome, result = request.result::json, failure = request.failure::json
     where project_id = p_project and id = request.lease_id returning * into strict lease;
     if lease.outcome = 'failed' then
-        perform record_failure(lease);
+        perform record_failure(lease), record_incident(lease);
     end if;
     if is_completion_recorded(lease) is not true then
         return is_completion_recorded(lease);
@@ -74,7 +74,13 @@ begin
     insert into progress (project_id, resource, run_id, used_at, completed_token, agent_id, result, completed_at)
     values (p_project, lease.resource, coalesce(lease.run_id, ''), lease.ended_at,
             lease.token, lease.agent_id, lease.result, lease.ended_at)
-    on conflict (project_id, resource, run_id) do update set used_at = next_used_at(progress.used_at, lease.ended_at);
+    on conflict (project_id, resource, run_id) do update
+    set used_at = next_used_at(progress.used_at, lease.ended_at),
+        completed_token = lease.token, agent_id = lease.agent_id, result = lease.result, completed_at = lease.ended_at
+    where progress.completed_token is null;
+    if not found then
+        perform note_use(find_progress(p_project, lease.resource, lease.run_id), lease.ended_at);
+    end if;
     update expectations set due_at = greatest(due_at, lease.ended_at + seconds(every_seconds))
     where project_id = p_project and resource = lease.resource;
     return true;
@@ -103,6 +109,53 @@ begin
         'message', 'this work has been completed; there is nothing to do'));
 end $$;
 
+-- For a grant with unless_completed. Returns its number.
+create function count_attempt(request acquire_request, caller standing, p_token bigint) returns integer
+language plpgsql as $$
+declare
+    v_attempt integer;
+begin
+    insert into progress (project_id, resource, run_id, used_at, attempts, attempt_token, max_attempts)
+    values (caller.project_id, request.resource, coalesce(request.run_id, ''), caller.now, 1, p_token, request.max_attempts)
+    on conflict (project_id, resource, run_id) do update
+    set used_at = next_used_at(progress.used_at, caller.now), attempts = least(progress.attempts, 2147483646) + 1,
+        attempt_token = p_token, max_attempts = request.max_attempts
+    returning attempts into v_attempt;
+    return v_attempt;
+end $$;
+
+-- Whether that many attempts have been made, and the last has ended with no completion. While that one is
+-- live, its lease keeps out a caller with max_attempts, who always asks for the whole name.
+create function is_exhausted(p_tried progress, p_max_attempts integer, p_now timestamptz) returns boolean
+language plpgsql stable as $$
+begin
+    if (p_tried.attempts >= p_max_attempts and p_tried.completed_token is null) is not true then
+        return false;
+    end if;
+    return coalesce((select end_reason_at(lease, p_now) is not null from leases lease
+                     where project_id = p_tried.project_id and resource = p_tried.resource and token = p_tried.attempt_token), true);
+end $$;
+
+create function refuse_exhausted(res resources, caller standing, p_tried progress, p_max_attempts integer) returns reply
+language plpgsql as $$
+declare
+    lease leases;
+begin
+    perform settle(res, caller), note_use(p_tried, caller.now);
+    update progress set max_attempts = p_max_attempts
+    where project_id = res.project_id and resource = res.name and run_id = p_tried.run_id
+      and max_attempts is distinct from p_max_attempts;
+    -- The run has failed, even if its last lease was revoked or released with no outcome.
+    lease := lease_with_token(caller, res.name, p_tried.attempt_token);
+    if lease.id is not null then
+        perform record_failure(lease);
+    end if;
+    return refuse_with(caller, json_build_object(
+        'status', 'EXHAUSTED', 'resource', res.name, 'attempts', p_tried.attempts,
+        'message', 'this work has used all its attempts and is not completed; '
+                   'to try it again, clear its progress or raise max_attempts'));
+end $$;
+
 -- Of the leases that have ended, the one that was granted last. Null if there is none.
 create function last_lease_json(res resources, p_now timestamptz) returns json
 language plpgsql stable as $$
@@ -128,8 +181,10 @@ create function overdue_cause(res resources, p_now timestamptz) returns text
 language plpgsql stable as $$
 declare
     v_last json := last_lease_json(res, p_now);
+    v_tried progress := find_progress(res.project_id, res.name, v_last ->> 'run_id');
 begin
     return case
+        when is_exhausted(v_tried, v_tried.max_attempts, p_now) then 'failed'
         when v_last ->> 'reason' = 'released' and v_last ->> 'outcome' is null then 'no_completion'
         when not (select is_completion_recorded(lease) from leases lease
                   where project_id = res.project_id and resource = res.name and token = (v_last ->> 'fencing_token')::bigint)

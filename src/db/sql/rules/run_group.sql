@@ -149,8 +149,9 @@ begin
     -- Those that can come by the thousand are named here.
     case call.operation
         when 'status' then return status(call, jsonb_populate_record(null::status_request, p_request));
+        when 'progress' then return progress(call, jsonb_populate_record(null::progress_request, p_request));
         when 'wait' then return wait(call, jsonb_populate_record(null::wait_request, p_request));
-        when 'charge_wait' then return charge_wait(call);
+        when 'charge_wait' then return charge_wait(call, jsonb_populate_record(null::charge_wait_request, p_request));
         when 'confirm_units' then return confirm_units(call, jsonb_populate_record(null::confirm_units_request, p_request));
         else execute format(
             case when p_request is null then 'select * from %I($1)'

@@ -114,6 +114,7 @@ declare
 begin
     if cardinality(v_expired) > 0 then
         insert into lease_ends values ('expired', cardinality(v_expired));
+        perform record_incident(lease) from unnest(v_expired) lease;
         perform record_failure(lease)
         from (select distinct on (run_id) lease from unnest(v_expired) lease order by run_id, token desc) latest;
     end if;
@@ -125,28 +126,6 @@ begin
     where lease.project_id = res.project_id and lease.resource = res.name and lease.holds_slot
       and case when lease.end_reason is null then lease.expires_at else slot_frees_at(lease, res, caller) end <= v_now;
     return found;
-end $$;
-
--- Records the end of a lease that a call tried to use, and the attempt.
-create function note_stale_attempt(res resources, caller standing, p_lease uuid, p_call text, p_operation text default null)
-returns void
-language plpgsql as $$
-begin
-    perform settle(res, caller);
-    perform count_stale_attempt(caller, p_lease, p_call, p_operation);
-end $$;
-
-create function count_stale_attempt(caller standing, p_lease uuid, p_call text, p_operation text) returns void
-language plpgsql as $$
-declare
-    lease leases;
-begin
-    update leases
-    set stale_attempts = stale_attempts + 1,
-        recent_stale_attempts = recent_stale_attempts[greatest(cardinality(recent_stale_attempts) - 8, 1):]
-            || jsonb_build_object('at', caller.now, 'call', p_call, 'operation', p_operation)
-    where project_id = caller.project_id and id = p_lease returning * into lease;
-    perform note_incident(lease);
 end $$;
 
 -- Frees the slot that an ended lease keeps empty.

@@ -93,11 +93,15 @@ begin
         perform settle(res, sweeper);
         -- At most 1,000 leases were live at the cutoff, so the oldest 2,000 include enough to delete.
         with oldest as materialized (
-            select ctid as row_id, coalesce(ended_at < p_cutoff and not holds_slot, false) as deletable,
+            select ctid as row_id, token, coalesce(ended_at < p_cutoff and not holds_slot, false) as deletable,
                    case when holds_slot then greatest(expires_at, clock()) else ended_at end as ended_at
             from leases where project_id = res.project_id and resource = res.name and token > 0
             order by token limit 2000),
-        deleted as (delete from leases where ctid = any (array(select row_id from oldest where deletable)))
+        deleted as (delete from leases where ctid = any (array(select row_id from oldest where deletable))),
+        forgotten as (
+            delete from incidents
+            where project_id = res.project_id and resource = res.name and token <= (select max(token) from oldest where deletable)
+              and unindexed(token in (select token from oldest where deletable)))
         select count(*) filter (where deletable), min(ended_at) filter (where not deletable), max(ended_at)
         into v_deleted, v_oldest_end, v_newest_end from oldest;
         delete from failures where project_id = res.project_id and resource = res.name and ended_at < p_cutoff;
@@ -194,11 +198,12 @@ declare
 begin
     for v_project in select id from projects where deleted_at < v_cutoff order by deleted_at limit 100 loop
         foreach v_table in array
-            array['tickets', 'receipts', 'progress', 'failures', 'expectations', 'leases', 'resources', 'usage',
-                  'audit_entries', 'project_ttls', 'remembered_ttls']
+            array['tickets', 'receipts', 'progress', 'failures', 'incidents', 'incident_counts', 'expectations', 'leases',
+                  'resources', 'usage', 'usage_breakdown', 'audit_entries', 'project_ttls', 'remembered_ttls']
         loop
             execute format('delete from %1$I where ctid = any (array(select ctid from %1$I where project_id = $1 %2$s limit 1000))',
-                           v_table, case when v_table = 'leases' then 'and token > 0' end) -- for leases_history
+                           v_table, case v_table -- for their partial indexes
+                               when 'leases' then 'and token > 0' when 'incidents' then 'and resource > ''''' end)
             using v_project;
             get diagnostics v_deleted = row_count;
             v_work := v_work + v_deleted;

@@ -88,16 +88,24 @@ begin
     return v_row;
 end $$;
 
--- Charges units, or returns false and changes nothing.
-create function charge(caller standing, p_units integer, p_may_use_reserve boolean default false)
-returns boolean
+-- Returns the caller with `units_charged` set, from where it reaches the reply. If the units do not fit, that is
+-- null and nothing has changed.
+create function charge(caller standing, p_units integer, p_may_use_reserve boolean default false) returns standing
+language plpgsql as $$
+begin
+    if add_units(caller.project_id, caller.now, caller.monthly_units, p_units) is not null
+       or charge_under_lock(caller, p_units, p_may_use_reserve) then
+        caller.units_charged := p_units;
+    end if;
+    return caller;
+end $$;
+
+create function charge_under_lock(caller standing, p_units integer, p_may_use_reserve boolean) returns boolean
 language plpgsql as $$
 declare
     v_row usage;
 begin
-    if add_units(caller.project_id, caller.now, caller.monthly_units, p_units) is not null then
-        return true;
-    elsif not p_may_use_reserve and lacks_units(caller, p_units) then
+    if not p_may_use_reserve and lacks_units(caller, p_units) then
         return false;
     end if;
     v_row := lock_usage(caller);

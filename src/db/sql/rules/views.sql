@@ -4,7 +4,7 @@ language sql stable as $$
     select json_build_object(
         'agent_id', lease.agent_id, 'fencing_token', lease.token::text, 'slot', shown_slot(lease.slot, lease.cover),
         'mode', lease.mode, 'paths', p_paths, 'run_id', lease.run_id, 'granted_at', lease.granted_at,
-        'expires_at', lease.expires_at, 'metadata', lease.metadata,
+        'last_renewed_at', lease.last_renewed_at, 'expires_at', lease.expires_at, 'metadata', lease.metadata,
         'lease_id', case when caller.is_admin then lease.id end)
 $$;
 
@@ -156,6 +156,8 @@ begin
         'waiters', v_waiters.entries,
         'left_out', left_out(v_holders, v_blocked, v_waiters),
         'completed_at', v_progress.completed_at,
+        'attempts', coalesce(v_progress.attempts, 0),
+        'exhausted', is_exhausted(v_progress, v_progress.max_attempts, caller.now),
         'checkpoint', case when v_progress.checkpoint_token is not null then json_build_object(
             'fencing_token', v_progress.checkpoint_token::text, 'saved_at', v_progress.saved_at) end,
         'last', last_lease_json(res, caller.now),
@@ -173,7 +175,8 @@ language sql stable as $$
         'lease_id', case when p_named or caller.is_admin then lease.id end,
         'resource', lease.resource, 'agent_id', lease.agent_id, 'fencing_token', lease.token::text,
         'slot', shown_slot(lease.slot, lease.cover), 'mode', lease.mode, 'capacity', lease.capacity, 'paths', lease.paths,
-        'run_id', lease.run_id, 'ttl_seconds', lease.ttl_seconds,
+        'run_id', lease.run_id, 'attempt', lease.attempt, 'ttl_seconds', lease.ttl_seconds,
+        'key_id', case when caller.is_admin then lease.key_id end,
         'metadata', lease.metadata, 'process_session_id', lease.process_session_id,
         'granted_at', lease.granted_at, 'expires_at', lease.expires_at,
         'renewals', lease.renewals, 'last_renewed_at', lease.last_renewed_at,

@@ -47,6 +47,7 @@ create function add_tenants(p_names text[]) returns void language sql as $$
     insert into throttles select hash(name), 1, '2040-01-01' from unnest(p_names) name;
     insert into sent_forms select hash(name), hash(name), null, '2030-01-01', '2040-01-01' from unnest(p_names) name;
     insert into usage (project_id, period, stripe, units) select id(name), '2030-01-01', 0, 1 from unnest(p_names) name;
+    insert into incident_counts select id(name), 1, 1 from unnest(p_names) name;
     insert into quota_warnings select id(name), '2029-12-01', 1, 80 from unnest(p_names) name;
     insert into project_ttls select id(name), null from unnest(p_names) name;
     insert into audit_counters select id(name), 9000 from unnest(p_names) name;
@@ -66,6 +67,8 @@ begin
     select project_id, name, '', array[id], true, '2040-01-01' from added;
     insert into progress (project_id, resource, run_id, used_at) select project_id, name, '', '2040-01-01' from added;
     insert into failures select project_id, name, 'run', 1, '2040-01-01' from added;
+    insert into incidents select project_id, name, 1, incident_position('2029-01-01', 1, id) from added;
+    insert into usage_breakdown select project_id, '2040-01-01', id, 'acquire', 'GRANTED', '', 1 from added;
     insert into expectations select project_id, name, 60, '2030-01-01', '2030-01-02', true from added;
     insert into tickets (project_id, resource, place, waiter_id, claim, node_id, unless_completed, mode, queued_at, present_until, kept_until)
     select project_id, name, 1, id, uuid_send(id), id('node'), false, 'exclusive', now(), 'infinity', 'infinity' from added;

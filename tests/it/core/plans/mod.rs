@@ -17,7 +17,8 @@ const ONE_ROW_IN_EACH_TABLE: &str =
 const EMPTY_THE_TABLES: &str = "
     delete from projects; delete from accounts; delete from stripe_customers; delete from links; delete from throttles;
     delete from sent_forms; delete from usage; delete from project_ttls; delete from resources; delete from leases;
-    delete from receipts; delete from progress; delete from failures; delete from tickets; delete from remembered_ttls; delete from marks;";
+    delete from receipts; delete from progress; delete from failures; delete from tickets; delete from remembered_ttls; delete from marks;
+    delete from incidents; delete from incident_counts; delete from usage_breakdown;";
 const A_FEW_MORE: &str = "select add_history(1, 2), add_names('{project}', '{2}');";
 const GROW_THE_PROJECT: &str = "
     select add_history(3, 1500), add_names(array_agg('project'::text), array_agg(number)) from generate_series(3, 1500) number;";
