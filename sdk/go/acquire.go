@@ -30,6 +30,8 @@ type AcquireOptions struct {
 	RunID string
 	// UnlessCompleted gives [ErrCompleted] if the work has been done.
 	UnlessCompleted bool
+	// MaxAttempts gives [ErrExhausted] once the work has been tried this often. It needs UnlessCompleted.
+	MaxAttempts int
 	// AgentID is a label that others see.
 	AgentID string
 	// Metadata is shown to others. It must encode as a JSON object of up to 1 KiB.
@@ -54,8 +56,9 @@ func (c *Client) acquire(ctx context.Context, resource string, o AcquireOptions,
 	}
 	acquire := call{method: http.MethodPost, route: "leases", proof: "fencing_token", subject: subject{resource: resource}, fields: fields{
 		"resource": resource, "ttl_seconds": o.TTL, "capacity": o.Capacity, "mode": string(o.Mode),
-		"paths": o.Paths, "run_id": o.RunID, "unless_completed": o.UnlessCompleted, "agent_id": o.AgentID,
-		"metadata": unlessNil(o.Metadata), "process_session_id": o.ProcessSessionID, "request_id": requestID(o.RequestID),
+		"paths": o.Paths, "run_id": o.RunID, "unless_completed": o.UnlessCompleted, "max_attempts": o.MaxAttempts,
+		"agent_id": o.AgentID, "metadata": unlessNil(o.Metadata), "process_session_id": o.ProcessSessionID,
+		"request_id": requestID(o.RequestID),
 	}}
 	if err := acquire.prepare(); err != nil {
 		return nil, err

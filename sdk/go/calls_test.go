@@ -25,6 +25,7 @@ func TestALeaseFromGrantToCompletion(t *testing.T) {
 	renewal := try(c.Renew(ctx, strings.ToUpper(grant.LeaseID), &RenewOptions{TTL: time.Hour, Metadata: map[string]int{"a": 2}})).ok(t)
 	check(t, renewal.TimeLeft() > 50*time.Minute && renewal.FencingToken == grant.FencingToken, renewal)
 	check(t, try(c.Verify(ctx, name, grant.FencingToken, nil)).ok(t).TimeLeft() > 50*time.Minute, "time left")
+	check(t, !try(c.Status(ctx, name, nil)).ok(t).Holders[0].LastRenewedAt.IsZero(), "no time of renewal")
 	record := try(c.ListLeases(ctx, &ListLeasesOptions{Prefix: name, AgentID: name})).ok(t).Leases[0]
 	check(t, record.TTLSeconds == 600 && string(record.Metadata) == `{"a":2}` && record.ProcessSessionID == options.ProcessSessionID, record)
 
@@ -134,6 +135,39 @@ func TestKeysUsageAndAudit(t *testing.T) {
 	check(t, len(entries) == 3 && entries[0].Actor.Kind == "key", entries)
 }
 
+func TestAKeyIsRevokedAloneOrWithItsKeysAndLeases(t *testing.T) {
+	ctx, c, name := start(t)
+	key := try(c.CreateKey(ctx, &KeyOptions{Role: RoleAdmin})).ok(t)
+	leaked := connect(t, Config{URL: server(t).URL, APIKey: key.APIKey})
+	made := try(leaked.CreateKey(ctx, nil)).ok(t)
+	try(leaked.Acquire(ctx, name, nil)).ok(t)
+
+	alone := try(c.RevokeKeyWith(ctx, key.KeyID, nil)).ok(t)
+	check(t, alone.Status == "REVOKED" && alone.RevokedKeys == 0 && alone.RevokedLeases == 0, alone)
+	equal(t, []string{alone.LiveLeases[0].KeyID, alone.MadeKeys[0].KeyID}, []string{key.KeyID, made.KeyID})
+
+	rest := try(c.RevokeKeyWith(ctx, key.KeyID, &RevokeKeyOptions{RevokeMadeKeys: true, RevokeLeases: true, Immediate: true})).ok(t)
+	equal(t, []int{rest.RevokedKeys, rest.RevokedLeases, len(rest.LiveLeases), len(rest.MadeKeys)}, []int{1, 1, 0, 0})
+	equal(t, try(c.Status(ctx, name, nil)).ok(t).Status, "AVAILABLE")
+}
+
+func TestUsageByMonthAndByKey(t *testing.T) {
+	ctx, c, name := start(t)
+	try(c.Status(ctx, name, nil)).ok(t)
+	usage := try(c.Usage(ctx)).ok(t)
+	var units int64
+	for _, row := range try(c.UsageBreakdown(ctx, &UsageBreakdownOptions{Limit: 1000})).ok(t).Rows {
+		units += row.Units
+	}
+	check(t, units >= usage.UnitsUsed && units > 0, units)
+	equal(t, len(try(c.UsageBreakdown(ctx, &UsageBreakdownOptions{Month: usage.Period, Limit: 1})).ok(t).Rows), 1)
+
+	month := try(time.Parse("2006-01", usage.Period)).ok(t).AddDate(0, -1, 0).Format("2006-01")
+	earlier := try(c.UsageIn(ctx, month)).ok(t)
+	check(t, earlier.Period == month && earlier.UnitsUsed == 0, earlier)
+	equal(t, len(try(c.UsageBreakdown(ctx, &UsageBreakdownOptions{Month: month})).ok(t).Rows), 0)
+}
+
 func TestABadValueIsNamed(t *testing.T) {
 	ctx, c, name := start(t)
 	for _, test := range []struct {
@@ -156,6 +190,8 @@ func TestABadValueIsNamed(t *testing.T) {
 		{"wait_seconds", c.Hold(ctx, name, &HoldOptions{Wait: 3600}, idle)},
 		{"wait_seconds", c.Hold(ctx, name, &HoldOptions{Wait: -1}, idle)},
 		{"once_per", c.Hold(ctx, name, &HoldOptions{OncePer: "day", RunID: "a"}, idle)},
+		{"max_attempts", c.Hold(ctx, name, &HoldOptions{MaxAttempts: 1}, idle)},
+		{"max_attempts", try(c.Acquire(ctx, name, &AcquireOptions{MaxAttempts: 1})).err},
 	} {
 		equal(t, errorIs(t, test.err, ErrInvalidRequest).Field, test.field)
 	}

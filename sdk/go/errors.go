@@ -13,6 +13,9 @@ var (
 	ErrDenied = errors.New("fencepost: denied")
 	// ErrCompleted means that the work has been done already. See [Error.Receipt].
 	ErrCompleted = errors.New("fencepost: already completed")
+	// ErrExhausted means that the work has used all its MaxAttempts, and is not completed. See
+	// [Error.Attempts].
+	ErrExhausted = errors.New("fencepost: attempts exhausted")
 	// ErrLeaseLost means that the lease has ended, or can no longer be trusted. See [Error.Reason].
 	ErrLeaseLost = errors.New("fencepost: lease lost")
 	// ErrStale means that a token's lease is not live, or that a later checkpoint has been saved.
@@ -64,6 +67,8 @@ type Error struct {
 	Reason Reason
 	// Receipt is that of the completed work.
 	Receipt *Completion
+	// Attempts is how often the exhausted work has been tried.
+	Attempts int
 	// Holders are the first leases that stand in the way of a denied call.
 	Holders []Holder
 	// Blocked are the slots in its way that an ended lease keeps empty.

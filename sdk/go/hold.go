@@ -27,6 +27,8 @@ type HoldOptions struct {
 	Once bool
 	// OncePer is Once, with a RunID from this host's clock as the hold starts. See [RunIDFor].
 	OncePer string
+	// MaxAttempts gives [ErrExhausted] once the work has been tried this often. It needs Once or OncePer.
+	MaxAttempts int
 	// RunID names a run of a recurring job. Each has its own checkpoint and completion.
 	RunID string
 	// Capacity above 1 makes the resource a semaphore.
@@ -70,6 +72,9 @@ func (c *Client) Hold(ctx context.Context, resource string, options *HoldOptions
 		}
 		o.Once, o.RunID = true, runID
 	}
+	if o.MaxAttempts != 0 && !o.Once {
+		return invalid("max_attempts", "MaxAttempts counts the tries at one job, so it needs Once or OncePer")
+	}
 	if o.Once && (o.Mode == Shared || (len(o.Paths) > 0 && !slices.Contains(o.Paths, "."))) {
 		return invalid("once", "a shared lease, or one on paths, cannot complete the whole name, so it cannot have Once: give the job a name of its own")
 	}
@@ -91,7 +96,8 @@ func (c *Client) take(ctx context.Context, resource string, o HoldOptions) (*Lea
 	}
 	request := AcquireOptions{
 		TTL: timing.ttl, Wait: o.Wait, Capacity: o.Capacity, Mode: o.Mode, Paths: o.Paths, RunID: o.RunID,
-		UnlessCompleted: o.Once, AgentID: o.AgentID, Metadata: o.Metadata, ProcessSessionID: o.ProcessSessionID,
+		UnlessCompleted: o.Once, MaxAttempts: o.MaxAttempts, AgentID: o.AgentID, Metadata: o.Metadata,
+		ProcessSessionID: o.ProcessSessionID,
 	}
 	for waitEnds := now().add(o.Wait); ; {
 		var lease *Lease

@@ -23,6 +23,8 @@ type Lease struct {
 	Paths []string
 	// RunID names the run, if there is one.
 	RunID string
+	// Attempt says which attempt at the work this is, from 1. It is 0 without Once or OncePer.
+	Attempt int
 	// Checkpoint is what an earlier holder last saved, or nil.
 	Checkpoint *Checkpoint
 	// Previous is the previous holder, or nil.
@@ -39,8 +41,8 @@ type Lease struct {
 func newLease(client *Client, grant *Grant, t *tenure) *Lease {
 	return &Lease{
 		Resource: grant.Resource, LeaseID: grant.LeaseID, FencingToken: grant.FencingToken, Slot: grant.Slot,
-		Mode: grant.Mode, Paths: grant.Paths, RunID: grant.RunID, Checkpoint: grant.Checkpoint, Previous: grant.Previous,
-		client: client, tenure: t, turn: make(chan struct{}, 1),
+		Mode: grant.Mode, Paths: grant.Paths, RunID: grant.RunID, Attempt: grant.Attempt, Checkpoint: grant.Checkpoint,
+		Previous: grant.Previous, client: client, tenure: t, turn: make(chan struct{}, 1),
 	}
 }
 

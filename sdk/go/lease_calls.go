@@ -124,6 +124,24 @@ type ListLeasesOptions struct {
 func (c *Client) ListLeases(ctx context.Context, options *ListLeasesOptions) (*LeasePage, error) {
 	o := orDefaults(options)
 	f := fields{"prefix": o.Prefix, "agent_id": o.AgentID, "limit": o.Limit, "cursor": o.Cursor}
-	list := call{method: http.MethodGet, route: "leases", proof: "leases", fields: f}
+	list := call{method: http.MethodGet, route: "leases", proof: "leases", fields: f, subject: subject{prefix: o.Prefix}}
+	return fullPage(ctx, c, list, (*LeasePage).parts)
+}
+
+// IncidentsOptions are the options of [Client.Incidents].
+type IncidentsOptions struct {
+	// Prefix keeps the leases on resources whose names start with it.
+	Prefix string
+	// Limit and Cursor are as in [PageOptions].
+	Limit  int
+	Cursor string
+}
+
+// Incidents returns one page of the leases that expired, were revoked, failed or had a stale
+// attempt, newest first.
+func (c *Client) Incidents(ctx context.Context, options *IncidentsOptions) (*LeasePage, error) {
+	o := orDefaults(options)
+	f := fields{"prefix": o.Prefix, "limit": o.Limit, "cursor": o.Cursor}
+	list := call{method: http.MethodGet, route: "incidents", proof: "leases", fields: f, subject: subject{prefix: o.Prefix}}
 	return fullPage(ctx, c, list, (*LeasePage).parts)
 }

@@ -50,6 +50,7 @@ type Grant struct {
 	Capacity     int         `json:"capacity"`
 	Paths        []string    `json:"paths"` // in the server's spelling
 	RunID        string      `json:"run_id"`
+	Attempt      int         `json:"attempt"` // from 1, with UnlessCompleted
 	ExpiresAt    time.Time   `json:"expires_at"`
 	ValidForMS   int64       `json:"valid_for_ms"`
 	WaitedMS     int64       `json:"waited_ms"`
@@ -182,7 +183,7 @@ type Failure struct {
 	Error    string `json:"error"` // the error's type
 }
 
-// A StaleAttempt is a call that was made with a lease after it had ended.
+// A StaleAttempt is a call that was made with a lease whose slot another could already have had.
 type StaleAttempt struct {
 	At        time.Time `json:"at"`
 	Call      string    `json:"call"`
@@ -201,6 +202,8 @@ type LeaseRecord struct {
 	Capacity            int             `json:"capacity"`
 	Paths               []string        `json:"paths"`
 	RunID               string          `json:"run_id"`
+	Attempt             int             `json:"attempt"` // from 1, with UnlessCompleted
+	KeyID               string          `json:"key_id"`  // of the key that took it, for admin keys
 	TTLSeconds          int             `json:"ttl_seconds"`
 	Metadata            json.RawMessage `json:"metadata"`
 	ProcessSessionID    string          `json:"process_session_id"`

@@ -31,9 +31,9 @@ var replyTypes = map[string]any{
 	"Release": Release{}, "Releases": entries[ReleaseEntry]{}, "Saved": Saved{}, "Current": Current{},
 	"CheckpointDropped": CheckpointDropped{}, "Revocation": Revocation{}, "Lease": LeaseRecord{},
 	"LeasePage": LeasePage{}, "ResourceStatus": ResourceStatus{}, "ResourcePage": ResourcePage{},
-	"Conflicts": Conflicts{}, "Policy": Policy{}, "Key": Key{}, "IssuedKey": IssuedKey{}, "KeyPage": KeyPage{},
+	"Conflicts": Conflicts{}, "Policy": Policy{}, "RevokedKey": RevokedKey{}, "IssuedKey": IssuedKey{}, "KeyPage": KeyPage{},
 	"Usage": Usage{}, "AuditPage": AuditPage{}, "SignupConfirmed": NewProject{}, "Refusal": refusal{},
-	"Cleared": struct{}{}, "SignupAccepted": struct{}{},
+	"Progress": Progress{}, "UsageBreakdown": UsageBreakdown{}, "Cleared": struct{}{}, "SignupAccepted": struct{}{},
 }
 
 var (
@@ -53,8 +53,8 @@ var (
 	}
 	// The entry embeds the single call's reply, and a call for many records no outcome.
 	neverSent = []string{"ReleaseEntry.outcome", "ReleaseEntry.completion_recorded"}
-	// These are built on the plain calls, or send nothing.
-	notCalls = []string{"Hold", "Campaign", "Observe", "CloseIdleConnections"}
+	// These are built on other calls, or send nothing.
+	notCalls = []string{"Hold", "Campaign", "Observe", "Usage", "RevokeKey", "CloseIdleConnections"}
 )
 
 type document struct {

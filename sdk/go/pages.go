@@ -41,3 +41,4 @@ func (p *LeasePage) parts() (*[]LeaseRecord, string)       { return &p.Leases, p
 func (p *ResourcePage) parts() (*[]ResourceStatus, string) { return &p.Resources, p.NextCursor }
 func (p *KeyPage) parts() (*[]Key, string)                 { return &p.Keys, p.NextCursor }
 func (p *AuditPage) parts() (*[]AuditEntry, string)        { return &p.Entries, p.NextCursor }
+func (p *UsageBreakdown) parts() (*[]UsageRow, string)     { return &p.Rows, p.NextCursor }

@@ -8,7 +8,29 @@ import (
 
 // Usage returns the project's units in this month.
 func (c *Client) Usage(ctx context.Context) (*Usage, error) {
-	return perform[Usage](ctx, c, call{method: http.MethodGet, route: "usage", proof: "units_used"})
+	return c.UsageIn(ctx, "")
+}
+
+// UsageIn returns the project's units in one of the last 13 months, such as "2026-12".
+func (c *Client) UsageIn(ctx context.Context, month string) (*Usage, error) {
+	return perform[Usage](ctx, c, call{method: http.MethodGet, route: "usage", proof: "units_used", fields: fields{"month": month}})
+}
+
+// UsageBreakdownOptions are the options of [Client.UsageBreakdown].
+type UsageBreakdownOptions struct {
+	// Month is one of the last 13, such as "2026-12". The default is this month.
+	Month string
+	// Limit and Cursor are as in [PageOptions].
+	Limit  int
+	Cursor string
+}
+
+// UsageBreakdown returns one page of which key spent units on what. It needs an admin key with no prefix.
+func (c *Client) UsageBreakdown(ctx context.Context, options *UsageBreakdownOptions) (*UsageBreakdown, error) {
+	o := orDefaults(options)
+	f := fields{"month": o.Month, "limit": o.Limit, "cursor": o.Cursor}
+	list := call{method: http.MethodGet, route: "usage/breakdown", proof: "rows", fields: f}
+	return fullPage(ctx, c, list, (*UsageBreakdown).parts)
 }
 
 // Audit returns one page of who changed what, newest first. It needs an admin key with no prefix.
@@ -56,7 +78,28 @@ func (c *Client) RotateKey(ctx context.Context, keyID string, options *RotateKey
 
 // RevokeKey ends a key, and none of its leases. It needs an admin key.
 func (c *Client) RevokeKey(ctx context.Context, keyID string) (*Key, error) {
-	return perform[Key](ctx, c, call{method: http.MethodDelete, route: "keys/{key_id}", target: keyID, proof: "key_id"})
+	revoked, err := c.RevokeKeyWith(ctx, keyID, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &revoked.Key, nil
+}
+
+// RevokeKeyOptions are the options of [Client.RevokeKeyWith].
+type RevokeKeyOptions struct {
+	// RevokeMadeKeys also revokes the keys that it made or rotated, and theirs. The caller's own is spared.
+	RevokeMadeKeys bool
+	// RevokeLeases also revokes up to 500 leases. Repeat the call while the reply has LiveLeases.
+	RevokeLeases bool
+	// Immediate frees those leases' slots now, while their holders may still be working.
+	Immediate bool
+}
+
+// RevokeKeyWith is [Client.RevokeKey] with options, and says which of the key's leases and keys are left.
+func (c *Client) RevokeKeyWith(ctx context.Context, keyID string, options *RevokeKeyOptions) (*RevokedKey, error) {
+	o := orDefaults(options)
+	f := fields{"revoke_made_keys": o.RevokeMadeKeys, "revoke_leases": o.RevokeLeases, "immediate": o.Immediate}
+	return perform[RevokedKey](ctx, c, call{method: http.MethodDelete, route: "keys/{key_id}", target: keyID, proof: "key_id", fields: f})
 }
 
 // SignUp asks the server to mail a confirmation link. It needs no key, and is not retried after an

@@ -17,15 +17,16 @@ const (
 
 // A Key is an API key without its secret.
 type Key struct {
-	KeyID     string    `json:"key_id"`
-	Status    string    `json:"status"` // "ACTIVE", "EXPIRED" or "REVOKED"
-	Name      string    `json:"name"`
-	Role      Role      `json:"role"`
-	Prefix    string    `json:"prefix"`
-	CreatedAt time.Time `json:"created_at"`
-	CreatedBy *Actor    `json:"created_by"` // nil if that is not on record
-	ExpiresAt time.Time `json:"expires_at"`
-	RevokedAt time.Time `json:"revoked_at"`
+	KeyID      string    `json:"key_id"`
+	Status     string    `json:"status"` // "ACTIVE", "EXPIRED" or "REVOKED"
+	Name       string    `json:"name"`
+	Role       Role      `json:"role"`
+	Prefix     string    `json:"prefix"`
+	CreatedAt  time.Time `json:"created_at"`
+	CreatedBy  *Actor    `json:"created_by"`   // nil if that is not on record
+	LastUsedAt time.Time `json:"last_used_at"` // to the minute
+	ExpiresAt  time.Time `json:"expires_at"`
+	RevokedAt  time.Time `json:"revoked_at"`
 }
 
 // An IssuedKey is a new key with its secret, which is shown this once.
@@ -34,13 +35,24 @@ type IssuedKey struct {
 	APIKey string `json:"api_key"`
 }
 
+// A RevokedKey is a key that has been revoked, and what is left of its work.
+type RevokedKey struct {
+	Key
+	RevokedKeys   int           `json:"revoked_keys"`   // by this call, of those that it made
+	RevokedLeases int           `json:"revoked_leases"` // by this call
+	LiveLeases    []LeaseRecord `json:"live_leases"`    // the first 100
+	MadeKeys      []Key         `json:"made_keys"`      // the first 100 that are active
+	// LeftOut names those of "live_leases" and "made_keys" that do not show all.
+	LeftOut []string `json:"left_out"`
+}
+
 // A KeyPage is one page of keys.
 type KeyPage struct {
 	Keys       []Key  `json:"keys"`
 	NextCursor string `json:"next_cursor"` // empty on the last page
 }
 
-// Usage is a project's units in the current UTC month. A nil limit means no cap.
+// Usage is a project's units in one UTC month. A nil limit means no cap.
 type Usage struct {
 	Plan         string    `json:"plan"`
 	Period       string    `json:"period"`
@@ -49,6 +61,22 @@ type Usage struct {
 	ReserveUsed  int64     `json:"reserve_used"`
 	ReserveLimit *int64    `json:"reserve_limit"`
 	ResetsAt     time.Time `json:"resets_at"`
+}
+
+// A UsageRow has the units that one key spent on one day, on one kind of call with one outcome.
+type UsageRow struct {
+	Day     string `json:"day"` // in UTC, such as "2026-12-25"
+	KeyID   string `json:"key_id"`
+	KeyName string `json:"key_name"`
+	Call    string `json:"call"` // such as "acquire", or "unattributed" if no node has reported them
+	Status  string `json:"status"`
+	Units   int64  `json:"units"`
+}
+
+// A UsageBreakdown is one page of a month's units.
+type UsageBreakdown struct {
+	Rows       []UsageRow `json:"rows"`
+	NextCursor string     `json:"next_cursor"` // empty on the last page
 }
 
 // A NewProject comes with its first key, which is shown this once.

@@ -13,6 +13,7 @@ import (
 var kindByStatus = map[string]error{
 	"DENIED":              ErrDenied,
 	"COMPLETED":           ErrCompleted,
+	"EXHAUSTED":           ErrExhausted,
 	"EXPIRED":             ErrLeaseLost,
 	"STALE":               ErrStale,
 	"QUOTA_EXCEEDED":      ErrQuotaExceeded,
@@ -36,6 +37,7 @@ type refusal struct {
 	Field             string        `json:"field"`
 	Reason            Reason        `json:"reason"`
 	Receipt           *Completion   `json:"receipt"`
+	Attempts          int           `json:"attempts"`
 	Holders           []Holder      `json:"holders"`
 	Blocked           []BlockedSlot `json:"blocked"`
 	LeftOut           []string      `json:"left_out"`
@@ -83,7 +85,7 @@ func readRefusal(base string, response *http.Response, body []byte) *Error {
 	}
 	err := &Error{
 		kind: kindByStatus[r.Status], Message: r.Message, Status: r.Status, Field: r.Field,
-		Reason: r.Reason, Receipt: r.Receipt, Holders: r.Holders, Blocked: r.Blocked, Busy: r.Busy,
+		Reason: r.Reason, Receipt: r.Receipt, Attempts: r.Attempts, Holders: r.Holders, Blocked: r.Blocked, Busy: r.Busy,
 		QueuePosition: r.QueuePosition, Capacity: r.Capacity, Resource: r.Resource, Pause: r.Pause, LeftOut: r.LeftOut,
 	}
 	if unknown {

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// RunOptions are the options of [Client.Status] and [Client.ClearCheckpoint].
+// RunOptions are the options of [Client.Status], [Client.Progress] and [Client.ClearCheckpoint].
 type RunOptions struct {
 	// RunID names the run whose checkpoint and completion are meant.
 	RunID string
@@ -18,6 +18,12 @@ type RunOptions struct {
 func (c *Client) Status(ctx context.Context, resource string, options *RunOptions) (*ResourceStatus, error) {
 	status := onResource(http.MethodGet, resource, "status", "version", fields{"run_id": orDefaults(options).RunID})
 	return perform[ResourceStatus](ctx, c, status)
+}
+
+// Progress returns a run's attempts, checkpoint and completion. It takes no lease.
+func (c *Client) Progress(ctx context.Context, resource string, options *RunOptions) (*Progress, error) {
+	progress := onResource(http.MethodGet, resource, "progress", "attempts", fields{"run_id": orDefaults(options).RunID})
+	return perform[Progress](ctx, c, progress)
 }
 
 // WaitOptions are the options of [Client.Wait].
@@ -103,12 +109,12 @@ type ListResourcesOptions struct {
 func (c *Client) ListResources(ctx context.Context, options *ListResourcesOptions) (*ResourcePage, error) {
 	o := orDefaults(options)
 	f := fields{"prefix": o.Prefix, "overdue": o.Overdue, "limit": o.Limit, "cursor": o.Cursor}
-	list := call{method: http.MethodGet, route: "resources", proof: "resources", fields: f}
+	list := call{method: http.MethodGet, route: "resources", proof: "resources", fields: f, subject: subject{prefix: o.Prefix}}
 	return fullPage(ctx, c, list, (*ResourcePage).parts)
 }
 
-// ClearCheckpoint forgets a run's checkpoint and completion, so that its work can run again. It
-// needs an admin key, and is not retried after an unknown outcome.
+// ClearCheckpoint forgets a run's checkpoint, completion and attempts, so that its work can run
+// again. It needs an admin key, and is not retried after an unknown outcome.
 func (c *Client) ClearCheckpoint(ctx context.Context, resource string, options *RunOptions) error {
 	forget := onResource(http.MethodDelete, resource, "checkpoint", "resource", fields{"run_id": orDefaults(options).RunID})
 	forget.unrepeatable = true

@@ -24,6 +24,10 @@ type ResourceStatus struct {
 	LastCompletedAt time.Time          `json:"last_completed_at"` // over all runs
 	Overdue         bool               `json:"overdue"`
 	OverdueCause    string             `json:"overdue_cause"` // such as "no_completion" or "failed"
+	// Attempts counts the grants with UnlessCompleted that this run has had since it was last cleared.
+	Attempts int `json:"attempts"`
+	// Exhausted is true if it has used all its MaxAttempts, and the last has ended with no completion.
+	Exhausted bool `json:"exhausted"`
 	// LeftOut names those of "holders", "blocked" and "waiters" that do not show all.
 	LeftOut []string `json:"left_out"`
 	// Version changes when a lease is granted or ends, and when a holder's metadata changes.
@@ -32,18 +36,29 @@ type ResourceStatus struct {
 	TimedOut bool `json:"timed_out"`
 }
 
+// Progress says how far one run has come. Attempts and Exhausted are as in a [ResourceStatus].
+type Progress struct {
+	Resource   string      `json:"resource"`
+	RunID      string      `json:"run_id"`
+	Attempts   int         `json:"attempts"`
+	Exhausted  bool        `json:"exhausted"`
+	Checkpoint *Checkpoint `json:"checkpoint"`
+	Completion *Completion `json:"completion"`
+}
+
 // A Holder is a live lease, as others see it.
 type Holder struct {
-	AgentID      string          `json:"agent_id"`
-	FencingToken int64           `json:"fencing_token,string"`
-	Slot         int             `json:"slot"`
-	Mode         Mode            `json:"mode"`
-	Paths        []string        `json:"paths"`
-	RunID        string          `json:"run_id"`
-	Metadata     json.RawMessage `json:"metadata"`
-	GrantedAt    time.Time       `json:"granted_at"`
-	ExpiresAt    time.Time       `json:"expires_at"`
-	LeaseID      string          `json:"lease_id"` // for admin keys
+	AgentID       string          `json:"agent_id"`
+	FencingToken  int64           `json:"fencing_token,string"`
+	Slot          int             `json:"slot"`
+	Mode          Mode            `json:"mode"`
+	Paths         []string        `json:"paths"`
+	RunID         string          `json:"run_id"`
+	Metadata      json.RawMessage `json:"metadata"`
+	GrantedAt     time.Time       `json:"granted_at"`
+	LastRenewedAt time.Time       `json:"last_renewed_at"`
+	ExpiresAt     time.Time       `json:"expires_at"`
+	LeaseID       string          `json:"lease_id"` // for admin keys
 }
 
 // A Waiter is a caller in a resource's queue.
@@ -71,7 +86,7 @@ type BlockedSlot struct {
 	LeaseID     string    `json:"lease_id"` // for admin keys
 }
 
-// A CheckpointSummary is a [Checkpoint] without its data, which only a grant carries.
+// A CheckpointSummary is a [Checkpoint] without its data, which a grant and [Progress] carry.
 type CheckpointSummary struct {
 	FencingToken int64     `json:"fencing_token,string"`
 	SavedAt      time.Time `json:"saved_at"`

@@ -3,21 +3,26 @@ package fencepost
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 )
 
 // A subject is what a call asks about. A reply that names anything else does not count.
 type subject struct {
 	resource string
 	leaseID  string
+	// prefix is what the name in each row of a list starts with.
+	prefix string
 	// rows are the subjects of the reply's leases, in order, for a call on several.
 	rows []subject
 }
 
 // An echo is what a reply says that it is about.
 type echo struct {
-	Resource *string `json:"resource"`
-	LeaseID  *string `json:"lease_id"`
-	Leases   []echo  `json:"leases"`
+	Resource  *string `json:"resource"`
+	LeaseID   *string `json:"lease_id"`
+	Leases    []echo  `json:"leases"`
+	Resources []echo  `json:"resources"`
 }
 
 // mismatch describes the other thing that a reply is about, or returns "".
@@ -31,6 +36,11 @@ func (s subject) mismatch(body []byte) string {
 func (s subject) compare(reply echo) string {
 	if s.resource != "" && reply.Resource != nil && *reply.Resource != s.resource {
 		return fmt.Sprintf("%q, not %q", *reply.Resource, s.resource)
+	}
+	for _, row := range slices.Concat(reply.Leases, reply.Resources) {
+		if row.Resource != nil && !strings.HasPrefix(*row.Resource, s.prefix) {
+			return fmt.Sprintf("%q, which is not under %q", *row.Resource, s.prefix)
+		}
 	}
 	// A lease's id is a secret, so the message has none.
 	if s.leaseID != "" && reply.LeaseID != nil && uuidDigits(*reply.LeaseID) != uuidDigits(s.leaseID) {

@@ -16,6 +16,7 @@ def test_a_lease_from_grant_to_release(either, resource):
     assert either.verify(resource, grant.fencing_token).fencing_token == grant.fencing_token
     assert either.renew(grant.lease_id, ttl_seconds=900).expires_at > grant.expires_at
     assert either.get_lease(grant.lease_id).renewals == 1
+    assert either.status(resource).holders[0].last_renewed_at is not None
     assert either.status(resource).holders[0].metadata == {"host": "é"}
     assert either.wait(resource, timeout_seconds=1).timed_out
 
@@ -132,6 +133,38 @@ def test_keys_and_usage(either, resource):
     used = either.usage().units_used
     either.status(resource)
     assert either.usage().units_used == used + 1
+
+
+def test_a_key_is_revoked_alone_or_with_its_keys_and_leases(either, resource):
+    key = either.create_key(role="admin")
+    assert key.last_used_at is None
+    with fencepost.Client(api_key=key.api_key) as leaked:
+        made = leaked.create_key()
+        leaked.acquire(resource)
+
+    alone = either.revoke_key(key.key_id, revoke_leases="false")
+    assert (alone.status, alone.revoked_keys, alone.revoked_leases) == ("REVOKED", 0, 0)
+    assert [(each.resource, each.key_id) for each in alone.live_leases] == [(resource, key.key_id)]
+    assert [each.key_id for each in alone.made_keys] == [made.key_id]
+
+    rest = either.revoke_key(key.key_id, revoke_made_keys=True, revoke_leases=True, immediate=True)
+    assert (rest.revoked_keys, rest.revoked_leases) == (1, 1)
+    assert rest.live_leases == rest.made_keys == []
+    assert either.status(resource).status == "AVAILABLE"
+
+
+def test_usage_by_month_and_by_key(either, resource):
+    either.status(resource)
+    usage = either.usage()
+    rows = either.usage_breakdown(limit=1000).rows
+    assert sum(row.units for row in rows) >= usage.units_used > 0
+    [row] = either.usage_breakdown(month=usage.period, limit=1).rows
+    assert row.day.startswith(usage.period)
+
+    last_year = f"{int(usage.period[:4]) - 1}{usage.period[4:]}"
+    earlier = either.usage(month=last_year)
+    assert (earlier.period, earlier.units_used) == (last_year, 0)
+    assert either.usage_breakdown(month=last_year).rows == []
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import threading
 import time
 
 import fencepost
+import httpx
 import pytest
 from support import documented, sleep_the_machine
 
@@ -35,6 +36,23 @@ def test_on_lost_finishes_before_the_release(client, resource, monkeypatch):
         sleep_the_machine(monkeypatch, 49)
         lease.wait_until_safe()
     assert statuses == ["ACTIVE"]
+
+
+def test_a_slow_grant_that_was_revoked_on_its_way_frees_its_slot(client, resource, monkeypatch):
+    send = httpx.Client.send
+
+    def revoke_on_the_way(self, request):
+        monkeypatch.undo()
+        reply = send(self, request)
+        client.revoke(reply.json()["lease_id"])
+        sleep_the_machine(monkeypatch, 30)
+        return reply
+
+    monkeypatch.setattr(httpx.Client, "send", revoke_on_the_way)
+    with pytest.raises(fencepost.LeaseLost) as lost, client.hold(resource):
+        pytest.fail("the work started")
+    assert lost.value.reason == "revoked"
+    assert client.status(resource).status == "AVAILABLE"
 
 
 def test_a_lease_kept_past_its_block_is_not_safe(client, resource):

@@ -50,6 +50,9 @@ ARGUMENTS = {
     "wait_seconds": 1,
     "timeout_seconds": 1,
     "overdue": True,
+    "revoke_made_keys": True,
+    "revoke_leases": True,
+    "immediate": True,
     "expires_at": datetime.now(UTC),
 }
 

@@ -26,6 +26,7 @@ struct Options {
     capacity: Option<u32>,
     once: bool,
     once_per: Option<String>,
+    max_attempts: Option<u32>,
     call: Option<PlainCall>,
     step_seconds: Option<f64>,
     run_id: Option<String>,
@@ -36,6 +37,8 @@ struct Options {
     observe: bool,
     #[serde(default)]
     campaign: bool,
+    #[serde(default)]
+    lingers: bool,
 }
 
 /// The error of work that is told to fail.
@@ -63,7 +66,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let reporting = tokio::spawn(async move {
         let (mut fields, message) = match holding.await {
             Ok(Ok(fields)) => (fields, String::new()),
-            Ok(Err(error)) => (ended(outcome_of(&error)), error.to_string()),
+            Ok(Err(error)) => (ended_by(&error), error.to_string()),
             Err(stopped) if stopped.is_cancelled() => (ended("cancelled"), String::new()),
             Err(panic) => (ended("panicked"), panic.to_string()),
         };
@@ -114,7 +117,7 @@ async fn run(
 async fn hold(
     client: Client,
     options: Options,
-    commands: Receiver<String>,
+    mut commands: Receiver<String>,
 ) -> Result<Value, Error> {
     let mut terms = client
         .hold(options.resource)
@@ -135,15 +138,21 @@ async fn hold(
     if let Some(period) = options.once_per {
         terms = terms.once_per(period.parse()?);
     }
+    if let Some(attempts) = options.max_attempts {
+        terms = terms.max_attempts(attempts);
+    }
     if options.once {
         terms = terms.unless_completed();
     }
     let lease = terms.acquire().await?;
 
     let mut work = Work::start(&lease, options.step_seconds.map(Duration::from_secs_f64));
-    let ending = lease.while_held(work.run(&lease, commands)).await;
+    let ending = lease.while_held(work.run(&lease, &mut commands)).await;
     if ending.is_err() {
         report("lost", json!({}));
+        if options.lingers {
+            commands.recv().await;
+        }
         sleep(TIME_TO_STOP).await;
     }
     drop(work);
@@ -260,6 +269,7 @@ impl Work {
             "lease_id": grant.lease_id,
             "fencing_token": lease.fencing_token(),
             "slot": grant.slot,
+            "attempt": grant.attempt,
             "checkpoint": grant.checkpoint.as_ref().map(|saved| &saved.data),
         });
         report("started", fields);
@@ -269,7 +279,7 @@ impl Work {
         }
     }
 
-    async fn run(&mut self, lease: &LeaseGuard, mut commands: Receiver<String>) -> &'static str {
+    async fn run(&mut self, lease: &LeaseGuard, commands: &mut Receiver<String>) -> &'static str {
         let (mut reported, mut saves) = (LeaseState::Held, 0);
         loop {
             let (at, state, safe) = (unix_time(), lease.watch().state(), lease.is_safe());
@@ -317,10 +327,16 @@ fn ended(outcome: &str) -> Value {
     json!({ "outcome": outcome })
 }
 
+fn ended_by(error: &Error) -> Value {
+    let attempts = error.refusal().and_then(|refusal| refusal.attempts);
+    json!({ "outcome": outcome_of(error), "attempts": attempts })
+}
+
 fn outcome_of(error: &Error) -> &'static str {
     match error {
         Error::Denied(_) => "denied",
         Error::Completed(_) => "completed",
+        Error::Exhausted(_) => "exhausted",
         Error::Lost(_) => "lost",
         Error::QuotaExceeded(_) => "over_quota",
         Error::OutcomeUnknown { .. } => "unknown",

@@ -102,8 +102,11 @@ async def _work_stays_inside_the_lease(play: Play) -> None:
 
     # Workers and the database share this machine's clock.
     expires_at = datetime.fromisoformat(lease["expires_at"]).timestamp()
-    require(stopped["last_safe_at"] < expires_at, "the lease was called safe after its expiry")
-    require(play.paused or stopped["at"] < expires_at, "the work ran past the lease's expiry")
+    misled = any("valid_for_ms" in fault.fields for fault in play.proxy.faults)
+    safe_in_time = stopped["last_safe_at"] < expires_at
+    require(misled or safe_in_time, "the lease was called safe after its expiry")
+    may_overrun = play.paused or play.options.get("lingers")
+    require(may_overrun or stopped["at"] < expires_at, "the work ran past the lease's expiry")
     for doubt in play.worker.named("uncertain"):
         require(not doubt["safe"], "an uncertain lease was called safe")
 

@@ -13,6 +13,7 @@ from reporting import (
     CAMPAIGN,
     CAMPAIGN_OPTIONS,
     HOLDS,
+    LINGERS,
     OBSERVE,
     OPTIONS,
     POLL_SECONDS,
@@ -63,6 +64,8 @@ async def hold(client: fencepost.AsyncClient) -> None:
         finally:
             if lease.lost.is_set():
                 report("lost")
+                if LINGERS:
+                    await commands.get()
                 await asyncio.sleep(STOPPING_SECONDS)
             progress.stopped()
 

@@ -16,6 +16,7 @@ from reporting import (
     CAMPAIGN,
     CAMPAIGN_OPTIONS,
     HOLDS,
+    LINGERS,
     OBSERVE,
     OPTIONS,
     POLL_SECONDS,
@@ -60,6 +61,8 @@ def work(lease: fencepost.Lease, progress: Progress) -> None:
                 case "finish":
                     lease.result = "ok"
                     return
+    if LINGERS:
+        commands.get()
     time.sleep(STOPPING_SECONDS)
 
 

@@ -10,6 +10,7 @@ import fencepost
 OPTIONS: dict[str, Any] = json.loads(sys.argv[1])
 CALL: str | None = OPTIONS.pop("call", None)
 STEP_SECONDS: float = OPTIONS.pop("step_seconds", 0)
+LINGERS: bool = OPTIONS.pop("lingers", False)
 HOLDS: int = OPTIONS.pop("holds", 0)
 OBSERVE: bool = OPTIONS.pop("observe", False)
 CAMPAIGN: bool = OPTIONS.pop("campaign", False)
@@ -28,6 +29,7 @@ OUTCOMES: dict[type[BaseException], str] = {
     WorkFailed: "failed",
     fencepost.Denied: "denied",
     fencepost.Completed: "completed",
+    fencepost.Exhausted: "exhausted",
     fencepost.LeaseLost: "lost",
     fencepost.QuotaExceeded: "over_quota",
     fencepost.OutcomeUnknown: "unknown",
@@ -43,7 +45,8 @@ def report(event: str, **fields: object) -> None:
 
 
 def report_error(error: Exception) -> None:
-    report("outcome", outcome=OUTCOMES.get(type(error), "error"), message=str(error))
+    outcome, attempts = OUTCOMES.get(type(error), "error"), getattr(error, "attempts", None)
+    report("outcome", outcome=outcome, message=str(error), attempts=attempts)
 
 
 def plain_call(client: fencepost.Client | fencepost.AsyncClient) -> Any:
@@ -72,6 +75,7 @@ class Progress:
             lease_id=lease.lease_id,
             fencing_token=lease.fencing_token,
             slot=lease.slot,
+            attempt=lease.attempt,
             checkpoint=lease.checkpoint and lease.checkpoint.data,
         )
 

@@ -21,6 +21,11 @@ import type * as R from "./wire/resources.js";
 const ONE_TRY = { repeatable: false } as const;
 const SIGN_UP = { repeatable: false, needsKey: false } as const;
 
+/** A list whose rows must all be under the prefix. */
+function under(path: string, prefix: string | undefined): Target {
+  return { path, echoes: prefix ? { prefix } : {} };
+}
+
 /** Talks to one project. Calls are retried with one `request_id`, and refusals are thrown. */
 export class Client {
   readonly #settings: Settings;
@@ -138,11 +143,21 @@ export class Client {
   async listLeases(
     options: O.PageOptions & { prefix?: string; agent_id?: string } = {},
   ): Promise<L.LeasePage> {
-    return this.#list("leases", "leases", options);
+    return this.#list(under("leases", options.prefix), "leases", options);
+  }
+
+  /** Lists one page of the leases that expired, were revoked, failed or had a stale attempt. */
+  async incidents(options: O.PageOptions & { prefix?: string } = {}): Promise<L.LeasePage> {
+    return this.#list(under("incidents", options.prefix), "leases", options);
   }
 
   async status(resource: string, options: O.RunOptions = {}): Promise<R.ResourceStatus> {
     return status(this.#settings, resource, options);
+  }
+
+  /** Shows a run's attempts, checkpoint and completion. It takes no lease. */
+  async progress(resource: string, options: O.RunOptions = {}): Promise<R.Progress> {
+    return this.#call("GET", onResource(resource, "progress"), "attempts", options);
   }
 
   /** Waits until a resource is available, or changes. A hint: to queue, use `wait_seconds`. */
@@ -174,7 +189,7 @@ export class Client {
   async listResources(
     options: O.PageOptions & { prefix?: string; overdue?: boolean } = {},
   ): Promise<R.ResourcePage> {
-    return this.#list("resources", "resources", options);
+    return this.#list(under("resources", options.prefix), "resources", options);
   }
 
   async getPolicy(resource: string, options: O.Abortable = {}): Promise<R.Policy> {
@@ -195,13 +210,18 @@ export class Client {
     return this.#call("DELETE", onResource(resource, "policy"), "resource", options);
   }
 
-  /** Forgets a run's checkpoint and completion, so that its work can run again. */
+  /** Forgets a run's checkpoint, completion and attempts, so that its work can run again. */
   async clearCheckpoint(resource: string, options: O.RunOptions = {}): Promise<R.Cleared> {
     return this.#call("DELETE", onResource(resource, "checkpoint"), "resource", options, ONE_TRY);
   }
 
-  async usage(options: O.Abortable = {}): Promise<P.Usage> {
+  async usage(options: O.UsageOptions = {}): Promise<P.Usage> {
     return this.#call("GET", "usage", "units_used", options);
+  }
+
+  /** Lists one page of which key spent units on what. Needs an admin key with no prefix. */
+  async usageBreakdown(options: O.PageOptions & O.UsageOptions = {}): Promise<P.UsageBreakdown> {
+    return this.#list("usage/breakdown", "rows", options);
   }
 
   /** Lists who changed what, newest first. Needs an admin key with no prefix. */
@@ -225,7 +245,8 @@ export class Client {
     return this.#call("POST", keyPath(keyId, "rotate"), "api_key", options, ONE_TRY);
   }
 
-  async revokeKey(keyId: string, options: O.Abortable = {}): Promise<P.Key> {
+  /** Ends a key. The keys that it made and its leases go on, unless they are revoked too. */
+  async revokeKey(keyId: string, options: O.RevokeKeyOptions = {}): Promise<P.RevokedKey> {
     return this.#call("DELETE", keyPath(keyId), "key_id", options);
   }
 

@@ -33,6 +33,12 @@ export class CompletedError extends FencepostError {
   declare receipt: Completion;
 }
 
+/** The work has used all its `max_attempts`, and is not completed. */
+export class ExhaustedError extends FencepostError {
+  override readonly name = "ExhaustedError";
+  declare attempts: number;
+}
+
 export type LossReason = EndReason | "deadline" | "max_hold" | "unauthorized" | "not_found";
 
 /** The lease has ended, or can no longer be trusted. Stop the work. */

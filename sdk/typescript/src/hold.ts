@@ -30,6 +30,12 @@ export async function hold<T>(
       "once",
     );
   }
+  if (options.max_attempts && !once) {
+    throw new InvalidRequestError(
+      "max_attempts counts the tries at one job, so it needs once or once_per.",
+      "max_attempts",
+    );
+  }
   const timing = checkedTiming(ttl_seconds, margin_seconds);
   const request = { ...options, resource, ttl_seconds, unless_completed: once };
   const holding = await take(keeper, request, timing);

@@ -47,10 +47,12 @@ export async function take(
       if (error instanceof LeaseLostError && error.reason === "expired" && now() < endsAt) continue;
       // A wait with no limit also outlasts a grant that was revoked, or could not be confirmed.
       const unconfirmed = grant && (isPassing(error) || error instanceof NotFoundError);
-      if (endsAt === Infinity && (error instanceof LeaseLostError || unconfirmed)) {
-        if (grant) await perform(settings, releaseCall(grant.lease_id, {})).catch(() => undefined);
-        continue;
+      const goesOn = endsAt === Infinity && (error instanceof LeaseLostError || unconfirmed);
+      // A revoked lease's slot stays empty until it is released, or would have expired.
+      if (grant && (goesOn || (error instanceof LeaseLostError && error.reason === "revoked"))) {
+        await perform(settings, releaseCall(grant.lease_id, {})).catch(() => undefined);
       }
+      if (goesOn) continue;
       if (error instanceof OutcomeUnknownError) {
         // The server's advice, after the cause, is to repeat a request_id. A hold takes none.
         const advice = "; try again later: any lease that was granted will expire";

@@ -27,6 +27,8 @@ export class Lease {
   /** In the server's spelling, if the lease named any. */
   readonly paths: readonly string[] | undefined;
   readonly run_id: string | undefined;
+  /** With `once`, which attempt at the work this is, from 1. */
+  readonly attempt: number | undefined;
   /** What an earlier holder last saved, if anything. */
   readonly checkpoint: Checkpoint | undefined;
   /** The previous holder, and how its lease ended. */
@@ -55,6 +57,7 @@ export class Lease {
     this.mode = grant.mode;
     this.paths = grant.paths;
     this.run_id = grant.run_id;
+    this.attempt = grant.attempt;
     this.checkpoint = grant.checkpoint;
     this.previous = grant.previous;
   }

@@ -43,6 +43,11 @@ export interface AcquireOptions extends BatchOptions {
   /** Which run of a recurring job this is. Each has its own checkpoint and completion. */
   run_id?: string | null;
   unless_completed?: boolean;
+  /**
+   * Throws `ExhaustedError` once the work has been tried this often. It needs `unless_completed`,
+   * or in a hold `once` or `once_per`.
+   */
+  max_attempts?: number;
 }
 
 export interface HoldOptions extends Omit<AcquireOptions, "request_id" | "unless_completed"> {
@@ -57,7 +62,10 @@ export interface HoldOptions extends Omit<AcquireOptions, "request_id" | "unless
   margin_seconds?: number;
 }
 
-export type CampaignOptions = Omit<HoldOptions, "wait_seconds" | "once" | "once_per">;
+export type CampaignOptions = Omit<
+  HoldOptions,
+  "wait_seconds" | "once" | "once_per" | "max_attempts"
+>;
 
 export interface RenewOptions extends Mutation {
   ttl_seconds?: number;
@@ -120,6 +128,11 @@ export interface PageOptions extends Abortable {
   cursor?: string | null;
 }
 
+export interface UsageOptions extends Abortable {
+  /** One of the last 13, such as `2026-12`. Defaults to this month. */
+  month?: string;
+}
+
 export interface PolicyOptions extends Abortable {
   capacity?: number | null;
   max_hold_seconds?: number | null;
@@ -134,4 +147,13 @@ export interface KeyOptions extends Abortable {
   role?: Role;
   prefix?: string;
   expires_at?: Date | string;
+}
+
+export interface RevokeKeyOptions extends Abortable {
+  /** Also revokes the keys that it made or rotated, and theirs. The caller's own is spared. */
+  revoke_made_keys?: boolean;
+  /** Also revokes up to 500 leases. Repeat the call while the reply has `live_leases`. */
+  revoke_leases?: boolean;
+  /** With `revoke_leases`: frees their slots now, while their holders may still be working. */
+  immediate?: boolean;
 }

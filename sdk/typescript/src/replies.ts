@@ -9,6 +9,7 @@ type Body = Record<string, unknown>;
 const BY_STATUS = new Map<string, new (message: string) => errors.FencepostError>([
   ["DENIED", errors.DeniedError],
   ["COMPLETED", errors.CompletedError],
+  ["EXHAUSTED", errors.ExhaustedError],
   ["EXPIRED", errors.LeaseLostError],
   ["STALE", errors.StaleError],
   ["QUOTA_EXCEEDED", errors.QuotaExceededError],
@@ -33,6 +34,7 @@ const DETAILS = [
   "capacity",
   "reason",
   "receipt",
+  "attempts",
   "field",
 ];
 
@@ -42,6 +44,8 @@ export interface Echoes {
   resources?: string[];
   lease_id?: string;
   lease_ids?: string[];
+  /** What the name in each row of a list must start with. */
+  prefix?: string;
 }
 
 const httpStatuses = new WeakMap<object, number>();
@@ -73,7 +77,8 @@ export function readReply(
   return body;
 }
 
-function checkSubject(url: string, echoes: Echoes, body: Body): void {
+function checkSubject(url: string, { prefix, ...echoes }: Echoes, body: Body): void {
+  if (prefix) checkPrefix(url, prefix, body.leases ?? body.resources);
   const rows = Array.isArray(body.leases) ? (body.leases as (Body | null)[]) : undefined;
   const subjects: (Body | null)[] = [
     {
@@ -96,6 +101,17 @@ function checkSubject(url: string, echoes: Echoes, body: Body): void {
           " Have it pass paths unchanged.",
       );
     }
+  }
+}
+
+function checkPrefix(url: string, prefix: string, rows: unknown): void {
+  for (const row of Array.isArray(rows) ? (rows as (Body | null)[]) : []) {
+    const name = String(row?.resource);
+    if (name.startsWith(prefix)) continue;
+    throw new errors.UnexpectedReplyError(
+      `${url} answered about ${JSON.stringify(name)}, which is not under` +
+        ` ${JSON.stringify(prefix)}: a gateway altered the call or mixed up replies.`,
+    );
   }
 }
 

@@ -20,6 +20,7 @@ function plainCalls(url) {
     assert.equal((await client.verify(resource, BigInt(fencing_token))).resource, resource);
     assert((await client.renew(lease_id, { ttl_seconds: 900 })).expires_at > expires_at);
     assert.equal((await client.getLease(lease_id)).renewals, 1);
+    assert(Date.parse((await client.status(resource)).holders[0].last_renewed_at) > 0);
     assert.deepEqual((await client.status(resource)).holders[0].metadata, { host: "é" });
     assert((await client.wait(resource, { timeout_seconds: 1 })).timed_out);
 
@@ -123,12 +124,81 @@ function plainCalls(url) {
     assert.equal((await client.usage()).plan, "unlimited");
   });
 
+  test("a key is revoked alone, or with its keys and leases", async () => {
+    const resource = newResource();
+    const { key_id, api_key, last_used_at } = await client.createKey({ role: "admin" });
+    assert.equal(last_used_at, null);
+    const leaked = new fencepost.Client({ url, api_key });
+    const made = await leaked.createKey();
+    await leaked.acquire(resource);
+
+    const alone = await client.revokeKey(key_id);
+    assert.deepEqual([alone.status, alone.revoked_keys, alone.revoked_leases], ["REVOKED", 0, 0]);
+    assert.equal(alone.live_leases[0].key_id, key_id);
+    assert.equal(alone.made_keys[0].key_id, made.key_id);
+
+    const all = { revoke_made_keys: true, revoke_leases: true, immediate: true };
+    const rest = await client.revokeKey(key_id, all);
+    assert.deepEqual([rest.revoked_keys, rest.revoked_leases, rest.live_leases], [1, 1, []]);
+    assert.equal((await client.status(resource)).status, "AVAILABLE");
+  });
+
+  test("usage by month and by key", async () => {
+    await client.status(newResource());
+    const { period, units_used } = await client.usage();
+    const { rows } = await client.usageBreakdown({ limit: 1000 });
+    assert(units_used > 0 && rows.reduce((sum, row) => sum + row.units, 0) >= units_used);
+    assert.equal((await client.usageBreakdown({ month: period, limit: 1 })).rows.length, 1);
+
+    const month = period.replace(/\d+/, (year) => year - 1);
+    const earlier = await client.usage({ month });
+    assert.deepEqual([earlier.period, earlier.units_used], [month, 0]);
+    assert.deepEqual((await client.usageBreakdown({ month })).rows, []);
+  });
+
+  test("progress follows a run until it is exhausted", async () => {
+    const [resource, run] = [newResource(), { run_id: "monday" }];
+    const acquire = (max_attempts) =>
+      client.acquire(resource, { ...run, unless_completed: true, max_attempts });
+    const { lease_id, attempt } = await acquire(1);
+    assert.deepEqual([attempt, (await client.getLease(lease_id)).attempt], [1, 1]);
+    await client.checkpoint(lease_id, { page: 2 });
+    await client.release(lease_id, { outcome: "failed" });
+    assert.equal((await thrown(fencepost.ExhaustedError, acquire(1))).attempts, 1);
+
+    const progress = await client.progress(resource, run);
+    for (const { attempts, exhausted } of [progress, await client.status(resource, run)]) {
+      assert.deepEqual([attempts, exhausted], [1, true]);
+    }
+    assert.deepEqual([progress.checkpoint.data, progress.completion], [{ page: 2 }, null]);
+    assert.equal((await client.progress(resource)).attempts, 0);
+
+    await client.release((await acquire(2)).lease_id, { outcome: "completed", result: 7 });
+    assert.equal((await client.progress(resource, run)).completion.result, 7);
+  });
+
+  test("incidents come newest first", async () => {
+    const prefix = newResource();
+    const names = ["a", "b", "c"].map((name) => `${prefix}/${name}`);
+    const [failed, fine, revoked] = (await client.acquireBatch(names)).leases;
+    await client.release(failed.lease_id, { outcome: "failed" });
+    await client.release(fine.lease_id);
+    await client.revoke(revoked.lease_id, { immediate: true });
+    const first = await client.incidents({ prefix, limit: 1 });
+    const rest = await client.incidents({ prefix, cursor: first.next_cursor });
+    assert.deepEqual(
+      [first, rest].map((page) => page.leases.map((lease) => lease.resource)),
+      [[revoked.resource], [failed.resource]],
+    );
+  });
+
   test("bad input names its field", async () => {
     const calls = {
       ttl_seconds: () => client.acquire("a", { ttl_seconds: 0 }),
       ttlSeconds: () => client.acquire("a", { ttlSeconds: 5 }),
       wait_seconds: () => client.acquire("a", { wait_seconds: NaN }),
       capacity: () => client.acquire("a", { capacity: NaN }),
+      max_attempts: () => client.acquire("a", { max_attempts: 1 }),
       resource: () => client.status(".."),
       lease_id: () => client.release(undefined),
     };
@@ -201,4 +271,16 @@ test("a revoke is in the trail and on the lease", async () => {
   const entry = (await client.audit()).entries.find((entry) => entry.resource === resource);
   assert.deepEqual([entry.action, entry.detail.reason], ["lease.revoke", "stuck"]);
   assert.deepEqual((await client.getLease(lease_id)).revoked_by, entry.actor);
+});
+
+test("a list with a row outside its prefix is refused", async (t) => {
+  const client = new fencepost.Client({ timeout_seconds: 0.1 });
+  const rows = [{ resource: "ours/a" }, { resource: "theirs/a" }];
+  const lists = { incidents: "leases", listLeases: "leases", listResources: "resources" };
+  for (const [call, list] of Object.entries(lists)) {
+    t.mock.method(globalThis, "fetch", async () => Response.json({ [list]: rows }));
+    const error = await thrown(fencepost.UnexpectedReplyError, client[call]({ prefix: "ours/" }));
+    assert.match(error.message, /"theirs\/a", which is not under "ours\/"/);
+    t.mock.restoreAll();
+  }
 });

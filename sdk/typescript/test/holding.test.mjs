@@ -10,7 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { CompletedError, InvalidRequestError, LeaseLostError, UnsupportedError } from "fencepost";
 
-import { client, neverStarts, newResource, thrown } from "./support.mjs";
+import { client, intercept, neverStarts, newResource, thrown } from "./support.mjs";
 
 test("hold returns the work's value, and the lease is then unsafe", async () => {
   const { signal } = new AbortController();
@@ -179,4 +179,17 @@ test("the documented programs run", () => {
       assert.match(String(output), /with token \d{16}/);
     }
   }
+});
+
+test("a slow grant that was revoked on its way frees its slot", async (t) => {
+  const resource = newResource();
+  intercept(t, async ({ path }, send) => {
+    if (!path.endsWith("/leases")) return send();
+    const grant = await (await send()).json();
+    await client.revoke(grant.lease_id);
+    return Response.json({ ...grant, valid_for_ms: 30_000 });
+  });
+  const loss = await thrown(LeaseLostError, client.hold(resource, neverStarts));
+  assert.equal(loss.reason, "revoked");
+  assert.equal((await client.status(resource)).status, "AVAILABLE");
 });

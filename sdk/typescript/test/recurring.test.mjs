@@ -10,6 +10,7 @@ import {
   Client,
   CompletedError,
   ConfigurationError,
+  ExhaustedError,
   InvalidRequestError,
   runIdFor,
 } from "fencepost";
@@ -189,4 +190,21 @@ test("a policy changes rule by rule, and its job becomes overdue", async () => {
     max_hold_seconds: 600,
   });
   await eventually(async () => (await overdue()).resources[0]?.overdue);
+});
+
+test("a job runs at most max_attempts times, even if it waits without limit", async () => {
+  const resource = newResource();
+  const options = { once: true, max_attempts: 2, wait_seconds: Infinity };
+  const fail = (lease) => Promise.reject(new RangeError(`attempt ${lease.attempt}`));
+  await assert.rejects(client.hold(resource, options, fail), /attempt 1/);
+  await assert.rejects(client.hold(resource, options, fail), /attempt 2/);
+  const exhausted = await thrown(ExhaustedError, client.hold(resource, options, neverStarts));
+  assert.equal(exhausted.attempts, 2);
+});
+
+test("max_attempts needs once or once_per", async () => {
+  const hold = (options) =>
+    client.hold(newResource(), { max_attempts: 1, ...options }, (lease) => lease.attempt);
+  assert.equal((await thrown(InvalidRequestError, hold({}))).field, "max_attempts");
+  assert.equal(await hold({ once_per: "month" }), 1);
 });

@@ -14,6 +14,7 @@ const OUTCOMES = new Map([
   [DOMException, "cancelled"],
   [fencepost.DeniedError, "denied"],
   [fencepost.CompletedError, "completed"],
+  [fencepost.ExhaustedError, "exhausted"],
   [fencepost.LeaseLostError, "lost"],
   [fencepost.QuotaExceededError, "over_quota"],
   [fencepost.OutcomeUnknownError, "unknown"],
@@ -25,7 +26,7 @@ const OUTCOMES = new Map([
 const report = (event, fields) =>
   console.log(JSON.stringify({ event, at: Date.now() / 1000, ...fields }));
 
-const { resource, call, step_seconds, holds, observe, campaign, ...options } = JSON.parse(
+const { resource, call, step_seconds, lingers, holds, observe, campaign, ...options } = JSON.parse(
   process.argv[2],
 );
 const commands = [];
@@ -34,8 +35,8 @@ const input = createInterface({ input: process.stdin });
 input.on("line", (command) => (command === "cancel" ? cancel.abort() : commands.push(command)));
 
 async function work(lease) {
-  const { lease_id, fencing_token, slot } = lease;
-  report("started", { lease_id, fencing_token, slot, checkpoint: lease.checkpoint?.data });
+  const { lease_id, fencing_token, slot, attempt } = lease;
+  report("started", { lease_id, fencing_token, slot, attempt, checkpoint: lease.checkpoint?.data });
   let [reported, saves, last_safe_at] = ["held", 0, 0];
   try {
     while (!lease.signal.aborted) {
@@ -68,6 +69,7 @@ async function work(lease) {
   } finally {
     if (lease.signal.reason instanceof fencepost.LeaseLostError) {
       report("lost");
+      while (lingers && !commands.shift()) await sleep(20);
       await sleep(200);
     }
     report("stopped", { last_safe_at });
@@ -155,5 +157,5 @@ try {
   report("outcome", { outcome: "done", ...details });
 } catch (error) {
   const outcome = OUTCOMES.get(error.constructor) ?? "error";
-  report("outcome", { outcome, message: error.message });
+  report("outcome", { outcome, message: error.message, attempts: error.attempts });
 }

@@ -29,6 +29,7 @@ var outcomes = []struct {
 	{context.Canceled, "cancelled"},
 	{fencepost.ErrDenied, "denied"},
 	{fencepost.ErrCompleted, "completed"},
+	{fencepost.ErrExhausted, "exhausted"},
 	{fencepost.ErrQuotaExceeded, "over_quota"},
 	{fencepost.ErrOutcomeUnknown, "unknown"},
 	{fencepost.ErrUnreachable, "unreachable"},
@@ -46,6 +47,8 @@ type worker struct {
 	Capacity    int            `json:"capacity"`
 	Once        bool           `json:"once"`
 	OncePer     string         `json:"once_per"`
+	MaxAttempts int            `json:"max_attempts"`
+	Lingers     bool           `json:"lingers"`
 	RunID       string         `json:"run_id"`
 	Mode        fencepost.Mode `json:"mode"`
 	Paths       []string       `json:"paths"`
@@ -88,6 +91,9 @@ func main() {
 	if err != nil {
 		ending["message"] = err.Error()
 	}
+	if refusal := new(fencepost.Error); errors.As(err, &refusal) {
+		ending["attempts"] = refusal.Attempts
+	}
 	report("outcome", ending)
 	// The process lives on, so that a renewer which was left running is seen.
 	for range w.commands {
@@ -115,7 +121,7 @@ func (w *worker) run(ctx context.Context, ending fields) (err error) {
 func (w *worker) holdOptions() *fencepost.HoldOptions {
 	return &fencepost.HoldOptions{
 		TTL: seconds(w.TTLSeconds), Wait: seconds(w.WaitSeconds), Capacity: w.Capacity,
-		Once: w.Once, OncePer: w.OncePer, RunID: w.RunID, Mode: w.Mode, Paths: w.Paths,
+		Once: w.Once, OncePer: w.OncePer, MaxAttempts: w.MaxAttempts, RunID: w.RunID, Mode: w.Mode, Paths: w.Paths,
 	}
 }
 

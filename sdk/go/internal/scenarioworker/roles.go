@@ -11,7 +11,7 @@ import (
 )
 
 func (w *worker) work(ctx context.Context, lease *fencepost.Lease) (err error) {
-	started := fields{"lease_id": lease.LeaseID, "fencing_token": lease.FencingToken, "slot": lease.Slot}
+	started := fields{"lease_id": lease.LeaseID, "fencing_token": lease.FencingToken, "slot": lease.Slot, "attempt": lease.Attempt}
 	if lease.Checkpoint != nil {
 		started["checkpoint"] = lease.Checkpoint.Data
 	}
@@ -20,6 +20,9 @@ func (w *worker) work(ctx context.Context, lease *fencepost.Lease) (err error) {
 	defer func() {
 		if errors.Is(context.Cause(ctx), fencepost.ErrLeaseLost) {
 			report("lost", fields{})
+			if w.Lingers {
+				<-w.commands
+			}
 			time.Sleep(200 * time.Millisecond)
 		}
 		report("stopped", fields{"last_safe_at": lastSafeAt})

@@ -63,6 +63,7 @@ class AsyncClient:
         wait_seconds: float = 0,
         once: bool = False,
         once_per: str | None = None,
+        max_attempts: int | None = None,
         run_id: str | None = None,
         capacity: int | None = None,
         mode: _values.Mode | None = None,
@@ -88,7 +89,14 @@ class AsyncClient:
 
         @asynccontextmanager
         async def begin() -> AsyncIterator[AsyncLease]:
-            terms = Terms.checked(fields, ttl_seconds, margin_seconds, once=once, once_per=once_per)
+            terms = Terms.checked(
+                fields,
+                ttl_seconds,
+                margin_seconds,
+                once=once,
+                once_per=once_per,
+                max_attempts=max_attempts,
+            )
             taking = take(self._settings, terms, wait_seconds)
             cancels = _values.switch("cancel_on_loss", cancel_on_loss)
             async with self._held(taking, cancel_on_loss=cancels) as lease:
@@ -148,8 +156,10 @@ class AsyncClient:
     revoke = _awaitable(_lease_calls.revoke)
     get_lease = _awaitable(_lease_calls.get_lease)
     list_leases = _awaitable(_lease_calls.list_leases)
+    incidents = _awaitable(_lease_calls.incidents)
 
     status = _awaitable(_resource_calls.status)
+    progress = _awaitable(_resource_calls.progress)
     wait = _awaitable(_resource_calls.wait)
     verify = _awaitable(_resource_calls.verify)
     conflicts = _awaitable(_resource_calls.conflicts)
@@ -162,6 +172,7 @@ class AsyncClient:
     clear_checkpoint = _awaitable(_resource_calls.clear_checkpoint)
 
     usage = _awaitable(_project_calls.usage)
+    usage_breakdown = _awaitable(_project_calls.usage_breakdown)
     audit = _awaitable(_project_calls.audit)
     list_keys = _awaitable(_project_calls.list_keys)
     create_key = _awaitable(_project_calls.create_key)

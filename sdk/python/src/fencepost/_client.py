@@ -63,6 +63,7 @@ class Client:
         wait_seconds: float = 0,
         once: bool = False,
         once_per: str | None = None,
+        max_attempts: int | None = None,
         run_id: str | None = None,
         capacity: int | None = None,
         mode: _values.Mode | None = None,
@@ -83,6 +84,7 @@ class Client:
         With `once`, a block that ends normally is recorded as completed, and from then on the
         resource raises `Completed` instead of running the block. With `run_id` that holds for
         that run alone. `once_per` ("day", "15m", ...) is `once` with a `run_id` from the clock.
+        With either, work that has been tried `max_attempts` times raises `Exhausted`.
 
         `wait_seconds=math.inf` queues without limit.
 
@@ -94,7 +96,14 @@ class Client:
 
         @contextmanager
         def begin() -> Iterator[Lease]:
-            terms = Terms.checked(fields, ttl_seconds, margin_seconds, once=once, once_per=once_per)
+            terms = Terms.checked(
+                fields,
+                ttl_seconds,
+                margin_seconds,
+                once=once,
+                once_per=once_per,
+                max_attempts=max_attempts,
+            )
             taking = take(self._settings, terms, wait_seconds)
             with self._held(taking, on_lost) as lease:
                 yield lease
@@ -154,8 +163,10 @@ class Client:
     revoke = _blocking(_lease_calls.revoke)
     get_lease = _blocking(_lease_calls.get_lease)
     list_leases = _blocking(_lease_calls.list_leases)
+    incidents = _blocking(_lease_calls.incidents)
 
     status = _blocking(_resource_calls.status)
+    progress = _blocking(_resource_calls.progress)
     wait = _blocking(_resource_calls.wait)
     verify = _blocking(_resource_calls.verify)
     conflicts = _blocking(_resource_calls.conflicts)
@@ -168,6 +179,7 @@ class Client:
     clear_checkpoint = _blocking(_resource_calls.clear_checkpoint)
 
     usage = _blocking(_project_calls.usage)
+    usage_breakdown = _blocking(_project_calls.usage_breakdown)
     audit = _blocking(_project_calls.audit)
     list_keys = _blocking(_project_calls.list_keys)
     create_key = _blocking(_project_calls.create_key)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -208,7 +209,15 @@ def _exits_with_zero(cause: BaseException) -> bool:
 
 
 def _confirm(settings: Settings, grant: Grant, timing: Timing) -> Flow[float]:
-    renewal = yield from perform(settings, renewal_call(grant), None, timing.attempt_seconds)
+    try:
+        renewal = yield from perform(settings, renewal_call(grant), None, timing.attempt_seconds)
+    except LeaseLost as ended:
+        if ended.reason == "revoked":
+            # Its slot stays empty until it is released, or would have expired.
+            call = lease_call("POST", grant.lease_id, Release, identified({}), "release")
+            with suppress(FencepostError):
+                yield from perform(settings, call, timing.attempt_seconds)
+        raise
     return renewal._ends_at
 
 

@@ -20,6 +20,8 @@ class BaseLease(ABC):
         """Send this, and `slot`, with every write to a guarded store."""
         self.slot = grant.slot
         self.run_id = grant.run_id
+        self.attempt = grant.attempt
+        """With `once`, which attempt at the work this is, from 1."""
         self.mode = grant.mode
         self.paths = grant.paths
         """In the server's form. None if the lease covers the whole resource."""

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from . import _values
 from ._flow import Flow
-from ._pages import full_page
+from ._pages import full_page, listing
 from ._queue import acquire_by, wait_ends_at
 from ._request import Call, identified, lease_call, perform
 from ._settings import Settings
@@ -35,6 +35,7 @@ def acquire(
     paths: _values.Paths | None = None,
     run_id: str | None = None,
     unless_completed: bool = False,
+    max_attempts: int | None = None,
     agent_id: str | None = None,
     metadata: Mapping[str, Any] | None = None,
     process_session_id: str | None = None,
@@ -52,6 +53,7 @@ def acquire(
         "paths": _values.paths(paths),
         "run_id": _values.optional_name("run_id", run_id),
         "unless_completed": unless_completed,
+        "max_attempts": max_attempts,
         "agent_id": agent_id,
         "metadata": metadata,
         "process_session_id": process_session_id,
@@ -194,4 +196,16 @@ def list_leases(
 ) -> Flow[LeasePage]:
     """Lists one page of live leases."""
     fields = {"prefix": prefix, "agent_id": agent_id, "limit": limit, "cursor": cursor}
-    return full_page(settings, Call("GET", "leases", LeasePage, fields), "leases")
+    return full_page(settings, listing("leases", LeasePage, fields), "leases")
+
+
+def incidents(
+    settings: Settings,
+    *,
+    prefix: str | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> Flow[LeasePage]:
+    """Lists one page of the leases that expired, were revoked, failed or had a stale attempt."""
+    fields = {"prefix": prefix, "limit": limit, "cursor": cursor}
+    return full_page(settings, listing("incidents", LeasePage, fields), "leases")

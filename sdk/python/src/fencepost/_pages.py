@@ -1,16 +1,23 @@
 """Follows the cursor of a page that the server ended early, for its size or its cost."""
 
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from . import _values
 from ._flow import Flow
 from ._request import Call, perform
 from ._settings import Settings
-from .models import AuditPage, Conflicts, KeyPage, LeasePage, ResourcePage
+from .models import AuditPage, Conflicts, KeyPage, LeasePage, ResourcePage, UsageBreakdown
 
 DEFAULT_LIMIT = 100
 
-Page = TypeVar("Page", AuditPage, KeyPage, LeasePage, ResourcePage)
+Page = TypeVar("Page", AuditPage, KeyPage, LeasePage, ResourcePage, UsageBreakdown)
+
+
+def listing(path: str, reply: type[Page], fields: dict[str, Any]) -> Call[Page]:
+    """A list whose rows must all be under the `prefix` in `fields`."""
+    prefix = _values.optional_name("prefix", fields["prefix"])
+    return Call("GET", path, reply, fields, echoes={"prefix": prefix} if prefix else {})
 
 
 def full_page(settings: Settings, call: Call[Page], rows: str) -> Flow[Page]:

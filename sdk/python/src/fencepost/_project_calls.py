@@ -6,17 +6,30 @@ Calls that issue a secret have no `request_id`, so they are not repeated after a
 from datetime import datetime
 from typing import Literal
 
+from . import _values
 from ._flow import Flow
 from ._pages import full_page
 from ._paths import key_path
 from ._request import Call, perform
 from ._settings import Settings
-from .models import AuditPage, IssuedKey, Key, KeyPage, NewProject, Usage
+from .models import AuditPage, IssuedKey, KeyPage, NewProject, RevokedKey, Usage, UsageBreakdown
 
 
-def usage(settings: Settings) -> Flow[Usage]:
-    """Shows the project's units for this month."""
-    return perform(settings, Call("GET", "usage", Usage, {}))
+def usage(settings: Settings, *, month: str | None = None) -> Flow[Usage]:
+    """Shows the project's units for this month, or for one of the last 13, such as "2026-12"."""
+    return perform(settings, Call("GET", "usage", Usage, {"month": month}))
+
+
+def usage_breakdown(
+    settings: Settings,
+    *,
+    month: str | None = None,
+    limit: int | None = None,
+    cursor: str | None = None,
+) -> Flow[UsageBreakdown]:
+    """Lists one page of which key spent units on what. Needs an admin key with no prefix."""
+    fields = {"month": month, "limit": limit, "cursor": cursor}
+    return full_page(settings, Call("GET", "usage/breakdown", UsageBreakdown, fields), "rows")
 
 
 def audit(
@@ -55,9 +68,26 @@ def rotate_key(settings: Settings, key_id: str, *, overlap_seconds: int = 0) -> 
     return perform(settings, Call("POST", path, IssuedKey, fields, repeatable=False))
 
 
-def revoke_key(settings: Settings, key_id: str) -> Flow[Key]:
-    """Ends a key now."""
-    return perform(settings, Call("DELETE", key_path(key_id), Key, {}))
+def revoke_key(
+    settings: Settings,
+    key_id: str,
+    *,
+    revoke_made_keys: bool = False,
+    revoke_leases: bool = False,
+    immediate: bool = False,
+) -> Flow[RevokedKey]:
+    """Ends a key now. The keys that it made and its leases go on, unless they are revoked too.
+
+    `revoke_leases` ends up to 500: repeat the call while the reply has `live_leases`. `immediate`
+    frees their slots while their holders may still work.
+    """
+    switches = {
+        "revoke_made_keys": revoke_made_keys,
+        "revoke_leases": revoke_leases,
+        "immediate": immediate,
+    }
+    fields = {name: "true" for name, value in switches.items() if _values.switch(name, value)}
+    return perform(settings, Call("DELETE", key_path(key_id), RevokedKey, fields))
 
 
 def sign_up(settings: Settings, email: str, project: str) -> Flow[None]:

@@ -13,6 +13,7 @@ from .models import BlockedSlot, Completion, Holder, Pause
 _BY_STATUS: dict[str, type[errors.FencepostError]] = {
     "DENIED": errors.Denied,
     "COMPLETED": errors.Completed,
+    "EXHAUSTED": errors.Exhausted,
     "EXPIRED": errors.LeaseLost,
     "STALE": errors.Stale,
     "QUOTA_EXCEEDED": errors.QuotaExceeded,
@@ -39,6 +40,7 @@ class _Details:
     capacity: int | None = None
     reason: str | None = None
     receipt: Completion | None = None
+    attempts: int | None = None
     retry_after_seconds: int | None = None
     field: str | None = None
 

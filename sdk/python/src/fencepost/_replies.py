@@ -84,6 +84,9 @@ def _check_subject(address: Address, echoes: dict[str, Any], body: dict[str, Any
         if field == "lease_ids":
             _check_entries(address, asked, body)
             continue
+        if field == "prefix":
+            _check_prefix(address, asked, [*rows, *body.get("resources", [])])
+            continue
         if field == "resources":
             found = [[row["resource"] for row in rows]] if "leases" in body else []
         else:
@@ -98,6 +101,15 @@ def _check_subject(address: Address, echoes: dict[str, Any], body: dict[str, Any
                     f"{address.url} answered about {other}: a gateway altered the call or mixed"
                     " up replies. Have it pass paths unchanged."
                 )
+
+
+def _check_prefix(address: Address, prefix: str, rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        if not str(row["resource"]).startswith(prefix):
+            raise UnexpectedReply(
+                f"{address.url} answered about {row['resource']!r}, which is not under {prefix!r}:"
+                " a gateway altered the call or mixed up replies."
+            )
 
 
 def _check_entries(address: Address, asked: list[str], body: dict[str, Any]) -> None:

@@ -5,12 +5,21 @@ from typing import Literal, TypeVar
 
 from . import _values
 from ._flow import Flow
-from ._pages import all_conflicts, full_page
+from ._pages import all_conflicts, full_page, listing
 from ._paths import resource_target
 from ._request import Call, perform
 from ._settings import Settings
 from ._values import Unchanged
-from .models import Cleared, Conflicts, Current, LeasePage, Policy, ResourcePage, ResourceStatus
+from .models import (
+    Cleared,
+    Conflicts,
+    Current,
+    LeasePage,
+    Policy,
+    Progress,
+    ResourcePage,
+    ResourceStatus,
+)
 
 T = TypeVar("T")
 
@@ -31,6 +40,11 @@ def status(settings: Settings, resource: str, *, run_id: str | None = None) -> F
     return _perform_on(
         settings, resource, Call("GET", "status", ResourceStatus, {"run_id": run_id})
     )
+
+
+def progress(settings: Settings, resource: str, *, run_id: str | None = None) -> Flow[Progress]:
+    """Shows a run's attempts, checkpoint and completion. It takes no lease."""
+    return _perform_on(settings, resource, Call("GET", "progress", Progress, {"run_id": run_id}))
 
 
 def wait(
@@ -108,7 +122,7 @@ def list_resources(
     """Lists one page of resources: with `overdue`, only the jobs that are late."""
     only_overdue = "true" if _values.switch("overdue", overdue) else None
     fields = {"prefix": prefix, "overdue": only_overdue, "limit": limit, "cursor": cursor}
-    return full_page(settings, Call("GET", "resources", ResourcePage, fields), "resources")
+    return full_page(settings, listing("resources", ResourcePage, fields), "resources")
 
 
 def get_policy(settings: Settings, resource: str) -> Flow[Policy]:
@@ -163,7 +177,7 @@ def delete_policy(settings: Settings, resource: str) -> Flow[Policy]:
 def clear_checkpoint(
     settings: Settings, resource: str, *, run_id: str | None = None
 ) -> Flow[Cleared]:
-    """Forgets the checkpoint and completion of a resource's run, so that it can run again."""
+    """Forgets a run's checkpoint, completion and attempts, so that it can run again."""
     # A second try could erase what a new run has recorded since the first.
     call = Call("DELETE", "checkpoint", Cleared, {"run_id": run_id}, repeatable=False)
     return _perform_on(settings, resource, call)

@@ -46,6 +46,7 @@ class Terms:
         *,
         once: bool = False,
         once_per: str | None = None,
+        max_attempts: int | None = None,
     ) -> "Terms":
         """Call as the hold starts: the queue may outlast the period of `once_per`."""
         timing = Timing.checked(ttl_seconds, margin_seconds)
@@ -57,6 +58,11 @@ class Terms:
                     field="once_per",
                 )
             once, fields = True, fields | {"run_id": _periods.current_run_id(once_per)}
+        if max_attempts is not None and not once:
+            raise InvalidRequest(
+                "max_attempts counts the tries at one job, so it needs once or once_per.",
+                field="max_attempts",
+            )
         paths = fields["paths"]
         if once and (fields["mode"] == "shared" or (isinstance(paths, list) and "." not in paths)):
             raise InvalidRequest(
@@ -64,5 +70,9 @@ class Terms:
                 "have once. Give the job a name of its own.",
                 field="once",
             )
-        fields = fields | {"ttl_seconds": ttl_seconds, "unless_completed": once or None}
+        fields = fields | {
+            "ttl_seconds": ttl_seconds,
+            "unless_completed": once or None,
+            "max_attempts": max_attempts,
+        }
         return cls(fields, timing, once)

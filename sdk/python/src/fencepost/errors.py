@@ -36,6 +36,12 @@ class Completed(FencepostError):
     receipt: Completion
 
 
+class Exhausted(FencepostError):
+    """The work has used all its `max_attempts`, and is not completed."""
+
+    attempts: int
+
+
 class LeaseLost(FencepostError):
     """The lease has ended, or can no longer be trusted. Stop the work.
 

@@ -47,6 +47,8 @@ export interface Grant {
   /** In the server's spelling. Absent if the lease named none. */
   paths?: string[];
   run_id?: string;
+  /** With `unless_completed`: which attempt at this run it is, from 1. */
+  attempt?: number;
   replayed: boolean;
   checkpoint?: Checkpoint;
   previous?: Previous;
@@ -179,6 +181,10 @@ export interface LeaseRecord {
   capacity: number;
   paths?: string[];
   run_id?: string;
+  /** With `unless_completed`: which attempt at this run it is, from 1. */
+  attempt?: number;
+  /** The key that took it. Shown to `admin` keys only. */
+  key_id?: string;
   ttl_seconds: number;
   metadata: Record<string, unknown> | null;
   process_session_id: string | null;

@@ -1,5 +1,7 @@
 /** Replies about a project's keys, usage and audit trail. */
 
+import type { LeaseRecord } from "./leases.js";
+
 export type Role = "reader" | "worker" | "admin";
 
 /** An API key without its secret. */
@@ -12,6 +14,8 @@ export interface Key {
   created_at: string;
   /** `null` if that is not on record. */
   created_by: Actor | null;
+  /** To the minute. `null` if no use is on record. */
+  last_used_at: string | null;
   expires_at: string | null;
   revoked_at: string | null;
 }
@@ -21,12 +25,25 @@ export interface IssuedKey extends Key {
   api_key: string;
 }
 
+/** A key that has been revoked, and what is left of its work. */
+export interface RevokedKey extends Key {
+  /** How many of the keys that it made this call revoked. */
+  revoked_keys: number;
+  revoked_leases: number;
+  /** Up to 100 of its leases that are still live. */
+  live_leases: LeaseRecord[];
+  /** Up to 100 active keys that it made or rotated, or that one of those made. */
+  made_keys: Key[];
+  /** Those of `live_leases` and `made_keys` that do not show all. */
+  left_out?: string[];
+}
+
 export interface KeyPage {
   keys: Key[];
   next_cursor: string | null;
 }
 
-/** A project's units in the current UTC month. A limit of `null` means no cap. */
+/** A project's units in one UTC month. A limit of `null` means no cap. */
 export interface Usage {
   plan: string;
   period: string;
@@ -35,6 +52,22 @@ export interface Usage {
   reserve_used: number;
   reserve_limit: number | null;
   resets_at: string;
+}
+
+/** The units that one key spent on one UTC day, on one kind of call with one outcome. */
+export interface UsageRow {
+  day: string;
+  key_id: string | null;
+  key_name: string | null;
+  /** Such as `acquire`. Or `unattributed`, for units that no node has reported. */
+  call: string;
+  status: string | null;
+  units: number;
+}
+
+export interface UsageBreakdown {
+  rows: UsageRow[];
+  next_cursor: string | null;
 }
 
 export interface NewProject {

@@ -1,12 +1,13 @@
 /** Replies about resources. */
 
-import type { EndReason, Mode, Outcome } from "./leases.js";
+import type { Checkpoint, Completion, EndReason, Mode, Outcome } from "./leases.js";
 
 export interface Holder {
   agent_id: string | null;
   fencing_token: string;
   slot: number;
   granted_at: string;
+  last_renewed_at: string | null;
   expires_at: string;
   metadata: Record<string, unknown> | null;
   /** Shown to `admin` keys only. */
@@ -63,7 +64,11 @@ export interface ResourceStatus {
   queued: number;
   waiters: Waiter[];
   completed_at: string | null;
-  /** Without its data, which only a grant carries. */
+  /** The grants with `unless_completed` that this run has had since it was last cleared. */
+  attempts: number;
+  /** Whether it has used all its `max_attempts`, and the last has ended with no completion. */
+  exhausted: boolean;
+  /** Without its data, which a grant and `progress` carry. */
   checkpoint: { fencing_token: string; saved_at: string } | null;
   /** Changes on a grant, an end, new metadata or a completion. */
   version: string;
@@ -78,6 +83,13 @@ export interface ResourceStatus {
   /** Present while it is overdue. */
   overdue_cause?:
     "no_completion" | "running" | "failed" | "lost" | "already_completed" | "not_started";
+}
+
+/** How far one run has come. */
+export interface Progress extends Pick<ResourceStatus, "resource" | "attempts" | "exhausted"> {
+  run_id: string | null;
+  checkpoint: Checkpoint | null;
+  completion: Completion | null;
 }
 
 /** What stands in the way of an acquire. It grants nothing. */

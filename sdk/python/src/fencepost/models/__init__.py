@@ -19,7 +19,16 @@ from .leases import (
     StaleAttempt,
 )
 from .many import ReleaseEntry, Releases, RenewalEntry, Renewals
-from .projects import IssuedKey, Key, KeyPage, NewProject, Usage
+from .projects import (
+    IssuedKey,
+    Key,
+    KeyPage,
+    NewProject,
+    RevokedKey,
+    Usage,
+    UsageBreakdown,
+    UsageRow,
+)
 from .resources import (
     BlockedSlot,
     CheckpointSummary,
@@ -29,6 +38,7 @@ from .resources import (
     LastLease,
     Pause,
     Policy,
+    Progress,
     ResourcePage,
     ResourceStatus,
     Waiter,
@@ -60,6 +70,7 @@ __all__ = [
     "Pause",
     "Policy",
     "Previous",
+    "Progress",
     "Release",
     "ReleaseEntry",
     "Releases",
@@ -69,8 +80,11 @@ __all__ = [
     "ResourcePage",
     "ResourceStatus",
     "Revocation",
+    "RevokedKey",
     "Saved",
     "StaleAttempt",
     "Usage",
+    "UsageBreakdown",
+    "UsageRow",
     "Waiter",
 ]

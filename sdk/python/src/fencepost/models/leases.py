@@ -66,6 +66,8 @@ class Grant(_Timed):
     capacity: int
     paths: list[str] | None = None
     run_id: str | None = None
+    attempt: int | None = None
+    """With `unless_completed`: which attempt at this run it is, from 1."""
     replayed: bool
     checkpoint: Checkpoint | None = None
     previous: Previous | None = None
@@ -157,7 +159,7 @@ class Completion:
 
 @dataclass(frozen=True, kw_only=True)
 class StaleAttempt:
-    """A call made with a lease that had ended."""
+    """A call made with a lease whose slot another could already have had."""
 
     at: datetime
     call: str
@@ -187,6 +189,10 @@ class LeaseRecord:
     capacity: int
     paths: list[str] | None = None
     run_id: str | None = None
+    attempt: int | None = None
+    """With `unless_completed`: which attempt at this run it is, from 1."""
+    key_id: str | None = None
+    """The key that took it. Shown to `admin` keys only."""
     ttl_seconds: int
     metadata: Any = None
     process_session_id: str | None = None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from .audit import Actor
+from .leases import LeaseRecord
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +18,8 @@ class Key:
     prefix: str | None = None
     created_at: datetime
     created_by: Actor | None = None
+    last_used_at: datetime | None = None
+    """To the minute. None if no use is on record."""
     expires_at: datetime | None = None
     revoked_at: datetime | None = None
 
@@ -29,6 +32,21 @@ class IssuedKey(Key):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RevokedKey(Key):
+    """A key that has been revoked, and what is left of its work."""
+
+    revoked_keys: int = 0
+    """How many of the keys that it made this call revoked."""
+    revoked_leases: int = 0
+    live_leases: list[LeaseRecord] = field(default_factory=list, hash=False)
+    """Up to 100 of its leases that are still live."""
+    made_keys: list[Key] = field(default_factory=list, hash=False)
+    """Up to 100 active keys that it made or rotated, or that one of those made."""
+    left_out: list[str] | None = field(default=None, hash=False)
+    """Those of "live_leases" and "made_keys" that do not show all."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class KeyPage:
     """One page of keys. Pass `next_cursor` as `cursor` for the next."""
 
@@ -38,7 +56,7 @@ class KeyPage:
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """A project's units in the current UTC month. A limit of None means no cap."""
+    """A project's units in one UTC month. A limit of None means no cap."""
 
     plan: str
     period: str
@@ -47,6 +65,27 @@ class Usage:
     reserve_used: int
     reserve_limit: int | None = None
     resets_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsageRow:
+    """The units that one key spent on one UTC day, on one kind of call with one outcome."""
+
+    day: str
+    key_id: str | None = None
+    key_name: str | None = None
+    call: str
+    """Such as "acquire". Or "unattributed", for units that no node has reported."""
+    status: str | None = None
+    units: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsageBreakdown:
+    """One page of a month's units. Pass `next_cursor` as `cursor` for the next."""
+
+    rows: list[UsageRow]
+    next_cursor: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from .leases import Checkpoint, Completion
+
 
 @dataclass(frozen=True, kw_only=True)
 class Holder:
@@ -16,6 +18,7 @@ class Holder:
     paths: list[str] | None = None
     run_id: str | None = None
     granted_at: datetime
+    last_renewed_at: datetime | None = None
     expires_at: datetime
     metadata: Any = None
     lease_id: str | None = None
@@ -77,7 +80,7 @@ class Conflicts:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckpointSummary:
-    """A checkpoint without its data, which only a grant carries."""
+    """A checkpoint without its data, which a grant and `progress` carry."""
 
     fencing_token: int
     saved_at: datetime
@@ -98,6 +101,10 @@ class ResourceStatus:
     queued: int
     waiters: list[Waiter]
     completed_at: datetime | None = None
+    attempts: int = 0
+    """The grants with `unless_completed` that this run has had since it was last cleared."""
+    exhausted: bool = False
+    """Whether it has used all its `max_attempts`, and the last has ended with no completion."""
     checkpoint: CheckpointSummary | None = None
     timed_out: bool | None = None
     version: str
@@ -111,6 +118,18 @@ class ResourceStatus:
     overdue: bool
     overdue_cause: str | None = None
     """Why it is overdue, such as "no_completion" or "failed"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """How far one run has come. `attempts` and `exhausted` are as in `ResourceStatus`."""
+
+    resource: str
+    run_id: str | None = None
+    attempts: int
+    exhausted: bool
+    checkpoint: Checkpoint | None = None
+    completion: Completion | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +153,6 @@ class Policy:
 
 @dataclass(frozen=True, kw_only=True)
 class Cleared:
-    """A resource whose checkpoint and completion receipt are gone."""
+    """A resource whose checkpoint, completion and attempts are gone."""
 
     resource: str
