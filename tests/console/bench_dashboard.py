@@ -46,6 +46,7 @@ def fill(node: Node, key: str) -> None:
         assert api.acquire("repo", paths=paths, **terms)["status"] == "GRANTED"
     # Every name is expected daily. The last is overdue, and one in a thousand has a failed run.
     # The job `minutely` has a long history, in which every hundredth run failed.
+    # Each name has two incidents, and 1,000 keys spend units on each day.
     node.sql(
         "insert into resources (project_id, name, last_token, kept_from)"
         f" select project_id, 'minutely', {RESOURCES}, now() from resources limit 1;"
@@ -58,6 +59,12 @@ def fill(node: Node, key: str) -> None:
         " end) token where name like 'tenants/%' or name = 'minutely';"
         "insert into failures select project_id, resource, run_id, token, ended_at from leases"
         " where outcome = 'failed';"
+        "insert into incidents select project_id, resource, token,"
+        " incident_position(ended_at, token, id) from leases where ended_at is not null"
+        " and resource like 'tenants/%';"
+        "insert into usage_breakdown select id, date_trunc('month', now())::date + n % 28,"
+        " md5((n / 28)::text)::uuid, 'acquire', 'GRANTED', 'key', n"
+        " from projects, generate_series(1, 28000) n where name = 'bench';"
         "insert into progress (project_id, resource, run_id, used_at, completed_token,"
         " completed_at) select project_id, resource, run_id, now(), token, now() from leases"
         " where outcome = 'completed' and resource = 'minutely';"
@@ -120,7 +127,10 @@ def measure(node: Node) -> float:
         ("overdue, where only the last is", "?view=overdue", name(RESOURCES - 1)),
         (f"a resource with {HISTORY:,} past leases", "/resource?resource=busy", "Older"),
         (f"a semaphore with {SLOTS:,} holders", "/resource?resource=pool", f"of {SLOTS} slots"),
-        ("usage", "/usage", "Units by day"),
+        (f"incidents, of {2 * RESOURCES:,}", "/incidents", "tenants/"),
+        ("those of a prefix that all have", "/incidents?prefix=tenants/", "tenants/"),
+        ("those of one name", f"/incidents?prefix={name(7)}", name(7)),
+        ("usage, with 1,000 keys a day", "/usage", "All the rest"),
     ]:
         times_ms = []
         for _ in range(REQUESTS):

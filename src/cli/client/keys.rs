@@ -129,6 +129,7 @@ pub fn table(keys: &[Key]) -> Table<'_, Key> {
 }
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Revoke {
     key_id: Uuid,
     /// Also revoke the keys that it made, and those that these made

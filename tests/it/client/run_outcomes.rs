@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::process::is_alive;
+use super::process::{Process, is_alive};
 use super::site::Site;
 use crate::support::Proxy;
 use crate::support::api::assert_fields;
@@ -127,4 +127,38 @@ async fn a_part_of_a_name_cannot_be_run_once_nor_complete_it() {
     );
     let released = site.cli(&release).await;
     released.exits(0).says("no completion was recorded");
+}
+
+#[tokio::test]
+async fn a_limit_on_attempts_belongs_to_one_run_and_is_never_passed_over_in_silence() {
+    let site = Site::new().await;
+    site.cli("run a --max-attempts 2 -- true")
+        .await
+        .exits(2)
+        .says("add --once");
+    site.cli("acquire a --max-attempts 2")
+        .await
+        .exits(2)
+        .says("--unless-completed");
+    let nested = "run a --once --run-id monday -- fencepost run b -- sh -c";
+    let mut command = site.command(nested);
+    command
+        .arg("echo ${FENCEPOST_ATTEMPT-none}; exit 3")
+        .env("FENCEPOST_MAX_ATTEMPTS", "1");
+    Process::start(&mut command)
+        .ended()
+        .await
+        .exits(3)
+        .shows("none");
+
+    let again = "run a --once --run-id monday --max-attempts 1 --restart -E 0 -- true";
+    site.cli(again)
+        .await
+        .exits(1)
+        .says("a (run monday) has used all its attempts (1)");
+    site.cli("status a --run-id monday")
+        .await
+        .shows("it has failed");
+    site.cli("clear a --run-id monday").await.exits(0);
+    site.cli(again).await.exits(0);
 }

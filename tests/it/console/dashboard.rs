@@ -44,7 +44,7 @@ async fn a_takeover_is_told_at_a_glance_and_drawn() {
         .await
         .says("Held by a")
         .says("Expires in 25 s")
-        .says("None seen")
+        .says("None reported")
         .says("No takeover");
 
     db.step_clock(29).await;
@@ -207,7 +207,7 @@ async fn usage_is_shown_by_day_and_the_console_works_once_the_quota_is_spent() {
         .get("/usage")
         .await
         .says("0 of 3")
-        .says("Nothing yet this month");
+        .says("No units were spent in 2031-02");
     member.api.hold("a", 60).await;
     db.step_clock(1).await;
     member.api.hold("b", 60).await;

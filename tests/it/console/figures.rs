@@ -15,7 +15,8 @@ async fn every_stale_attempt_is_counted() {
     let api = member.api.clone();
     for _ in 0..15 {
         let lease = api.hold("job", 60).await;
-        api.release(&lease, json!({})).await;
+        api.post(&lease.path("/revoke"), json!({"immediate": true}))
+            .await;
         api.renew(&lease, json!({})).await.is(200, "EXPIRED");
     }
     member.get(PAGE).await.says("Stale attempts 15 rejected");
@@ -28,7 +29,7 @@ async fn every_stale_attempt_is_counted() {
 }
 
 #[tokio::test]
-async fn the_renewal_that_learns_of_a_revoke_is_no_incident() {
+async fn the_renewal_that_learns_of_a_revoke_is_no_stale_attempt() {
     let site = Site::new().await;
     let mut member = site.member("ops@example.com", "jobs").await;
     let api = member.api.clone();
@@ -37,9 +38,15 @@ async fn the_renewal_that_learns_of_a_revoke_is_no_incident() {
     api.renew(&lease, json!({})).await.is(200, "EXPIRED");
     api.release(&lease, json!({})).await;
     member.get("").await.lacks("stale attempts");
-    member.get(PAGE).await.says("None seen").lacks("mark stale");
+    member
+        .get(PAGE)
+        .await
+        .says("None reported")
+        .lacks("mark stale");
 
-    api.renew(&lease, json!({})).await.is(200, "EXPIRED");
+    api.put(&lease.path("/checkpoint"), json!({"data": 1}))
+        .await
+        .is(409, "STALE");
     member.get("").await.says("stale attempts");
     member.get(PAGE).await.says("Stale attempts 1 rejected");
 }
@@ -104,7 +111,9 @@ async fn the_list_marks_a_stale_attempt_however_many_leases_back() {
         api.release(&api.hold("job", 60).await, json!({})).await;
     }
     member.get("").await.lacks("stale attempts");
-    api.renew(&first, json!({})).await.is(200, "EXPIRED");
+    api.put(&first.path("/checkpoint"), json!({"data": 1}))
+        .await
+        .is(409, "STALE");
     member.get("").await.says("stale attempts");
 }
 

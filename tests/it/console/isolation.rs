@@ -38,10 +38,11 @@ const FOR_AN_ACCOUNT: [&str; 7] = [
 const ROLES: [&str; 4] = ["reader", "worker", "admin", "owner"];
 
 /// With the least role that may use it, and what it then answers, in this order. Billing is off.
-const FOR_A_PROJECT: [(&str, &str, u16); 41] = [
+const FOR_A_PROJECT: [(&str, &str, u16); 43] = [
     ("GET ", "reader", 200),
     ("GET /resource", "reader", 200),
     ("GET /resource/runs", "reader", 200),
+    ("GET /incidents", "reader", 200),
     ("GET /paths", "reader", 200),
     ("GET /resource/policy", "reader", 303),
     ("POST /resource/policy", "admin", 303),
@@ -76,6 +77,7 @@ const FOR_A_PROJECT: [(&str, &str, u16); 41] = [
     ("GET /members/remove", "admin", 200),
     ("POST /members/remove", "admin", 303),
     ("GET /settings", "reader", 200),
+    ("GET /settings/export", "owner", 200),
     ("POST /settings/rename", "admin", 303),
     ("GET /settings/delete", "owner", 200),
     ("POST /settings/delete", "owner", 303),

@@ -1,12 +1,14 @@
 //! Sign-up and the console, over HTTP. `scripts/checks/console` adds a browser, a real SMTP server
 //! and billing.
 
+mod accounts;
 mod audit;
 mod browser;
 mod confirmations;
 mod dashboard;
 mod dead_ends;
 mod deleting;
+mod export;
 mod figures;
 mod forms;
 mod invitations;
@@ -28,4 +30,5 @@ mod settings;
 mod site;
 mod smtp;
 mod suspension;
+mod swarm;
 mod trees;

@@ -96,6 +96,9 @@ fn routes() -> Vec<(&'static str, &'static str, Value)> {
         ("DELETE /v1/keys/{key_id}", "admin", none()),
         ("GET /v1/audit", "admin", none()),
         ("GET /v1/usage", "reader", none()),
+        ("GET /v1/usage/breakdown", "admin", none()),
+        ("GET /v1/incidents", "reader", none()),
+        ("GET /v1/resources/{resource}/progress", "worker", none()),
         ("GET /v1/metrics", "reader", none()),
     ]
 }
@@ -127,6 +130,8 @@ impl Victim {
             json!({"max_hold_seconds": 7654321}),
         )
         .await;
+        let failed = api.hold("victim-only", 3600).await;
+        api.release(&failed, json!({"outcome": "failed"})).await;
         api.hold("victim-only", 3600).await;
         api.put(
             "/v1/resources/victim-only/policy",
@@ -193,7 +198,7 @@ impl Victim {
         let own = "project_id = (select id from projects where name = 'main')";
         let tables = "api_keys usage resources leases receipts progress expectations".split(' ');
         let rows = tables.map(|table| {
-            format!("(select json_agg(t order by t::text) from {table} t where {own})")
+            format!("(select json_agg(r.r order by r.r) from {table} t, lateral (select to_jsonb(t) - 'last_used_at' as r) r where {own})")
         });
         self.world
             .db
@@ -286,6 +291,7 @@ async fn no_route_reaches_outside_the_keys_prefix() {
             "GET /v1/resources",
             "GET /v1/keys",
             "GET /v1/metrics",
+            "GET /v1/incidents",
             "POST /v1/leases/renew",
             "POST /v1/leases/release",
         ]

@@ -102,7 +102,7 @@ async fn each_lease_is_answered_by_itself_and_a_stalled_one_holds_up_no_other() 
     }
     a.get(&expired.path(""))
         .await
-        .has(json!({"stale_attempts": 1}));
+        .has(json!({"stale_attempts": 2}));
     a.get(&revoked.path("")).await.is(200, "REVOKED");
     a.hold("team/revoked", 60).await;
     assert_fields(

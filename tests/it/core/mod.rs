@@ -1,8 +1,10 @@
 //! The lease service itself: leases, coordination, keys, metering and operation.
 
 mod admin;
+mod attempts;
 mod bad_input;
 mod batches;
+mod breakdown;
 mod breaking_migrations;
 mod clock;
 mod contention;
@@ -15,10 +17,12 @@ mod fast_path;
 mod fresh_machine;
 mod gateways;
 mod groups;
+mod incidents;
 mod isolation;
 mod key_terms;
 mod keys;
 mod large_replies;
+mod leaked_keys;
 mod leases;
 mod lenient_input;
 mod lists;

@@ -68,6 +68,9 @@ async fn every_documented_field_is_read_within_its_documented_range() {
                 for (value, accepted) in probes {
                     let mut body = base.clone();
                     body[field] = value;
+                    if field == "max_attempts" {
+                        body["unless_completed"] = true.into();
+                    }
                     let answer = a
                         .call(method.to_uppercase().parse().unwrap(), &path, body.clone())
                         .await;

@@ -62,15 +62,12 @@ async fn an_operator_finds_a_stuck_holder_revokes_it_and_reads_the_story() {
         json!({
             "resource": "job", "status": "REVOKED", "agent_id": "stuck", "fencing_token": stuck["fencing_token"],
             "granted_at": "2030-01-15T12:00:00.000000Z", "ended_at": "2030-01-15T12:00:10.000000Z",
-            "reason": "revoked", "revoke_reason": "hung on NFS", "renewals": 1, "stale_attempts": 3, "takeover_ms": 5000,
+            "reason": "revoked", "revoke_reason": "hung on NFS", "renewals": 1, "stale_attempts": 2, "takeover_ms": 5000,
         }),
     );
     let attempts = &history[1]["recent_stale_attempts"];
-    assert_eq!(
-        column(attempts, "call"),
-        json!(["renew", "checkpoint", "verify"])
-    );
-    assert_eq!(attempts[2]["operation"], "send invoice");
+    assert_eq!(column(attempts, "call"), json!(["checkpoint", "verify"]));
+    assert_eq!(attempts[1]["operation"], "send invoice");
 }
 
 #[tokio::test]

@@ -122,7 +122,7 @@ async fn a_stuck_holder_is_found_revoked_and_remembered() {
     step("story")
         .await
         .shows(&format!("{} stuck", stuck.token()))
-        .shows("0 1 7.0s revoked: hung on NFS");
+        .shows("0 0 7.0s revoked: hung on NFS");
 }
 
 #[tokio::test]

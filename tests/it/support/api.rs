@@ -157,6 +157,31 @@ impl Api {
         self.get("/v1/usage").await["units_used"].as_i64().unwrap()
     }
 
+    /// The rows of every page of a list. `path` has a query.
+    pub async fn all(&self, path: &str, field: &str) -> Vec<Value> {
+        let (mut rows, mut cursor) = (Vec::new(), String::new());
+        loop {
+            let page = self
+                .insist(Method::GET, &format!("{path}&cursor={cursor}"), Value::Null)
+                .await;
+            rows.extend(
+                page[field]
+                    .as_array()
+                    .unwrap_or_else(|| panic!("{}", page.body))
+                    .iter()
+                    .cloned(),
+            );
+            match page["next_cursor"].as_str() {
+                Some(next) => next.clone_into(&mut cursor),
+                None => return rows,
+            }
+        }
+    }
+
+    pub async fn breakdown(&self) -> Vec<Value> {
+        self.all("/v1/usage/breakdown?limit=1000", "rows").await
+    }
+
     /// Posts in the background.
     pub fn start(&self, path: &str, body: Value) -> JoinHandle<Answer> {
         let (api, path) = (self.clone(), path.to_owned());

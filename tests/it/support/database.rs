@@ -326,13 +326,14 @@ impl Database {
         connection.close().await.unwrap();
     }
 
-    /// A digest of every row that a call could change.
+    /// A digest of every row that a call could change. Nodes write a key's last use at any time, so that is left out.
     pub async fn contents(&self) -> Value {
         let tables =
             "projects api_keys usage resources leases receipts progress tickets expectations";
         let digests = tables.split(' ').map(|table| {
             format!(
-                "'{table}', (select md5(string_agg(t::text, '' order by t::text)) from {table} t)"
+                "'{table}', (select md5(string_agg(r, '' order by r))
+                             from (select (to_jsonb(t) - 'last_used_at')::text as r from {table} t) rows)"
             )
         });
         self.value(&format!(

@@ -201,7 +201,12 @@ impl Hold {
             let call = client
                 .renew_call(&grant.lease_id.into())?
                 .within(client.timeout, timing.attempt_time());
-            let renewal = call.send_timed().await?.renewed()?;
+            let renewed = call.send_timed().await?.renewed();
+            if matches!(&renewed, Err(Error::Lost(loss)) if loss.reason == LossReason::Revoked) {
+                // Its slot stays empty until it is released, or would have expired.
+                client.release(grant.lease_id).await.ok();
+            }
+            let renewal = renewed?;
             (deadline, is_capped) = (renewal.deadline(), !renewal.renewable);
         }
         let once = self.request.unless_completed == Some(true);

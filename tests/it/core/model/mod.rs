@@ -26,7 +26,7 @@ use versions::Versions;
 
 const EMPTY_TABLES: &str = "
     delete from leases; delete from progress; delete from expectations; delete from resources; delete from receipts;
-    delete from usage; update recovery set paused_until = null";
+    delete from incidents; delete from usage_breakdown; delete from usage; update recovery set paused_until = null";
 
 /// What the sequences must reach between them: a status, and then fields that are set or have a value.
 #[rustfmt::skip]
@@ -37,6 +37,7 @@ const OUTCOMES: &[&str] = &[
     "GRANTED /paths", "GRANTED /run_id", "GRANTED /previous/run_id", "COMPLETED /receipt/run_id",
     "DENIED /holders/0/paths", "DENIED /blocked/0/paths /blocked/0/reason=revoked", "DENIED /blocked/0/paths /blocked/0/reason=expired",
     "BUSY /blocked/0/reason=revoked", "GRANTED /run_id /checkpoint", "GRANTED /mode=shared", "BUSY /overdue", "BUSY /last_completed_at",
+    "EXHAUSTED", "GRANTED /attempt", " /exhausted", " /completion", " /leases/0/recent_stale_attempts/0",
     "BUSY /holders/0/metadata", " /holders/0/paths", " /blocked/0", " /resources/0/overdue", " /leases/0/renewable",
 ];
 
@@ -132,6 +133,25 @@ async fn play(
         }
     }
     prop_assert_eq!(a.units_used().await, model.units);
+    let (incidents, expected) = (a.get("/v1/incidents?limit=1000").await, model.incidents());
+    prop_assert!(
+        matches(&incidents.body, &expected),
+        "expected {expected}\n  got {}",
+        incidents.body
+    );
+    // A node writes its counts before it shows the breakdown.
+    world.b.breakdown().await;
+    let attributed = a
+        .breakdown()
+        .await
+        .into_iter()
+        .filter(|row| row["key_name"] == "first key");
+    prop_assert_eq!(
+        attributed
+            .map(|row| row["units"].as_i64().unwrap())
+            .sum::<i64>(),
+        model.units
+    );
     Ok(())
 }
 

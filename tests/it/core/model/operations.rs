@@ -58,6 +58,7 @@ pub struct Terms {
     pub capacity: Option<usize>,
     pub ttl: i64,
     pub once: bool,
+    pub max_attempts: Option<u32>,
     pub run: RunId,
     pub agent: Option<&'static str>,
 }
@@ -126,7 +127,9 @@ pub enum Operation {
         lease: usize,
         once: bool,
     },
+    Progress(Name, RunId),
     History(Name),
+    Incidents,
     List,
     ListOverdue,
     Clear(Name, RunId),
@@ -189,16 +192,25 @@ fn part_of_a_tree() -> impl Strategy<Value = Scope> {
 fn terms(
     kind: impl Strategy<Value = (Scope, Option<usize>, RunId)>,
 ) -> impl Strategy<Value = Terms> {
-    (kind, ttl(), prop::bool::weighted(0.25), agent()).prop_map(
-        |((scope, capacity, run), ttl, once, agent)| Terms {
-            scope,
-            capacity,
-            ttl,
-            once,
-            run,
-            agent,
-        },
+    let max_attempts = option::weighted(0.6, 1..3_u32);
+    (
+        kind,
+        ttl(),
+        prop::bool::weighted(0.25),
+        max_attempts,
+        agent(),
     )
+        .prop_map(
+            |((scope, capacity, run), ttl, once, max_attempts, agent)| Terms {
+                max_attempts: max_attempts.filter(|_| once && scope.is_whole_and_exclusive()),
+                scope,
+                capacity,
+                ttl,
+                once,
+                run,
+                agent,
+            },
+        )
 }
 
 fn acquire() -> impl Strategy<Value = Operation> {
@@ -282,7 +294,9 @@ fn operation() -> impl Strategy<Value = Operation> {
         6 => (lease(), option::weighted(0.7, some_paths())).prop_map(|(lease, paths)| Verify { lease, paths }),
         5 => (prop_oneof![Just("c"), name()], part_of_a_tree(), agent()).prop_map(|(resource, scope, except_agent)| Conflicts { resource, scope, except_agent }),
         8 => (name(), run_id()).prop_map(|(name, run)| Status(name, run)),
+        3 => (name(), run_id()).prop_map(|(name, run)| Progress(name, run)),
         2 => name().prop_map(History),
+        3 => Just(Incidents),
         2 => Just(List),
         2 => Just(ListOverdue),
         2 => (name(), run_id()).prop_map(|(name, run)| Clear(name, run)),

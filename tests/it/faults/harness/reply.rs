@@ -23,6 +23,7 @@ pub struct Reply {
     pub valid_for_ms: Option<i64>,
     pub reason: Option<EndReason>,
     pub checkpoint: Option<Checkpoint>,
+    pub attempt: Option<u32>,
     pub active: u32,
     pub pause: Option<Box<Pause>>,
     pub queue_position: Option<u32>,

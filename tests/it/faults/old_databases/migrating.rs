@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 use super::opening::{assert_kept, rows};
 use super::{Notes, fixtures_folder, from_dump};
 use crate::faults::recovery::assert_paused;
+use crate::support::api::column;
 use crate::support::database::{NO_SWEEPS, admin_command};
 use crate::support::{Database, Node};
 
@@ -198,4 +199,17 @@ async fn a_pause_goes_on_and_the_stored_leases_give_the_length_of_the_next() {
         let denial = assert_paused(&api, name, "lost_commits").await;
         denial.has(json!({"retry_after_seconds": seconds}));
     }
+}
+
+#[tokio::test]
+async fn the_incidents_of_old_nodes_are_listed_from_before_and_between_the_two_steps() {
+    let db = in_use().await;
+    db.run("update leases set expires_at = now() + '1 day' where ended_at is null")
+        .await;
+    db.admin(&["migrate"]);
+    db.run("update leases set end_reason = 'revoked', ended_at = now() + '1 day' where resource = 'pool'").await;
+    let node = Node::start(&db.url, NO_SWEEPS);
+    let api = node.api(&Notes::beside(&fixtures_folder().join("schema-0007.dump")).admin_key);
+    let listed = column(&api.get("/v1/incidents").await["leases"], "resource");
+    assert_eq!(listed, json!(["pool", "receipts/released", "nightly", "done", "resumable"]));
 }

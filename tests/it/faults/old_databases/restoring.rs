@@ -23,6 +23,7 @@ async fn recovered_rows(db: &Database) -> Value {
          update project_ttls set ttls.day = 'epoch';
          update leases set ended_at = expires_at, slot_free_at = null where ended_at is not null;
          update audit_entries set at = 'epoch' where action in ('project.recover', 'invitation.revoke');
+         update incidents set position = right(position, 22);
          update progress set used_at = 'epoch';
          update migrations set installed_on = 'epoch', execution_time = 0",
     )

@@ -80,6 +80,7 @@ pub async fn fill(db: &Database) -> Notes {
         receipts,
     };
     add_a_team(db, &api, &notes.session_cookie).await;
+    api.breakdown().await;
     node.stop(SIGKILL).await;
     let sessions =
         "pg_stat_activity where datname = current_database() and application_name ~ '^fencepost '";

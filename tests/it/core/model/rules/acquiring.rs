@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Lease, Model, merged, status, timestamp};
-use crate::core::model::operations::{Mode, Name, Scope, Terms};
+use crate::core::model::operations::{Mode, Name, RunId, Scope, Terms};
 
 /// Of holders, and of blocked slots.
 const MOST_IN_A_DENIAL: usize = 10;
@@ -12,6 +12,7 @@ impl Terms {
     pub(super) fn are_valid(&self) -> bool {
         let wants_slots = self.scope.mode == Mode::Semaphore || self.capacity > Some(1);
         !(wants_slots && self.scope.is_shared_or_has_paths())
+            && (self.max_attempts.is_none() || self.once)
             && (self.run.is_none() || self.scope.is_whole_and_exclusive())
     }
 }
@@ -27,6 +28,13 @@ impl Model {
         if terms.once && self.progress(name, terms.run).completed_at.is_some() {
             self.units += 1;
             return json!({"status": "COMPLETED", "receipt": {"run_id": terms.run}});
+        }
+        if self.is_exhausted(name, terms.run, terms.max_attempts) {
+            self.units += 1;
+            self.settle(name);
+            let progress = self.runs.entry((name, terms.run)).or_default();
+            progress.max_attempts = terms.max_attempts;
+            return json!({"status": "EXHAUSTED", "attempts": progress.attempts});
         }
         let was_unpinned = self.resource(name).unpinned;
         let capacity = match self.capacity_for(name, terms) {
@@ -51,6 +59,13 @@ impl Model {
         self.resources.entry(name).or_default().unpinned =
             was_unpinned && terms.scope.mode == Mode::Semaphore && terms.capacity.is_none();
         self.granted_alone(lease)
+    }
+
+    pub(super) fn is_exhausted(&self, name: Name, run: RunId, max_attempts: Option<u32>) -> bool {
+        let progress = self.progress(name, run);
+        max_attempts.is_some_and(|max| progress.attempts >= max)
+            && progress.completed_at.is_none()
+            && self.end_of(&self.leases[progress.last_attempt]).is_some()
     }
 
     fn capacity_for(&mut self, name: Name, terms: &Terms) -> Result<usize, Value> {
@@ -123,12 +138,20 @@ impl Model {
         let max_hold = entry.policy.max_hold;
         let is_free = |slot: &usize| self.occupants(resource).all(|lease| lease.slot != *slot);
         let index = self.leases.len();
+        let slot = (0..)
+            .find(|slot| terms.scope.mode != Mode::Semaphore || is_free(slot))
+            .unwrap();
+        let attempt = terms.once.then(|| {
+            let progress = self.runs.entry((resource, terms.run)).or_default();
+            (progress.last_attempt, progress.max_attempts) = (index, terms.max_attempts);
+            progress.attempts += 1;
+            progress.attempts
+        });
         self.leases.push(Lease {
             index,
             resource,
-            slot: (0..)
-                .find(|slot| terms.scope.mode != Mode::Semaphore || is_free(slot))
-                .unwrap(),
+            slot,
+            attempt,
             granted_at: self.now,
             expires_at: self.now + terms.ttl.min(max_hold.unwrap_or(terms.ttl)),
             terms,
@@ -143,7 +166,7 @@ impl Model {
             lease.terms_json(),
             json!({
                 "status": "GRANTED", "resource": lease.resource, "capacity": lease.terms.capacity,
-                "expires_at": timestamp(lease.expires_at), "replayed": false,
+                "expires_at": timestamp(lease.expires_at), "replayed": false, "attempt": lease.attempt,
             }),
         )
     }

@@ -7,14 +7,38 @@ use crate::core::model::operations::Mode;
 use crate::core::model::paths::Path;
 
 impl Model {
+    /// As `witness_end`, for a call that may be a stale attempt.
+    fn try_to_use(&mut self, index: usize, call: &'static str) -> Option<&'static str> {
+        let reason = self.witness_end(index)?;
+        let lease = &mut self.leases[index];
+        let is_stale = match reason {
+            "expired" => true,
+            "revoked" if lease.is_evicted || lease.expires_at <= self.now => true,
+            _ => lease.vacated && matches!(call, "checkpoint" | "verify"),
+        };
+        let attempt = (call, self.request_id);
+        let is_retry = attempt.1.is_some()
+            && lease
+                .stale_attempts
+                .iter()
+                .rev()
+                .take(10)
+                .any(|earlier| *earlier == attempt);
+        if is_stale && !is_retry {
+            lease.stale_attempts.push(attempt);
+        }
+        Some(reason)
+    }
+
     pub(super) fn renew(&mut self, index: usize, ttl: Option<i64>, metadata: Option<u8>) -> Value {
-        if let Some(reason) = self.witness_end(index) {
+        if let Some(reason) = self.try_to_use(index, "renew") {
             return expired(reason);
         }
         let hold_limit = self.hold_limit(&self.leases[index]);
         let lease = &mut self.leases[index];
         let wanted = self.now + ttl.unwrap_or(lease.terms.ttl);
         lease.expires_at = lease.expires_at.max(wanted.min(hold_limit));
+        lease.last_renewed_at = Some(self.now);
         lease.metadata = metadata.or(lease.metadata);
         self.renewed(index)
     }
@@ -33,7 +57,7 @@ impl Model {
     }
 
     pub(super) fn release(&mut self, index: usize, outcome: Option<&'static str>) -> Value {
-        let ended = self.witness_end(index);
+        let ended = self.try_to_use(index, "release");
         let lease = &mut self.leases[index];
         lease.vacated |= ended != Some("expired");
         if ended.is_some() {
@@ -72,7 +96,7 @@ impl Model {
             return status("INVALID_REQUEST");
         }
         self.units += 1;
-        let has_ended = self.witness_end(index).is_some();
+        let has_ended = self.try_to_use(index, "checkpoint").is_some();
         let lease = &mut self.leases[index];
         if has_ended || (sequence.is_some() && sequence < lease.sequence) {
             return status("STALE");
@@ -87,7 +111,7 @@ impl Model {
 
     pub(super) fn verify(&mut self, index: usize, paths: Option<&[Path]>) -> Value {
         self.units += 1;
-        let is_live = self.witness_end(index).is_none();
+        let is_live = self.try_to_use(index, "verify").is_none();
         let scope = &self.leases[index].terms.scope;
         let may_write = |paths: &[Path]| {
             scope.mode == Mode::Exclusive && paths.iter().all(|path| scope.covers(path))

@@ -19,6 +19,8 @@ pub struct Model {
     /// The replies that granted the leases. The model takes only their ids and tokens from them.
     pub grants: Vec<Value>,
     now: i64,
+    /// That of the call that is being decided.
+    request_id: Option<u8>,
     paused_until: Option<i64>,
     leases: Vec<Lease>,
     resources: BTreeMap<Name, Resource>,
@@ -42,6 +44,10 @@ struct Resource {
 struct Progress {
     checkpoint: Option<u8>,
     completed_at: Option<i64>,
+    attempts: u32,
+    /// The index of its lease.
+    last_attempt: usize,
+    max_attempts: Option<u32>,
 }
 
 #[derive(Clone, Default)]
@@ -61,6 +67,11 @@ struct Lease {
     outcome: Option<&'static str>,
     blocks_until: Option<i64>,
     vacated: bool,
+    is_evicted: bool,
+    attempt: Option<u32>,
+    last_renewed_at: Option<i64>,
+    /// Each call with its `request_id`.
+    stale_attempts: Vec<(&'static str, Option<u8>)>,
 }
 
 pub fn timestamp(seconds: i64) -> String {
@@ -93,6 +104,7 @@ impl Model {
                 resource: self.leases[lease].resource,
                 terms: Terms {
                     once,
+                    max_attempts: self.leases[lease].terms.max_attempts.filter(|_| once),
                     ..self.leases[lease].terms.clone()
                 },
                 request_id: None,
@@ -116,6 +128,7 @@ impl Model {
         {
             return self.replay(operation, &original, &granted);
         }
+        self.request_id = request_id;
         let first_new = self.leases.len();
         let answer = self.decide(operation);
         if let (Some(id), Some("GRANTED" | "RENEWED" | "RELEASED" | "SAVED" | "CLEARED")) =
@@ -205,10 +218,16 @@ impl Model {
                 self.units += 1;
                 self.full_status(name, run)
             }
+            Progress(name, run) => {
+                self.units += 1;
+                self.full_progress(name, run)
+            }
+            Incidents => self.incidents(),
             History(name) => self.history(name),
             List => self.live_leases(),
             ListOverdue => self.overdue_resources(),
             Clear(name, run) => {
+                self.settle(name);
                 self.runs.remove(&(name, run));
                 status("CLEARED")
             }

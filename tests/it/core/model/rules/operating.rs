@@ -52,6 +52,7 @@ impl Model {
         self.settle(self.leases[index].resource);
         let frees_at = self.frees_at(&self.leases[index]);
         let lease = &mut self.leases[index];
+        lease.is_evicted |= immediate && !lease.vacated;
         lease.vacated |= immediate;
         if lease.ended.is_none() {
             (lease.ended, lease.ended_at) = (Some("revoked"), Some(self.now));

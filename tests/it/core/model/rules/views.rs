@@ -31,6 +31,7 @@ impl Model {
     pub(super) fn view(&self, lease: &Lease) -> Value {
         let details = json!({
             "resource": lease.resource, "expires_at": timestamp(lease.expires_at), "metadata": lease.metadata_json(),
+            "attempt": lease.attempt, "stale_attempts": lease.stale_attempts.len(),
         });
         merged(merged(lease.terms_json(), self.ending(lease)), details)
     }
@@ -44,6 +45,30 @@ impl Model {
 
     pub(super) fn history(&self, name: Name) -> Value {
         json!({"leases": self.leases_of(name).rev().map(|lease| self.view(lease)).collect::<Value>()})
+    }
+
+    /// Leases that ended at one moment are in an order of the service's own.
+    pub fn incidents(&self) -> Value {
+        let is_incident = |lease: &&Lease| {
+            matches!(self.end_of(lease), Some("expired" | "revoked"))
+                || lease.outcome == Some("failed")
+                || !lease.stale_attempts.is_empty()
+        };
+        json!({"leases": in_any_order(self.leases.iter().filter(is_incident).map(|lease| self.view(lease)))})
+    }
+
+    fn attempts(&self, name: Name, run: RunId) -> Value {
+        let progress = self.progress(name, run);
+        json!({"attempts": progress.attempts, "exhausted": self.is_exhausted(name, run, progress.max_attempts)})
+    }
+
+    pub(super) fn full_progress(&self, name: Name, run: RunId) -> Value {
+        let progress = self.progress(name, run);
+        let saved = json!({
+            "checkpoint": progress.checkpoint.map(|data| json!({"data": data})),
+            "completion": progress.completed_at.map(|at| json!({"completed_at": timestamp(at)})),
+        });
+        merged(saved, self.attempts(name, run))
     }
 
     pub(super) fn live_leases(&self) -> Value {
@@ -75,6 +100,7 @@ impl Model {
                 json!({
                     "fencing_token": self.token(lease), "agent_id": lease.terms.agent, "paths": paths,
                     "expires_at": timestamp(lease.expires_at), "metadata": lease.metadata_json(),
+                    "last_renewed_at": lease.last_renewed_at.map(timestamp),
                 }),
             )
         };
@@ -138,7 +164,7 @@ impl Model {
                 .all(|lease| lease.terms.scope.mode == Mode::Shared);
             summary["mode"] = json!(if all_shared { "shared" } else { "exclusive" });
         }
-        summary
+        merged(summary, self.attempts(name, run))
     }
 
     fn is_overdue(&self, name: Name) -> bool {
@@ -155,7 +181,9 @@ impl Model {
     fn overdue_cause(&self, name: Name, last: Option<&Lease>, live: usize) -> &'static str {
         let ending = last.map(|lease| (self.end_of(lease), lease.outcome, lease.terms.run));
         let is_done = self.progress(name, None).completed_at.is_some();
+        let run = last.and_then(|lease| lease.terms.run);
         match ending {
+            _ if self.is_exhausted(name, run, self.progress(name, run).max_attempts) => "failed",
             Some((Some("released"), None, _)) => "no_completion",
             Some((_, Some("completed"), _))
                 if last.is_some_and(|lease| !lease.terms.scope.can_complete()) =>

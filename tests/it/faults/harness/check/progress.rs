@@ -1,4 +1,4 @@
-//! What passes from one holder of a run to the next: checkpoints and completion.
+//! What passes from one holder of a run to the next: checkpoints, completion and the count of attempts.
 
 use std::collections::HashMap;
 
@@ -28,9 +28,22 @@ pub fn check(facts: &Facts, verdict: &mut Verdict) {
             if resource.kind != Kind::Job {
                 checkpoints_are_handed_over(facts, &of_one_run, verdict);
             }
+            if resource.kind == Kind::Recurring {
+                attempts_rise(&of_one_run, verdict);
+            }
         }
     }
     only_completed_runs_are_refused(facts, verdict);
+}
+
+/// A grant whose reply was lost has used a number too, so there may be gaps.
+fn attempts_rise(by_token: &[&Story], verdict: &mut Verdict) {
+    for (story, next) in by_token.iter().zip(&by_token[1..]) {
+        if next.terms.attempt <= story.terms.attempt {
+            let what = "an attempt's number is not above that of the one before";
+            verdict.report(Rule::Progress, what, &[story.grant, next.grant]);
+        }
+    }
 }
 
 fn saves<'a>(story: &Story<'a>) -> impl Iterator<Item = (Checkpoint, &'a Call)> {

@@ -51,6 +51,14 @@ pub fn check(facts: &Facts, verdict: &mut Verdict) {
             let what = format!("project {project} was charged {units} units, not {expected:?}");
             verdict.report(Rule::Units, &what, &[]);
         }
+        // A node may report a unit whose charge the database has lost.
+        let attributed = facts.ledger.attributed_units[project];
+        verdict.count("units attributed", attributed.cast_unsigned());
+        if attributed > *units && facts.events.losses.is_empty() {
+            let what =
+                format!("project {project} has {attributed} units in its breakdown, of {units}");
+            verdict.report(Rule::Units, &what, &[]);
+        }
     }
 }
 

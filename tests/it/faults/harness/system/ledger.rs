@@ -28,11 +28,18 @@ const UNITS: &str = "
     from fencepost.projects p left join fencepost.usage u on u.project_id = p.id
     where p.name ~ '^[0-9]+$' group by p.name order by p.name";
 
+const ATTRIBUTED_UNITS: &str = "
+    select coalesce(sum(units), 0)::bigint
+    from fencepost.projects p left join fencepost.usage_breakdown u on u.project_id = p.id
+    where p.name ~ '^[0-9]+$' group by p.name order by p.name";
+
 pub struct Ledger {
     /// Every lease ever granted, swept ones included.
     pub leases: Vec<LeaseRow>,
     /// By project, over all months.
     pub units: Vec<i64>,
+    /// Those of them that nodes have reported for a key.
+    pub attributed_units: Vec<i64>,
     /// The writes that the store accepted, in its order.
     pub accepted_writes: Vec<usize>,
     pub postgres_log: String,
@@ -62,7 +69,9 @@ impl Ledger {
         run(&mut connection, "begin isolation level repeatable read").await;
         let leases = sqlx::query(LEASES).map(lease_row);
         let units = sqlx::query_scalar(UNITS);
+        let attributed_units = sqlx::query_scalar(ATTRIBUTED_UNITS);
         Self {
+            attributed_units: attributed_units.fetch_all(&mut connection).await.unwrap(),
             leases: leases.fetch_all(&mut connection).await.unwrap(),
             units: units.fetch_all(&mut connection).await.unwrap(),
             accepted_writes: store.accepted().await,

@@ -17,11 +17,13 @@ const COLD_NAMES: u64 = 16;
 /// Not a time, or on a slow machine no client would meet a job that is already completed.
 const CALLS_PER_JOB: u64 = 1_500;
 
-const READS: [&str; 4] = [
+const READS: [&str; 6] = [
     "/v1/leases?limit=2",
     "/v1/resources?limit=2",
     "/v1/keys?limit=2",
     "/v1/usage",
+    "/v1/usage/breakdown?limit=2",
+    "/v1/incidents?limit=2",
 ];
 
 pub fn pick_resource(client: &mut Client) -> Resource {
