@@ -43,7 +43,11 @@ enum Run {
         chart: Option<PathBuf>,
     },
     /// The instructions that Postgres spends on an acquire and a release. Needs valgrind
-    Instructions,
+    Instructions {
+        /// Renew each lease once before its release
+        #[arg(long)]
+        renew: bool,
+    },
     /// Renewals, and a full semaphore against an exclusive resource
     Holders,
     /// Renewals in calls of 500, and batches of 32 against etcd, which must be on PATH
@@ -97,7 +101,7 @@ async fn main() -> Result<()> {
     let run = async {
         match arguments.run {
             Run::Compare { chart } => runs::compare::run(program, &turns, chart.as_deref()).await,
-            Run::Instructions => runs::instructions::run(program).await,
+            Run::Instructions { renew } => runs::instructions::run(program, renew).await,
             Run::Holders => runs::holders::run(program, &turns).await,
             Run::Many => runs::many::run(program, &turns).await,
             Run::Watch { changes } => runs::watch::run(program, changes).await,

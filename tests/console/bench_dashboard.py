@@ -130,7 +130,7 @@ def measure(node: Node) -> float:
         (f"incidents, of {2 * RESOURCES:,}", "/incidents", "tenants/"),
         ("those of a prefix that all have", "/incidents?prefix=tenants/", "tenants/"),
         ("those of one name", f"/incidents?prefix={name(7)}", name(7)),
-        ("usage, with 1,000 keys a day", "/usage", "All the rest"),
+        ("usage, with 1,000 keys a day", "/usage", "Where the units went"),
     ]:
         times_ms = []
         for _ in range(REQUESTS):

@@ -30,22 +30,22 @@ const LIFT_CUT_OFF: &str = "do $$ begin
     execute replace(pg_get_functiondef('run_group'::regproc), '50 milliseconds', '1 hour');
 end $$";
 
-/// For each 16 cycles, a group of acquires and then one of releases, in binary. Postgres fills in the types
+/// For each 16 cycles, a group for each of the operations, in binary. Postgres fills in the types
 /// by name, so a field that is added later is null.
 const PREPARE_GROUPS: &str = "
     with cycles as materialized (select number, gen_random_uuid() as lease_id from generate_series(0, $1::bigint - 1) number),
     calls as materialized (
-        select number / $2 as batch, operation, jsonb_build_object(
+        select number / $2 as batch, operation, step, jsonb_build_object(
             'operation', operation, 'project_id', project_id, 'key_id', api_keys.id, 'key_family', api_keys.id,
             'node_id', lease_id,
             'request_id', gen_random_uuid(), 'fingerprint', uuid_send(lease_id), 'lease_id', lease_id,
             'new_lease_ids', case when operation = 'acquire' then array[lease_id] end,
             'resource', 'name-' || number % $3, 'agent_id', 'bench', 'ttl_seconds', $4::integer,
             'mode', 'exclusive', 'capacity', 1, 'wait_seconds', 0, 'unless_completed', false) as fields
-        from cycles, unnest(array['acquire', 'release']) operation, api_keys)
+        from cycles, unnest($5::text[]) with ordinality steps (operation, step), api_keys)
     select array_send(array_agg(
         jsonb_populate_record(null::group_member, jsonb_build_object('call', fields, operation, fields))))
-    from calls group by batch, operation order by batch, operation";
+    from calls group by batch, step order by batch, step";
 
 /// Stands for a node's check-in. Returns a guard that passes, in binary, for each of so many groups.
 const PREPARE_GUARDS: &str = "
@@ -54,7 +54,11 @@ const PREPARE_GUARDS: &str = "
     select record_send((id, mark, epoch, '{-3, -2, -1}', 0, 'epoch')::group_guard)
     from node, generate_series(1, $1::bigint) mark";
 
-pub async fn run(program: &Path) -> Result<()> {
+pub async fn run(program: &Path, renews: bool) -> Result<()> {
+    let operations: &[&str] = match renews {
+        true => &["acquire", "renew", "release"],
+        false => &["acquire", "release"],
+    };
     let mut fencepost = Fencepost::start(program, &[]).await?;
     println!("{}", fencepost.versions()?);
     let folder = fencepost.postgres_folder();
@@ -74,7 +78,10 @@ pub async fn run(program: &Path) -> Result<()> {
         let ttl = TTL_SECONDS.cast_signed();
         runs.push(
             setup
-                .query(PREPARE_GROUPS, &[&cycles, &GROUP_SIZE, &NAMES, &ttl])
+                .query(
+                    PREPARE_GROUPS,
+                    &[&cycles, &GROUP_SIZE, &NAMES, &ttl, &operations],
+                )
                 .await?,
         );
     }
@@ -93,7 +100,7 @@ pub async fn run(program: &Path) -> Result<()> {
         let path = format!("set search_path = {schema}, fencepost");
         backend.batch_execute(&path).await?;
         let guards = backend
-            .query(PREPARE_GUARDS, &[&(2 * LONG_RUN / GROUP_SIZE)])
+            .query(PREPARE_GUARDS, &[&(groups.len() as i64)])
             .await?;
         let call = format!("call {schema}.run_group($1, '15ms', true, null, $2, false, null)");
         let call = backend.prepare(&call).await?;
@@ -110,10 +117,11 @@ pub async fn run(program: &Path) -> Result<()> {
         );
     }
 
-    let released = "select count(*) from fencepost.leases where end_reason = 'released'";
+    let released =
+        "select count(*) from fencepost.leases where end_reason = 'released' and renewals = $1";
     let released: i64 = connect(&folder)
         .await?
-        .query_one(released, &[])
+        .query_one(released, &[&i64::from(renews)])
         .await?
         .get(0);
     ensure!(
@@ -121,7 +129,10 @@ pub async fn run(program: &Path) -> Result<()> {
         "only {released} cycles succeeded"
     );
     let thousands = (counts[2] - counts[1]) as f64 / (LONG_RUN - SHORT_RUN) as f64 / 1000.0;
-    println!("{thousands:.0} thousand instructions in Postgres for an acquire and a release");
+    println!(
+        "{thousands:.0} thousand instructions in Postgres for a cycle: {}",
+        operations.join(", ")
+    );
     Ok(())
 }
 
