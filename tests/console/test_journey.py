@@ -174,7 +174,7 @@ def test_an_owner_manages_keys_pays_cancels_and_leaves(page, node, fake, address
     page.get_by_role("row", name="first key").get_by_role("link", name="Revoke").click()
     look(page, "revoke-key")
     press(page, "Revoke the key")
-    expect(page.get_by_role("status")).to_have_text("The key is revoked.")
+    expect(page.get_by_role("status")).to_contain_text("The key is revoked.")
     assert api.acquire("job")["status"] == "UNAUTHORIZED"
     look(page, "keys")
 

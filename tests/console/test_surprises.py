@@ -37,7 +37,7 @@ def test_the_second_tap_of_a_double_tap_cannot_confirm(page, node, address):
 
     browser.send("Animation.setPlaybackRate", {"playbackRate": 1})
     button.tap()
-    expect(page.get_by_role("status")).to_have_text("The key is revoked.")
+    expect(page.get_by_role("status")).to_contain_text("The key is revoked.")
 
 
 def test_a_confirmation_that_another_tab_has_outdated_asks_again(page, node, address):

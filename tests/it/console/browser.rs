@@ -189,8 +189,12 @@ impl Page {
             let (_, rest) = tag.split_once(&format!(" {name}=\"")).unwrap();
             unescape(rest.split_once('"').unwrap().0)
         };
-        let is_unticked =
-            |tag: &str| tag.starts_with(" type=\"checkbox\"") && !tag.contains(" checked>");
+        let is_unticked = |tag: &str| {
+            [" type=\"checkbox\"", " type=\"radio\""]
+                .iter()
+                .any(|kind| tag.starts_with(kind))
+                && !tag.contains(" checked>")
+        };
         let tags = form.split("<input").skip(1).filter(|tag| !is_unticked(tag));
         tags.map(|tag| (attribute(tag, "name"), attribute(tag, "value")))
             .collect()

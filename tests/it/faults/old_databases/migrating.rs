@@ -211,5 +211,8 @@ async fn the_incidents_of_old_nodes_are_listed_from_before_and_between_the_two_s
     let node = Node::start(&db.url, NO_SWEEPS);
     let api = node.api(&Notes::beside(&fixtures_folder().join("schema-0007.dump")).admin_key);
     let listed = column(&api.get("/v1/incidents").await["leases"], "resource");
-    assert_eq!(listed, json!(["pool", "receipts/released", "nightly", "done", "resumable"]));
+    assert_eq!(
+        listed,
+        json!(["pool", "receipts/released", "nightly", "done", "resumable"])
+    );
 }
