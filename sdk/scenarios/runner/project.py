@@ -35,7 +35,9 @@ class Project:
             return reply
         fields = dict(fields)
         if name == "revoke_holder":
-            return await self.call("revoke", {}, await self.holder_of(fields.pop("resource")))
+            return await self.call(
+                "revoke", {}, await self.holder_of(fields.pop("resource", RESOURCE))
+            )
         resource = f"resources/{quote(fields.pop('resource', RESOURCE), safe='')}"
         method, path = {
             "rival_renews": ("POST", f"leases/{self._rival_lease}/renew"),

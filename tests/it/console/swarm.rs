@@ -24,7 +24,8 @@ const JOB: &str = r#"
     fencepost checkpoint '{"page":1}' >/dev/null
     case $1 in
         kill) kill -KILL $PPID; sleep 60 ;;
-        freeze) fencepost renew >/dev/null; kill -STOP $PPID; echo frozen; flock -s ice true
+        freeze) fencepost renew >/dev/null; kill -STOP $PPID; echo frozen
+                until [ -e thaw ] || [ ! -d "$PWD" ]; do sleep 0.2; done
                 fencepost verify --operation "write page 2"; echo thawed ;;
     esac"#;
 
@@ -104,8 +105,6 @@ async fn every_takeover_attempt_and_unit_of_a_swarm_can_be_explained() {
         folder: TempDir::new().unwrap(),
         workers: join_all((0..WORKERS).map(key)).await,
     };
-    let ice = std::fs::File::create(swarm.folder.path().join("ice")).unwrap();
-    ice.lock().unwrap();
     let frozen = swarm.first_round().await;
 
     // Who holds this task, and when did it last renew?
@@ -136,7 +135,7 @@ async fn every_takeover_attempt_and_unit_of_a_swarm_can_be_explained() {
         .await
         .exits(1)
         .says("task/29 has used all its attempts (2)");
-    drop(ice);
+    std::fs::write(swarm.folder.path().join("thaw"), "").unwrap();
     for process in frozen {
         process.shows("thawed").await;
         process.signal(SIGCONT);

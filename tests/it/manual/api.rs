@@ -10,9 +10,10 @@ use super::page::{blocks, read};
 const PAGE: &str = "docs/api.md";
 
 /// Fields of which only the type can be compared.
-const VARYING: [&str; 11] = [
+const VARYING: [&str; 12] = [
     "api_key",
     "available_at",
+    "day",
     "expires_at",
     "fencing_token",
     "key_id",
@@ -51,9 +52,16 @@ async fn each_call_gets_the_reply_that_is_shown() {
     assert!(!calls.is_empty());
     let mut latest_grant = String::new();
     for (turn, [call, shown]) in calls.iter().enumerate() {
-        let node = format!("FENCEPOST_URL={}\n", desk.world.either(turn).url);
-        let script = [&*node, &latest_grant, &setup.text, &call.text].concat();
-        let reply = desk.follow(&script).await.exits(0).json();
+        let send = async |turn| {
+            let node = format!("FENCEPOST_URL={}\n", desk.world.either(turn).url);
+            let script = [&*node, &latest_grant, &setup.text, &call.text].concat();
+            desk.follow(&script).await.exits(0).json()
+        };
+        // That makes the other node write its counts too.
+        if call.text.contains("/breakdown") {
+            send(turn + 1).await;
+        }
+        let reply = send(turn).await;
         let shown = serde_json::from_str(&shown.text).unwrap();
         assert!(illustrates(&shown, &reply), "{}gave {reply}", call.text);
         if reply["status"] == "GRANTED" {

@@ -77,8 +77,8 @@ macro_rules! planted {
 }
 
 planted! {
-    a_gentle_revoke_frees_the_slot_at_once: "revoke_lease",
-        "if request.immediate then" => "if true then", [], Capacity;
+    a_gentle_revoke_frees_the_slot_at_once: "revoke_locked",
+        "if p_immediate then" => "if true then", [], Capacity;
     a_path_does_not_cover_what_lies_below_it: "range_of",
         "p_path || '0'" => "p_path || '/ '", [], Conflicts;
     tokens_come_from_the_clock_alone: "next_token",
