@@ -79,26 +79,21 @@ impl Display for Text<'_> {
                 "1 if resources are left out; scrape them by prefix.",
                 Some(project.is_truncated.into()),
             ),
+            (
+                "takeovers_total",
+                "Grants of a slot whose last lease expired or was revoked.",
+                Some(project.takeovers),
+            ),
+            (
+                "stale_attempts_total",
+                "Calls made with a lease that was lost.",
+                Some(project.stale_attempts),
+            ),
         ] {
             if let Some(value) = value {
                 heading(out, "project", name, help)?;
                 writeln!(out, "fencepost_project_{name} {value}")?;
             }
-        }
-        for (name, help, value) in [
-            (
-                "takeovers_total",
-                "Grants of a slot whose last lease expired or was revoked.",
-                project.takeovers,
-            ),
-            (
-                "stale_attempts_total",
-                "Calls made with a lease that was lost.",
-                project.stale_attempts,
-            ),
-        ] {
-            heading(out, "project", name, help)?;
-            writeln!(out, "fencepost_project_{name} {value}")?;
         }
         for (name, help, read) in GAUGES {
             heading(out, "resource", name, help)?;

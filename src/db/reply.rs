@@ -68,8 +68,10 @@ impl Reply {
 
     /// Whether the database took the call's key for a good one.
     pub fn accepts_key(&self) -> bool {
-        self.refused
-            .is_some_and(|refused| !refused || self.status() != Some(Status::Unauthorized))
+        // A charge proves it, so a denial's body need not be read for this.
+        self.refused.is_some_and(|refused| {
+            !refused || self.units_charged.is_some() || self.status() != Some(Status::Unauthorized)
+        })
     }
 
     pub fn timed_out_on_a_lock(&self) -> bool {

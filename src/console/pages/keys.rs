@@ -145,7 +145,8 @@ impl Confirmation for Revoke {
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
         let mut request = visit.form.parse::<RevokeKeyRequest>()?;
         let leases = visit.form.value("leases");
-        request.revoke_leases = Some(matches!(leases, "revoke" | "free"));
+        let ends_leases = matches!(leases, "revoke" | "free");
+        request.revoke_leases = Some(ends_leases);
         request.immediate = Some(leases == "free");
         let revoked = (visit.hosting)
             .execute_as_shown(project, Ok(request), shown)
@@ -158,7 +159,7 @@ impl Confirmation for Revoke {
             );
             notice += &format!(" So are {keys} and {leases}.");
         }
-        if matches!(leases, "revoke" | "free") && !revoked.live_leases.is_empty() {
+        if ends_leases && !revoked.live_leases.is_empty() {
             let again = project.page(&format!("/keys/revoke?key_id={}", revoked.key_id));
             return visit.done(
                 &again,

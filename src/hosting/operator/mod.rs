@@ -99,15 +99,11 @@ impl Operator {
         change: ProjectChange<'_>,
         shown: Option<&Shown>,
     ) -> Result<()> {
-        let (plan, suspended, delete) = match change {
-            ProjectChange::Plan(plan) => (Some(plan), None, false),
-            ProjectChange::Suspend(_) => (None, Some(true), false),
-            ProjectChange::Resume => (None, Some(false), false),
-            ProjectChange::Delete => (None, None, true),
-        };
-        let reason = match change {
-            ProjectChange::Suspend(reason) => reason.map(Reason::as_str),
-            _ => None,
+        let (plan, suspended, delete, reason) = match change {
+            ProjectChange::Plan(plan) => (Some(plan), None, false, None),
+            ProjectChange::Suspend(reason) => (None, Some(true), false, reason),
+            ProjectChange::Resume => (None, Some(false), false, None),
+            ProjectChange::Delete => (None, None, true, None),
         };
         let change = self.db.project_function("change_project", project_id);
         change
@@ -116,7 +112,7 @@ impl Operator {
             .bind(delete)
             .bind(self.account_id)
             .bind(shown.map(|shown| &shown.0))
-            .bind(reason)
+            .bind(reason.map(Reason::as_str))
             .decide()
             .await
     }
