@@ -310,6 +310,19 @@ where not is_tree and (project_id, name) in (select project_id, resource from fe
 -- Of the key that made the receipt. With null, it answers any key.
 alter table fencepost.receipts add column if not exists key_family uuid;
 
+-- Set in the receipt that a cancelled wait leaves.
+alter table fencepost.receipts add column if not exists cancel_reason text;
+
+-- The highest `supersede` number that the name has been granted. Only the run with no id has it.
+alter table fencepost.progress add column if not exists supersede bigint;
+
+-- While the name is frozen: `reason`, `at` and `by`.
+alter table fencepost.resources add column if not exists frozen jsonb;
+
+-- Migration 0010 drops the index that this replaces.
+create index concurrently if not exists resources_with_rules on fencepost.resources (project_id, name)
+where coalesce(pinned_capacity, max_hold_seconds, lock_delay_seconds) is not null or frozen is not null;
+
 -- A table that is part of a publication cannot be deleted from without this or a primary key.
 alter table fencepost.lease_ends replica identity full;
 

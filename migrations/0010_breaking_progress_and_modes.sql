@@ -55,10 +55,23 @@ alter table fencepost.usage drop constraint usage_pkey, add constraint usage_pke
 alter table fencepost.api_keys drop constraint api_keys_pkey, drop constraint api_keys_id_key,
     add constraint api_keys_pkey primary key using index api_keys_by_id;
 alter table fencepost.project_members drop constraint project_members_pkey, replica identity full;
-drop index fencepost.project_owners_account, fencepost.project_members_account, fencepost.tickets_claim;
+drop index fencepost.project_owners_account, fencepost.project_members_account, fencepost.tickets_claim,
+    fencepost.resources_with_policy;
 
 -- A project that has changed hands can have its former owners' customers beside its present one.
 alter table fencepost.stripe_customers drop constraint stripe_customers_project_id_key;
+
+-- `seat_id` tells a node's waiting calls apart. It is private, since it can be the id of a future lease.
+-- `waiter_id` is what others are shown, and is the same in all tickets of one request.
+alter table fencepost.tickets rename column waiter_id to seat_id;
+alter table fencepost.tickets
+    add column waiter_id uuid not null default gen_random_uuid(),
+    add column request_id text, -- or else the seat's id
+    add column metadata json,
+    add column supersede bigint;
+update fencepost.tickets ticket set request_id = claim, waiter_id = (
+    select waiter_id from fencepost.tickets
+    where project_id = ticket.project_id and resource = ticket.resource and place = ticket.place order by seat_id limit 1);
 
 -- A claim is now a hash that includes the project and the resource. With no key, any key shares its place.
 alter table fencepost.tickets

@@ -22,7 +22,7 @@ type Gauge = (
     fn(&ResourceMetrics) -> Option<f64>,
 );
 
-const GAUGES: [Gauge; 5] = [
+const GAUGES: [Gauge; 6] = [
     ("holders", "Live leases.", |state| {
         Some(state.holders.into())
     }),
@@ -44,6 +44,9 @@ const GAUGES: [Gauge; 5] = [
         "1 if no run was completed within the expected interval.",
         |state| Some(u8::from(state.overdue).into()),
     ),
+    ("frozen", "1 if an admin has frozen it.", |state| {
+        Some(u8::from(state.frozen).into())
+    }),
 ];
 
 pub async fn handle(State(engine): State<Engine>, request: Request) -> Result<Response> {

@@ -34,7 +34,7 @@ pub struct Call {
     pub fingerprint: Option<[u8; 16]>,
     pub new_lease_ids: Option<Vec<Uuid>>,
     pub node_id: Uuid,
-    pub waiter_id: Option<Uuid>,
+    pub seat_id: Option<Uuid>,
     pub wait_ms: Option<i32>,
     /// By name, and in the order of the request's SQL type. The attempts of a waiting call share it.
     pub request: Arc<Vec<(&'static str, Value)>>,
@@ -104,7 +104,7 @@ impl Call {
             .encode(&self.new_lease_ids)?
             .encode(expected_time)?
             .encode(self.node_id)?
-            .encode(self.waiter_id)?
+            .encode(self.seat_id)?
             .encode(self.wait_ms)?
             .encode(None::<bool>)
             .map(drop)
@@ -116,6 +116,7 @@ impl Call {
                 Value::Absent | Value::Null => request.encode(NULL),
                 Value::Flag(flag) => request.encode(flag),
                 Value::Integer(number) => request.encode(i32::try_from(*number)?),
+                Value::Signed(number) => request.encode(number),
                 Value::Long(number) => request.encode(i64::try_from(*number)?),
                 Value::Text(text) => request.encode(text),
                 Value::Texts(texts) => request.encode(texts),

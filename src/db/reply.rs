@@ -162,6 +162,7 @@ impl Decode<'_, Postgres> for Column {
             "INT4" => Value::Integer(decode::<i32>(value)?.try_into()?),
             "INT8" => Value::Long(decode::<i64>(value)?.try_into()?),
             "TEXT" => Value::Text(decode(value)?),
+            "TEXT[]" => Value::Texts(decode(value)?),
             "UUID" => Value::Uuid(decode(value)?),
             "TIMESTAMPTZ" => Value::Time(Timestamp(decode(value)?)),
             "JSON" => Value::Json(JsonText::from_text(value.as_str()?)?),

@@ -45,6 +45,11 @@ impl ResourceTag {
         Self([digest[0], digest[1]])
     }
 
+    /// For an exclusive lease whose name is not chosen yet. Its own calls still queue together.
+    pub fn random() -> Self {
+        Self::of_lease(Uuid::new_v4())
+    }
+
     pub fn of_lease(lease_id: Uuid) -> Self {
         let [.., high, low] = lease_id.into_bytes();
         Self([high, low])

@@ -132,11 +132,11 @@ impl Call {
     }
 
     /// The arguments of one attempt of a call that waits. No time left makes it the last.
-    pub fn attempt(&self, waiter_id: Uuid, time_left: Duration) -> db::Call {
+    pub fn attempt(&self, seat_id: Uuid, time_left: Duration) -> db::Call {
         // Rounded up, so that only a wait that is over is zero.
         let wait_ms = time_left.as_micros().div_ceil(1000);
         db::Call {
-            waiter_id: Some(waiter_id),
+            seat_id: Some(seat_id),
             wait_ms: Some(wait_ms.try_into().unwrap_or(i32::MAX)),
             ..self.arguments.clone()
         }
@@ -170,6 +170,15 @@ impl Call {
                 let ids = resources.iter().map(new_id).collect::<Result<_>>()?;
                 self.arguments.new_lease_ids = Some(ids);
                 locked = resources.first().map(String::as_str);
+            }
+            Scope::Picks(resources, count) => {
+                (resources.iter()).try_for_each(|resource| caller.must_reach(resource))?;
+                let ids = (0..count)
+                    .map(|_| ResourceTag::random().new_lease_id())
+                    .collect();
+                self.arguments.new_lease_ids = Some(ids);
+                // Calls on one pool go for the same names, so they queue as if for its first.
+                self.lock(caller, &resources[0])?;
             }
         }
         if let Some((waiting, resource)) = waiting.zip(locked) {

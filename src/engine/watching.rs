@@ -35,7 +35,7 @@ impl Engine {
         let mut snapshots = seat.subscribe();
         let mut time_left = wait;
         loop {
-            let decision = send(call.attempt(seat.waiter_id, time_left)).await?;
+            let decision = send(call.attempt(seat.seat_id, time_left)).await?;
             if !matches!(decision.outcome, Ok(None)) {
                 return Ok(decision);
             }

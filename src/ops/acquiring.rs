@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::fingerprint::{Fingerprint, fingerprint, text};
 use super::{Operation, Route, Scope, Waiting, Work, ms_between};
 use crate::domain::answer::{Answer, Row};
+use crate::domain::fields::common::MAX_BATCH;
 use crate::domain::wire::{
     AcquireRequest, BatchGrant, BatchRequest, Grant, JsonText, Mode, Previous, Role, Status,
 };
@@ -23,7 +24,7 @@ impl Operation for AcquireRequest {
         description: "Takes an exclusive lease, a shared one or a semaphore slot. Needs the role `worker`. Costs one unit.",
         has_body: true,
         success: "GRANTED",
-        conflict: "DENIED, COMPLETED, EXHAUSTED, CAPACITY_CONFLICT, REQUEST_ID_CONFLICT, or EXPIRED on a replay",
+        conflict: "DENIED, COMPLETED, EXHAUSTED, SUPERSEDED, CANCELLED, CAPACITY_CONFLICT, REQUEST_ID_CONFLICT, or EXPIRED on a replay",
     }];
 
     fn checked(mut self) -> Result<Self> {
@@ -45,19 +46,14 @@ impl Operation for AcquireRequest {
             let given = [
                 ("run_id", self.run_id.is_some()),
                 ("max_attempts", self.max_attempts.is_some()),
+                ("supersede", self.supersede.is_some()),
             ];
-            if let Some((field, _)) = given.into_iter().find(|(_, is_given)| *is_given) {
-                let message = format!(
-                    "{field} needs an exclusive lease on the whole resource; leave out paths, mode and capacity"
-                );
-                return Err(Error::invalid(field, message));
-            }
+            let need =
+                "an exclusive lease on the whole resource; leave out paths, mode and capacity";
+            refuse_any_of(given, need)?;
         }
-        if self.max_attempts.is_some() && self.unless_completed != Some(true) {
-            let message =
-                "max_attempts needs unless_completed, since only those grants count as attempts";
-            return Err(Error::invalid("max_attempts", message));
-        }
+        check_attempts(self.max_attempts, self.unless_completed)?;
+        self.priority = self.priority.filter(|&priority| priority != 0);
         Ok(self)
     }
 
@@ -101,7 +97,7 @@ impl Operation for AcquireRequest {
             mode: self.mode.unwrap_or(Mode::Exclusive),
             paths: self.paths,
             run_id: self.run_id,
-            ..exclusive_grant(self.resource, answer.into_row()?)?
+            ..exclusive_grant(answer.into_row()?)?
         })
     }
 
@@ -121,18 +117,48 @@ impl Operation for BatchRequest {
         line: "POST /v1/leases/batch",
         id: "acquire_batch",
         summary: "Acquire several leases, or none",
-        description: "Exclusive, with no waiting. Needs the role `worker`. Costs one unit per resource.",
+        description: "Exclusive, with no waiting. Needs the role `worker`. Costs one unit per resource. With `count`\n\
+                      it costs one per lease, or one for a refusal.",
         has_body: true,
         success: "GRANTED",
-        conflict: "DENIED, CAPACITY_CONFLICT, REQUEST_ID_CONFLICT, or EXPIRED on a replay",
+        conflict: "DENIED, COMPLETED, CAPACITY_CONFLICT, REQUEST_ID_CONFLICT, or EXPIRED on a replay",
     }];
 
+    fn checked(self) -> Result<Self> {
+        let names = self.resources.len();
+        match self.count {
+            Some(count) if count as usize > names => {
+                let message = format!("count is {count}, but resources has only {names}");
+                return Err(Error::invalid("count", message));
+            }
+            Some(_) => check_attempts(self.max_attempts, self.unless_completed)?,
+            None if names > MAX_BATCH => {
+                let message = format!(
+                    "resources has {names} names; a batch takes up to {MAX_BATCH}, or give count to take some of them"
+                );
+                return Err(Error::invalid("resources", message));
+            }
+            None => {
+                let given = [
+                    ("run_id", self.run_id.is_some()),
+                    ("unless_completed", self.unless_completed == Some(true)),
+                    ("max_attempts", self.max_attempts.is_some()),
+                ];
+                refuse_any_of(given, "count, which says how many of the resources to take")?;
+            }
+        }
+        Ok(self)
+    }
+
     fn scope(&self) -> Scope<'_> {
-        Scope::Grants(&self.resources)
+        match self.count {
+            Some(count) => Scope::Picks(&self.resources, count),
+            None => Scope::Grants(&self.resources),
+        }
     }
 
     fn units(&self) -> u32 {
-        self.resources.len() as u32
+        self.count.map_or(self.resources.len() as u32, |_| 1)
     }
 
     fn fingerprint(&self) -> Option<Fingerprint> {
@@ -142,9 +168,13 @@ impl Operation for BatchRequest {
     }
 
     fn reply(self, answer: Answer) -> Result<BatchGrant> {
-        let granted = self.resources.into_iter().zip(answer.rows);
-        let leases = granted.map(|(resource, row)| exclusive_grant(resource, row));
-        let leases: Vec<Grant> = leases.collect::<Result<_>>()?;
+        let grant = |row| {
+            Ok(Grant {
+                run_id: self.run_id.clone(),
+                ..exclusive_grant(row)?
+            })
+        };
+        let leases: Vec<Grant> = answer.rows.into_iter().map(grant).collect::<Result<_>>()?;
         Ok(BatchGrant {
             status: Status::Granted,
             replayed: leases.iter().all(|grant| grant.replayed),
@@ -159,8 +189,22 @@ impl Operation for BatchRequest {
     }
 }
 
+/// Refuses the first field that is given, since it lacks what it needs.
+fn refuse_any_of<const N: usize>(fields: [(&str, bool); N], need: &str) -> Result<()> {
+    match fields.into_iter().find(|(_, is_given)| *is_given) {
+        Some((field, _)) => Err(Error::invalid(field, format!("{field} needs {need}"))),
+        None => Ok(()),
+    }
+}
+
+fn check_attempts(max_attempts: Option<u32>, unless_completed: Option<bool>) -> Result<()> {
+    let is_alone = max_attempts.is_some() && unless_completed != Some(true);
+    let need = "unless_completed, since only those grants count as attempts";
+    refuse_any_of([("max_attempts", is_alone)], need)
+}
+
 /// `row` is of the SQL type `granted`.
-fn exclusive_grant(resource: String, mut row: Row) -> Result<Grant> {
+fn exclusive_grant(mut row: Row) -> Result<Grant> {
     let expires_at = row.take("expires_at")?;
     let checkpoint = row
         .take::<Option<JsonText>>("checkpoint")?
@@ -168,7 +212,7 @@ fn exclusive_grant(resource: String, mut row: Row) -> Result<Grant> {
     Ok(Grant {
         status: Status::Granted,
         lease_id: row.take("lease_id")?,
-        resource,
+        resource: row.take("resource")?,
         fencing_token: row.take("token")?,
         expires_at,
         valid_for_ms: ms_between(row.take("decided_at")?, expires_at),
@@ -191,6 +235,7 @@ fn exclusive_grant(resource: String, mut row: Row) -> Result<Grant> {
                 run_id: row.take("previous_run_id")?,
             }),
         },
+        left_out: row.take("left_out")?,
         sent_at: Duration::ZERO,
     })
 }

@@ -47,6 +47,69 @@ impl Operation for ClearRequest {
     }
 }
 
+impl Operation for FreezeRequest {
+    type Reply = Frozen;
+
+    const FUNCTION: &str = "freeze_resource";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "POST /v1/resources/{resource}/freeze",
+        id: "freeze",
+        summary: "Freeze a resource",
+        description: "Nothing is granted until it is unfrozen. Holders and waiters stay. Needs the role `admin`.",
+        has_body: true,
+        success: "FROZEN",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Locks(&self.resource)
+    }
+}
+
+impl Operation for UnfreezeRequest {
+    type Reply = Unfrozen;
+
+    const FUNCTION: &str = "unfreeze_resource";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "POST /v1/resources/{resource}/unfreeze",
+        id: "unfreeze",
+        summary: "Unfreeze a resource",
+        description: "Its waiters are then granted in turn. Needs the role `admin`.",
+        has_body: true,
+        success: "UNFROZEN",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Locks(&self.resource)
+    }
+}
+
+impl Operation for CancelRequest {
+    type Reply = Cancellation;
+
+    const FUNCTION: &str = "cancel_waiter";
+    const ROLE: Role = Role::Admin;
+    const WORK: Work = Work::Alone;
+    const ROUTES: &[Route] = &[Route {
+        line: "POST /v1/resources/{resource}/cancel",
+        id: "cancel",
+        summary: "Cancel a wait",
+        description: "The waiter and its repeats get 409 CANCELLED. Needs the role `admin`.",
+        has_body: true,
+        success: "CANCELLED",
+        ..Route::BLANK
+    }];
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Locks(&self.resource)
+    }
+}
+
 request! {
     /// Takes a job's failed runs off the console's lists. Only the console sends it.
     pub struct DismissFailures {

@@ -89,7 +89,8 @@ impl Operation for ReleaseRequest {
         },
     ];
 
-    fn checked(self) -> Result<Self> {
+    fn checked(mut self) -> Result<Self> {
+        self.min_hold_seconds = self.min_hold_seconds.filter(|&seconds| seconds > 0);
         if self.result.is_some() && self.outcome.is_none() {
             let message = "outcome (completed or failed) is required with a result";
             return Err(Error::invalid("outcome", message));
@@ -121,6 +122,7 @@ impl Operation for ReleaseRequest {
             reason,
             outcome: row.take("outcome")?,
             completion_recorded: row.take("completion_recorded")?,
+            available_at: row.take("available_at")?,
             replayed: row.take("replayed")?,
         })
     }

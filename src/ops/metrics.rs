@@ -20,7 +20,7 @@ pub struct ProjectMetrics {
     pub units_limit: Option<u64>,
     pub takeovers: u64,
     pub stale_attempts: u64,
-    /// Whether more names have a policy than are listed.
+    /// Whether more names have a policy or a freeze than are listed.
     pub is_truncated: bool,
     pub resources: Vec<ResourceMetrics>,
 }
@@ -34,6 +34,7 @@ pub struct ResourceMetrics {
     pub last: Option<LastLease>,
     pub last_completed_at: Option<Timestamp>,
     pub overdue: bool,
+    pub frozen: bool,
 }
 
 impl Operation for MetricsRequest {
@@ -46,7 +47,7 @@ impl Operation for MetricsRequest {
         line: "GET /v1/metrics",
         id: "metrics",
         summary: "Show the project's metrics",
-        description: "Its units, takeovers and stale attempts, and the state of each resource that has a policy.",
+        description: "Its units, takeovers and stale attempts, and the state of each resource that has a policy or a freeze.",
         success: "Prometheus text",
         ..Route::BLANK
     }];

@@ -119,6 +119,8 @@ pub enum Scope<'a> {
     Locks(&'a str),
     /// It locks these resources, and the node gives it an id for a lease on each.
     Grants(&'a [String]),
+    /// It picks up to this many of these resources, and the node gives it that many ids.
+    Picks(&'a [String], u32),
     /// It locks the lease's resource. Only the database knows that, and checks the prefix.
     Lease(Uuid),
 }
@@ -182,7 +184,7 @@ macro_rules! statuses {
 
 statuses! {
     with: Grant, BatchGrant, Renewal, Release, Saved, CheckpointDropped, Current, Revocation, Lease,
-        ResourceStatus, Cleared;
+        ResourceStatus, Cleared, Frozen, Unfrozen, Cancellation;
     without: Renewals, Releases, Conflicts, LeasePage, ResourcePage, Policy, KeyPage, AuditPage, Usage,
         UsageBreakdown, Progress, ProjectMetrics;
 }

@@ -45,6 +45,9 @@ pub struct Grant {
     /// The lease before this one. Whole exclusive leases only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous: Option<Previous>,
+    /// In a batch: `["checkpoint"]` if that did not fit the reply. Read it with the call `progress`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<Vec<String>>,
     /// When this process sent the request, on its own clock.
     #[serde(skip)]
     #[doc(hidden)]
@@ -77,14 +80,14 @@ pub struct Previous {
     pub run_id: Option<String>,
 }
 
-/// Every resource of a batch was granted.
+/// A batch was granted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[cfg_attr(not(feature = "server"), non_exhaustive)]
 pub struct BatchGrant {
     /// `GRANTED`.
     pub status: Status,
-    /// In the order asked.
+    /// In the order asked. With `count`, only the resources that were taken.
     pub leases: Vec<Grant>,
     pub replayed: bool,
 }
@@ -131,6 +134,9 @@ pub struct Release {
     /// With the outcome `completed`: false for a shared lease or one on some paths, which cannot complete the whole name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub completion_recorded: Option<bool>,
+    /// When the slot is free, if `min_hold_seconds` keeps it empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub available_at: Option<Timestamp>,
     pub replayed: bool,
 }
 

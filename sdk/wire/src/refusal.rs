@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    BlockedSlot, EndReason, FencingToken, Holder, JsonText, Outcome, Pause, Status, Timestamp,
+    BlockedSlot, EndReason, FencingToken, Freeze, Holder, JsonText, Outcome, Pause, Status,
+    Timestamp,
 };
 
 /// Why a call was refused. Which optional fields appear depends on `status`.
@@ -35,6 +36,9 @@ pub struct Refusal {
     /// `DENIED`, `UNAVAILABLE`: the pause in grants that is in the way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<Pause>,
+    /// `DENIED`: the freeze on `resource`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frozen: Option<Freeze>,
     /// `DENIED` after waiting: the caller's place, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue_position: Option<u32>,
@@ -58,6 +62,15 @@ pub struct Refusal {
     /// `EXHAUSTED`: how many attempts have been made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempts: Option<u32>,
+    /// `COMPLETED` batch: the resources that have used all their attempts, and are not completed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exhausted: Option<Vec<String>>,
+    /// `SUPERSEDED`: the higher number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<u64>,
+    /// `CANCELLED`: the reason that the admin gave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancel_reason: Option<String>,
 }
 
 impl Refusal {
@@ -73,6 +86,7 @@ impl Refusal {
             blocked: None,
             left_out: None,
             pause: None,
+            frozen: None,
             queue_position: None,
             busy: None,
             capacity: None,
@@ -81,6 +95,9 @@ impl Refusal {
             replayed: None,
             receipt: None,
             attempts: None,
+            exhausted: None,
+            superseded_by: None,
+            cancel_reason: None,
         }
     }
 }

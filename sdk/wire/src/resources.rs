@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Checkpoint, Completion, EndReason, FencingToken, JsonText, Mode, Outcome, OverdueCause,
+    Actor, Checkpoint, Completion, EndReason, FencingToken, JsonText, Mode, Outcome, OverdueCause,
     PauseCause, Status, Timestamp,
 };
 
@@ -16,7 +16,7 @@ pub struct ResourceStatus {
     pub resource: String,
     /// `BUSY` if an acquire now would be denied, else `AVAILABLE`.
     pub status: Status,
-    /// Opaque. It changes when a lease is granted or ends, and when a holder's metadata changes.
+    /// Opaque. It changes when a lease is granted or ends, when a holder's metadata changes, and with a freeze.
     /// Send it to `wait` as `changed_since`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
@@ -38,6 +38,12 @@ pub struct ResourceStatus {
     /// Present while the resource is not granted to anyone new.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<Pause>,
+    /// Present while an admin has frozen it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frozen: Option<Freeze>,
+    /// The highest `supersede` number that it has been granted with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub supersede: Option<u64>,
     /// Acquires waiting in the queue.
     pub queued: u32,
     /// The first 100 of them, in order. Lists of resources show only the first.
@@ -81,7 +87,53 @@ pub struct Pause {
     pub until: Timestamp,
 }
 
-/// A slot that an ended lease keeps empty, after a gentle revoke or during a lock delay.
+/// An admin has stopped all grants of a resource. Renewals go on, and waiters keep their places.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Freeze {
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub reason: Option<String>,
+    pub at: Timestamp,
+    /// Its `id` is shown to `admin` keys only.
+    pub by: Actor,
+}
+
+/// A resource is frozen.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Frozen {
+    /// `FROZEN`.
+    pub status: Status,
+    pub resource: String,
+    pub frozen: Freeze,
+}
+
+/// A resource is not frozen.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Unfrozen {
+    /// `UNFROZEN`.
+    pub status: Status,
+    pub resource: String,
+    /// False if there was no freeze to lift.
+    pub was_frozen: bool,
+}
+
+/// A wait was ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Cancellation {
+    /// `CANCELLED`.
+    pub status: Status,
+    pub resource: String,
+    pub waiter_id: Uuid,
+}
+
+/// A slot that an ended lease keeps empty: after a gentle revoke, or during a lock delay or a minimum hold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -191,6 +243,8 @@ pub struct Holder {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Waiter {
+    /// Names it in `cancel`. It is the same in each repeat of its request.
+    pub waiter_id: Uuid,
     pub agent_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
@@ -200,6 +254,10 @@ pub struct Waiter {
     /// The run of a recurring job that it is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
+    pub priority: i32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub supersede: Option<u64>,
+    pub metadata: Option<JsonText>,
     pub queued_at: Timestamp,
 }
 

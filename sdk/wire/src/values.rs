@@ -139,6 +139,9 @@ words! {
         Current = "CURRENT",
         Revoked = "REVOKED",
         Cleared = "CLEARED",
+        Frozen = "FROZEN",
+        Unfrozen = "UNFROZEN",
+        Cancelled = "CANCELLED",
         Active = "ACTIVE",
         Expired = "EXPIRED",
         Available = "AVAILABLE",
@@ -148,6 +151,7 @@ words! {
         RequestIdConflict = "REQUEST_ID_CONFLICT",
         Completed = "COMPLETED",
         Exhausted = "EXHAUSTED",
+        Superseded = "SUPERSEDED",
         Stale = "STALE",
         InvalidRequest = "INVALID_REQUEST",
         Unauthorized = "UNAUTHORIZED",
@@ -211,6 +215,8 @@ words! {
     OverdueCause {
         /// Its last lease was released with no outcome.
         NoCompletion = "no_completion",
+        /// The resource is frozen.
+        Frozen = "frozen",
         /// A lease is live.
         Running = "running",
         /// Its last lease was released as `failed`, or its last run has used all its attempts.
@@ -232,6 +238,7 @@ impl OverdueCause {
                 "its runs end but record no completion: use run --once-per, an SDK's once_per, \
                  or release with the outcome completed"
             }
+            Self::Frozen => "it is frozen",
             Self::Running => "a run is still going on",
             Self::Failed => "its last run failed",
             Self::Lost => "its last run lost its lease",

@@ -22,11 +22,11 @@ create type call as (
     key_family uuid, -- the same for a key and all its rotations
     account_id uuid, -- for a call from the console
     fingerprint bytea, -- with a request_id
-    new_lease_ids uuid[], -- for an acquire: one for each resource
+    new_lease_ids uuid[], -- for an acquire: one for each lease that it may grant
     expected_time timestamptz, -- what the clock read when the call was sent, unless it has jumped
     -- For a call that may wait:
     node_id uuid,
-    waiter_id uuid, -- the same in each of its attempts
+    seat_id uuid, -- the same in each of its attempts
     wait_ms integer, -- 0 in the last
     has_receipt boolean -- set only by run_group()
 );
@@ -51,7 +51,9 @@ create type granted as (
     expires_at timestamptz,
     replayed boolean,
     attempt integer,
-    hand_over hand_over
+    hand_over hand_over,
+    resource text,
+    left_out text[] -- only in a batch
 );
 
 create type renewed as (
@@ -67,7 +69,8 @@ create type released as (
     outcome text,
     completion_recorded boolean, -- with the outcome `completed`
     end_reason text, -- if it had ended before
-    replayed boolean
+    replayed boolean,
+    available_at timestamptz -- with a minimum hold
 );
 
 -- What every operation returns. A refusal is a row like any other, never an exception.
@@ -132,7 +135,7 @@ create type occupancy as (
     -- Slots with a live lease, or kept empty by an ended one.
     taken integer,
     taken_slots integer[], -- ascending
-    -- Slots that could be granted now, were nobody waiting.
+    -- Slots that could be granted now, were nobody waiting. None while the name is paused or frozen.
     free integer,
     -- Whether time has passed an expiry or freed a slot, and no row says so yet.
     unsettled boolean,

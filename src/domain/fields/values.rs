@@ -131,9 +131,10 @@ pub(super) fn fold_uuid_case(id: String) -> String {
 fn integer(sent: &RawValue, min: i64, max: i64) -> Option<Value> {
     let number: f64 = scalar(sent).parse().ok()?;
     let is_in_range = number.fract() == 0.0 && (min as f64..=max as f64).contains(&number);
-    is_in_range.then(|| match max > i32::MAX.into() {
-        true => Value::Long(number as u64),
-        false => Value::Integer(number as u32),
+    is_in_range.then(|| match (min < 0, max > i32::MAX.into()) {
+        (true, _) => Value::Signed(number as i32),
+        (false, true) => Value::Long(number as u64),
+        (false, false) => Value::Integer(number as u32),
     })
 }
 
@@ -191,9 +192,10 @@ fn resources(name: &str, sent: &RawValue, max: usize) -> Result<Option<Vec<Strin
     let Some(list) = list::<String>(sent, max) else {
         return Ok(None);
     };
-    for (index, resource) in list.iter().enumerate() {
+    let mut seen = HashSet::with_capacity(list.len());
+    for resource in &list {
         check_resource(name, resource)?;
-        if list[..index].contains(resource) {
+        if !seen.insert(resource) {
             return Err(Error::invalid(
                 name,
                 format!("{name} names {resource:?} twice"),

@@ -82,7 +82,7 @@ struct Room {
 
 /// One waiting call. Take it before the first attempt, so that no ring is missed.
 pub struct Seat {
-    pub waiter_id: Uuid,
+    pub seat_id: Uuid,
     rooms: Rooms,
     key: RoomKey,
     bell: Arc<Notify>,
@@ -122,15 +122,15 @@ impl Rooms {
         let mut state = self.state();
         metrics::gauge!("fencepost_waiting_calls").increment(1);
         let key = (project_id, resource.to_owned());
-        let (waiter_id, bell) = (Uuid::new_v4(), Arc::<Notify>::default());
+        let (seat_id, bell) = (Uuid::new_v4(), Arc::<Notify>::default());
         state
             .rooms
             .entry(key.clone())
             .or_default()
             .bells
-            .insert(waiter_id, bell.clone());
+            .insert(seat_id, bell.clone());
         Seat {
-            waiter_id,
+            seat_id,
             rooms: self.clone(),
             key,
             bell,
@@ -256,7 +256,7 @@ impl Drop for Seat {
         state.used_at = Some(Instant::now());
         metrics::gauge!("fencepost_waiting_calls").decrement(1);
         if let Some(room) = state.rooms.get_mut(&self.key) {
-            room.bells.remove(&self.waiter_id);
+            room.bells.remove(&self.seat_id);
             if room.bells.is_empty() {
                 room.closed.cancel();
                 state.rooms.remove(&self.key);

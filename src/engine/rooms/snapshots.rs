@@ -66,6 +66,7 @@ impl Snapshot {
         let for_admins = json(&status);
         (status.holders.iter_mut()).for_each(|holder| holder.lease_id = None);
         (status.blocked.iter_mut()).for_each(|slot| slot.lease_id = None);
+        (status.frozen.iter_mut()).for_each(|freeze| freeze.by.id = None);
         Self {
             asked_at,
             status: status.status,

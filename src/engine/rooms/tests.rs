@@ -49,7 +49,7 @@ fn is_rung(seat: &Seat) -> bool {
 async fn a_notification_rings_whom_it_names_even_before_they_sleep() {
     let (rooms, _) = rooms(busy);
     let seats = [1, 1, 2].map(|project| seat(&rooms, project));
-    notify(&rooms, &[seats[1].waiter_id, seats[2].waiter_id], false);
+    notify(&rooms, &[seats[1].seat_id, seats[2].seat_id], false);
     assert_eq!(seats.each_ref().map(is_rung), [false, true, false]);
     notify(&rooms, &[], true);
     assert_eq!(seats.each_ref().map(is_rung), [true, true, false]);

@@ -53,7 +53,7 @@ impl Engine {
                     deadline: waits_until + CALL_DEADLINE,
                     withdrawn: Some(give_up.clone()),
                 };
-                let arguments = call.attempt(seat.waiter_id, time_left);
+                let arguments = call.attempt(seat.seat_id, time_left);
                 // Boxed, so that a sleeping call does not carry it.
                 Box::pin(engine.attempt(&call, patience, arguments))
             };
@@ -86,7 +86,7 @@ impl Engine {
     /// Tries for as long as the ticket could hold others up. A stopping node's tickets all lapse
     /// with its last heartbeat.
     async fn leave_queue(&self, call: &Call, seat: &Seat, lapses_at: Instant) {
-        let mut arguments = call.attempt(seat.waiter_id, Duration::ZERO);
+        let mut arguments = call.attempt(seat.seat_id, Duration::ZERO);
         arguments.operation = "leave_queue";
         while !self.stopping.is_cancelled() {
             let patience = Patience {

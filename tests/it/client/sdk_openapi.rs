@@ -32,6 +32,7 @@ const LEFT_OUT: [&str; 4] = [
 fn full<R: Request>() -> R {
     let Ok(request) = R::from_values::<Infallible>(|field| {
         Ok(match field.kind {
+            Kind::Integer { min: ..0, .. } => FieldValue::Signed(1),
             Kind::Integer { max, .. } if max <= i32::MAX.into() => FieldValue::Integer(1),
             Kind::Integer { .. } | Kind::Token => FieldValue::Long(1),
             Kind::Flag => FieldValue::Flag(true),
@@ -129,6 +130,9 @@ async fn it_has_each_call_and_field_of_the_document() {
         update_policy(full::<PolicyUpdate>());
         delete_policy(full::<DeletePolicyRequest>());
         clear_checkpoint(full::<ClearRequest>());
+        freeze(full::<FreezeRequest>());
+        unfreeze(full::<UnfreezeRequest>());
+        cancel(full::<CancelRequest>());
         audit(full::<AuditRequest>());
         list_keys(full::<ListKeysRequest>());
         create_key(full::<KeyRequest>());

@@ -16,7 +16,7 @@ const ROWS: &str = "select json_build_array(
     (select json_agg(stored order by id) from leases stored),
     (select json_agg(stored order by request_id) from receipts stored),
     (select json_agg(stored order by resource) from progress stored),
-    (select json_agg(json_build_array(resource, place, claim, waiter_id) order by waiter_id) from tickets),
+    (select json_agg(json_build_array(resource, place, claim, seat_id) order by seat_id) from tickets),
     (select json_build_array(sum(units), sum(reserve_units)) from usage))";
 
 /// Picks each call from the replies so far, so that most releases and retries hit something.
@@ -52,7 +52,7 @@ impl History {
                 "operation": "acquire", "resource": resource, "new_lease_ids": [id], "ttl_seconds": random.u8(1..200),
                 "mode": if kind == 14 { "semaphore" } else { "exclusive" }, "capacity": if kind == 14 { 2 } else { 1 },
                 "agent_id": "worker", "metadata": "{}", "process_session_id": id, "unless_completed": false,
-                "waiter_id": id, "node_id": NODE, "wait_ms": if kind == 15 { 60_000 } else { 0 },
+                "seat_id": id, "node_id": NODE, "wait_ms": if kind == 15 { 60_000 } else { 0 },
             }),
         };
         call["project_id"] = self.project.clone();

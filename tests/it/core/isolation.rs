@@ -10,6 +10,7 @@ use crate::support::database::NO_SWEEPS;
 use crate::support::{Answer, Api, World};
 
 const ROLES: [&str; 3] = ["reader", "worker", "admin"];
+const WAITER: &str = "11111111-1111-4111-8111-111111111111";
 
 /// Each route, the least role that it needs, and a body aimed at the victim's things.
 fn routes() -> Vec<(&'static str, &'static str, Value)> {
@@ -90,6 +91,13 @@ fn routes() -> Vec<(&'static str, &'static str, Value)> {
             "admin",
             none(),
         ),
+        ("POST /v1/resources/{resource}/freeze", "admin", none()),
+        ("POST /v1/resources/{resource}/unfreeze", "admin", none()),
+        (
+            "POST /v1/resources/{resource}/cancel",
+            "admin",
+            json!({"waiter_id": WAITER}),
+        ),
         ("GET /v1/keys", "admin", none()),
         ("POST /v1/keys", "admin", none()),
         ("POST /v1/keys/{key_id}/rotate", "admin", none()),
@@ -142,6 +150,17 @@ impl Victim {
             .db
             .run("update usage set units = 7654321 where stripe = (select min(stripe) from usage)")
             .await;
+        api.post("/v1/resources/job/freeze", json!({"reason": "victim"}))
+            .await
+            .is(200, "FROZEN");
+        (world.db.run(&format!(
+            "insert into tickets (project_id, resource, place, seat_id, waiter_id, claim, request_id, node_id, agent_id, mode,
+                                  unless_completed, queued_at, present_until, kept_until)
+             select project_id, name, 1, '{WAITER}', '{WAITER}', '', 'victim', '{WAITER}', 'victim', 'exclusive',
+                    false, now(), '-infinity', now() + '75 seconds'
+             from resources where name = 'job'"
+        )))
+        .await;
         let key_id = api
             .post("/v1/keys", json!({"name": "victim"}))
             .await
@@ -196,7 +215,8 @@ impl Victim {
 
     async fn rows(&self) -> Value {
         let own = "project_id = (select id from projects where name = 'main')";
-        let tables = "api_keys usage resources leases receipts progress expectations".split(' ');
+        let tables =
+            "api_keys usage resources leases receipts progress expectations tickets".split(' ');
         let rows = tables.map(|table| {
             format!("(select json_agg(r.r order by r.r) from {table} t, lateral (select to_jsonb(t) - 'last_used_at' as r) r where {own})")
         });
@@ -250,12 +270,12 @@ async fn no_route_lets_another_project_see_or_touch_anything() {
                     victim.try_route(&stranger, &unknown, &body).await.body
                 );
             } else {
-                assert_eq!(
-                    answer.code,
-                    if route.ends_with("verify") { 409 } else { 200 },
-                    "{route}: {}",
-                    answer.body
-                );
+                let code = match route.rsplit('/').next() {
+                    Some("verify") => 409,
+                    Some("cancel") => 404,
+                    _ => 200,
+                };
+                assert_eq!(answer.code, code, "{route}: {}", answer.body);
             }
         }
     }

@@ -325,7 +325,7 @@ async fn a_resource_takes_a_thousand_such_holders_and_as_many_such_waiters() {
     assert!(denied.text("message").contains("1,000 holders"));
     let waiter = a.enqueue(request("shared", &[]), 1).await;
     db.run(
-        "insert into tickets (project_id, resource, place, waiter_id, claim, node_id, unless_completed, mode, cover,
+        "insert into tickets (project_id, resource, place, seat_id, claim, node_id, unless_completed, mode, cover,
                               queued_at, present_until, kept_until)
          select project_id, resource, place + number, gen_random_uuid(), int4send(number), node_id, false, mode, cover,
                 queued_at, present_until, kept_until

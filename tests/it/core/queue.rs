@@ -230,7 +230,7 @@ async fn past_ten_thousand_waiters_a_call_is_denied_at_once() {
     a.hold("job", 600).await;
     let _first = a.enqueue(json!({"resource": "job"}), 1).await;
     db.run(
-        "insert into tickets (project_id, resource, place, waiter_id, claim, node_id, mode, unless_completed,
+        "insert into tickets (project_id, resource, place, seat_id, claim, node_id, mode, unless_completed,
                               queued_at, present_until, kept_until)
          select project_id, resource, n, gen_random_uuid(), int4send(n), node_id, mode, false,
              queued_at, present_until, kept_until from tickets, generate_series(2, 9999) n",
@@ -250,7 +250,7 @@ async fn a_position_deep_in_the_queue_leaves_out_early_gaps() {
     a.hold("job", 600).await;
     let _first = a.enqueue(json!({"resource": "job"}), 1).await;
     db.run(
-        "insert into tickets (project_id, resource, place, waiter_id, claim, node_id, mode, unless_completed,
+        "insert into tickets (project_id, resource, place, seat_id, claim, node_id, mode, unless_completed,
                               queued_at, present_until, kept_until)
          select project_id, resource, n, gen_random_uuid(), int4send(n), node_id, mode, false,
              queued_at, present_until, kept_until from tickets, generate_series(102, 1600) n",
@@ -285,7 +285,7 @@ async fn a_release_notifies_only_those_who_can_be_granted() {
     let _second = b.enqueue(json!({"resource": "job"}), 2).await;
     let first_id = db
         .value(&format!(
-            "select waiter_id from tickets where {}",
+            "select seat_id from tickets where {}",
             has_request_id("first")
         ))
         .await;

@@ -76,6 +76,26 @@ impl Client {
         call.send().await
     }
 
+    /// Stops all grants of a resource until it is unfrozen. Needs an `admin` key.
+    pub async fn freeze(&self, request: impl Into<FreezeRequest>) -> Result<Frozen> {
+        let call = self.call(Method::POST, "resources/{resource}/freeze", &request.into())?;
+        call.send().await
+    }
+
+    /// Lifts a freeze. Needs an `admin` key. An unknown outcome is not retried, since that could lift a
+    /// later freeze.
+    pub async fn unfreeze(&self, request: impl Into<UnfreezeRequest>) -> Result<Unfrozen> {
+        let call = self.call(Method::POST, "resources/{resource}/unfreeze", &request.into())?;
+        call.unrepeatable().send().await
+    }
+
+    /// Ends a wait in a resource's queue: [`Error::NotFound`](crate::Error::NotFound) if there is no such
+    /// waiter. Needs an `admin` key. An unknown outcome is not retried, since a repeat would not find the waiter.
+    pub async fn cancel(&self, request: CancelRequest) -> Result<Cancellation> {
+        let call = self.call(Method::POST, "resources/{resource}/cancel", &request)?;
+        call.unrepeatable().send().await
+    }
+
     /// Forgets a run's checkpoint, completion and attempts. Needs an `admin` key. An unknown outcome is not
     /// retried, since that could clear what a worker has saved meanwhile.
     pub async fn clear_checkpoint(&self, request: impl Into<ClearRequest>) -> Result<Cleared> {

@@ -5,6 +5,8 @@ use super::{Field, Kind, MAX_RESOURCE_CHARS};
 pub const MAX_TTL_SECONDS: i64 = 86_400;
 pub const DEFAULT_TTL_SECONDS: u32 = 60;
 pub const MAX_WAIT_SECONDS: i64 = 60;
+/// The most leases that one call grants.
+pub const MAX_BATCH: usize = 32;
 pub const DEFAULT_LIMIT: u32 = 100;
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 10;
 
@@ -22,6 +24,7 @@ pub const CAPACITY: Field = Field::integer(1, 1_000);
 pub const METADATA: Field = Field::new(Kind::JsonObject { max_bytes: 1024 })
     .advice("Up to 1 KiB, shown to others, such as what you are doing.");
 pub const RUN_ID: Field = Field::text(1, 128);
+pub const REASON: Field = Field::text(1, 512);
 pub const PATHS: Field = Field::new(Kind::Paths).advice(
     "Files or folders, relative to the root of the tree that the resource names, such as src/api or README.md. \
      A folder covers all below it. No patterns.",

@@ -13,6 +13,7 @@ pub enum Value {
     Null,
     Flag(bool),
     Integer(u32),
+    Signed(i32),
     Long(u64),
     Text(String),
     Texts(Vec<String>),
@@ -67,6 +68,7 @@ macro_rules! plain_types {
 plain_types! {
     bool => Flag,
     u32 => Integer,
+    i32 => Signed,
     u64 => Long,
     String => Text,
     Vec<String> => Texts,

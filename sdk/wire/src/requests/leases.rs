@@ -7,6 +7,7 @@ use crate::fields::{Field, Kind, MAX_SAFE_INTEGER};
 use crate::{JsonText, Mode, Outcome, request};
 
 const LEASE_IDS: Field = Field::new(Kind::LeaseIds { max: 1_000 });
+const MAX_ATTEMPTS: Field = Field::integer(1, 1_000_000);
 const SEQUENCE: Field = Field::integer(0, MAX_SAFE_INTEGER)
     .advice("Count up with each save or drop, so that a late one cannot undo a newer one.");
 
@@ -47,21 +48,38 @@ request! {
         request_id: String = REQUEST_ID,
         process_session_id: Uuid = SESSION_ID,
         /// With `unless_completed`: answer `EXHAUSTED` once this many attempts have been made and the last has ended.
-        max_attempts: u32 = Field::integer(1, 1_000_000)
+        max_attempts: u32 = MAX_ATTEMPTS
             .advice("With unless_completed: gives EXHAUSTED once the work has been tried this often."),
+        /// In the queue, higher goes first. The default is 0. It never disturbs a holder.
+        priority: i32 = Field::integer(-100, 100).advice("In the queue, higher goes first. Default 0."),
+        /// A number such as a build's. Answer `SUPERSEDED` if a higher one waits for the resource or has been granted it.
+        supersede: u64 = Field::integer(0, MAX_SAFE_INTEGER)
+            .advice("A number such as a build's. Gives SUPERSEDED if a higher one waits or has been granted."),
     }
 }
 
 request! {
-    /// Asks for several exclusive leases: all or none.
+    /// Asks for several exclusive leases: all or none, or with `count` that many of them.
     pub struct BatchRequest {
-        resources: Vec<String> = Field::new(Kind::Resources { max: 32 }),
+        /// Up to 32, or with `count` up to 1,000.
+        resources: Vec<String> = Field::new(Kind::Resources { max: 1_000 })
+            .advice("The names to choose from, in order of preference. Up to 1,000."),
     } optional {
         agent_id: String = AGENT_ID,
         ttl_seconds: u32 = TTL_SECONDS.default(DEFAULT_TTL_SECONDS),
         metadata: JsonText = METADATA,
         request_id: String = REQUEST_ID,
         process_session_id: Uuid = SESSION_ID,
+        /// Take this many: those that have been free longest, and among new names the first given.
+        count: u32 = Field::integer(1, MAX_BATCH as i64).advice("How many to take. Default 1."),
+        /// With `count`: which run of each resource this is.
+        run_id: String = RUN_ID.advice("For a recurring job, which run this is, such as today's date."),
+        /// With `count`: pass over completed resources, and answer `COMPLETED` if no other is left.
+        unless_completed: bool = Field::new(Kind::Flag)
+            .advice("Set for tasks that must be done only once: passes over those that have been."),
+        /// With `unless_completed`: also pass over those that have had this many attempts.
+        max_attempts: u32 = MAX_ATTEMPTS
+            .advice("With unless_completed: also passes over tasks that have been tried this often."),
     }
 }
 
@@ -101,6 +119,9 @@ request! {
             .advice("Any JSON up to 32 KiB, kept with the outcome. Send an object itself, not its text."),
         request_id: String = REQUEST_ID,
         process_session_id: Uuid = SESSION_ID,
+        /// Keep the slot empty until this long after the grant.
+        min_hold_seconds: u32 = Field::integer(0, MAX_TTL_SECONDS)
+            .advice("Keeps everyone out until this long after the grant, so that the work does not run again too soon."),
     }
 }
 
@@ -144,7 +165,7 @@ request! {
         lease_id: Uuid = LEASE_ID,
     } optional {
         /// Shown in history.
-        reason: String = Field::text(1, 512),
+        reason: String = REASON,
         /// Free the slot now, while the holder may still be working.
         immediate: bool = Field::new(Kind::Flag),
     }

@@ -1,5 +1,7 @@
 //! Requests that name a resource, or list by the start of a name.
 
+use uuid::Uuid;
+
 use crate::fields::common::*;
 use crate::fields::{Field, Kind};
 use crate::{FencingToken, Mode, request};
@@ -132,12 +134,41 @@ request! {
 }
 
 request! {
-    /// Forgets the checkpoint, the completion and the attempts of a run.
+    /// Forgets the checkpoint, the completion and the attempts of a run. With no `run_id`, also the `supersede` number.
     pub struct ClearRequest {
         resource: String = RESOURCE,
     } optional {
         /// The run to clear. Without it, the run that has no id
         run_id: String = RUN_ID,
+    }
+}
+
+request! {
+    /// Stops all grants of a resource until it is unfrozen.
+    pub struct FreezeRequest {
+        resource: String = RESOURCE,
+    } optional {
+        /// Shown in the status, and to each caller that is denied.
+        reason: String = REASON,
+    }
+}
+
+request! {
+    /// Lifts a freeze.
+    pub struct UnfreezeRequest {
+        resource: String = RESOURCE,
+    }
+}
+
+request! {
+    /// Ends a wait in a resource's queue.
+    pub struct CancelRequest {
+        resource: String = RESOURCE,
+        /// From the resource's status.
+        waiter_id: Uuid = Field::new(Kind::Uuid),
+    } optional {
+        /// Told to the waiter.
+        reason: String = REASON,
     }
 }
 

@@ -11,6 +11,8 @@ begin
         when 'lease' then v_facts := lease_facts(caller, v_id);
         when 'run' then v_facts := run_facts(caller, v_name, p_subject ->> 'run_id');
         when 'failures' then v_facts := failure_facts(caller, v_name);
+        when 'freeze' then v_facts := freeze_facts(caller, v_name);
+        when 'waiter' then v_facts := waiter_facts(caller, v_name, v_id);
         when 'policy' then v_facts := policy_facts(
             caller, v_name, (p_subject ->> 'capacity')::integer, (p_subject ->> 'max_hold_seconds')::integer);
         when 'key' then v_facts := key_facts(caller, v_id);

@@ -58,6 +58,10 @@ begin
                 (select distinct on (resource) resource from failures
                  where p_set = 'failed' and project_id = v_project and resource > p_after order by resource limit most_searched())
                 union all
+                (select name from resources res
+                 where p_set = 'frozen' and project_id = v_project and name > p_after and has_rules(res)
+                   and unindexed(is_frozen(res)) order by name limit most_searched())
+                union all
                 (select resource from expectations
                  where p_set = 'overdue' and project_id = v_project and resource > p_after
                    and unindexed(due_at <= v_now) order by resource limit most_searched())) candidates) looked_at

@@ -32,7 +32,8 @@ begin
     when 'resource' then
         open v_rows for
             select json_build_object('resource', name, 'last_completed_at', last_completed_at,
-                                     'policy', case when is_kept(res) then policy_json(res, name) end),
+                                     'frozen', frozen, 'supersede', granted_supersede(p_project, name),
+                                     'policy', nullif(policy_json(res, name)::jsonb, policy_json(null, name)::jsonb)),
                    json_build_array(name)::text
             from resources res where project_id = p_project and name > v_after ->> 0 order by name;
     when 'lease' then

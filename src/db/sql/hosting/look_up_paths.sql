@@ -53,16 +53,17 @@ begin
             select *, row_number() over (order by place) as rank
             from (select * from tickets_in_turn where is_in_the_way(cover, mode, p_cover, 'exclusive') order by place limit 101) first),
         others as materialized (
-            select id, 0::bigint as place, agent_id, mode, cover,
+            select id, dismissed_place() as place, agent_id, mode, cover,
                    case when end_reason_at(lease, caller.now) is null then 'holder' else 'ended' end as kind
             from leases lease
             where project_id = caller.project_id and resource = p_name and holds_slot
               and slot_frees_at(lease, (select res from resources res where project_id = caller.project_id and name = p_name), caller) > caller.now
             union all
-            select coalesce(lease_id, waiter_id), place, agent_id, mode, cover, 'waiter'
+            select coalesce(lease_id, seat_id), place, agent_id, mode, cover, 'waiter'
             from tickets_in_turn where place < (select max(place) from shown))
         select json_build_object(
-                   'agent_id', agent_id, 'queued_at', queued_at, 'mode', mode, 'paths', paths, 'is_exact', is_exact,
+                   'waiter_id', waiter_id, 'agent_id', agent_id, 'queued_at', queued_at, 'priority', priority_at(place),
+                   'supersede', supersede, 'mode', mode, 'paths', paths, 'run_id', run_id, 'metadata', metadata, 'is_exact', is_exact,
                    'waits_for', array(
                        select json_build_object('agent_id', other.agent_id, 'kind', other.kind) from others other
                        where other.place < waiter.place

@@ -21,7 +21,8 @@ begin
           and slot_frees_at(lease, res, caller) > caller.now;
     end if;
     return json_build_object(
-        'waiters', due_waiters(res, caller, slots, v_head),
+        'waiters', due_waiters(res, caller, slots, v_head) || array(
+            select seat_id from tickets where project_id = p_project and resource = p_resource and place = dismissed_place()),
         'available', has_turn(slots, v_head),
         'room_in_ms', ms_between(caller.now, v_room_at) + 1);
 end $$;

@@ -13,7 +13,9 @@ create type acquire_request as (
     metadata text,
     request_id text,
     process_session_id uuid,
-    max_attempts integer
+    max_attempts integer,
+    priority integer, -- null for 0
+    supersede bigint
 );
 
 -- Writes a grant: single, queued or part of a batch. The caller holds the resource's lock, and has found
@@ -47,7 +49,7 @@ end $$;
 -- instead of being denied, and the node calls again when it is woken or the time is up.
 --
 -- The body is a fast path for the commonest grant: an exclusive lease on a name that is new or was released as a
--- lock, with no paths, run, checkpoint or policy, nobody ahead in the queue and nobody watching for a change.
+-- lock, with no paths, run, checkpoint, policy or freeze, nobody ahead in the queue and nobody watching for a change.
 -- In any other case it leaves the call to acquire_in_full(), having written at most the resource's empty row.
 -- It looks for no receipt: see run_group().
 create function acquire(call call, request acquire_request) returns reply
@@ -65,12 +67,12 @@ declare
     v_hand_over hand_over;
     v_unused boolean; -- An assignment costs a fraction of `perform`.
 begin
-    if request.paths is not null then
+    if request.paths is not null or request.priority is not null or request.supersede is not null then
         return acquire_in_full(call, request);
     end if;
     -- Each column that a statement returns costs as much to set up as reading a row.
     select last_token, ttls, has_queue(res) as is_queued,
-           mode = 'semaphore' or capacity_is_open or has_policy(res) or has_observers(res) as is_special
+           mode = 'semaphore' or capacity_is_open or has_rules(res) or has_observers(res) as is_special
     into locked from resources res where project_id = call.project_id and name = request.resource for update;
     if not found then
         insert into resources (project_id, name, kept_from) values (call.project_id, request.resource, clock())
@@ -98,10 +100,10 @@ begin
         end if;
 
         if locked.last_token > 0 then
-            -- Nobody holds beside an exclusive lease with no cover, so after its release every slot is empty.
+            -- Nobody holds beside an exclusive lease with no cover, so every slot is empty once its own is.
             select token, agent_id, end_reason::text, outcome::text, run_id, null::json into v_hand_over from leases
             where project_id = call.project_id and resource = request.resource and token = locked.last_token
-              and mode = 'exclusive' and cover is null and end_reason = 'released';
+              and mode = 'exclusive' and cover is null and end_reason = 'released' and not holds_slot;
             exit fast_path when not found;
             perform from progress
             where project_id = call.project_id and resource = request.resource and run_id = '' and checkpoint_token is not null;
@@ -118,7 +120,7 @@ begin
             perform vacate_place(call, request);
         end if;
         return reply_of(case when v_cap is not null then v_units_left end, v_per_minute, v_burst, p_granted => array[
-            (call.new_lease_ids[1], v_token, 0, 1, v_now, v_expires_at, false, null, v_hand_over)::granted],
+            (call.new_lease_ids[1], v_token, 0, 1, v_now, v_expires_at, false, null, v_hand_over, request.resource, null)::granted],
             p_units_charged => 1, p_charged_at => v_now);
     end;
     return acquire_in_full(call, request);

@@ -23,7 +23,7 @@ begin
         perform audit(call.project_id, actor_of(call), 'progress.clear', res.name, jsonb_build_object(
             'run_id', request.run_id, 'checkpoint', v_cleared.checkpoint_token is not null,
             'completion', v_cleared.completed_token is not null)
-            || jsonb_strip_nulls(jsonb_build_object('attempts', nullif(v_cleared.attempts, 0))));
+            || jsonb_strip_nulls(jsonb_build_object('attempts', nullif(v_cleared.attempts, 0), 'supersede', v_cleared.supersede)));
     end if;
     return answer(caller, json_build_object('status', 'CLEARED', 'resource', request.resource));
 end $$;

@@ -11,7 +11,7 @@ begin
     set present_until = '-infinity',
         kept_until = case when request.request_id is null then '-infinity'
                           else least(kept_until, clock_timestamp() + interval '10 seconds') end
-    where claim = claim_of(call, res.name, request.request_id) and unindexed(waiter_id = call.waiter_id);
+    where claim = claim_of(call, res.name, request.request_id) and unindexed(seat_id = call.seat_id);
     if found then
         perform wake(res, read_standing(call.project_id, null));
     end if;

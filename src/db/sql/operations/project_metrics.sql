@@ -1,6 +1,6 @@
 create type project_metrics_request as (prefix text);
 
--- The figures of up to 5,000 names that have a policy.
+-- The figures of up to 5,000 names that have a policy or a freeze.
 create function project_metrics(call call, request project_metrics_request) returns reply
 language plpgsql as $$
 declare
@@ -10,7 +10,7 @@ begin
     if caller.refusal is not null then
         return refuse_caller(caller);
     end if;
-    v_names := array(select names_with_policy(call.project_id, narrower_prefix(request.prefix, caller.prefix), 5001));
+    v_names := array(select kept_names(call.project_id, narrower_prefix(request.prefix, caller.prefix), 5001));
     return answer(caller, json_build_object(
         'units_used', (sum_usage(call.project_id, caller.now)).units, 'units_limit', caller.monthly_units,
         'takeovers', (select coalesce(sum(takeovers), 0) from incident_counts where project_id = call.project_id),
@@ -38,5 +38,6 @@ begin
         'oldest_wait_ms', greatest(ms_between(v_queued_at, clock_timestamp()), 0),
         'last', last_lease_json(res, caller.now),
         'last_completed_at', res.last_completed_at,
+        'frozen', is_frozen(res),
         'overdue', is_overdue(caller, p_name));
 end $$;

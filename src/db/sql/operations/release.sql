@@ -5,6 +5,7 @@ create type release_request as (
     result text,
     request_id text,
     process_session_id uuid,
+    min_hold_seconds integer,
     failure text -- what the node found in a failed lease's result
 );
 
@@ -22,6 +23,7 @@ declare
     v_per_minute integer;
     v_burst integer;
     v_completion_recorded boolean;
+    v_available_at timestamptz;
     v_unused boolean; -- An assignment costs a fraction of `perform`.
 begin
     if call.has_receipt then
@@ -54,6 +56,9 @@ begin
         return decline_release(call, request, v_now);
     end if;
 
+    if request.min_hold_seconds is not null then
+        v_available_at := keep_slot_empty(call.project_id, v_resource, request);
+    end if;
     if request.outcome is not null then
         v_completion_recorded := record_outcome(call.project_id, request);
     end if;
@@ -68,7 +73,21 @@ begin
     end if;
     v_unused := write_receipt(call, request.request_id, v_now, request.lease_id);
     return reply_of(case when v_cap is not null then units_left(call.project_id, v_now, v_cap) end, v_per_minute, v_burst,
-                    p_released => (request.outcome, v_completion_recorded, null, false)::released);
+                    p_released => (request.outcome, v_completion_recorded, null, false, v_available_at)::released);
+end $$;
+
+-- Applies a minimum hold to a lease that has just been released. Returns its end, or null if that has passed.
+create function keep_slot_empty(p_project uuid, p_name text, request release_request) returns timestamptz
+language plpgsql as $$
+declare
+    v_hold interval := seconds(least(
+        request.min_hold_seconds, (select max_hold_seconds from resources where project_id = p_project and name = p_name)));
+    v_until timestamptz;
+begin
+    update leases set holds_slot = true, slot_free_at = granted_at + v_hold
+    where project_id = p_project and id = request.lease_id and granted_at + v_hold > ended_at
+    returning slot_free_at into v_until;
+    return v_until;
 end $$;
 
 -- Answers a release that ended no lease: a refusal, a replay, or a lease that had ended by `p_now`.
@@ -87,7 +106,8 @@ begin
     elsif is_another_request(v_receipt, call) then
         return refuse_reused_request(caller);
     elsif v_receipt.request_id is not null then
-        return answer(caller, p_released => (lease.outcome, is_completion_recorded(lease), null, true)::released);
+        return answer(caller, p_released => (lease.outcome, is_completion_recorded(lease), null, true,
+                                             nullif(lease.slot_free_at, lease.ended_at))::released);
     elsif v_reason is null then
         -- What stood in the way has gone since, such as a suspension.
         return release(call, request);
@@ -99,5 +119,5 @@ begin
     if v_reason = 'revoked' then
         perform free_slot(res, caller, request.lease_id);
     end if;
-    return answer(caller, p_released => (null, null, v_reason, false)::released);
+    return answer(caller, p_released => (null, null, v_reason, false, null)::released);
 end $$;

@@ -38,7 +38,8 @@ begin
         perform record_incident(lease), announce_change(res);
     end if;
     if p_immediate then
-        update leases set is_evicted = true where project_id = call.project_id and id = p_lease and unindexed(holds_slot);
+        update leases set is_evicted = true
+        where project_id = call.project_id and id = p_lease and unindexed(holds_slot);
         if found then
             v_action := coalesce(v_action, 'lease.free_slot');
             perform free_slot(res, caller, p_lease);

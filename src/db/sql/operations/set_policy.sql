@@ -38,27 +38,17 @@ declare
     res resources := lock_resource(call.project_id, request.resource);
     caller standing := read_standing(call);
     v_before json := policy_json(res, request.resource);
-    v_is_new boolean := not is_kept(res) and coalesce(
-        request.capacity, request.max_hold_seconds, request.lock_delay_seconds, request.expect_every_seconds) is not null;
+    v_refusal reply;
     v_unpins boolean;
 begin
     if caller.refusal is not null then
-        perform discard_if_unused(res);
-        return refuse_caller(caller);
+        v_refusal := refuse_caller(caller);
+    elsif coalesce(request.capacity, request.max_hold_seconds, request.lock_delay_seconds, request.expect_every_seconds) is not null then
+        v_refusal := refuse_new_rule(res, caller, 'policy');
     end if;
-    if v_is_new and strpos(res.name, '*') > 0 and res.last_token = 0 then
+    if v_refusal.refused then
         perform discard_if_unused(res);
-        return refuse(caller, 'INVALID_REQUEST',
-                      'a policy is for one name, and * is no pattern; set one on each name in full. '
-                      'If a name really has a *, acquire it once first', 'resource');
-    end if;
-    if v_is_new and caller.monthly_units is not null then
-        -- Policies cost no units and are kept for good. The lock makes the count exact.
-        perform from projects where id = call.project_id for no key update;
-        if exists (select from names_with_policy(call.project_id, '', 1000) offset 999) then
-            perform discard_if_unused(res);
-            return refuse(caller, 'FORBIDDEN', 'a project with a monthly quota can have 1,000 policies; delete one first');
-        end if;
+        return v_refusal;
     end if;
     -- Leases that have already expired keep the lock delay under which they did.
     perform settle(res, caller);
@@ -78,6 +68,27 @@ begin
     perform discard_if_unused(res);
     perform audit_policy(call, request.resource, v_before, policy_json(res, request.resource));
     return answer(caller, policy_json(res, request.resource));
+end $$;
+
+-- Null if the name may get a policy or a freeze, which `p_rule` names.
+create function refuse_new_rule(res resources, caller standing, p_rule text) returns reply
+language plpgsql as $$
+begin
+    if is_kept(res) then
+        return null;
+    elsif strpos(res.name, '*') > 0 and res.last_token = 0 then
+        return refuse(caller, 'INVALID_REQUEST', format(
+            'a %s is for one name, and * is no pattern; set one on each name in full. '
+            'If a name really has a *, acquire it once first', p_rule), 'resource');
+    elsif caller.monthly_units is not null then
+        -- They cost no units and are kept for good. The lock makes the count exact.
+        perform from projects where id = res.project_id for no key update;
+        if exists (select from kept_names(res.project_id, '', 1000) offset 999) then
+            return refuse(caller, 'FORBIDDEN',
+                          'a project with a monthly quota can have 1,000 policies and frozen names; remove one first');
+        end if;
+    end if;
+    return null;
 end $$;
 
 -- Records each field that has changed, with what it was before.
@@ -111,11 +122,11 @@ begin
     end if;
 end $$;
 
--- The first `p_limit` names under the prefix that have a policy, in order.
-create function names_with_policy(p_project uuid, p_prefix text, p_limit integer) returns setof text
+-- The first `p_limit` names under the prefix that have a policy or a freeze, in order.
+create function kept_names(p_project uuid, p_prefix text, p_limit integer) returns setof text
 language sql stable as $$
     (select name from resources res
-     where project_id = p_project and name >= p_prefix and name < prefix_end(p_prefix) and has_policy(res)
+     where project_id = p_project and name >= p_prefix and name < prefix_end(p_prefix) and has_rules(res)
      order by name limit p_limit)
     union
     (select resource from expectations

@@ -5,7 +5,7 @@ declare
     v_asked asked_cover := case when request.paths is not null then compare_paths(call, request)
                                 when request.mode = 'shared' then (cover_of(null), request.mode, '{}')::asked_cover end;
     res resources := lock_resource(call.project_id, request.resource);
-    v_receipt receipts := find_receipt(call, request.request_id);
+    v_receipt receipts := find_receipt(call, id_in_queue(call, request.request_id));
     caller standing := read_standing(call);
     v_reply reply;
 begin
@@ -13,13 +13,16 @@ begin
         v_reply := refuse_caller(caller);
     elsif v_receipt.request_id is null then
         v_reply := decide_acquire(call, request, res, caller, v_asked);
+    elsif is_cancellation(v_receipt, call, request) then
+        v_reply := refuse_cancelled(caller, res.name, v_receipt);
     elsif is_another_request(v_receipt, call) or v_receipt.filled_input <> request.capacity then
         v_reply := refuse_reused_request(caller);
     else
         perform settle(res, caller);
         v_reply := refuse_ended_grant(caller, v_receipt);
         if v_reply.refused is null then
-            v_reply := answer_grant(request, caller, replayed_grant(res, caller, v_receipt.lease_ids[1]));
+            v_reply := answer(caller, p_granted => array[
+                with_hand_over(request, caller, replayed_grant(res, caller, v_receipt.lease_ids[1]))]);
         end if;
     end if;
     if v_reply.refused then
@@ -32,6 +35,7 @@ create function decide_acquire(call call, request acquire_request, res resources
 language plpgsql as $$
 declare
     v_done progress;
+    v_higher bigint;
     v_place bigint;
     v_pattern text;
 begin
@@ -57,7 +61,15 @@ begin
                         else refuse_exhausted(res, caller, v_done, request.max_attempts) end;
         end if;
     end if;
-    if res.queued_until is not null and (request.request_id is not null or call.waiter_id is not null) then
+    if request.supersede is not null then
+        v_higher := superseding_number(res, request);
+        if v_higher is not null then
+            caller := charge(caller, 1);
+            return case when caller.units_charged is null then refuse_over_quota(caller)
+                        else refuse_superseded(res, caller, request, v_higher) end;
+        end if;
+    end if;
+    if res.queued_until is not null and (request.request_id is not null or call.seat_id is not null) then
         v_place := held_place(call, request);
     end if;
     if p_asked.cover is not null then
@@ -109,7 +121,7 @@ begin
                       'capacity (1 to 1000) is required: the semaphore is idle and no policy pins one', 'capacity');
     elsif v_capacity <> v_in_force then
         return refuse_other_capacity(res, caller, v_capacity);
-    elsif has_turn(slots, v_head, p_place) then
+    elsif has_turn(slots, v_head, coalesce(p_place, last_place(request.priority))) then
         return grant_in_turn(call, request, res, caller, slots, p_place, v_capacity, null);
     end if;
     return queue_or_deny(call, request, res, caller, slots, p_place, case when not v_in_use then v_capacity end, null, null);
@@ -128,8 +140,8 @@ begin
     if res.pinned_capacity is not null or (v_in_use and res.mode = 'semaphore' and (res.capacity > 1 or p_place is null)) then
         return refuse_semaphore(res, caller);
     end if;
-    v_obstacle := find_obstacle(res, caller, p_asked, p_place, call.wait_ms > 0);
-    if v_obstacle is null and slots.taken < most_covers() and not is_paused(slots.pause) then
+    v_obstacle := find_obstacle(res, caller, p_asked, coalesce(p_place, last_place(request.priority)), call.wait_ms > 0);
+    if v_obstacle is null and slots.taken < most_covers() and not is_paused(slots.pause) and not is_frozen(res) then
         return grant_in_turn(call, request, res, caller, slots, p_place, 1, p_asked.cover);
     end if;
     return queue_or_deny(call, request, res, caller, slots, p_place, case when not v_in_use then 1 end, p_asked, v_obstacle);
@@ -155,11 +167,14 @@ begin
     if p_place is not null then
         perform vacate_place(call, request);
     end if;
-    return answer_grant(request, caller, v_granted);
+    if request.supersede is not null then
+        perform record_supersede(res, caller, request.supersede), dismiss_waiters(res, caller, p_below => request.supersede);
+    end if;
+    return answer(caller, p_granted => array[with_hand_over(request, caller, v_granted)]);
 end $$;
 
 -- Answers an acquire that cannot be granted now. `p_first_capacity` is set if the resource is idle, as it
--- can be while grants are paused: a caller that queues then puts its capacity in force.
+-- can be while it is paused or frozen: a caller that queues then puts its capacity in force.
 create function queue_or_deny(
     call call, request acquire_request, res resources, caller standing, slots occupancy,
     p_held_place bigint, p_first_capacity integer, p_asked asked_cover, p_obstacle uuid
@@ -172,7 +187,7 @@ declare
 begin
     if call.wait_ms > 0 then
         if v_place is null and (p_asked.cover is null or count_path_waiters(res) < most_covers()) then
-            v_place := next_place(res);
+            v_place := next_place(res, request.priority);
         end if;
         if v_place is not null then
             if p_first_capacity is not null then
@@ -180,9 +195,12 @@ begin
                 where project_id = res.project_id and name = res.name;
             end if;
             perform write_ticket(call, request, res, v_place, p_asked.cover, p_obstacle);
+            if request.supersede is not null then
+                perform dismiss_waiters(res, caller, p_below => request.supersede);
+            end if;
             return keep_waiting(caller);
         end if;
-    elsif call.waiter_id is null and is_roll_call(slots.pause) then
+    elsif call.seat_id is null and is_roll_call(slots.pause) then
         return refuse_during_roll_call(caller, slots.pause);
     end if;
 
@@ -203,6 +221,7 @@ begin
     return refuse_with(caller, json_build_object(
         'status', 'DENIED', 'resource', res.name,
         'message', case
+            when is_frozen(res) then frozen_message(res)
             when is_paused(slots.pause) then pause_message(slots.pause)
             when v_keeps_place then 'still waiting; send the same request_id within 10 seconds to keep your place'
             when call.wait_ms > 0 and p_asked.cover is null then 'the queue has 10,000 waiters; try again later'
@@ -214,8 +233,8 @@ begin
             when v_keeps_place then 0
             when p_asked.cover is null then seconds_until(room_at(res, caller, slots), caller)
             else seconds_until(greatest((last_lease_in_the_way(res, caller, p_asked)).frees_at,
-                                        (slots.pause).until), caller) end,
-        'pause', pause_json(slots.pause),
+                                        (slots.pause).until, frozen_retry_at(res, caller)), caller) end,
+        'pause', pause_json(slots.pause), 'frozen', frozen_json(res, caller),
         'queue_position', case when v_place is not null then places_before(res, v_place) + 1 end,
         'holders', v_shown.holders, 'blocked', v_shown.blocked, 'left_out', v_shown.left_out));
 end $$;

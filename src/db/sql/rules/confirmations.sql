@@ -44,7 +44,7 @@ begin
     return json_build_object(
         'resource', p_name, 'run_id', p_run_id,
         'attempts', coalesce(v_progress.attempts, 0), 'exhausted', is_exhausted(v_progress, v_progress.max_attempts, caller.now),
-        'checkpoint', checkpoint_json(v_progress), 'completion', completion_json(v_progress),
+        'checkpoint', checkpoint_json(v_progress), 'completion', completion_json(v_progress), 'supersede', v_progress.supersede,
         'holder', (select json_build_object('agent_id', agent_id, 'granted_at', granted_at) from leases lease
                    where project_id = caller.project_id and resource = p_name and holds_slot
                      and can_complete(lease) and run_id is not distinct from p_run_id
@@ -58,6 +58,19 @@ language sql stable as $$
     select json_build_object('resource', p_name, 'count', count(*), 'latest_token', max(token)::text,
                              'latest_runs', coalesce((array_agg(run_id order by token desc))[:10], '{}'))
     from open_failures(caller, p_name, null, null)
+$$;
+
+create function freeze_facts(caller standing, p_name text) returns json
+language sql stable as $$
+    select json_build_object('resource', p_name,
+                             'frozen', (select frozen from resources where project_id = caller.project_id and name = p_name))
+$$;
+
+-- Null if there is no such waiter.
+create function waiter_facts(caller standing, p_name text, p_waiter uuid) returns json
+language sql stable as $$
+    select json_build_object('resource', resource, 'waiter_id', waiter_id, 'agent_id', agent_id, 'run_id', run_id, 'metadata', metadata)
+    from find_waiter(caller.project_id, p_name, p_waiter) where waiter_id is not null
 $$;
 
 -- The present policy, and whom a new one with this capacity and longest hold would stop. The last 20 leases stand for the workers.

@@ -44,7 +44,8 @@ begin
     if has_observers(res) then
         perform announce_change(res);
     end if;
-    return (p_lease, v_token, shown_slot(p_slot, p_cover), p_capacity, caller.now, v_expires_at, false, v_attempt, null)::granted;
+    return (p_lease, v_token, shown_slot(p_slot, p_cover), p_capacity, caller.now, v_expires_at, false, v_attempt,
+            null, res.name, null)::granted;
 end $$;
 
 create function replayed_grant(res resources, caller standing, p_lease uuid) returns granted
@@ -52,12 +53,13 @@ language plpgsql as $$
 begin
     perform report_rise(res.project_id, res.name, res.ttls);
     return (select (id, token, shown_slot(slot, cover), capacity,
-                    valid_from(granted_at, expires_at, caller.now, res.ttls, 0), expires_at, true, attempt, null)::granted
+                    valid_from(granted_at, expires_at, caller.now, res.ttls, 0), expires_at, true, attempt,
+                    null, resource, null)::granted
             from leases where project_id = caller.project_id and id = p_lease);
 end $$;
 
--- The answer to a single acquire. A whole exclusive grant also says where its predecessor stopped.
-create function answer_grant(request acquire_request, caller standing, p_granted granted) returns reply
+-- A whole exclusive grant also says where its predecessor stopped.
+create function with_hand_over(request acquire_request, caller standing, p_granted granted) returns granted
 language plpgsql as $$
 declare
     v_granted granted := p_granted;
@@ -75,5 +77,5 @@ begin
         end if;
         v_granted.hand_over := case when not v_hand_over is null then v_hand_over end;
     end if;
-    return answer(caller, p_granted => array[v_granted]);
+    return v_granted;
 end $$;

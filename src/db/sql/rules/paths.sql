@@ -42,7 +42,7 @@ begin
         select id from (
             select id, cover, mode from leases where project_id = call.project_id and resource = request.resource and holds_slot
             union all
-            select waiter_id, cover, mode from tickets where project_id = call.project_id and resource = request.resource) other
+            select seat_id, cover, mode from tickets where project_id = call.project_id and resource = request.resource) other
         where case when cover && v_span then not is_in_the_way(cover, mode, v_cover, request.mode) else cover is not null end));
 end $$;
 
@@ -72,7 +72,7 @@ end $$;
 create function is_returning(p_returns_by timestamptz) returns boolean
 language sql as $$ select p_returns_by is not null and lies_ahead(p_returns_by, '2 seconds') $$;
 
--- The id of something that must go before a caller at this place (null for a newcomer) is granted:
+-- The id of something that must go before a caller at this place is granted:
 -- the nearest waiter in its way, or else a lease. Null if there is nothing.
 create function find_obstacle(res resources, caller standing, p_asked asked_cover, p_place bigint, p_waits boolean) returns uuid
 language plpgsql stable as $$
@@ -80,9 +80,9 @@ declare
     v_waiter uuid;
 begin
     if has_queue(res) then
-        select coalesce(lease_id, waiter_id) into v_waiter from tickets
-        where project_id = res.project_id and resource = res.name and place < coalesce(p_place, 9007199254740992)
-          and case when waiter_id not in (select unnest(p_asked.clear_of))
+        select coalesce(lease_id, seat_id) into v_waiter from tickets
+        where project_id = res.project_id and resource = res.name and place < p_place
+          and case when seat_id not in (select unnest(p_asked.clear_of))
                     and (is_present(present_until, node_id, (select live_nodes())) or (p_waits and is_returning(returns_by)))
                    then is_in_the_way(cover, mode, p_asked.cover, p_asked.mode) end
         order by place desc limit 1;
@@ -103,16 +103,16 @@ $$;
 create function unblocked_waiters(res resources, caller standing, slots occupancy) returns uuid[]
 language plpgsql stable as $$
 begin
-    if slots.taken >= most_covers() or is_paused(slots.pause) then
+    if slots.taken >= most_covers() or is_paused(slots.pause) or is_frozen(res) then
         return '{}';
     end if;
     return array(
         with waiting as materialized (
-            select waiter_id, coalesce(lease_id, waiter_id) as id, place, waits_for,
+            select seat_id, coalesce(lease_id, seat_id) as id, place, waits_for,
                    cover is not null and returns_by is null as may_be_due
             from tickets where project_id = res.project_id and resource = res.name
               and (is_present(present_until, node_id, (select live_nodes())) or is_returning(returns_by)))
-        select waiter_id from waiting
+        select seat_id from waiting
         where may_be_due and (waits_for is null or waits_for not in (
             select id from waiting
             union all

@@ -39,7 +39,7 @@ language plpgsql as $$
 begin
     delete from progress
     where project_id = lease.project_id and resource = lease.resource and run_id = coalesce(lease.run_id, '')
-      and completed_token is null and attempts = 0;
+      and completed_token is null and attempts = 0 and supersede is null;
     update progress set checkpoint_token = null, data = null, saved_at = null
     where project_id = lease.project_id and resource = lease.resource and run_id = coalesce(lease.run_id, '')
       and checkpoint_token is not null;
@@ -136,7 +136,8 @@ begin
                      where project_id = p_tried.project_id and resource = p_tried.resource and token = p_tried.attempt_token), true);
 end $$;
 
-create function refuse_exhausted(res resources, caller standing, p_tried progress, p_max_attempts integer) returns reply
+-- For a run that a caller is told is exhausted. It then shows as failed.
+create function record_exhaustion(res resources, caller standing, p_tried progress, p_max_attempts integer) returns void
 language plpgsql as $$
 declare
     lease leases;
@@ -150,6 +151,12 @@ begin
     if lease.id is not null then
         perform record_failure(lease);
     end if;
+end $$;
+
+create function refuse_exhausted(res resources, caller standing, p_tried progress, p_max_attempts integer) returns reply
+language plpgsql as $$
+begin
+    perform record_exhaustion(res, caller, p_tried, p_max_attempts);
     return refuse_with(caller, json_build_object(
         'status', 'EXHAUSTED', 'resource', res.name, 'attempts', p_tried.attempts,
         'message', 'this work has used all its attempts and is not completed; '
@@ -184,6 +191,7 @@ declare
     v_tried progress := find_progress(res.project_id, res.name, v_last ->> 'run_id');
 begin
     return case
+        when is_frozen(res) then 'frozen'
         when is_exhausted(v_tried, v_tried.max_attempts, p_now) then 'failed'
         when v_last ->> 'reason' = 'released' and v_last ->> 'outcome' is null then 'no_completion'
         when not (select is_completion_recorded(lease) from leases lease

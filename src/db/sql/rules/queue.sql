@@ -24,6 +24,22 @@ language sql as $$ select lies_ahead(p_present_until) and p_node = any (p_live_n
 create view present_tickets as
 select * from tickets where is_present(present_until, node_id, (select live_nodes()));
 
+-- Each priority has a range of places, and a higher priority's range is lower. So an order by place
+-- is by priority, and then by arrival. A null priority is 0.
+create function first_place(p_priority integer) returns bigint
+language sql immutable as $$ select (-coalesce(p_priority, 0)::bigint << 40) + 1 $$;
+
+-- No ticket has it, so it stands for a newcomer.
+create function last_place(p_priority integer) returns bigint
+language sql immutable as $$ select first_place(coalesce(p_priority, 0) - 1) - 2 $$;
+
+create function priority_at(p_place bigint) returns integer
+language sql immutable as $$ select -(p_place >> 40)::integer $$;
+
+-- It is below all others. See dismiss_waiters().
+create function dismissed_place() returns bigint
+language sql immutable as $$ select first_place(101) $$;
+
 -- The first places whose waiters are present: one for each free slot, and at least one.
 create function queue_head(res resources, slots occupancy) returns bigint[]
 language plpgsql stable as $$
@@ -36,7 +52,7 @@ begin
                  order by place limit greatest(slots.free, 1));
 end $$;
 
--- Whether a caller at this place (null for a newcomer) gets a slot without jumping anyone.
+-- Whether a caller at this place (null: behind all) gets a slot without jumping anyone.
 create function has_turn(slots occupancy, p_head bigint[], p_place bigint default null) returns boolean
 language sql immutable as $$
     select slots.free > 0 and (cardinality(p_head) < slots.free or coalesce(p_place <= p_head[slots.free], false))
@@ -45,7 +61,10 @@ $$;
 -- Calls with the same claim, from one key or its rotations, share a place. Null for a call that can have none.
 -- It stands for the project and the resource too, so that a search for it needs no other column.
 create function claim_of(call call, p_resource text, p_request_id text) returns bytea
-language sql stable as $$ select hash_claim(call.project_id, p_resource, coalesce(p_request_id, call.waiter_id::text)) $$;
+language sql stable as $$ select hash_claim(call.project_id, p_resource, id_in_queue(call, p_request_id)) $$;
+
+create function id_in_queue(call call, p_request_id text) returns text
+language sql stable as $$ select coalesce(p_request_id, call.seat_id::text) $$;
 
 create function hash_claim(p_project uuid, p_resource text, p_id text) returns bytea
 language sql stable as $$ select sha256(convert_to(p_project::text || p_resource || chr(10) || p_id, 'UTF8')) $$;
@@ -54,16 +73,17 @@ create function shares_place(p_claim bytea, p_key_family uuid, call call, p_reso
 language sql stable as $$ select p_claim = claim_of(call, p_resource, p_request_id) and is_callers(p_key_family, call) $$;
 
 -- A call that does not wait has a ticket too, if it keeps a place that its request_id had.
-create function waiter_of(call call) returns uuid
-language sql immutable as $$ select coalesce(call.waiter_id, call.new_lease_ids[1]) $$;
+create function seat_of(call call) returns uuid
+language sql immutable as $$ select coalesce(call.seat_id, call.new_lease_ids[1]) $$;
 
+-- A repeat with another priority joins the back of that priority.
 create function held_place(call call, request acquire_request) returns bigint
 language plpgsql as $$
 begin
     return (select min(place) from (
         select place from tickets
         where shares_place(claim, key_family, call, request.resource, request.request_id)
-          and (waiter_id = waiter_of(call) or lies_ahead(kept_until))
+          and (seat_id = seat_of(call) or lies_ahead(kept_until)) and priority_at(place) = coalesce(request.priority, 0)
         offset 0) own); -- offset 0 keeps min() from walking every queue by place
 end $$;
 
@@ -77,31 +97,46 @@ $$;
 -- the resource's lock, so counting them all would cost a long queue more than its minute.
 create function places_before(res resources, p_place bigint) returns integer
 language sql as $$
-    select (count(distinct place) + case when count(*) = 1000 then p_place - max(place) - 1 else 0 end)::integer
+    select (count(distinct place) + case when count(*) = 1000 then places_between(res, max(place), p_place) else 0 end)::integer
     from (select place from tickets
-          where project_id = res.project_id and resource = res.name and place < p_place
+          where project_id = res.project_id and resource = res.name and place > dismissed_place() and place < p_place
             and lies_ahead(kept_until)
           order by place limit 1000) first
 $$;
 
--- The place at the back of the queue; null if the queue is full.
-create function next_place(res resources) returns bigint
-language plpgsql as $$
+-- At most how many are held. It reads only the first and the last ticket of each priority.
+create function places_between(res resources, p_after bigint, p_before bigint) returns bigint
+language plpgsql stable as $$
 declare
+    v_count bigint := 0;
     v_first bigint;
-    v_next bigint;
+    v_last bigint := p_after;
 begin
-    select (select place from tickets where project_id = res.project_id and resource = res.name order by place limit 1),
-           coalesce((select place from tickets where project_id = res.project_id and resource = res.name
-                     order by place desc limit 1), 0) + 1
-    into v_first, v_next;
-    if v_next - v_first >= 10000 then
+    loop
+        select place into v_first from tickets
+        where project_id = res.project_id and resource = res.name and place > v_last and place < p_before order by place limit 1;
+        exit when not found;
+        select place into v_last from tickets
+        where project_id = res.project_id and resource = res.name and place < least(p_before, last_place(priority_at(v_first)))
+        order by place desc limit 1;
+        v_count := v_count + v_last - v_first + 1;
+    end loop;
+    return v_count;
+end $$;
+
+-- The place behind all of this priority; null if the queue is full.
+create function next_place(res resources, p_priority integer) returns bigint
+language plpgsql as $$
+begin
+    if places_between(res, dismissed_place(), last_place(-100)) >= 10000 then
         if (select count(distinct place) from present_tickets
             where project_id = res.project_id and resource = res.name) >= 10000 then
             return null;
         end if;
     end if;
-    return v_next;
+    return greatest(first_place(p_priority), 1 + (
+        select place from tickets where project_id = res.project_id and resource = res.name and place < last_place(p_priority)
+        order by place desc limit 1));
 end $$;
 
 -- Writes a call's ticket, in place of its own and of those that its claim has left behind.
@@ -111,7 +146,8 @@ create function write_ticket(
 ) returns void
 language plpgsql as $$
 declare
-    v_waiter uuid := waiter_of(call);
+    v_seat uuid := seat_of(call);
+    v_waiter uuid;
     v_wait_ms integer := coalesce(call.wait_ms, 0);
     v_now timestamptz := clock_timestamp();
     -- The margin covers the call's last attempt, which is sent when its wait is over.
@@ -122,16 +158,20 @@ begin
     with replaced as (
         delete from tickets
         where shares_place(claim, key_family, call, res.name, request.request_id)
-          and (waiter_id = v_waiter or not lies_ahead(present_until))
+          and (seat_id = v_seat or not lies_ahead(present_until))
         returning queued_at, place)
-    select coalesce(min(queued_at) filter (where place = p_place), v_now) into v_now from replaced;
-    insert into tickets (project_id, resource, place, waiter_id, claim, key_family, node_id, agent_id, unless_completed, run_id,
+    select coalesce(min(queued_at) filter (where place = p_place), v_now),
+           coalesce((select waiter_id from tickets where shares_place(claim, key_family, call, res.name, request.request_id) limit 1),
+                    gen_random_uuid())
+    into v_now, v_waiter from replaced;
+    insert into tickets (project_id, resource, place, seat_id, waiter_id, claim, request_id, key_family, node_id,
+                         agent_id, metadata, unless_completed, run_id, supersede,
                          lease_id, mode, paths, cover, waits_for, returns_by, queued_at, present_until, kept_until)
-    values (res.project_id, res.name, p_place, v_waiter, claim_of(call, res.name, request.request_id), call.key_family,
-            call.node_id, request.agent_id,
-            request.unless_completed, request.run_id, call.new_lease_ids[1], request.mode, request.paths, p_cover,
-            p_obstacle, case when v_wait_ms = 0 then clock_timestamp() + interval '2 seconds' end,
-            v_now, v_present_until, v_kept_until);
+    values (res.project_id, res.name, p_place, v_seat, v_waiter, claim_of(call, res.name, request.request_id),
+            id_in_queue(call, request.request_id), call.key_family, call.node_id,
+            request.agent_id, request.metadata::json, request.unless_completed, request.run_id, request.supersede,
+            call.new_lease_ids[1], request.mode, request.paths, p_cover, p_obstacle,
+            case when v_wait_ms = 0 then clock_timestamp() + interval '2 seconds' end, v_now, v_present_until, v_kept_until);
     -- The extra second spares most tickets of a busy queue this write.
     if (case when p_cover is null then res.queued_until else res.paths_queued_until end >= v_kept_until) is not true then
         update resources
@@ -150,10 +190,30 @@ declare
 begin
     for v_vacated in
         delete from tickets where shares_place(claim, key_family, call, request.resource, request.request_id)
-        returning waiter_id, present_until
+        returning seat_id, present_until
     loop
-        if v_vacated.waiter_id <> waiter_of(call) and lies_ahead(v_vacated.present_until) then
-            perform notify_nodes(lock_known_resource(call.project_id, request.resource), array[v_vacated.waiter_id], false);
+        if v_vacated.seat_id <> seat_of(call) and lies_ahead(v_vacated.present_until) then
+            perform notify_nodes(lock_known_resource(call.project_id, request.resource), array[v_vacated.seat_id], false);
         end if;
     end loop;
+end $$;
+
+-- Takes one waiter, or those with a lower `supersede` number, out of the queue, and wakes them to be refused.
+-- Their tickets go to a place of their own, where the poll finds them if the notification is lost.
+create function dismiss_waiters(res resources, caller standing, p_waiter uuid default null, p_below bigint default null)
+returns void
+language plpgsql as $$
+declare
+    v_seats uuid[];
+begin
+    with dismissed as (
+        update tickets
+        set place = dismissed_place(), present_until = '-infinity', returns_by = null, kept_until = clock_timestamp() + interval '10 seconds'
+        where project_id = res.project_id and resource = res.name and place > dismissed_place()
+          and (waiter_id = p_waiter or (supersede < p_below and lies_ahead(present_until)))
+        returning seat_id)
+    select array_agg(seat_id) into v_seats from dismissed;
+    if v_seats is not null then
+        perform notify_nodes(res, v_seats, false), wake(res, caller);
+    end if;
 end $$;

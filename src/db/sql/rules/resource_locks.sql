@@ -17,6 +17,16 @@ begin
     raise exception 'a resource was swept 100 times during one call';
 end $$;
 
+-- Locks the rows in the order of their names, making those that are missing. Returns them in the order given.
+create function lock_resources(p_project uuid, p_names text[]) returns resources[]
+language plpgsql as $$
+begin
+    insert into resources (project_id, name, kept_from)
+    select p_project, name, clock() from unnest(p_names) name order by name collate "C"
+    on conflict (project_id, name) do update set kept_from = excluded.kept_from where false;
+    return array(select (select locked from resources locked where project_id = p_project and name = asked) from unnest(p_names) asked);
+end $$;
+
 -- Null if the name is unknown.
 create function lock_known_resource(p_project uuid, p_name text) returns resources
 language plpgsql as $$
@@ -27,10 +37,10 @@ begin
     return res;
 end $$;
 
--- Whether a policy bears on grants. An expectation does not.
-create function has_policy(res resources) returns boolean
+-- Whether a policy or a freeze bears on grants. An expectation does not. It is the condition of an index.
+create function has_rules(res resources) returns boolean
 language sql immutable as $$
-    select coalesce(res.pinned_capacity, res.max_hold_seconds, res.lock_delay_seconds) is not null
+    select coalesce(res.pinned_capacity, res.max_hold_seconds, res.lock_delay_seconds) is not null or res.frozen is not null
 $$;
 
 create function expected_every(p_project uuid, p_name text) returns integer
@@ -39,9 +49,9 @@ begin
     return (select every_seconds from expectations where project_id = p_project and resource = p_name);
 end $$;
 
--- A resource with any field of a policy is kept until that is deleted.
+-- A resource with a freeze, or any field of a policy, is kept until that is removed.
 create function is_kept(res resources) returns boolean
-language sql stable as $$ select has_policy(res) or expected_every(res.project_id, res.name) is not null $$;
+language sql stable as $$ select has_rules(res) or expected_every(res.project_id, res.name) is not null $$;
 
 -- Undoes lock_resource for a refused call, so that refusals store nothing.
 create function discard_if_unused(res resources) returns void

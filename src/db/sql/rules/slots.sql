@@ -16,7 +16,9 @@ $$;
 create function slot_frees_at(lease leases, res resources, caller standing) returns timestamptz
 language sql stable as $$
     select case when lease.granted_at < caller.jumped_at
-                then after_jump(slot_due_at(lease, res), lease.granted_at, res.ttls, caller.jumped_at, caller.jump)
+                then after_jump(slot_due_at(lease, res), lease.granted_at,
+                                case when lease.end_reason is distinct from 'released' then res.ttls end, -- not for a minimum hold
+                                caller.jumped_at, caller.jump)
                 else slot_due_at(lease, res) end + coalesce(caller.clock_lead, '0')
 $$;
 
@@ -61,7 +63,7 @@ begin
     v_capacity := case when v_held_as_lock then 1 else coalesce(res.pinned_capacity, res.capacity, 1) end;
     v_taken := coalesce(cardinality(v_slots), 0);
     return (v_capacity, v_taken, v_slots,
-            case when is_paused(v_pause) then 0 else greatest(v_capacity - v_taken, 0) end,
+            case when is_paused(v_pause) or is_frozen(res) then 0 else greatest(v_capacity - v_taken, 0) end,
             coalesce(v_unsettled, false), coalesce(v_has_ended, false), v_pause);
 end $$;
 
@@ -84,7 +86,7 @@ begin
     return v_low;
 end $$;
 
--- When time alone will have made room. Null if there is room now.
+-- When time alone will have made room, or when to look again at a frozen name. Null if there is room now.
 create function room_at(res resources, caller standing, slots occupancy) returns timestamptz
 language plpgsql stable as $$
 declare
@@ -95,7 +97,7 @@ begin
         from leases lease where lease.project_id = res.project_id and lease.resource = res.name and lease.holds_slot
         order by 1 desc offset slots.capacity - 1 limit 1;
     end if;
-    return greatest(v_slot_free_at, (slots.pause).until);
+    return greatest(v_slot_free_at, (slots.pause).until, frozen_retry_at(res, caller));
 end $$;
 
 -- For `retry_after_seconds`: whole, and at least 1.

@@ -52,15 +52,20 @@ begin
     return take_page(v_rows, p_limit, p_bytes);
 end $$;
 
+create function waiter_json(ticket present_tickets) returns json
+language sql stable as $$
+    select json_build_object(
+        'waiter_id', ticket.waiter_id, 'agent_id', ticket.agent_id, 'queued_at', ticket.queued_at, 'priority', priority_at(ticket.place),
+        'supersede', ticket.supersede, 'mode', ticket.mode, 'paths', ticket.paths, 'run_id', ticket.run_id, 'metadata', ticket.metadata)
+$$;
+
 create function waiters_page(res resources, p_limit integer, p_bytes integer) returns page
 language plpgsql stable as $$
 declare
     v_rows refcursor;
 begin
     open v_rows for
-        select distinct on (ticket.place)
-               json_build_object('agent_id', agent_id, 'queued_at', queued_at, 'paths', paths, 'run_id', run_id, 'mode', mode),
-               place::text
+        select distinct on (ticket.place) waiter_json(ticket), place::text
         from present_tickets ticket where project_id = res.project_id and resource = res.name order by ticket.place;
     return take_page(v_rows, p_limit, p_bytes);
 end $$;
@@ -152,6 +157,8 @@ begin
         'holders', v_holders.entries,
         'blocked', v_blocked.entries,
         'pause', pause_json(slots.pause),
+        'frozen', frozen_json(res, caller),
+        'supersede', case when p_run_id is null then v_progress.supersede else granted_supersede(caller.project_id, p_name) end,
         'queued', v_queued,
         'waiters', v_waiters.entries,
         'left_out', left_out(v_holders, v_blocked, v_waiters),

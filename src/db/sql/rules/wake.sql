@@ -16,7 +16,7 @@ begin
         return v_due;
     end if;
     if slots.free > 0 then
-        v_due := array(select waiter_id from present_tickets
+        v_due := array(select seat_id from present_tickets
                        where project_id = res.project_id and resource = res.name
                          and place <= p_head[cardinality(p_head)] order by place);
     end if;
@@ -25,7 +25,7 @@ begin
     end if;
     if res.last_completed_at is not null then
         v_due := v_due || array(
-            select waiter_id from present_tickets ticket
+            select seat_id from present_tickets ticket
             where project_id = res.project_id and resource = res.name and unless_completed
               and (select completed_token is not null from progress
                    where project_id = res.project_id and resource = res.name and run_id = coalesce(ticket.run_id, ''))

@@ -22,11 +22,14 @@ declare
 begin
     select p_operation, id('project'), id('key'), id('key'), hash(p_label), id('node')
     into call.operation, call.project_id, call.key_id, call.key_family, call.fingerprint, call.node_id;
-    call.waiter_id := case when call.wait_ms is not null then id(coalesce(p_fields ->> 'waiter', p_label)) end;
+    call.seat_id := case when call.wait_ms is not null then id(coalesce(p_fields ->> 'waiter', p_label)) end;
     call.new_lease_ids := case p_operation when 'acquire' then array[id(p_label)]
                                            when 'acquire_batch' then array[id(p_label || 1), id(p_label || 2)] end;
     return to_json(run_from_json(call, v_fields));
 end $$;
+
+create function waiter(p_name text, p_label text) returns uuid
+language sql stable as $$ select waiter_id from tickets where claim = hash_claim(id('project'), p_name, p_label) $$;
 
 -- Adds a project with its owner, for each name.
 create function add_tenants(p_names text[]) returns void language sql as $$
@@ -70,7 +73,7 @@ begin
     insert into incidents select project_id, name, 1, incident_position('2029-01-01', 1, id) from added;
     insert into usage_breakdown select project_id, '2040-01-01', id, 'acquire', 'GRANTED', '', 1 from added;
     insert into expectations select project_id, name, 60, '2030-01-01', '2030-01-02', true from added;
-    insert into tickets (project_id, resource, place, waiter_id, claim, node_id, unless_completed, mode, queued_at, present_until, kept_until)
+    insert into tickets (project_id, resource, place, seat_id, claim, node_id, unless_completed, mode, queued_at, present_until, kept_until)
     select project_id, name, 1, id, uuid_send(id), id('node'), false, 'exclusive', now(), 'infinity', 'infinity' from added;
     insert into remembered_ttls select project_id, name, 60, '2040-01-01' from added;
     insert into audit_entries select project_id, number, '2040-01-01', '{}', '', null, '{}' from added;
@@ -78,12 +81,14 @@ begin
     drop table added;
 end $$;
 
--- Gives the name `job` more history and more runs, and the name `crowd` more waiters. `pool` has a policy.
+-- Gives the name `job` more history and more runs, and the name `crowd` more waiters. `pool` and `deploy` have policies.
 create function add_history(p_from integer, p_to integer) returns void language sql as $$
     insert into resources (project_id, name, last_token, kept_from, queued_until)
     values (id('project'), 'job', 9000, '2040-01-01', null), (id('project'), 'crowd', 0, '2040-01-01', 'infinity')
     on conflict do nothing;
     insert into resources (project_id, name, pinned_capacity, kept_from) values (id('project'), 'pool', 1, '2040-01-01')
+    on conflict do nothing;
+    insert into resources (project_id, name, lock_delay_seconds, kept_from) values (id('project'), 'deploy', 0, '2040-01-01')
     on conflict do nothing;
     insert into leases (project_id, id, resource, token, slot, capacity, mode, ttl_seconds, granted_at, expires_at,
                         ended_at, end_reason, holds_slot)
@@ -93,7 +98,7 @@ create function add_history(p_from integer, p_to integer) returns void language 
     insert into progress (project_id, resource, run_id, used_at)
     select id('project'), 'job', id('run' || number), '2040-01-01' from generate_series(p_from, p_to) number;
     insert into failures select id('project'), 'job', id('run' || number), 9001 - number, '2040-01-01' from generate_series(p_from, p_to) number;
-    insert into tickets (project_id, resource, place, waiter_id, claim, node_id, unless_completed, mode, queued_at, present_until, kept_until)
+    insert into tickets (project_id, resource, place, seat_id, claim, node_id, unless_completed, mode, queued_at, present_until, kept_until)
     select id('project'), 'crowd', number, id('waiter' || number), hash('waiter' || number), id('node'), false, 'exclusive',
            now(), 'infinity', 'infinity'
     from generate_series(p_from, p_to) number order by 4;

@@ -45,6 +45,20 @@ keep_places(id('project'), '{crowd}', '{late}', '{60}')
 op('status', '{"resource": "crowd"}') -- counts the queue
 op('acquire', '{"resource": "crowd", "wait_ms": 0}', 'late') -- counts the first 1,000 places
 
+-- Freezes, priorities, cancels, supersede numbers and minimum holds.
+op('freeze_resource', '{"resource": "deploy", "reason": "why"}')
+op('acquire', '{"resource": "deploy", "wait_ms": 60000, "supersede": 1}', 'old build')
+op('acquire', '{"resource": "deploy", "wait_ms": 60000, "supersede": 2, "priority": 5}', 'new build')
+op('acquire', '{"resource": "deploy", "wait_ms": 60000, "supersede": 1}', 'old build')
+op('acquire', '{"resource": "deploy", "wait_ms": 60000}', 'cancelled')
+ask(id('project'), 'waiter', jsonb_build_object('resource', 'deploy', 'id', waiter('deploy', 'cancelled')))
+op('cancel_waiter', jsonb_build_object('resource', 'deploy', 'waiter_id', waiter('deploy', 'cancelled')))
+op('acquire', '{"resource": "deploy", "wait_ms": 60000, "has_receipt": true}', 'cancelled')
+ask(id('project'), 'freeze', '{"resource": "deploy"}')
+op('unfreeze_resource', '{"resource": "deploy"}')
+op('acquire', '{"resource": "deploy", "wait_ms": 60000, "supersede": 2, "priority": 5}', 'new build')
+op('release', '{"lease": "new build", "min_hold_seconds": 5}')
+
 -- Ends by revocation and by time.
 op('revoke_lease', '{"lease": "d"}')
 op('acquire', '{"resource": "job"}', 'blocked')
@@ -76,6 +90,10 @@ op('delete_policy', '{"resource": "pool"}')
 op('acquire_batch', '{"resources": ["x", "y"]}', 'batch')
 op('acquire_batch', '{"resources": ["x", "y"]}', 'batch')
 op('acquire_batch', '{"resources": ["x", "z"]}', 'denied batch')
+op('acquire_batch', '{"resources": ["x", "deploy"], "count": 1, "unless_completed": true}', 'some')
+op('acquire_batch', '{"resources": ["x", "deploy"], "count": 1, "unless_completed": true}', 'some')
+op('acquire_batch', '{"resources": ["x", "deploy"], "count": 1}', 'too few')
+op('acquire_batch', '{"resources": ["task"], "count": 1, "unless_completed": true, "max_attempts": 1}', 'none left')
 op('renew_many', jsonb_build_object('lease_ids', array[id('batch1'), id('batch2'), id('e')], 'ttl_seconds', 120))
 op('release_many', jsonb_build_object('lease_ids', array[id('batch1'), id('batch2'), id('e')]))
 
@@ -106,6 +124,7 @@ browse_resources(id('project'), '', null, '{all}', 'other/', 1) -- counts up to 
 browse_resources(id('project'), '', null, '{held}', '', 1) -- the same
 browse_resources(id('project'), '', null, '{queued}', 'd', 1) -- the same
 browse_resources(id('project'), '', null, '{overdue}', '', 1) -- the same
+browse_resources(id('project'), '', null, '{frozen}', '', 1) -- the same
 resource_row_json(read_standing(id('project'), null), 'job') -- counts up to 101 failures
 list_runs(id('project'), 'job', '', null, false, null, 1)
 list_runs(id('project'), 'job', '', null, false, 'rz', 1)

@@ -1,0 +1,194 @@
+-- A batch with a `count` takes some names of a pool. It reads the pool with no lock and locks only the names that it
+-- picks, so that no holder's renewal waits for a look at a thousand others.
+
+create type pool_name as (
+    name text,
+    position integer,
+    state text, -- 'free', 'busy', 'completed' or 'exhausted'
+    free_at timestamptz, -- past or future; null for a new name
+    used_at timestamptz -- of its progress
+);
+
+create function acquire_some(call call, request acquire_batch_request) returns reply
+language plpgsql as $$
+declare
+    caller standing;
+    v_pool pool_name[];
+    v_receipt receipts;
+    v_wanted integer;
+    v_free text[];
+    v_picked text[];
+    v_locked resources[];
+    v_changed text[];
+    v_reply reply;
+begin
+    for round in 1..1000 loop
+        if (cardinality(v_free) >= v_wanted and v_wanted > 0) is not true then
+            caller := read_standing(call);
+            if caller.refusal is not null then
+                return refuse_caller(caller);
+            end if;
+            v_pool := read_pool(caller, request, request.resources);
+            -- After the pool, which may show the leases of a copy of this request.
+            v_receipt := find_receipt(call, request.request_id);
+            if v_receipt.request_id is not null then
+                return replay_some(call, request, caller, v_receipt);
+            end if;
+            v_free := array(select name from unnest(v_pool) where state = 'free' order by free_at nulls first, position);
+            v_wanted := least(request.count, cardinality(v_free) + cardinality(names_in_state(v_pool, 'busy')));
+            if cardinality(v_free) < v_wanted then
+                return deny_some(caller, v_pool, v_wanted);
+            end if;
+        end if;
+
+        -- If no name is unfinished, the exhausted are locked: the reply says that their last leases have ended.
+        v_picked := case when v_wanted = 0 then names_in_state(v_pool, 'exhausted')
+                         else array(select name from unnest(v_pool) where name = any (v_free[:v_wanted])) end;
+        begin
+            v_locked := lock_resources(call.project_id, v_picked);
+            caller := read_standing(call);
+            v_changed := array(select name from unnest(read_pool(caller, request, v_picked))
+                               where state <> case when v_wanted = 0 then 'exhausted' else 'free' end);
+            if caller.refusal is not null or (find_receipt(call, request.request_id)).request_id is not null then
+                v_free := null;
+            elsif cardinality(v_changed) = 0 then
+                v_reply := decide_some(call, request, v_locked, caller, v_wanted);
+                perform note_passed_over(caller, request, v_pool) where v_reply.units_charged is not null;
+                return v_reply;
+            end if;
+            -- Only a rollback gives the locks up, and the next ones may be earlier in the order.
+            raise sqlstate 'FP100';
+        exception when sqlstate 'FP100' then
+            v_free := array(select name from unnest(v_free) name where name <> all (v_changed));
+        end;
+    end loop;
+    raise exception 'other calls took the names that a batch had picked 1,000 times';
+end $$;
+
+-- Stable, so that all of it comes from one snapshot. New names are granted first, so it stops once it has
+-- found enough of those, and a few more in case other calls take some.
+create function read_pool(caller standing, request acquire_batch_request, p_names text[]) returns pool_name[]
+language plpgsql stable as $$
+declare
+    v_pool pool_name[] := '{}';
+    v_one pool_name;
+    v_new integer := 0;
+begin
+    for v_one in
+        select asked.name, asked.position,
+               coalesce(tried.state, case when slot.free_at > caller.now then 'busy' else 'free' end), slot.free_at, tried.used_at
+        from unnest(p_names) with ordinality asked (name, position)
+        left join lateral (
+            select case when completed_token is not null then 'completed'
+                        when attempts >= request.max_attempts and is_exhausted(progress, request.max_attempts, caller.now)
+                            then 'exhausted' end as state, used_at
+            from progress
+            where request.unless_completed and project_id = caller.project_id and resource = asked.name
+              and run_id = coalesce(request.run_id, '') offset 0) tried on true
+        left join lateral (
+            select free_for_batch_at(
+                (select res from resources res where project_id = caller.project_id and name = asked.name), caller) as free_at
+            where tried.state is null offset 0) slot on true
+    loop
+        v_pool := v_pool || v_one;
+        v_new := v_new + (v_one.state = 'free' and v_one.free_at is null)::integer;
+        exit when v_new = request.count + 8;
+    end loop;
+    return v_pool;
+end $$;
+
+-- Since when a batch can have the name, or when to try again. Null if it is free and has no lease on record.
+-- The name need not have a row.
+create function free_for_batch_at(res resources, caller standing) returns timestamptz
+language plpgsql stable as $$
+declare
+    v_at timestamptz := case when caller.may_pause then (find_pause(res, caller)).until end;
+begin
+    if res.last_token > 0 then
+        v_at := greatest(v_at, coalesce(
+            (select max(slot_frees_at(lease, res, caller)) from leases lease
+             where project_id = res.project_id and resource = res.name and holds_slot),
+            (select least(slot_free_at, caller.now) from leases
+             where project_id = res.project_id and resource = res.name and token <= res.last_token order by token desc limit 1)));
+    end if;
+    return greatest(
+        v_at, frozen_retry_at(res, caller),
+        case when res.pinned_capacity > 1 then caller.now + interval '60 seconds' end,
+        case when has_queue(res) and cardinality(queue_head(res, null)) > 0 then caller.now + interval '1 second' end);
+end $$;
+
+create function names_in_state(p_pool pool_name[], p_state text) returns text[]
+language sql immutable as $$ select array(select name from unnest(p_pool) where state = p_state) $$;
+
+-- `p_locked` has the free names that are wanted, or if none is, the exhausted.
+create function decide_some(call call, request acquire_batch_request, p_locked resources[], caller standing, p_wanted integer)
+returns reply
+language plpgsql as $$
+begin
+    caller := charge(caller, greatest(p_wanted, 1));
+    if caller.units_charged is null then
+        perform discard_if_unused(res) from unnest(p_locked) res;
+        return refuse_over_quota(caller);
+    elsif p_wanted > 0 then
+        perform settle(res, caller) from unnest(p_locked) res where last_token > 0;
+        return grant_batch(call, request, p_locked, caller);
+    end if;
+    perform record_exhaustion(res, caller, find_progress(project_id, name, request.run_id), request.max_attempts)
+    from unnest(p_locked) res;
+    return refuse_with(caller, json_build_object(
+        'status', 'COMPLETED', 'exhausted', array(select name from unnest(p_locked)),
+        'message', case cardinality(p_locked)
+            when 0 then 'every one of the resources has been completed; there is nothing to do'
+            else format('nothing is left to do, but %s of the resources used all their attempts and are not completed',
+                        cardinality(p_locked)) end));
+end $$;
+
+create function deny_some(caller standing, p_pool pool_name[], p_wanted integer) returns reply
+language plpgsql as $$
+declare
+    v_free integer := cardinality(names_in_state(p_pool, 'free'));
+    -- The name whose turn to be free would make the count.
+    v_awaited pool_name := (select busy from unnest(p_pool) busy where state = 'busy'
+                            order by free_at, position offset p_wanted - v_free - 1 limit 1);
+    res resources := (select known from resources known where project_id = caller.project_id and name = v_awaited.name);
+    v_pause pause := case when caller.may_pause then find_pause(res, caller) end;
+begin
+    if is_roll_call(v_pause) then
+        return refuse_during_roll_call(caller, v_pause);
+    end if;
+    caller := charge(caller, 1);
+    if caller.units_charged is null then
+        return refuse_over_quota(caller);
+    end if;
+    res.name := v_awaited.name;
+    return deny_batch(caller, res, names_in_state(p_pool, 'busy'), v_pause, v_awaited.free_at, format(
+        'too few of the resources are free (%s, of %s that are needed), so none was granted; try again later', v_free, p_wanted));
+end $$;
+
+create function replay_some(call call, request acquire_batch_request, caller standing, p_receipt receipts) returns reply
+language plpgsql as $$
+declare
+    v_locked resources[];
+begin
+    if is_another_request(p_receipt, call) then
+        return refuse_reused_request(caller);
+    end if;
+    v_locked := lock_resources(call.project_id, array_remove(array(
+        select (select resource from leases where project_id = call.project_id and id = granted.id)
+        from unnest(p_receipt.lease_ids) granted (id)), null));
+    caller := read_standing(call);
+    return case when caller.refusal is not null then refuse_caller(caller) else replay_batch(request, v_locked, caller, p_receipt) end;
+end $$;
+
+-- Finished work that is passed over is in use, as if it had refused the caller. This has no resource's lock, so it
+-- comes last and waits for nothing.
+create function note_passed_over(caller standing, request acquire_batch_request, p_pool pool_name[]) returns void
+language plpgsql as $$
+begin
+    update progress set used_at = caller.now where ctid = any (array(
+        select (select ctid from progress
+                where project_id = caller.project_id and resource = finished.name and run_id = coalesce(request.run_id, '')
+                for update skip locked)
+        from unnest(p_pool) finished
+        where state in ('completed', 'exhausted') and next_used_at(finished.used_at, caller.now) <> finished.used_at));
+end $$;
