@@ -30,7 +30,8 @@ begin
                 (select coalesce(run_id, ''), token, true from leases
                  where not p_only_failed and project_id = p_project and resource = p_name and token < v_before_token order by token desc)
                 union all
-                (select run_id, null, greatest(checkpoint_token, completed_token, attempt_token) < coalesce(v_oldest_token, 9007199254740992)
+                (select run_id, null, (greatest(checkpoint_token, completed_token, attempt_token) >= v_oldest_token) is not true
+                        and (supersede is null or coalesce(checkpoint_token, completed_token, attempt_token) is not null)
                  from progress
                  where not p_only_failed and project_id = p_project and resource = p_name
                    and run_id < coalesce(v_before_run, prefix_end('')) order by run_id desc)) candidates) looked_at
