@@ -44,8 +44,8 @@ enum Command {
     /// Manage projects, plans and keys, straight in the database.
     #[cfg(feature = "server")]
     Admin(admin::Admin),
-    /// Hold a lease while a command runs, and stop the command if the lease is lost.
-    Run(run::Run),
+    /// Hold a lease, or several, while a command runs, and stop the command if one is lost.
+    Run(Box<run::Run>),
     #[command(flatten)]
     Client(client::ClientCommand),
     /// Serve the MCP tools to one agent over stdio, and renew its leases for it.

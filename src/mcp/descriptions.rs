@@ -29,11 +29,13 @@ Act on `status`:
 every write that can check it, and resume from checkpoint.data if there is one. Call \
 claim_release when you stop.
 - DENIED: you do NOT hold it, nor any of the paths; do not start. `holders` are those in your way; \
-an earlier waiter, a `blocked` slot or a `pause` can be too. Do other work, or call again with wait_seconds \
+an earlier waiter, a `blocked` slot or a `pause` can be too. If it is `frozen`, an admin has closed it: tell the user why. Do other work, or call again with wait_seconds \
 to queue. If retry_after_seconds is 0 you have a place in the queue: call again at once with the same \
 request_id to keep it.
 - COMPLETED: the work has been done. Use receipt.result and do not repeat it.
 - EXHAUSTED: the work has been tried max_attempts times and is not done. Leave it, and tell the user.
+- SUPERSEDED: newer work has taken the place of yours. Leave it.
+- CANCELLED: an admin ended your wait. Do not queue again; tell the user.
 - EXPIRED: the lease that this request_id was granted has ended. Call again with a new request_id.
 - CAPACITY_CONFLICT: you do NOT hold it, and others use it with another capacity. If you need it \
 alone, do not raise your capacity: try again when claim_status shows it idle. Otherwise see `message`.
@@ -42,6 +44,19 @@ alone, do not raise your capacity: try again when claim_status shows it idle. Ot
 request_id and arguments.
 Leases are not re-entrant: asking for a resource or a path that you already hold exclusively is \
 DENIED.";
+
+pub const ACQUIRE_ANY: &str = "\
+Take an exclusive lease on any one of several resources, such as the next unfinished task of a list or a \
+free machine of a pool. Prefer it to trying each name in turn. For tasks set unless_completed, and release \
+each with the outcome completed or failed. Act on `status`:
+- GRANTED: `resource` says which is yours, for valid_for_ms from this reply. Keep lease_id, and resume \
+from checkpoint.data if there is one. Call claim_release when you stop.
+- DENIED: you hold none; every unfinished one is `busy`. This call does not queue: do other work, and \
+call again in a few seconds.
+- COMPLETED: nothing is left to do. Tell the user of any in `exhausted`, which failed too often.
+- EXPIRED or REQUEST_ID_CONFLICT: call again with a new request_id.
+- UNAVAILABLE, or no answer: the outcome is unknown; do not start. Call again with the same \
+request_id and arguments.";
 
 pub const RENEW: &str = "\
 Confirm that you still hold your lease, and extend it. With `metadata` it also replaces what others \

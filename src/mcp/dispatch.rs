@@ -34,6 +34,7 @@ pub trait Perform<Op: Operation> {
 
 pub trait Backend:
     Perform<AcquireRequest>
+    + Perform<BatchRequest>
     + Perform<RenewRequest>
     + Perform<ReleaseRequest>
     + Perform<StatusRequest>
@@ -71,13 +72,21 @@ async fn answer<B: Backend>(backend: &B, tool: Tool, message: &[u8]) -> Result<T
         let age_ms = backend.age(sent_at).as_micros().div_ceil(1000);
         valid_for_ms.saturating_sub(age_ms.try_into().unwrap_or(u64::MAX))
     };
+    let granted = |mut grant: Grant| {
+        grant.valid_for_ms = time_left(grant.valid_for_ms, grant.sent_at);
+        grant.waited_ms = Some(0);
+        ToolReply::success(&grant)
+    };
     Ok(match tool {
         Tool::Acquire => {
-            let request = read_arguments(message).and_then(names_its_agent::<B>);
-            let mut grant = backend.perform(request).await?;
-            grant.valid_for_ms = time_left(grant.valid_for_ms, grant.sent_at);
-            grant.waited_ms = Some(0);
-            ToolReply::success(&grant)
+            let request = read_arguments(message).and_then(|request: AcquireRequest| {
+                check_agent::<B>(&request.agent_id, &request.request_id).map(|()| request)
+            });
+            granted(backend.perform(request).await?)
+        }
+        Tool::AcquireAny => {
+            let request = read_arguments(message).and_then(for_one_lease::<B>);
+            granted(backend.perform(request).await?.leases.remove(0))
         }
         Tool::Renew => {
             let mut renewal = perform::<RenewRequest>(backend, message).await?;
@@ -115,14 +124,28 @@ async fn answer<B: Backend>(backend: &B, tool: Tool, message: &[u8]) -> Result<T
 }
 
 /// Agents choose ids such as `1`. Two that sent the same request would both be told that they hold its lease.
-fn names_its_agent<B: Backend>(request: AcquireRequest) -> domain::Result<AcquireRequest> {
-    let is_unnamed = (request.agent_id.as_ref()).is_none_or(|name| name.trim().is_empty());
-    if B::MIXES_AGENTS && request.request_id.is_some() && is_unnamed {
+fn check_agent<B: Backend>(
+    agent_id: &Option<String>,
+    request_id: &Option<String>,
+) -> domain::Result<()> {
+    let is_unnamed = agent_id.as_ref().is_none_or(|name| name.trim().is_empty());
+    if B::MIXES_AGENTS && request_id.is_some() && is_unnamed {
         let message = "agent_id is required beside a request_id; give a name that no other agent has, \
                        such as one that ends in a random UUID";
         return Err(Error::invalid("agent_id", message));
     }
-    Ok(request)
+    Ok(())
+}
+
+fn for_one_lease<B: Backend>(request: BatchRequest) -> domain::Result<BatchRequest> {
+    check_agent::<B>(&request.agent_id, &request.request_id)?;
+    match request.count {
+        None | Some(1) => Ok(request.count(1)),
+        Some(_) => Err(Error::invalid(
+            "count",
+            "this tool takes one resource; call it again for another",
+        )),
+    }
 }
 
 async fn perform<Op: Operation>(

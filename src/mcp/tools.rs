@@ -42,6 +42,7 @@ pub fn tool_list(renewer: Renewer<'_>) -> ListToolsResult {
 #[derive(Clone, Copy)]
 pub enum Tool {
     Acquire,
+    AcquireAny,
     Renew,
     Release,
     Status,
@@ -55,8 +56,9 @@ pub enum Tool {
 }
 
 impl Tool {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Acquire,
+        Self::AcquireAny,
         Self::Renew,
         Self::Release,
         Self::Status,
@@ -81,6 +83,7 @@ impl Tool {
     fn name(self) -> &'static str {
         match self {
             Self::Acquire => "claim_acquire",
+            Self::AcquireAny => "claim_acquire_any",
             Self::Renew => "claim_renew",
             Self::Release => "claim_release",
             Self::Status => "claim_status",
@@ -97,6 +100,11 @@ impl Tool {
     fn definition(self, renewer: Renewer<'_>) -> model::Tool {
         let (title, description, fields) = match self {
             Self::Acquire => ("Acquire a lease", ACQUIRE, AcquireRequest::FIELDS),
+            Self::AcquireAny => (
+                "Acquire any one of several resources",
+                ACQUIRE_ANY,
+                BatchRequest::FIELDS,
+            ),
             Self::Renew => ("Renew a lease", RENEW, RenewRequest::FIELDS),
             Self::Release => ("Release a lease", RELEASE, ReleaseRequest::FIELDS),
             Self::Status => ("Show a resource", STATUS, StatusRequest::FIELDS),
@@ -118,11 +126,18 @@ impl Tool {
         };
         // Not every client shows its agent the server's instructions.
         let description = match self {
-            Self::Acquire | Self::Renew => format!("{description}\n{}", renewer.advice()),
+            Self::Acquire | Self::AcquireAny | Self::Renew => {
+                format!("{description}\n{}", renewer.advice())
+            }
             _ => description.to_owned(),
         };
         let mut schema = schema(fields);
-        if let (Self::Acquire, Renewer::Background { agent_id }) = (self, renewer) {
+        if let (Self::AcquireAny, Some(properties)) = (self, schema["properties"].as_object_mut()) {
+            properties.remove("count");
+        }
+        if let (Self::Acquire | Self::AcquireAny, Renewer::Background { agent_id }) =
+            (self, renewer)
+        {
             let properties = &mut schema["properties"];
             properties["agent_id"]["description"] =
                 format!("Leave it out: others know you as {agent_id:?}.").into();
@@ -130,7 +145,7 @@ impl Tool {
                 "How long the lease blocks others if you crash. The default, 60, suits work of any length."
                     .into();
         }
-        if let (Self::Acquire, Renewer::Agent) = (self, renewer) {
+        if let (Self::Acquire | Self::AcquireAny, Renewer::Agent) = (self, renewer) {
             schema["properties"]["agent_id"]["description"] =
                 "Your name, which others see and no other agent may have. Required with a request_id.".into();
         }

@@ -14,15 +14,22 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Others hold the resource, and any wait has run out.
+    /// Others hold the resource or it is frozen, and any wait has run out.
     #[error("{}", .0.message)]
     Denied(Box<Refusal>),
-    /// The work that the resource names has been done already. See the refusal's `receipt`.
+    /// The work that the resource names has been done already. See the refusal's `receipt`, or for a pool
+    /// its `exhausted`.
     #[error("{}", .0.message)]
     Completed(Box<Refusal>),
     /// The work has used all its `max_attempts`, and is not completed. See the refusal's `attempts`.
     #[error("{}", .0.message)]
     Exhausted(Box<Refusal>),
+    /// A higher `supersede` number waits for the resource or has been granted it. See the refusal's `superseded_by`.
+    #[error("{}", .0.message)]
+    Superseded(Box<Refusal>),
+    /// An admin ended the wait. See the refusal's `cancel_reason`.
+    #[error("{}", .0.message)]
+    Cancelled(Box<Refusal>),
     /// The lease has ended, or can no longer be trusted. Stop the work.
     #[error(transparent)]
     Lost(#[from] Loss),
@@ -60,7 +67,7 @@ pub enum Error {
     /// The call is outside the key's role or prefix.
     #[error("{}", .0.message)]
     Forbidden(Box<Refusal>),
-    /// This project has no such lease or key.
+    /// This project has no such lease, key or waiter.
     #[error("{}", .0.message)]
     NotFound(Box<Refusal>),
     /// A refusal that this version has no variant for.
@@ -85,6 +92,8 @@ impl Error {
             Self::Denied(refusal)
             | Self::Completed(refusal)
             | Self::Exhausted(refusal)
+            | Self::Superseded(refusal)
+            | Self::Cancelled(refusal)
             | Self::Stale(refusal)
             | Self::QuotaExceeded(refusal)
             | Self::RateLimited(refusal)

@@ -25,7 +25,9 @@ pub use client::{Client, ClientBuilder, DEFAULT_URL};
 pub use error::{Error, Loss, LossReason, Result};
 #[doc(inline)]
 pub use fencepost_wire as wire;
-pub use hold::{Campaign, Hold, LeaseGuard, LeaseState, LeaseWatch};
+pub use hold::{
+    Campaign, GroupWatch, Hold, LeaseGroup, LeaseGuard, LeaseState, LeaseWatch, One, Several,
+};
 pub use observation::Observation;
 pub use observer::WaitEvent;
 pub use period::Period;

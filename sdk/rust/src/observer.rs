@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::Error;
-use crate::wire::ResourceStatus;
+use crate::wire::{Refusal, ResourceStatus};
 
 /// Why an acquire that waits, or an observation, has no answer yet. See [`Client::on_wait`](crate::Client::on_wait).
 #[derive(Clone, Debug)]
@@ -12,6 +12,8 @@ use crate::wire::ResourceStatus;
 pub enum WaitEvent {
     /// The resource is busy, and the call is in its queue. The status shows the first holder.
     Queued(Box<ResourceStatus>),
+    /// Too few names of a pool are free. The call will be sent again.
+    Busy(Box<Refusal>),
     /// The server could not be reached or did not decide, or a wait without limit has found the quota
     /// spent. The call will be sent again.
     Retrying(Error),

@@ -113,6 +113,8 @@ fn typed(refusal: Refusal) -> Option<Error> {
         Status::Denied => Error::Denied,
         Status::Completed => Error::Completed,
         Status::Exhausted => Error::Exhausted,
+        Status::Superseded => Error::Superseded,
+        Status::Cancelled => Error::Cancelled,
         Status::Stale => Error::Stale,
         Status::QuotaExceeded => Error::QuotaExceeded,
         Status::RateLimited => Error::RateLimited,
@@ -154,9 +156,9 @@ mod tests {
 
     #[test]
     fn a_status_from_a_later_server_keeps_its_word_and_message() {
-        let error = error_of(409, r#"{"status":"FROZEN","message":"thaw it","new":1}"#);
-        assert!(matches!(&error, Error::Other { status, .. } if status == "FROZEN"));
-        assert_eq!(error.to_string(), "thaw it");
+        let error = error_of(409, r#"{"status":"DRAINED","message":"fill it","new":1}"#);
+        assert!(matches!(&error, Error::Other { status, .. } if status == "DRAINED"));
+        assert_eq!(error.to_string(), "fill it");
     }
 
     #[test]

@@ -54,6 +54,33 @@ pub struct Grant {
     pub sent_at: Duration,
 }
 
+impl Grant {
+    /// What a live lease's grant would say after this renewal, but for the checkpoint and the predecessor.
+    #[doc(hidden)]
+    pub fn of_renewed(lease: Lease, renewal: &Renewal) -> Self {
+        Self {
+            status: Status::Granted,
+            lease_id: renewal.lease_id,
+            resource: lease.resource,
+            fencing_token: lease.fencing_token,
+            expires_at: renewal.expires_at.unwrap_or(lease.expires_at),
+            valid_for_ms: renewal.valid_for_ms,
+            waited_ms: None,
+            slot: lease.slot,
+            mode: lease.mode,
+            capacity: lease.capacity,
+            paths: lease.paths,
+            run_id: lease.run_id,
+            attempt: lease.attempt,
+            replayed: true,
+            checkpoint: None,
+            previous: None,
+            left_out: None,
+            sent_at: renewal.sent_at,
+        }
+    }
+}
+
 /// Progress saved by a holder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -90,6 +117,16 @@ pub struct BatchGrant {
     /// In the order asked. With `count`, only the resources that were taken.
     pub leases: Vec<Grant>,
     pub replayed: bool,
+}
+
+impl From<Grant> for BatchGrant {
+    fn from(grant: Grant) -> Self {
+        Self {
+            status: grant.status,
+            replayed: grant.replayed,
+            leases: vec![grant],
+        }
+    }
 }
 
 /// The answer to a renewal. It is a 200 also when the lease has ended: read `status`.

@@ -2,22 +2,22 @@
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{BatchGrant, BatchRequest, Grant, Mode};
+use fencepost_client::wire::{BatchGrant, Grant, Mode};
 
 use super::leases::RequestId;
 use super::output::Output;
-use super::{Action, Exit, Failure, Terms, reporting_waits};
+use super::{Action, Exit, Failure, Terms, batch, reporting_waits};
 use crate::cli::text::{Table, Text, moment, time_left};
 use crate::domain::coverage::Covers;
 
 #[derive(Args)]
 pub struct Acquire {
-    /// Several are granted together, each as an exclusive lease
+    /// Several are granted together, each as an exclusive lease; see also --any
     #[arg(value_name = "RESOURCE", required = true)]
     resources: Vec<String>,
     #[command(flatten)]
     terms: Terms,
-    /// Exit 73, with no lease, if the resource has been completed
+    /// Exit 73, with no lease, if the resource has been completed, or with --any if all have
     #[arg(long)]
     unless_completed: bool,
     #[command(flatten)]
@@ -27,43 +27,30 @@ pub struct Acquire {
 impl Action for Acquire {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
         let explain = |error| self.terms.explain(error, self.terms.run_id().as_deref());
-        if let [resource] = &self.resources[..] {
-            let mut request = self
-                .terms
-                .request(resource)?
-                .agent_id(self.terms.host_agent_id());
-            if request.max_attempts.is_some() && !self.unless_completed {
-                return Err(Failure::new(
-                    Exit::Usage,
-                    "--max-attempts needs --unless-completed",
-                ));
-            }
-            request.unless_completed = self.unless_completed.then_some(true);
-            request.request_id = self.id.request_id.clone();
-            let client = reporting_waits(client.clone(), false);
-            let granted = client.acquire(request).await;
-            output.show(&granted.map_err(explain)?, describe_grant)
-        } else {
-            let granted = client.acquire_batch(self.batch()?).await;
-            output.show(&granted.map_err(explain)?, describe_batch)
+        let mut request =
+            (self.terms.request(&self.resources[0])?).agent_id(self.terms.host_agent_id());
+        if request.max_attempts.is_some() && !self.unless_completed {
+            return Err(Failure::new(
+                Exit::Usage,
+                "--max-attempts needs --unless-completed",
+            ));
         }
-    }
-}
-
-impl Acquire {
-    fn batch(&self) -> Result<BatchRequest, Failure> {
-        let terms = &self.terms;
-        if !terms.fit_a_batch() || self.unless_completed {
-            let message = "--wait, --capacity, --semaphore, --shared, --path, --run-id, \
-                           --max-attempts and --unless-completed need a single resource";
+        request.unless_completed = self.unless_completed.then_some(true);
+        request.request_id = self.id.request_id.clone();
+        let client = reporting_waits(client.clone(), false);
+        let count = self.terms.count()?;
+        if count.is_none() && self.resources.len() == 1 {
+            let granted = client.acquire(request).await;
+            return output.show(&granted.map_err(explain)?, describe_grant);
+        }
+        if count.is_none() && self.terms.wait > 0 {
+            let message =
+                "--wait needs a single resource, or --any; `fencepost run` can wait for several";
             return Err(Failure::new(Exit::Usage, message));
         }
-        let mut request = BatchRequest::new(&self.resources)
-            .agent_id(terms.host_agent_id())
-            .ttl_seconds(terms.ttl);
-        request.metadata = terms.metadata.clone();
-        request.request_id = self.id.request_id.clone();
-        Ok(request)
+        let batch = batch(&request, &self.resources, count)?;
+        let granted = client.acquire_batch_within(batch, self.terms.wait).await;
+        output.show(&granted.map_err(explain)?, describe_batch)
     }
 }
 
@@ -90,6 +77,11 @@ fn describe_batch(batch: &BatchGrant) -> Text {
         .column("RESOURCE", |grant| &grant.resource)
         .column("TOKEN", |grant| grant.fencing_token)
         .column("EXPIRES", |grant| moment(grant.expires_at))
-        .column("LEASE", |grant| grant.lease_id);
+        .column("LEASE", |grant| grant.lease_id)
+        .rare("ATTEMPT", |grant| grant.attempt)
+        .rare("CHECKPOINT", |grant| match grant.left_out {
+            Some(_) => Some("see `fencepost progress`"),
+            None => Some(grant.checkpoint.as_ref()?.data.as_str()),
+        });
     Text::default().table(table)
 }

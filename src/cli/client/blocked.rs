@@ -13,7 +13,7 @@ pub fn explanation(slot: &BlockedSlot) -> String {
         match slot.reason {
             EndReason::Revoked => "was revoked",
             EndReason::Expired => "expired",
-            _ => "ended",
+            _ => "was released with a minimum hold",
         },
     )
 }
@@ -26,6 +26,9 @@ pub fn paused(pause: &Pause) -> String {
 pub fn remedy(slot: &BlockedSlot) -> String {
     let holder = slot.agent_id.as_deref().unwrap_or("the last holder");
     match slot.lease_id {
+        Some(id) if slot.reason == EndReason::Released => {
+            format!("to end the minimum hold of {holder}: fencepost revoke {id} --immediate")
+        }
         Some(id) => format!(
             "if {holder} has stopped, free its slot with: fencepost revoke {id} --immediate"
         ),

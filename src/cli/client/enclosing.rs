@@ -4,26 +4,29 @@
 
 use std::env;
 
-use fencepost_client::wire::{Grant, Holder, Refusal};
+use fencepost_client::wire::{FencingToken, Grant, Holder, Refusal};
 
 /// Their fencing tokens, outermost first, with spaces between.
 pub const VARIABLE: &str = "FENCEPOST_ENCLOSING_TOKENS";
 
-/// The variable's value for a command that also runs under this grant.
-pub fn with(grant: &Grant) -> String {
-    let outer = env::var(VARIABLE).unwrap_or_default();
-    let tokens = format!("{outer} {}", grant.fencing_token);
-    tokens.trim_start().to_owned()
+/// The variable's value for a command that also runs under these grants.
+pub fn with(grants: &[&Grant]) -> String {
+    let outer = env::var(VARIABLE).into_iter();
+    let own = grants.iter().map(|grant| grant.fencing_token.to_string());
+    outer.chain(own).collect::<Vec<_>>().join(" ")
 }
 
 pub fn exists() -> bool {
     env::var_os(VARIABLE).is_some()
 }
 
+pub fn has_token(token: FencingToken) -> bool {
+    let (tokens, token) = (env::var(VARIABLE).unwrap_or_default(), token.to_string());
+    tokens.split(' ').any(|held| held == token)
+}
+
 pub fn includes(holder: &Holder) -> bool {
-    let tokens = env::var(VARIABLE).unwrap_or_default();
-    let held = holder.fencing_token.to_string();
-    tokens.split(' ').any(|token| token == held)
+    has_token(holder.fencing_token)
 }
 
 /// Whether these are all of a resource's `count` holders, and each is an enclosing `run`.

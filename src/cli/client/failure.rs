@@ -8,7 +8,7 @@ use fencepost_client::Error;
 use fencepost_client::wire::{JsonText, Refusal};
 use serde_json::json;
 
-use super::{blocked, enclosing, scope};
+use super::{blocked, enclosing, freezing, scope};
 use crate::cli::text::{moment, printable};
 
 /// The codes from 64 up are those of `sysexits.h`.
@@ -17,7 +17,8 @@ pub enum Exit {
     Failed = 1,
     Usage = 2,
     Unavailable = 69,
-    Completed = 73,
+    /// The work is completed or superseded.
+    NotNeeded = 73,
     Denied = 75,
     Ended = 76,
     NotAllowed = 77,
@@ -67,8 +68,9 @@ impl From<io::Error> for Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let exit = match error {
-            Error::Denied(_) => Exit::Denied,
-            Error::Completed(_) => Exit::Completed,
+            Error::Denied(_) | Error::Cancelled(_) => Exit::Denied,
+            Error::Completed(ref refusal) if !exhausted(refusal).is_empty() => Exit::Failed,
+            Error::Completed(_) | Error::Superseded(_) => Exit::NotNeeded,
             Error::Lost(_) | Error::Stale(_) => Exit::Ended,
             Error::OutcomeUnknown { .. } | Error::Unreachable(_) | Error::UnexpectedReply(_) => {
                 Exit::Unavailable
@@ -94,6 +96,11 @@ fn explanation(error: &Error) -> String {
     match error {
         Error::Denied(refusal) => denial(refusal),
         Error::Completed(refusal) => completion(refusal),
+        Error::Cancelled(refusal) => format!(
+            "an admin cancelled the wait for {}{}",
+            refusal.resource.as_deref().unwrap_or("the resource"),
+            (refusal.cancel_reason.as_ref()).map_or(String::new(), |reason| format!(": {reason}")),
+        ),
         // That advice is the server's, for callers of the API. Each command makes a new id.
         Error::OutcomeUnknown { message, .. } => {
             message.replace(": retry with the same request_id", "")
@@ -104,13 +111,23 @@ fn explanation(error: &Error) -> String {
 
 fn denial(refusal: &Refusal) -> String {
     let resource = refusal.resource.as_deref().unwrap_or("the resource");
+    if let Some(freeze) = &refusal.frozen {
+        let others = refusal.busy.as_ref().filter(|busy| busy.len() > 1);
+        let others = others.map_or(String::new(), |busy| {
+            format!("; these are busy: {}", some_of(busy))
+        });
+        return format!(
+            "denied: {resource} is {}{others}",
+            freezing::explanation(freeze)
+        );
+    }
     if let Some(pause) = &refusal.pause {
         return format!("denied: {resource} is {}", blocked::paused(pause));
     }
     if let Some(busy) = &refusal.busy {
         return format!(
             "denied, since these are busy: {}; try again later",
-            busy.join(", ")
+            some_of(busy)
         );
     }
     if enclosing::caused(refusal) {
@@ -142,7 +159,32 @@ fn denial(refusal: &Refusal) -> String {
     )
 }
 
+/// The first names of a list that may have a thousand.
+pub fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(10) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}
+
+fn exhausted(refusal: &Refusal) -> &[String] {
+    refusal.exhausted.as_deref().unwrap_or_default()
+}
+
 fn completion(refusal: &Refusal) -> String {
+    match refusal.exhausted.as_deref() {
+        Some([]) => return "every task is completed".to_owned(),
+        Some(names) => {
+            return format!(
+                "no task is left, but these have used all their attempts and are not completed: {}; \
+                 to try one again, use `fencepost clear` or raise --max-attempts",
+                some_of(names)
+            );
+        }
+        None => {}
+    }
     let (Some(resource), Some(receipt)) = (&refusal.resource, &refusal.receipt) else {
         return refusal.message.clone();
     };

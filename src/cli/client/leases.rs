@@ -12,7 +12,7 @@ use fencepost_client::wire::{
 use uuid::Uuid;
 
 use super::output::Output;
-use super::values::{json, json_or_stdin};
+use super::values::{json, json_or_stdin, min_hold};
 use super::{Action, Exit, Failure, many, warn};
 use crate::cli::text::{Text, moment, or_dash, time_left};
 use crate::domain::duration::whole_seconds;
@@ -85,6 +85,9 @@ pub struct Release {
     /// JSON to keep with the outcome, or - for stdin
     #[arg(long, value_name = "JSON", requires = "outcome", value_parser = json_or_stdin)]
     result: Option<JsonText>,
+    /// Keep the slot empty until this long after the grant
+    #[arg(long, value_name = "SECONDS", value_parser = min_hold)]
+    min_hold: Option<u32>,
     #[command(flatten)]
     id: RequestId,
 }
@@ -97,18 +100,22 @@ fn outcome() -> impl TypedValueParser<Value = Outcome> {
 impl Action for Release {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
         let [lease_id] = self.lease_ids[..] else {
-            if self.outcome.is_some() || self.id.request_id.is_some() {
-                return Err(misuse("--outcome and --request-id need a single lease"));
+            if self.outcome.is_some() || self.min_hold.is_some() || self.id.request_id.is_some() {
+                return Err(misuse(
+                    "--outcome, --min-hold and --request-id need a single lease",
+                ));
             }
             return many::release(client, &self.lease_ids, output).await;
         };
         let mut request = ReleaseRequest::new(lease_id);
         (request.outcome, request.result) = (self.outcome, self.result);
+        request.min_hold_seconds = self.min_hold;
         request.request_id = self.id.request_id;
         let release = client.release(request).await?;
         output.show(&release, |release| {
             let text = Text::default().field("status", release.status);
             text.optional("reason", release.reason)
+                .optional("available_at", release.available_at.map(moment))
         })?;
         if release.completion_recorded == Some(false) {
             warn(

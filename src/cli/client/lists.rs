@@ -118,6 +118,9 @@ fn describe_resources(found: &ResourcePage, what: &str) -> Text {
         .if_any(
             |status| status.holders.iter().any(Covers::is_partial),
             |table| table.optional("MODE", |status| status.mode),
-        );
+        )
+        .rare("FROZEN", |status| {
+            Some(status.frozen.as_ref()?.reason.as_deref().unwrap_or("yes"))
+        });
     page(table, &found.next_cursor, what)
 }

@@ -8,6 +8,7 @@ mod connection;
 pub mod enclosing;
 mod failure;
 mod file_names;
+mod freezing;
 mod history;
 pub mod keys;
 mod leases;
@@ -32,16 +33,16 @@ use clap::{Args, Subcommand};
 use fencepost_client::Client;
 
 pub use connection::{Connection, Resolved};
-pub use failure::{Exit, Failure, job_name, warn};
-pub use terms::{Terms, process_label};
-pub use values::FOREVER;
+pub use failure::{Exit, Failure, job_name, some_of, warn};
+pub use terms::{Terms, batch, process_label};
+pub use values::{FOREVER, min_hold, trimmed};
 pub use waiting::reporting_waits;
 
 use output::Output;
 
 #[derive(Subcommand)]
 pub enum ClientCommand {
-    /// Take a lease, or several at once: all or none
+    /// Take a lease, or several at once: all, or with --any some
     Acquire(Remote<acquire::Acquire>),
     /// Extend a lease, or several
     Renew(Remote<leases::Renew>),
@@ -67,7 +68,13 @@ pub enum ClientCommand {
     Progress(Remote<resources::Progress>),
     /// End someone else's lease (admin key)
     Revoke(Remote<leases::Revoke>),
-    /// Forget a resource's checkpoint, completion and attempts, so that its job runs again (admin key)
+    /// Stop all grants of a resource; its holders and waiters stay (admin key)
+    Freeze(Remote<freezing::Freeze>),
+    /// Let a frozen resource be granted again (admin key)
+    Unfreeze(Remote<freezing::Unfreeze>),
+    /// End someone else's wait in a queue (admin key)
+    Cancel(Remote<resources::Cancel>),
+    /// Forget a resource's checkpoint, completion, attempts and --supersede number, so that its job runs again (admin key)
     Clear(Remote<resources::Clear>),
     /// Show, replace or change a resource's policy (admin key)
     Policy(Remote<policy::Policy>),
@@ -96,6 +103,9 @@ impl ClientCommand {
             Self::Incidents(command) => command.run(),
             Self::Progress(command) => command.run(),
             Self::Revoke(command) => command.run(),
+            Self::Freeze(command) => command.run(),
+            Self::Unfreeze(command) => command.run(),
+            Self::Cancel(command) => command.run(),
             Self::Clear(command) => command.run(),
             Self::Policy(command) => command.run(),
             Self::Key(command) => command.run(),

@@ -1,11 +1,14 @@
-//! `verify`, `progress` and `clear`.
+//! `verify`, `progress`, `clear` and `cancel`.
 
 use clap::Args;
 use fencepost_client::Client;
-use fencepost_client::wire::{ClearRequest, FencingToken, ProgressRequest, VerifyRequest};
+use fencepost_client::wire::{
+    CancelRequest, ClearRequest, FencingToken, ProgressRequest, VerifyRequest,
+};
+use uuid::Uuid;
 
 use super::output::Output;
-use super::values::fencing_token;
+use super::values::{fencing_token, trimmed};
 use super::{Action, Failure, work_tree};
 use crate::cli::text::{Text, moment, time_left};
 
@@ -90,6 +93,27 @@ impl Action for Clear {
         let cleared = client.clear_checkpoint(request).await?;
         output.show(&cleared, |cleared| {
             Text::default().field("status", cleared.status)
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Cancel {
+    resource: String,
+    /// `status` shows it
+    #[arg(value_parser = trimmed::<Uuid>)]
+    waiter_id: Uuid,
+    /// Told to the waiter
+    #[arg(long)]
+    reason: Option<String>,
+}
+
+impl Action for Cancel {
+    async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
+        let mut request = CancelRequest::new(self.resource, self.waiter_id);
+        request.reason = self.reason;
+        output.show(&client.cancel(request).await?, |cancelled| {
+            Text::default().field("status", cancelled.status)
         })
     }
 }

@@ -7,7 +7,7 @@ use fencepost_client::wire::{
 };
 
 use super::output::Output;
-use super::{Action, Exit, Failure, blocked, scope};
+use super::{Action, Exit, Failure, blocked, freezing, scope};
 use crate::cli::text::{Table, Text, moment};
 use crate::domain::coverage::Covers;
 
@@ -66,11 +66,13 @@ fn describe(status: &ResourceStatus) -> Text {
     let text = Text::default()
         .field("resource", &status.resource)
         .field("status", status.status)
+        .optional("grants", status.frozen.as_ref().map(freezing::explanation))
         .optional("grants", status.pause.as_ref().map(blocked::paused))
         .optional("mode", status.mode)
         .field("held", occupancy(status))
         .field("queued", status.queued)
         .optional("completed_at", status.completed_at.map(moment))
+        .optional("supersede", status.supersede)
         .optional("attempts", attempts)
         .optional("checkpoint", checkpoint)
         .optional("last", status.last.as_ref().map(last_lease))
@@ -104,6 +106,15 @@ fn with_waiters(text: Text, waiters: &[Waiter]) -> Text {
     let table = Table::of(waiters)
         .optional("WAITER", |waiter| waiter.agent_id.as_ref())
         .column("SINCE", |waiter| moment(waiter.queued_at))
+        .column("WAITER_ID", |waiter| waiter.waiter_id)
+        .if_any(
+            |waiter| waiter.priority != 0,
+            |table| table.column("PRIORITY", |waiter| waiter.priority),
+        )
+        .rare("SUPERSEDE", |waiter| waiter.supersede)
+        .rare("METADATA", |waiter| {
+            Some(waiter.metadata.as_ref()?.as_str())
+        })
         .rare("RUN", |waiter| waiter.run_id.as_ref());
     text.table(scope::columns(table))
 }

@@ -4,9 +4,9 @@ use std::{env, process};
 
 use clap::Args;
 use fencepost_client::Error;
-use fencepost_client::wire::{AcquireRequest, JsonText, Mode};
+use fencepost_client::wire::{AcquireRequest, BatchRequest, JsonText, Mode};
 
-use super::values::{json, seconds_or_forever};
+use super::values::{json, seconds_or_forever, trimmed};
 use super::{Exit, Failure, enclosing, job_name, work_tree};
 use crate::domain::duration::whole_seconds;
 
@@ -37,6 +37,18 @@ pub struct Terms {
     /// With --once, --once-per or --unless-completed: exit 1 if the work has been tried this often and is not completed
     #[arg(long, env = "FENCEPOST_MAX_ATTEMPTS", value_name = "N")]
     pub max_attempts: Option<u32>,
+    /// In the queue, higher goes first: -100 to 100 [default: 0]
+    #[arg(long, env = "FENCEPOST_PRIORITY", value_name = "N", allow_negative_numbers = true, value_parser = trimmed::<i32>)]
+    priority: Option<i32>,
+    /// A number such as a build's: exit 73 if a higher one waits for the resource or has been granted it
+    #[arg(long, env = "FENCEPOST_SUPERSEDE", value_name = "N", allow_negative_numbers = true, value_parser = trimmed::<u64>)]
+    supersede: Option<u64>,
+    /// Take only one of the resources, or --count of them: those that have been free longest
+    #[arg(long, env = "FENCEPOST_ANY")]
+    any: bool,
+    /// With --any: how many to take, up to 32 [default: 1]
+    #[arg(long, env = "FENCEPOST_COUNT", value_name = "N", value_parser = trimmed::<u32>)]
+    count: Option<u32>,
     /// A label that others see beside the lease [default: the host name; `run` adds its process id]
     #[arg(long, env = "FENCEPOST_AGENT_ID", value_name = "NAME")]
     pub agent_id: Option<String>,
@@ -68,7 +80,17 @@ impl Terms {
         request.paths = work_tree::typed_paths(&self.paths)?;
         request.run_id = self.run_id();
         request.metadata = self.metadata.clone();
+        (request.priority, request.supersede) = (self.priority, self.supersede);
         Ok(request)
+    }
+
+    /// How many of the resources to take. `None` for all.
+    pub fn count(&self) -> Result<Option<u32>, Failure> {
+        match (self.any, self.count) {
+            (true, count) => Ok(Some(count.unwrap_or(1))),
+            (false, None) => Ok(None),
+            (false, Some(_)) => Err(Failure::new(Exit::Usage, "--count needs --any")),
+        }
     }
 
     /// Inside a `run`, the variable describes that run's lease and is no setting.
@@ -80,15 +102,6 @@ impl Terms {
 
     fn is_exclusive(&self) -> bool {
         !self.semaphore && !self.shared && self.capacity.is_none_or(|slots| slots == 1)
-    }
-
-    /// Whether a batch, which takes whole exclusive leases at once, can meet these terms.
-    pub(super) fn fit_a_batch(&self) -> bool {
-        self.is_exclusive()
-            && self.wait == 0
-            && self.paths.is_empty()
-            && self.run_id().is_none()
-            && self.max_attempts.is_none()
     }
 
     /// Why an acquire on these terms failed, with advice that fits them.
@@ -113,6 +126,12 @@ impl Terms {
                     job_name(resource, run_id)
                 )
             }),
+            Error::Superseded(refusal) => refusal.resource.as_ref().zip(refusal.superseded_by).map(|(resource, higher)| {
+                format!(
+                    "{resource}: {} is superseded by {higher}; to go back to it, leave out --supersede",
+                    self.supersede.unwrap_or_default()
+                )
+            }),
             _ => None,
         };
         let mut failure = Failure::from(error);
@@ -129,6 +148,31 @@ impl Terms {
     pub(super) fn host_agent_id(&self) -> String {
         self.agent_id.clone().unwrap_or_else(host_name)
     }
+}
+
+/// The request's terms for a batch, which takes whole exclusive leases and has no queue.
+pub fn batch(
+    request: &AcquireRequest,
+    resources: &[String],
+    count: Option<u32>,
+) -> Result<BatchRequest, Failure> {
+    request.for_batch(resources, count).map_err(|field| {
+        let flag = match field {
+            "mode" => "--shared or --semaphore".to_owned(),
+            "paths" => "--path".to_owned(),
+            _ => format!("--{}", field.replace('_', "-")),
+        };
+        let message = match (count, field) {
+            (Some(_), _) => format!(
+                "{flag} does not go with --any, which takes exclusive leases and has no queue"
+            ),
+            (None, "run_id" | "unless_completed" | "max_attempts") => {
+                format!("{flag} needs a single resource, or --any")
+            }
+            (None, _) => format!("{flag} needs a single resource"),
+        };
+        Failure::new(Exit::Usage, message)
+    })
 }
 
 /// `host:pid`.

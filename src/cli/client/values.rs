@@ -1,7 +1,9 @@
 //! Parsers for the values of flags.
 
 use std::io::{self, Read};
+use std::str::FromStr;
 
+use fencepost_client::wire::fields::common::MAX_TTL_SECONDS;
 use fencepost_client::wire::{FencingToken, JsonText};
 
 use crate::domain::duration::whole_seconds;
@@ -17,6 +19,19 @@ pub fn seconds_or_forever(text: &str) -> Result<u32, String> {
         return Ok(FOREVER);
     }
     whole_seconds(text).map_err(|advice| format!("{advice}; or say forever"))
+}
+
+/// A value from a file or another CI step often comes with a line end.
+pub fn trimmed<T: FromStr>(text: &str) -> Result<T, T::Err> {
+    text.trim().parse()
+}
+
+/// It is checked here, since a release that is refused would come after the work.
+pub fn min_hold(text: &str) -> Result<u32, String> {
+    match whole_seconds(text)? {
+        seconds if i64::from(seconds) <= MAX_TTL_SECONDS => Ok(seconds),
+        _ => Err("give at most 24h".to_owned()),
+    }
 }
 
 pub fn fencing_token(text: &str) -> Result<FencingToken, String> {

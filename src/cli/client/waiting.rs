@@ -5,7 +5,7 @@ use std::sync::Once;
 use fencepost_client::wire::ResourceStatus;
 use fencepost_client::{Client, Error, WaitEvent};
 
-use super::{Failure, enclosing, warn};
+use super::{Failure, enclosing, freezing, some_of, warn};
 
 /// Each reason is given once, however often it comes back. `is_quiet` leaves out ordinary queueing.
 pub fn reporting_waits(client: Client, is_quiet: bool) -> Client {
@@ -15,7 +15,13 @@ pub fn reporting_waits(client: Client, is_quiet: bool) -> Client {
             let why = enclosing::explanation(&status.resource);
             queued.call_once(|| warn(format!("waiting in vain: {why}")));
         }
-        WaitEvent::Queued(status) if !is_quiet => queued.call_once(|| warn(in_queue(&status))),
+        WaitEvent::Queued(status) if !is_quiet || status.frozen.is_some() => {
+            queued.call_once(|| warn(in_queue(&status)))
+        }
+        WaitEvent::Busy(refusal) if !is_quiet => queued.call_once(|| {
+            let busy = some_of(refusal.busy.as_deref().unwrap_or_default());
+            warn(format!("waiting, since these are busy: {busy}"));
+        }),
         WaitEvent::Retrying(error @ Error::QuotaExceeded(_)) => {
             over_quota.call_once(|| warn(format!("waiting for units: {error}")));
         }
@@ -30,6 +36,13 @@ pub fn reporting_waits(client: Client, is_quiet: bool) -> Client {
 }
 
 fn in_queue(status: &ResourceStatus) -> String {
+    if let Some(freeze) = &status.frozen {
+        return format!(
+            "waiting in the queue for {}, which is {}",
+            status.resource,
+            freezing::explanation(freeze)
+        );
+    }
     let first = status.holders.first();
     let holder = match (
         status.active,

@@ -6,7 +6,7 @@ use fencepost_client::{Client, WaitEvent};
 use time::OffsetDateTime;
 
 use super::output::Output;
-use super::{Action, Failure, blocked, scope, warn};
+use super::{Action, Failure, blocked, freezing, scope, warn};
 use crate::cli::text::{Text, moment};
 
 #[derive(Args)]
@@ -42,7 +42,10 @@ fn describe(status: &ResourceStatus) -> Text {
         }
     };
     let now = moment(Timestamp(OffsetDateTime::now_utc()));
-    Text::default().note(Some(format!("{now} {state}")))
+    let frozen = (status.frozen.as_ref()).map_or(String::new(), |freeze| {
+        format!("; {}", freezing::explanation(freeze))
+    });
+    Text::default().note(Some(format!("{now} {state}{frozen}")))
 }
 
 fn holder(holder: &Holder) -> String {

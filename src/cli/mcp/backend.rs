@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::leases::MAX_LEASES;
 use super::session::Session;
-use super::unheard_grant::release_if_granted;
+use super::unheard_grant::{Wanted, release_if_granted};
 use crate::cli::client::work_tree::{Source, WorkTree};
 use crate::domain;
 use crate::mcp::dispatch::{Backend, Failed, Perform};
@@ -51,7 +51,31 @@ impl Backend for Call<'_> {
 
 impl Perform<AcquireRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<AcquireRequest>) -> Answered<Grant> {
-        let (session, mut request) = (self.session, request?);
+        self.acquire(request?, None).await
+    }
+}
+
+impl Perform<BatchRequest> for Call<'_> {
+    async fn perform(&self, request: domain::Result<BatchRequest>) -> Answered<BatchGrant> {
+        let batch = request?;
+        let mut terms = AcquireRequest::new("");
+        (terms.agent_id, terms.ttl_seconds, terms.metadata) =
+            (batch.agent_id, batch.ttl_seconds, batch.metadata);
+        (terms.request_id, terms.process_session_id) = (batch.request_id, batch.process_session_id);
+        (terms.run_id, terms.unless_completed, terms.max_attempts) =
+            (batch.run_id, batch.unless_completed, batch.max_attempts);
+        Ok(self.acquire(terms, Some(batch.resources)).await?.into())
+    }
+}
+
+impl Call<'_> {
+    /// With a `pool`, it takes any one of those in place of the request's resource.
+    async fn acquire(
+        &self,
+        mut request: AcquireRequest,
+        pool: Option<Vec<String>>,
+    ) -> Answered<Grant> {
+        let session = self.session;
         if !session.leases().make_room() {
             let message = format!("this session holds {MAX_LEASES} leases; release some first");
             return Err(domain::Error::refused(Status::InvalidRequest, message).into());
@@ -66,17 +90,19 @@ impl Perform<AcquireRequest> for Call<'_> {
         request.process_session_id.get_or_insert(session.id);
         request.paths = request.paths.map(to_send).transpose()?;
 
+        let wanted = Wanted { request, pool };
+        let request = &wanted.request;
         let acquired = tokio::select! {
             biased;
             failed = self.interruption(request.wait_seconds > Some(0)) => Err((failed, true)),
-            acquired = session.client.hold(request.clone()).acquire() => acquired.map_err(|error| {
+            acquired = wanted.acquire(&session.client) => acquired.map_err(|error| {
                 let may_be_granted = matches!(error, Error::OutcomeUnknown { .. });
                 (if can_be_retried { error } else { without_place(error) }.into(), may_be_granted)
             }),
         };
         let guard = acquired.map_err(|(failed, may_be_granted)| {
             if may_be_granted && !can_be_retried {
-                let search = release_if_granted(session.clone(), request.clone());
+                let search = release_if_granted(session.clone(), wanted.clone());
                 session.searches.spawn(search);
             }
             failed

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fencepost_client::Error;
 use fencepost_client::wire::{AcquireRequest, ListLeasesRequest};
+use fencepost_client::{Client, Error, LeaseGuard};
 use tokio::time::sleep;
 
 use super::session::Session;
-use crate::cli::client::warn;
+use crate::cli::client::{some_of, warn};
 
 /// Between looks for an unheard grant. Together they outlast a call that is under way on the server.
 const PAUSES: [Duration; 3] = [
@@ -17,18 +17,45 @@ const PAUSES: [Duration; 3] = [
     Duration::from_secs(5),
 ];
 
+/// What an agent asked for: the request's resource, or on its terms any one of a pool.
+#[derive(Clone)]
+pub struct Wanted {
+    pub request: AcquireRequest,
+    pub pool: Option<Vec<String>>,
+}
+
+impl Wanted {
+    pub async fn acquire(&self, client: &Client) -> Result<LeaseGuard, Error> {
+        let hold = client.hold(self.request.clone());
+        match &self.pool {
+            None => hold.acquire().await,
+            Some(pool) => Ok(hold
+                .any_of(pool, 1)
+                .acquire()
+                .await?
+                .into_leases()
+                .remove(0)),
+        }
+    }
+
+    fn resources(&self) -> &[String] {
+        (self.pool.as_deref()).unwrap_or(std::slice::from_ref(&self.request.resource))
+    }
+}
+
 /// Nothing renews a grant that never arrived, but it would block others until it expired.
-pub async fn release_if_granted(session: Arc<Session>, request: AcquireRequest) {
+pub async fn release_if_granted(session: Arc<Session>, mut wanted: Wanted) {
+    wanted.request.wait_seconds = None;
     let mut found = Ok(false);
     for pause in PAUSES {
         sleep(pause).await;
-        found = release_unknown_lease(&session, &request).await;
+        found = release_unknown_lease(&session, &wanted).await;
         if matches!(found, Ok(true)) || session.closing.is_cancelled() {
             break;
         }
     }
     if let Err(error) = found {
-        let resource = &request.resource;
+        let resource = some_of(wanted.resources());
         warn(format!(
             "a lease on {resource} may have been granted, and will expire: {error}"
         ));
@@ -36,7 +63,8 @@ pub async fn release_if_granted(session: Arc<Session>, request: AcquireRequest) 
 }
 
 /// Says whether there was one.
-async fn release_unknown_lease(session: &Session, request: &AcquireRequest) -> Result<bool, Error> {
+async fn release_unknown_lease(session: &Session, wanted: &Wanted) -> Result<bool, Error> {
+    let request = &wanted.request;
     // A read first, since sending the acquire again could make a grant where there was none.
     let mut list = ListLeasesRequest::new()
         .prefix(&request.resource)
@@ -44,7 +72,7 @@ async fn release_unknown_lease(session: &Session, request: &AcquireRequest) -> R
     list.agent_id = request.agent_id.clone();
     let listed = session.client.list_leases(list).await?;
     let has_unknown = listed.leases.iter().any(|lease| {
-        lease.resource == request.resource
+        wanted.resources().contains(&lease.resource)
             && lease.process_session_id == request.process_session_id
             && (session.leases().id_of(&lease.resource, lease.fencing_token)).is_none()
     });
@@ -52,13 +80,7 @@ async fn release_unknown_lease(session: &Session, request: &AcquireRequest) -> R
         return Ok(false);
     }
     // Only a replay tells a worker key the lease's id.
-    match session
-        .client
-        .hold(request.clone())
-        .wait_seconds(0)
-        .acquire()
-        .await
-    {
+    match wanted.acquire(&session.client).await {
         Ok(guard) => guard.release().await.map(|()| true),
         // The lease in the list is another call's.
         Err(Error::Denied(_)) => Ok(false),

@@ -5,13 +5,14 @@ use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use fencepost_client::wire::Grant;
+use fencepost_client::wire::{Checkpoint, Grant};
+use serde_json::{Value, json};
 
 use crate::cli::client::{Resolved, enclosing};
 
 /// These say what kind of job one `run` has. In a nested `run` they would skip its command, or let
 /// others hold its resource beside it, with no error.
-const SETTINGS_OF_ONE_RUN: [&str; 8] = [
+const SETTINGS_OF_ONE_RUN: [&str; 14] = [
     "FENCEPOST_ONCE",
     "FENCEPOST_ONCE_PER",
     "FENCEPOST_MAX_ATTEMPTS",
@@ -20,18 +21,26 @@ const SETTINGS_OF_ONE_RUN: [&str; 8] = [
     "FENCEPOST_CAPACITY",
     "FENCEPOST_SEMAPHORE",
     "FENCEPOST_CONFLICT_EXIT_CODE",
+    "FENCEPOST_PRIORITY",
+    "FENCEPOST_SUPERSEDE",
+    "FENCEPOST_MIN_HOLD",
+    "FENCEPOST_ANY",
+    "FENCEPOST_COUNT",
+    "FENCEPOST_LEASE",
 ];
 
 /// What a shell searches when there is no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/// `agent_id` is the name that the user gave, if any.
+/// `grants` has at least one. `agent_id` is the name that the user gave, if any.
 pub fn command(
     words: &[OsString],
     server: &Resolved,
-    grant: &Grant,
+    grants: &[&Grant],
+    checkpoint: Option<&Checkpoint>,
     agent_id: Option<&str>,
 ) -> Command {
+    let grant = grants[0];
     let mut command = Command::new(&words[0]);
     command
         .args(&words[1..])
@@ -39,7 +48,8 @@ pub fn command(
         .env("FENCEPOST_TOKEN", grant.fencing_token.to_string())
         .env("FENCEPOST_LEASE_ID", grant.lease_id.to_string())
         .env("FENCEPOST_SLOT", grant.slot.to_string())
-        .env(enclosing::VARIABLE, enclosing::with(grant))
+        .env("FENCEPOST_LEASES", leases_json(grants))
+        .env(enclosing::VARIABLE, enclosing::with(grants))
         // So that `fencepost checkpoint` in the command reaches the same server.
         .env("FENCEPOST_URL", &server.url)
         .env("FENCEPOST_API_KEY", &server.api_key);
@@ -52,7 +62,7 @@ pub fn command(
     for name in SETTINGS_OF_ONE_RUN {
         command.env_remove(name);
     }
-    let checkpoint = grant.checkpoint.as_ref().map(|saved| saved.data.as_str());
+    let checkpoint = checkpoint.map(|saved| saved.data.as_str());
     let attempt = grant.attempt.map(|number| number.to_string());
     for (name, value) in [
         ("FENCEPOST_ATTEMPT", attempt.as_deref()),
@@ -67,6 +77,17 @@ pub fn command(
         };
     }
     command
+}
+
+/// It leaves out checkpoints, which together could be too large for a variable.
+fn leases_json(grants: &[&Grant]) -> String {
+    let lease = |grant: &&Grant| {
+        json!({
+            "resource": grant.resource, "lease_id": grant.lease_id, "fencing_token": grant.fencing_token,
+            "slot": grant.slot, "run_id": grant.run_id, "attempt": grant.attempt,
+        })
+    };
+    Value::from_iter(grants.iter().map(lease)).to_string()
 }
 
 /// Under cron and systemd, `PATH` is short and may not lead to `fencepost`. This program's folder

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use fencepost_client::{LeaseState, LeaseWatch};
+use fencepost_client::{GroupWatch, LeaseState};
 use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::killpg;
 use nix::unistd::getpgrp;
@@ -18,14 +18,14 @@ const BACKGROUND_PAUSE: Duration = Duration::from_millis(50);
 pub struct Job {
     pub group: Group,
     pub terminal: Terminal,
-    lease: LeaseWatch,
+    lease: GroupWatch,
     // Whichever comes second, the request or the command's stop, suspends this process.
     suspension_requested: bool,
     command_is_stopped: bool,
 }
 
 impl Job {
-    pub fn new(group: Group, terminal: Terminal, lease: LeaseWatch) -> Self {
+    pub fn new(group: Group, terminal: Terminal, lease: GroupWatch) -> Self {
         Self {
             group,
             terminal,

@@ -1,4 +1,4 @@
-//! `fencepost run`: holds a lease for as long as a command runs.
+//! `fencepost run`: holds a lease, or several, for as long as a command runs.
 //!
 //! It cannot stop a process that starts a session of its own or runs as another user, nor anything
 //! on a machine that is frozen as a whole. Only a guard in the store covers those.
@@ -9,6 +9,7 @@
 //! - on Linux the [kernel](kill_on_close), when either dies or both are stopped. It reaches only the
 //!   command's process group.
 
+mod arguments;
 mod descendants;
 mod environment;
 mod group;
@@ -23,63 +24,20 @@ mod supervisor;
 mod terminal;
 pub mod watchdog;
 
-use std::ffi::OsString;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use clap::{Args, ValueHint};
-use fencepost_client::wire::{AcquireRequest, Grant};
-use fencepost_client::{Error, Hold, LossReason, Period};
+use fencepost_client::wire::{AcquireRequest, Checkpoint, Grant};
+use fencepost_client::{Client, Error, LeaseGroup, LeaseGuard, LossReason};
+use uuid::Uuid;
 
 use super::client::{
-    Connection, Exit, FOREVER, Failure, Resolved, Terms, enclosing, job_name, reporting_waits, warn,
+    Exit, FOREVER, Failure, Resolved, enclosing, job_name, reporting_waits, some_of, warn,
 };
 use super::text::moment;
-use crate::domain::duration;
+pub use arguments::Run;
 use helpers::Helpers;
 use signals::Signals;
-use supervisor::Supervisor;
-
-#[derive(Args)]
-#[command(after_help = "\
-The command gets FENCEPOST_TOKEN, FENCEPOST_LEASE_ID, FENCEPOST_SLOT, FENCEPOST_RESOURCE and, where \
-they apply, FENCEPOST_RUN_ID, FENCEPOST_ATTEMPT and FENCEPOST_CHECKPOINT. The exit code is the command's, or 75 if the lease was \
-denied, 76 if it was lost and 69 if the server could not be reached.
-
-Example: fencepost run nightly --once-per day --wait 1h -- ./job.sh")]
-pub struct Run {
-    /// The name to hold
-    resource: String,
-    /// Record completion if the command exits 0 without being told to stop, and skip it if the name has been completed
-    #[arg(long, env = "FENCEPOST_ONCE")]
-    once: bool,
-    /// --once, for the run that this host's clock is in: minute, hour, day, week, month, or a part of a day such as 15m
-    #[arg(long, env = "FENCEPOST_ONCE_PER", value_name = "PERIOD")]
-    once_per: Option<Period>,
-    /// If the lease is lost, stop the command, queue again and start it anew
-    #[arg(long, env = "FENCEPOST_RESTART")]
-    restart: bool,
-    /// If others hold the resource, exit with this code in place of 75, and say nothing of queueing,
-    /// a denial or a completed name
-    #[arg(
-        short = 'E',
-        long,
-        env = "FENCEPOST_CONFLICT_EXIT_CODE",
-        value_name = "CODE"
-    )]
-    conflict_exit_code: Option<u8>,
-    #[command(flatten)]
-    terms: Terms,
-    /// How long before the lease could expire to send SIGTERM, if it cannot be renewed
-    /// [default: a fifth of the TTL]
-    #[arg(long, env = "FENCEPOST_MARGIN", value_name = "SECONDS", value_parser = duration::parse)]
-    margin: Option<Duration>,
-    /// The command and its arguments
-    #[arg(last = true, required = true, value_hint = ValueHint::CommandWithArguments)]
-    command: Vec<OsString>,
-    #[command(flatten)]
-    connection: Connection,
-}
+use supervisor::{Ending, Supervisor};
 
 /// How one turn at holding the lease ended.
 enum Turn {
@@ -105,63 +63,85 @@ impl Run {
     }
 
     async fn hold_and_run(&self, signals: &mut Signals) -> Result<ExitCode, Failure> {
+        if let Some(lease_id) = self.lease {
+            return self.run_under(lease_id, signals).await;
+        }
         // Before anything that takes time, and once: a restart belongs to the same run.
-        let request = self.request()?;
+        let mut request = self.request()?;
         let server = self.connection.resolve()?;
         let client = server.client()?;
-        let mut wait = self.terms.wait;
         loop {
             let client = reporting_waits(client.clone(), self.conflict_exit_code.is_some());
-            let mut hold = client.hold(request.clone()).wait_seconds(wait);
-            if let Some(margin) = self.margin {
-                hold = hold.margin(margin);
-            }
-            match self
-                .take_turn(hold, request.run_id.as_deref(), &server, signals)
-                .await?
-            {
+            match self.take_turn(&client, &request, &server, signals).await? {
                 Turn::Over(code) => return Ok(code),
                 Turn::CutShort(_) if self.restart && signals.allow_restart().await => {}
                 Turn::CutShort(code) => return Ok(code),
             }
-            warn(format!("queueing again for {}", self.resource));
-            if wait == 0 {
-                wait = FOREVER;
+            warn(format!("queueing again for {}", some_of(&self.resources)));
+            if self.terms.wait == 0 {
+                request.wait_seconds = Some(FOREVER);
             }
+        }
+    }
+
+    async fn acquire(
+        &self,
+        client: &Client,
+        request: &AcquireRequest,
+        count: Option<u32>,
+    ) -> Result<LeaseGroup, Error> {
+        let mut hold = client.hold(request.clone());
+        if let Some(margin) = self.margin {
+            hold = hold.margin(margin);
+        }
+        match (count, &self.resources[..]) {
+            (None, [_]) => hold.acquire().await.map(LeaseGroup::from),
+            (None, all) => hold.all_of(all).acquire().await,
+            (Some(count), pool) => hold.any_of(pool, count).acquire().await,
         }
     }
 
     async fn take_turn(
         &self,
-        hold: Hold,
-        run_id: Option<&str>,
+        client: &Client,
+        request: &AcquireRequest,
         server: &Resolved,
         signals: &mut Signals,
     ) -> Result<Turn, Failure> {
-        let once = self.is_once();
+        let (once, count) = (self.is_once(), self.terms.count()?);
         let helpers = Helpers::start(once)?;
         let acquired = tokio::select! {
             biased;
             signal = signals.request_to_quit() => return Ok(Turn::Over(signals::die_of(signal))),
-            acquired = hold.acquire() => acquired,
+            acquired = self.acquire(client, request, count) => acquired,
         };
-        let lease = match acquired {
-            Ok(lease) => lease,
+        let mut held = match acquired {
+            Ok(held) => held,
             // The grant was lost before the command could start.
             Err(Error::Lost(loss)) if loss.reason != LossReason::MaxHold => {
                 warn(loss);
                 return Ok(Turn::CutShort(ExitCode::from(Exit::Ended as u8)));
             }
-            Err(error) => return self.not_granted(error, run_id).map(Turn::Over),
+            Err(error) => {
+                return self
+                    .not_granted(error, request.run_id.as_deref())
+                    .map(Turn::Over);
+            }
         };
-        mention_checkpoint(lease.grant());
+        // Work under all of several names has no progress of its own.
+        let first = held.leases()[0].grant();
+        let checkpoint =
+            (first.checkpoint.as_ref()).filter(|_| count.is_some() || self.resources.len() == 1);
+        mention_checkpoint(first, checkpoint);
 
-        let agent_id = self.terms.agent_id.as_deref();
-        let command = environment::command(&self.command, server, lease.grant(), agent_id);
-        let ending = match Supervisor::start(command, lease.watch(), helpers, signals, once) {
-            Ok(supervisor) => supervisor.wait(&self.resource).await,
+        let ending = match self
+            .supervise(&held, checkpoint, server, helpers, signals)
+            .await
+        {
+            Ok(Some(ending)) => ending,
+            Ok(None) => return Err(leave_to_expire(held)),
             Err(failure) => {
-                release::give_back_unused(lease, &failure).await;
+                release::give_back_unused(held, &failure).await;
                 if failure.exit != Exit::Ended {
                     return Err(failure);
                 }
@@ -169,69 +149,104 @@ impl Run {
                 return Ok(Turn::CutShort(ExitCode::from(Exit::Ended as u8)));
             }
         };
-        let Some(ending) = ending else {
-            lease.abandon();
-            let message = "some of the command's processes outlived SIGKILL; \
-                           the lease is left to expire";
-            return Err(Failure::new(Exit::Failed, message));
-        };
-        let code = release::give_back(lease, &ending, once, signals).await?;
+        held.set_min_hold_seconds(self.min_hold);
+        let names = names_of(&held);
+        let code = release::give_back(held, &names, &ending, once, signals).await?;
         Ok(match ending.was_cut_short {
             true => Turn::CutShort(code),
             false => Turn::Over(code),
         })
     }
 
-    fn is_once(&self) -> bool {
-        self.once || self.once_per.is_some()
-    }
-
-    fn request(&self) -> Result<AcquireRequest, Failure> {
-        let request = (self.terms.request(&self.resource)?)
-            .agent_id(self.terms.process_agent_id())
-            .unless_completed(self.is_once());
-        if self.is_once() && request.covers_a_part() {
-            let message = "--once and --once-per complete the whole name, which a lease with --shared or --path \
-                           cannot do; give this job a name of its own, and leave those out";
-            return Err(Failure::new(Exit::Usage, message));
-        }
-        if request.max_attempts.is_some() && !self.is_once() {
-            let message = "--max-attempts counts the attempts at work that is done once; add --once or --once-per";
-            return Err(Failure::new(Exit::Usage, message));
-        }
-        match self.once_per {
-            None => Ok(request),
-            Some(period) if request.run_id.is_none() => Ok(request.run_id(period.run_id()?)),
-            Some(_) => {
-                let message =
-                    "--once-per makes its own run id: leave out --run-id and FENCEPOST_RUN_ID";
-                Err(Failure::new(Exit::Usage, message))
+    /// `run --lease`.
+    async fn run_under(&self, lease_id: Uuid, signals: &mut Signals) -> Result<ExitCode, Failure> {
+        self.check_for_lease()?;
+        let server = self.connection.resolve()?;
+        let client = server.client()?;
+        let helpers = Helpers::start(false)?;
+        let adopted = tokio::select! {
+            biased;
+            signal = signals.request_to_quit() => return Ok(signals::die_of(signal)),
+            adopted = client.adopt(lease_id, self.margin) => adopted,
+        };
+        let held = LeaseGroup::from(adopted.map_err(|error| {
+            let mut failure = Failure::from(error);
+            failure.message += "; the command was not started";
+            failure
+        })?);
+        let checkpoint = held.leases()[0].grant().checkpoint.as_ref();
+        match self
+            .supervise(&held, checkpoint, &server, helpers, signals)
+            .await
+        {
+            Ok(Some(ending)) => release::hand_on(held, &client, &ending, signals).await,
+            Ok(None) => Err(leave_to_expire(held)),
+            Err(failure) => {
+                held.abandon();
+                Err(failure)
             }
         }
     }
 
+    /// An error means that the command never started, and `None` that some of its processes could not be killed.
+    async fn supervise(
+        &self,
+        held: &LeaseGroup,
+        checkpoint: Option<&Checkpoint>,
+        server: &Resolved,
+        helpers: Helpers,
+        signals: &mut Signals,
+    ) -> Result<Option<Ending>, Failure> {
+        let grants: Vec<_> = held.leases().iter().map(LeaseGuard::grant).collect();
+        let agent_id = self.terms.agent_id.as_deref();
+        let command = environment::command(&self.command, server, &grants, checkpoint, agent_id);
+        let supervisor =
+            Supervisor::start(command, held.watch(), helpers, signals, self.is_once())?;
+        Ok(supervisor.wait(&grants).await)
+    }
+
     fn not_granted(&self, error: Error, run_id: Option<&str>) -> Result<ExitCode, Failure> {
-        match (&error, self.conflict_exit_code) {
-            (Error::Completed(_), Some(_)) => Ok(ExitCode::SUCCESS),
-            (Error::Completed(_), None) => {
-                warn(format!("{}; nothing to do", Failure::from(error).message));
+        let failure = self.terms.explain(error.clone(), run_id);
+        match (error, self.conflict_exit_code) {
+            (Error::Completed(_), code) if failure.exit == Exit::NotNeeded => {
+                if code.is_none() {
+                    warn(format!("{}; nothing to do", failure.message));
+                }
                 Ok(ExitCode::SUCCESS)
             }
             (Error::Denied(refusal), Some(code)) => {
                 // Nobody else is doing this job, so it must not be skipped in silence.
-                if enclosing::caused(refusal) {
-                    warn(self.terms.explain(error, run_id).message);
+                if enclosing::caused(&refusal) || refusal.frozen.is_some() {
+                    warn(failure.message);
                 }
                 Ok(ExitCode::from(code))
             }
-            _ => Err(self.terms.explain(error, run_id)),
+            (Error::Superseded(_), Some(code)) => {
+                warn(failure.message);
+                Ok(ExitCode::from(code))
+            }
+            _ => Err(failure),
         }
     }
 }
 
+fn names_of(held: &LeaseGroup) -> String {
+    let names = held
+        .leases()
+        .iter()
+        .map(|lease| lease.grant().resource.clone());
+    some_of(&names.collect::<Vec<_>>())
+}
+
+fn leave_to_expire(held: LeaseGroup) -> Failure {
+    held.abandon();
+    let message = "some of the command's processes outlived SIGKILL; the lease is left to expire";
+    Failure::new(Exit::Failed, message)
+}
+
 /// A job that finished without `--once` leaves its checkpoint, and would then seem to do nothing.
-fn mention_checkpoint(grant: &Grant) {
-    if let Some(checkpoint) = &grant.checkpoint {
+fn mention_checkpoint(grant: &Grant, checkpoint: Option<&Checkpoint>) {
+    if let Some(checkpoint) = checkpoint {
         warn(format!(
             "{} resumes from the checkpoint saved at {}; a job that should start afresh next time \
              ends with `fencepost checkpoint --drop`",

@@ -1,11 +1,11 @@
-//! Gives the lease back once the command's processes have gone, records how it ended, and settles the exit code.
+//! Gives the leases back once the command's processes have gone, records how it ended, and settles the exit code.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use fencepost_client::LeaseGuard;
 use fencepost_client::wire::JsonText;
+use fencepost_client::{Client, Error, LeaseGroup};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::getpgrp;
 use serde_json::{Value, json};
@@ -13,19 +13,20 @@ use serde_json::{Value, json};
 use super::signals::{self, Signals};
 use super::supervisor::Ending;
 use super::terminal::Holder;
-use crate::cli::client::{Exit, Failure, warn};
+use crate::cli::client::{Exit, Failure, enclosing, warn};
 
 /// How long a release may still take once the user has asked to quit.
 const LAST_RELEASE_TIME: Duration = Duration::from_secs(2);
 
+/// `resource` names the leases in messages.
 pub async fn give_back(
-    lease: LeaseGuard,
+    lease: LeaseGroup,
+    resource: &str,
     ending: &Ending,
     once: bool,
     signals: &mut Signals,
 ) -> Result<ExitCode, Failure> {
-    let resource = lease.grant().resource.clone();
-    let is_job = once || lease.grant().run_id.is_some();
+    let is_job = once || lease.leases()[0].grant().run_id.is_some();
     let cause = cause_of_failure(ending, once, is_job);
     let completes = once && cause.is_none();
     let release = async {
@@ -35,19 +36,12 @@ pub async fn give_back(
             None => lease.release().await,
         }
     };
-    let interrupted = async {
-        signals.request_to_quit().await;
-        tokio::time::sleep(LAST_RELEASE_TIME).await;
-    };
-    let released = tokio::select! {
-        released = release => released.map_err(Failure::from),
-        () = interrupted => Err(Failure::new(Exit::Unavailable, "interrupted")),
-    };
+    let released = unless_interrupted(release, signals).await;
     if ending.is_lost {
         return Ok(ExitCode::from(Exit::Ended as u8));
     }
     if ending.status.success() {
-        explain_unfinished(ending, &resource, once);
+        explain_unfinished(ending, resource, once);
     }
     if let Err(Failure { exit, message, .. }) = released {
         if exit == Exit::Ended {
@@ -65,8 +59,64 @@ pub async fn give_back(
     Ok(pass_on(ending, once))
 }
 
+/// Leaves a lease that an earlier step acquired to the next step, with its whole TTL. It is released only if it is lost.
+pub async fn hand_on(
+    lease: LeaseGroup,
+    client: &Client,
+    ending: &Ending,
+    signals: &mut Signals,
+) -> Result<ExitCode, Failure> {
+    let grant = lease.leases()[0].grant().clone();
+    let resource = &grant.resource;
+    if !ending.is_lost {
+        match unless_interrupted(client.renew(grant.lease_id), signals).await {
+            Err(Failure {
+                exit: Exit::Ended,
+                message,
+                ..
+            }) => warn(format!("{resource}: {message}, before the command ended")),
+            renewed => {
+                lease.abandon();
+                if let Err(failure) = renewed {
+                    warn(format!(
+                        "the lease on {resource} was not renewed for the next step: {}",
+                        failure.message
+                    ));
+                }
+                if ending.status.success() {
+                    explain_unfinished(ending, resource, false);
+                }
+                return Ok(pass_on(ending, false));
+            }
+        }
+    }
+    // The job of a `run` around this one may still be working under it.
+    if enclosing::has_token(grant.fencing_token) {
+        lease.abandon();
+    } else {
+        let cause =
+            cause_of_failure(ending, false, false).and_then(|cause| JsonText::of(&cause).ok());
+        unless_interrupted(lease.fail(cause), signals).await.ok();
+    }
+    Ok(ExitCode::from(Exit::Ended as u8))
+}
+
+async fn unless_interrupted<T>(
+    call: impl Future<Output = Result<T, Error>>,
+    signals: &mut Signals,
+) -> Result<T, Failure> {
+    let interrupted = async {
+        signals.request_to_quit().await;
+        tokio::time::sleep(LAST_RELEASE_TIME).await;
+    };
+    tokio::select! {
+        answered = call => answered.map_err(Failure::from),
+        () = interrupted => Err(Failure::new(Exit::Unavailable, "interrupted")),
+    }
+}
+
 /// For a command that never started.
-pub async fn give_back_unused(lease: LeaseGuard, failure: &Failure) {
+pub async fn give_back_unused(lease: LeaseGroup, failure: &Failure) {
     let error = match failure.exit {
         Exit::NoSuchCommand => "command not found",
         Exit::CannotExecute => "command not executable",

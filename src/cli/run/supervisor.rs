@@ -5,7 +5,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use fencepost_client::{Error, LeaseState, LeaseWatch, clock};
+use fencepost_client::wire::Grant;
+use fencepost_client::{Error, GroupWatch, LeaseState, clock};
 use nix::sys::signal::Signal::{self, SIGCONT, SIGKILL, SIGTERM};
 
 use super::group::{Change, Group};
@@ -29,7 +30,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct Supervisor<'a> {
     job: Job,
-    lease: LeaseWatch,
+    lease: GroupWatch,
     watchdog: Watchdog,
     signals: &'a mut Signals,
     once: bool,
@@ -54,7 +55,7 @@ pub struct Ending {
 impl<'a> Supervisor<'a> {
     pub fn start(
         mut command: Command,
-        lease: &LeaseWatch,
+        lease: &GroupWatch,
         helpers: Helpers,
         signals: &'a mut Signals,
         once: bool,
@@ -102,7 +103,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// `None` if some process could not be killed.
-    pub async fn wait(mut self, resource: &str) -> Option<Ending> {
+    pub async fn wait(mut self, grants: &[&Grant]) -> Option<Ending> {
         let status = self.until_ended_or_lost().await;
         let succeeded = status.is_some_and(|status| status.success());
         // The watchdog may have acted on a loss before this process saw it.
@@ -130,8 +131,15 @@ impl<'a> Supervisor<'a> {
         }
         // After the signals, since a write to stderr can block.
         let starved = "the lease is lost: this process did not get to run in time";
-        let loss = self.lease.loss().map(|loss| loss.to_string());
-        let loss = loss.or(was_starved.then(|| starved.to_owned()));
+        let loss = self.lease.loss();
+        let is_lost = |grant: &&&Grant| {
+            loss.as_ref()
+                .is_some_and(|loss| loss.lease_id == grant.lease_id)
+        };
+        let resource = &grants.iter().find(is_lost).unwrap_or(&grants[0]).resource;
+        let loss = loss
+            .map(|loss| loss.to_string())
+            .or(was_starved.then(|| starved.to_owned()));
         if let Some(loss) = &loss {
             warn(format!("stopping the command: {resource}: {loss}"));
         } else if watchdog_died {
@@ -231,10 +239,10 @@ impl<'a> Supervisor<'a> {
     }
 }
 
-fn kill_lead(lease: &LeaseWatch) -> Duration {
+fn kill_lead(lease: &GroupWatch) -> Duration {
     KILL_LEAD.min(lease.margin() / 2)
 }
 
-fn last_moment(lease: &LeaseWatch) -> Duration {
+fn last_moment(lease: &GroupWatch) -> Duration {
     lease.deadline().saturating_sub(kill_lead(lease))
 }

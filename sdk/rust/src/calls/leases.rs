@@ -6,6 +6,7 @@ use reqwest::Method;
 use uuid::Uuid;
 
 use crate::call::{ATTEMPT_TIME, Answered, Call};
+use crate::queue::Wait;
 use crate::reply::expect_status;
 use crate::wire::*;
 use crate::{Client, Error, Loss, Result, queue};
@@ -18,23 +19,23 @@ impl Client {
     /// wait also covers a server that is down.
     pub async fn acquire(&self, request: impl Into<AcquireRequest>) -> Result<Grant> {
         let request = request.into();
-        let ends_at = queue::wait_ends_at(&request);
-        queue::acquire_by(self, request, ends_at).await
+        let wait = Wait::of(request.wait_seconds);
+        queue::acquire(self, request, wait).await
     }
 
-    /// Acquires several exclusive leases: all or none.
+    /// Acquires several exclusive leases: all or none, or with `count` that many of them.
     pub async fn acquire_batch(&self, request: BatchRequest) -> Result<BatchGrant> {
-        let call = self.call(Method::POST, "leases/batch", &request)?;
-        let Answered::<BatchGrant> { mut reply, sent_at } = call.send_timed().await?;
-        expect_status(reply.status, Status::Granted)?;
-        let granted = reply.leases.iter().map(|grant| &grant.resource);
-        if !granted.eq(&request.resources) {
-            return Err(self.mixed_up("another batch"));
-        }
-        for grant in &mut reply.leases {
-            grant.sent_at = sent_at;
-        }
-        Ok(reply)
+        self.acquire_batch_within(request, 0).await
+    }
+
+    /// [`acquire_batch`](Self::acquire_batch), tried again with jitter for up to this long. It has no place in
+    /// any queue, and each denial is charged.
+    pub async fn acquire_batch_within(
+        &self,
+        request: BatchRequest,
+        wait_seconds: u32,
+    ) -> Result<BatchGrant> {
+        queue::acquire_batch(self, &request, Wait::of(Some(wait_seconds))).await
     }
 
     /// Extends a lease. One that has ended gives [`Error::Lost`].
@@ -156,6 +157,32 @@ impl Client {
         Error::UnexpectedReply(format!(
             "{url} answered about {what}: a gateway on the way mixes up replies"
         ))
+    }
+}
+
+impl Answered<BatchGrant> {
+    /// The grants with their deadlines, if they are what the request asked for.
+    pub(crate) fn answering(self, request: &BatchRequest, client: &Client) -> Result<BatchGrant> {
+        let Self { mut reply, sent_at } = self;
+        expect_status(reply.status, Status::Granted)?;
+        let most = request
+            .count
+            .map_or(request.resources.len(), |count| count as usize);
+        let fewest = if request.unless_completed == Some(true) {
+            1
+        } else {
+            most
+        };
+        let mut asked = request.resources.iter();
+        let is_in_order =
+            (reply.leases.iter()).all(|grant| asked.any(|name| *name == grant.resource));
+        if !(is_in_order && (fewest..=most).contains(&reply.leases.len())) {
+            return Err(client.mixed_up("another batch"));
+        }
+        for grant in &mut reply.leases {
+            grant.sent_at = sent_at;
+        }
+        Ok(reply)
     }
 }
 

@@ -85,7 +85,11 @@ impl Client {
     /// Lifts a freeze. Needs an `admin` key. An unknown outcome is not retried, since that could lift a
     /// later freeze.
     pub async fn unfreeze(&self, request: impl Into<UnfreezeRequest>) -> Result<Unfrozen> {
-        let call = self.call(Method::POST, "resources/{resource}/unfreeze", &request.into())?;
+        let call = self.call(
+            Method::POST,
+            "resources/{resource}/unfreeze",
+            &request.into(),
+        )?;
         call.unrepeatable().send().await
     }
 

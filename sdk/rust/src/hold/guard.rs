@@ -11,7 +11,6 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, MutexGuard};
-use uuid::Uuid;
 
 use super::renewer::Held;
 use super::scheduler::Scheduled;
@@ -19,6 +18,7 @@ use super::timing::Timing;
 use super::{LeaseState, LeaseWatch};
 use crate::call::ATTEMPT_TIME;
 use crate::reply::expect_status;
+use crate::wire::fields::common::MAX_TTL_SECONDS;
 use crate::wire::{
     CheckpointRequest, DropCheckpointRequest, FencingToken, Grant, JsonText, Outcome, Release,
     ReleaseRequest, RenewRequest, Saved, Status,
@@ -41,6 +41,7 @@ pub struct LeaseGuard {
     grant: Grant,
     /// The work was asked for `unless_completed`.
     once: bool,
+    min_hold_seconds: Option<u32>,
     held: Arc<Held>,
     /// `None` once the work has stopped.
     scheduled: Option<Scheduled>,
@@ -70,6 +71,7 @@ impl LeaseGuard {
             client,
             grant,
             once,
+            min_hold_seconds: None,
             held,
             publishing: Mutex::new(()),
             last_sequence: Mutex::new(0),
@@ -110,14 +112,13 @@ impl LeaseGuard {
     /// Runs `work` until it ends or the lease is lost, in which case `work` is dropped. Work that
     /// blocked past the loss and then ended gives the loss too.
     pub async fn while_held<T>(&self, work: impl Future<Output = T>) -> Result<T, Loss> {
-        // After a blocking step, the clock knows of a loss before any timer has fired.
-        let lost_by_now = poll_fn(|_| self.watch().loss().map_or(Poll::Pending, Poll::Ready));
-        tokio::select! {
-            biased;
-            loss = lost_by_now => Err(loss),
-            loss = self.lost() => Err(loss),
-            output = work => self.watch().loss().map_or(Ok(output), Err),
-        }
+        race(work, self.lost(), || self.watch().loss()).await
+    }
+
+    /// After the release, the slot stays empty until this long after the grant: up to 86,400. So a short job does
+    /// not run again on a host whose clock is late. A lease that expires gets none.
+    pub fn set_min_hold_seconds(&mut self, seconds: Option<u32>) {
+        self.min_hold_seconds = seconds.map(|seconds| seconds.min(MAX_TTL_SECONDS as u32));
     }
 
     /// Saves progress for the next holder. It may still succeed within the margin after a loss.
@@ -227,28 +228,39 @@ impl LeaseGuard {
 
     async fn finish(mut self, outcome: Option<Outcome>, result: Option<JsonText>) -> Result<()> {
         self.stop_renewing();
-        let (client, lease_id, watch) = (&self.client, self.grant.lease_id, self.watch());
+        let (client, watch) = (&self.client, self.watch());
         if let Some(loss) = watch.loss() {
             // This frees the slot of a revoked lease.
             let result = cause_of(&loss);
             let outcome = result.as_ref().map(|_| Outcome::Failed);
-            give_back(client, lease_id, watch, outcome, result)
+            give_back(client, watch, self.release_request(outcome, result))
                 .await
                 .ok();
             return Err(loss.into());
         }
-        match give_back(client, lease_id, watch, outcome, result).await {
+        match give_back(client, watch, self.release_request(outcome, result)).await {
             Ok(release) if release.completion_recorded == Some(false) => Err(Error::invalid(
                 "outcome",
                 "the lease was released, but it was shared or on paths, so the name is not completed",
             )),
             Err(error @ Error::InvalidRequest(_)) => {
                 // Only the result is at fault. Work that is done must not run again.
-                give_back(client, lease_id, watch, outcome, None).await?;
+                give_back(client, watch, self.release_request(outcome, None)).await?;
                 Err(error)
             }
             released => released.map(drop),
         }
+    }
+
+    fn release_request(
+        &self,
+        outcome: Option<Outcome>,
+        result: Option<JsonText>,
+    ) -> ReleaseRequest {
+        let mut request = ReleaseRequest::new(self.grant.lease_id);
+        (request.outcome, request.result) = (outcome, result);
+        request.min_hold_seconds = self.min_hold_seconds;
+        request
     }
 
     /// Says whether it was still renewing.
@@ -264,20 +276,35 @@ impl Drop for LeaseGuard {
             && let Ok(runtime) = Handle::try_current()
         {
             let (client, watch) = (self.client.clone(), self.watch().clone());
-            let lease_id = self.grant.lease_id;
             let result = match watch.loss() {
                 Some(loss) => cause_of(&loss),
                 None if thread::panicking() => cause("panic"),
                 None => cause("dropped").filter(|_| self.once),
             };
             let outcome = result.as_ref().map(|_| Outcome::Failed);
-            runtime
-                .spawn(async move { give_back(&client, lease_id, &watch, outcome, result).await });
+            let request = self.release_request(outcome, result);
+            runtime.spawn(async move { give_back(&client, &watch, request).await });
         }
     }
 }
 
-fn cause(error: &str) -> Option<JsonText> {
+/// Runs `work` until it ends or `lost` completes. `loss` says whether that is due by now.
+pub(super) async fn race<T>(
+    work: impl Future<Output = T>,
+    lost: impl Future<Output = Loss>,
+    loss: impl Fn() -> Option<Loss>,
+) -> Result<T, Loss> {
+    // After a blocking step, the clock knows of a loss before any timer has fired.
+    let lost_by_now = poll_fn(|_| loss().map_or(Poll::Pending, Poll::Ready));
+    tokio::select! {
+        biased;
+        loss = lost_by_now => Err(loss),
+        loss = lost => Err(loss),
+        output = work => loss().map_or(Ok(output), Err),
+    }
+}
+
+pub(super) fn cause(error: &str) -> Option<JsonText> {
     JsonText::of(&json!({ "error": error })).ok()
 }
 
@@ -289,13 +316,10 @@ fn cause_of(loss: &Loss) -> Option<JsonText> {
 
 async fn give_back(
     client: &Client,
-    lease_id: Uuid,
     watch: &LeaseWatch,
-    outcome: Option<Outcome>,
-    result: Option<JsonText>,
+    request: ReleaseRequest,
 ) -> Result<Release> {
-    let mut request = ReleaseRequest::new(lease_id);
-    (request.outcome, request.result) = (outcome, result);
+    let lease_id = request.lease_id;
     let time_left = clock::until(watch.deadline()).max(SHORTEST_RELEASE);
     let time = client.timeout.min(time_left);
     let attempt_time = (time / 3).clamp(SHORTEST_RELEASE, ATTEMPT_TIME);

@@ -1,44 +1,53 @@
-//! Asking for a lease to hold.
+//! The terms of a lease to hold.
 
 use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::LeaseGuard;
-use super::timing::Timing;
 use crate::queue::FOREVER_SECONDS;
-use crate::wire::fields::common::DEFAULT_TTL_SECONDS;
 use crate::wire::{AcquireRequest, JsonText, Mode};
-use crate::{Client, Error, LossReason, Period, Result, clock, queue};
+use crate::{Client, Period};
 
-const PAUSE_BEFORE_QUEUEING_AGAIN: Duration = Duration::from_secs(1);
-
-/// The terms of a lease to hold. Made by [`Client::hold`].
+/// The terms of a lease to hold, or of [`Several`](super::Several). Made by [`Client::hold`],
+/// [`Client::hold_all`] and [`Client::hold_any`].
 #[derive(Clone, Debug)]
 #[must_use = "nothing is sent until `acquire` is awaited"]
-pub struct Hold {
-    client: Client,
-    request: AcquireRequest,
-    period: Option<Period>,
-    margin: Option<Duration>,
-    must_complete: bool,
+pub struct Hold<Names = One> {
+    pub(super) client: Client,
+    /// For several names, its `resource` is empty.
+    pub(super) request: AcquireRequest,
+    pub(super) names: Names,
+    pub(super) period: Option<Period>,
+    pub(super) margin: Option<Duration>,
+    pub(super) min_hold_seconds: Option<u32>,
+    pub(super) must_complete: bool,
 }
+
+/// Marks a [`Hold`] of one resource.
+#[derive(Clone, Debug)]
+pub struct One;
 
 impl Client {
     /// Starts to ask for a lease that renews itself until it is released. It takes the resource's name, or
     /// a whole request.
     pub fn hold(&self, request: impl Into<AcquireRequest>) -> Hold {
-        Hold {
-            client: self.clone(),
-            request: request.into(),
-            period: None,
-            margin: None,
-            must_complete: false,
-        }
+        Hold::new(self, request.into(), One)
     }
 }
 
-impl Hold {
+impl<Names> Hold<Names> {
+    pub(super) fn new(client: &Client, request: AcquireRequest, names: Names) -> Self {
+        Self {
+            client: client.clone(),
+            request,
+            names,
+            period: None,
+            margin: None,
+            min_hold_seconds: None,
+            must_complete: false,
+        }
+    }
+
     /// How long the lease outlives a holder that stops renewing. Default 60.
     pub fn ttl_seconds(mut self, seconds: u32) -> Self {
         self.request.ttl_seconds = Some(seconds);
@@ -94,7 +103,7 @@ impl Hold {
     }
 
     /// [`unless_completed`](Self::unless_completed), with the run id of the period in which
-    /// [`acquire`](Self::acquire) starts.
+    /// `acquire` starts.
     pub fn once_per(mut self, period: Period) -> Self {
         self.period = Some(period);
         self.unless_completed()
@@ -125,7 +134,7 @@ impl Hold {
         self
     }
 
-    /// Gives [`Error::Completed`] if a holder has called [`LeaseGuard::complete`] on the resource.
+    /// Gives [`Error::Completed`](crate::Error::Completed) if a holder has completed the resource.
     /// It does not go with [`shared`](Self::shared) or [`paths`](Self::paths), which cannot complete one.
     pub fn unless_completed(mut self) -> Self {
         self.must_complete = true;
@@ -134,56 +143,29 @@ impl Hold {
     }
 
     /// With [`unless_completed`](Self::unless_completed) or [`once_per`](Self::once_per): gives
-    /// [`Error::Exhausted`] once this many attempts have been made and the last has ended.
+    /// [`Error::Exhausted`](crate::Error::Exhausted) once this many attempts have been made and the last has ended.
     pub fn max_attempts(mut self, attempts: u32) -> Self {
         self.request.max_attempts = Some(attempts);
         self
     }
 
-    /// Waits for the lease and starts to renew it.
-    ///
-    /// If this future is dropped, nothing is renewed, and a grant that was on its way expires.
-    pub async fn acquire(mut self) -> Result<LeaseGuard> {
-        let ttl_seconds = *self.request.ttl_seconds.get_or_insert(DEFAULT_TTL_SECONDS);
-        let timing = Timing::checked(ttl_seconds, self.margin)?;
-        if self.must_complete && self.request.covers_a_part() {
-            let message = "a shared lease, or one on paths, cannot complete the whole name; \
-                           give the job a name of its own";
-            return Err(Error::invalid("unless_completed", message));
-        }
-        if let Some(period) = self.period {
-            if self.request.run_id.is_some() {
-                let message = "give run_id or once_per, which makes its own run id, but not both";
-                return Err(Error::invalid("run_id", message));
-            }
-            self.request.run_id = Some(period.run_id()?);
-        }
-        let ends_at = queue::wait_ends_at(&self.request);
-        // No work has started, so it is safe to queue again. The caller's id would only replay.
-        let has_own_id = self.request.request_id.is_none();
-        let is_patient = self.request.wait_seconds == Some(FOREVER_SECONDS);
-        loop {
-            let error = match self.take(timing, ends_at).await {
-                Ok(guard) => return Ok(guard),
-                Err(error) if !has_own_id => return Err(error),
-                Err(error) => error,
-            };
-            let is_passing = match &error {
-                // It ran out on the way here.
-                Error::Lost(loss)
-                    if loss.reason == LossReason::Expired && clock::now() < ends_at =>
-                {
-                    continue;
-                }
-                Error::Lost(loss) => loss.reason != LossReason::MaxHold,
-                error => error.is_passing(),
-            };
-            if !(is_patient && is_passing) {
-                return Err(with_advice_for_hold(error));
-            }
-            let pause = error.retry_after().unwrap_or(PAUSE_BEFORE_QUEUEING_AGAIN);
-            clock::sleep_until(clock::now() + pause).await;
-        }
+    /// In the queue, higher goes first: -100 to 100. Default 0.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.request.priority = Some(priority);
+        self
+    }
+
+    /// A number such as a build's. Gives [`Error::Superseded`](crate::Error::Superseded) if a higher one waits for
+    /// the resource or has been granted it.
+    pub fn supersede(mut self, number: u64) -> Self {
+        self.request.supersede = Some(number);
+        self
+    }
+
+    /// See [`LeaseGuard::set_min_hold_seconds`](crate::LeaseGuard::set_min_hold_seconds).
+    pub fn min_hold_seconds(mut self, seconds: u32) -> Self {
+        self.min_hold_seconds = Some(seconds);
+        self
     }
 
     /// The same terms for each term of a campaign.
@@ -191,48 +173,4 @@ impl Hold {
         self.request.request_id = None;
         self.wait_forever()
     }
-
-    async fn take(&self, timing: Timing, ends_at: Duration) -> Result<LeaseGuard> {
-        let client = &self.client;
-        let grant = queue::acquire_by(client, self.request.clone(), ends_at).await?;
-        let (mut deadline, mut is_capped) = (grant.deadline(), false);
-        if clock::until(deadline) <= timing.ttl * 2 / 3 {
-            // The reply was slow. Make sure of the lease before any work starts.
-            let call = client
-                .renew_call(&grant.lease_id.into())?
-                .within(client.timeout, timing.attempt_time());
-            let renewed = call.send_timed().await?.renewed();
-            if matches!(&renewed, Err(Error::Lost(loss)) if loss.reason == LossReason::Revoked) {
-                // Its slot stays empty until it is released, or would have expired.
-                client.release(grant.lease_id).await.ok();
-            }
-            let renewal = renewed?;
-            (deadline, is_capped) = (renewal.deadline(), !renewal.renewable);
-        }
-        let once = self.request.unless_completed == Some(true);
-        let guard = LeaseGuard::start(client.clone(), grant, once, timing, deadline);
-        let Some(mut loss) = guard.watch().loss() else {
-            return Ok(guard);
-        };
-        guard.release().await.ok();
-        if is_capped {
-            loss.reason = LossReason::MaxHold;
-        }
-        loss.detail = "it was granted with less time left than its margin; \
-                       fit the TTL to the network's delay and the policy's max_hold_seconds"
-            .to_owned();
-        Err(loss.into())
-    }
-}
-
-/// The server's advice, after the cause, is to repeat a `request_id`. This caller never saw it.
-fn with_advice_for_hold(mut error: Error) -> Error {
-    if let Error::OutcomeUnknown { message, .. } = &mut error
-        && message.contains("request_id")
-    {
-        let cause = message.split(';').next().unwrap_or_default();
-        *message =
-            format!("{cause}; try again later: a lease that may have been granted will expire");
-    }
-    error
 }

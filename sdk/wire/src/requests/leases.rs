@@ -71,7 +71,7 @@ request! {
         request_id: String = REQUEST_ID,
         process_session_id: Uuid = SESSION_ID,
         /// Take this many: those that have been free longest, and among new names the first given.
-        count: u32 = Field::integer(1, MAX_BATCH as i64).advice("How many to take. Default 1."),
+        count: u32 = Field::integer(1, MAX_BATCH as i64),
         /// With `count`: which run of each resource this is.
         run_id: String = RUN_ID.advice("For a recurring job, which run this is, such as today's date."),
         /// With `count`: pass over completed resources, and answer `COMPLETED` if no other is left.
@@ -179,6 +179,53 @@ request! {
 }
 
 impl AcquireRequest {
+    /// The same terms for a batch of these resources. The error names a field that a batch cannot have.
+    #[doc(hidden)]
+    pub fn for_batch(
+        &self,
+        resources: &[String],
+        count: Option<u32>,
+    ) -> Result<BatchRequest, &'static str> {
+        let unless_completed = self.unless_completed.filter(|&is_set| is_set);
+        let unfit = [
+            (
+                "mode",
+                self.mode.is_some_and(|mode| mode != Mode::Exclusive),
+            ),
+            ("capacity", self.capacity.is_some_and(|slots| slots != 1)),
+            ("paths", self.paths.is_some()),
+            (
+                "priority",
+                self.priority.is_some_and(|priority| priority != 0),
+            ),
+            ("supersede", self.supersede.is_some()),
+            ("run_id", count.is_none() && self.run_id.is_some()),
+            (
+                "unless_completed",
+                count.is_none() && unless_completed.is_some(),
+            ),
+            (
+                "max_attempts",
+                count.is_none() && self.max_attempts.is_some(),
+            ),
+        ];
+        if let Some((field, _)) = unfit.into_iter().find(|(_, is_given)| *is_given) {
+            return Err(field);
+        }
+        Ok(BatchRequest {
+            resources: resources.to_vec(),
+            agent_id: self.agent_id.clone(),
+            ttl_seconds: self.ttl_seconds,
+            metadata: self.metadata.clone(),
+            request_id: self.request_id.clone(),
+            process_session_id: self.process_session_id,
+            count,
+            run_id: self.run_id.clone(),
+            unless_completed,
+            max_attempts: self.max_attempts,
+        })
+    }
+
     /// Whether it asks for a shared lease, or one on some paths. Such a lease cannot complete its name.
     pub fn covers_a_part(&self) -> bool {
         let lacks_root = |paths: &Vec<String>| !paths.iter().any(|path| path == ".");
