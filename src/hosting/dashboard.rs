@@ -18,6 +18,7 @@ pub enum View {
     All,
     Held,
     Queued,
+    Frozen,
     /// Failed or overdue.
     Attention,
     Failed,
@@ -25,7 +26,15 @@ pub enum View {
 }
 
 impl View {
-    const WORDS: [&str; 6] = ["all", "held", "queued", "attention", "failed", "overdue"];
+    const WORDS: [&str; 7] = [
+        "all",
+        "held",
+        "queued",
+        "frozen",
+        "attention",
+        "failed",
+        "overdue",
+    ];
 
     pub fn word(self) -> &'static str {
         Self::WORDS[self as usize]

@@ -13,7 +13,8 @@ use uuid::Uuid;
 use super::account::Account;
 use super::{Hosting, OpenProject};
 use crate::domain::wire::{
-    Checkpoint, Completion, EndReason, FencingToken, Key, Mode, Policy, Role, Status, Timestamp,
+    Checkpoint, Completion, EndReason, FencingToken, Freeze, JsonText, Key, Mode, Policy, Role,
+    Status, Timestamp,
 };
 use crate::domain::{Error, Result};
 
@@ -55,6 +56,8 @@ questions! {
     LeaseFacts: "lease" about "lease",
     RunFacts: "run" about "run",
     FailureFacts: "failures" about "job",
+    FreezeFacts: "freeze" about "resource",
+    WaiterFacts: "waiter" about "waiter; it may have left the queue, or been granted",
     PolicyFacts: "policy" about "resource",
     Key: "key" about "key",
     MemberFacts: "member" about "member",
@@ -102,6 +105,8 @@ pub struct RunFacts {
     pub exhausted: bool,
     pub checkpoint: Option<Checkpoint>,
     pub completion: Option<Completion>,
+    /// The name's, for the run with no id.
+    pub supersede: Option<u64>,
     /// The attempt that is going on.
     pub holder: Option<Attempt>,
     /// The attempt that failed or died.
@@ -111,6 +116,10 @@ pub struct RunFacts {
 impl RunFacts {
     pub fn has_progress(&self) -> bool {
         self.checkpoint.is_some() || self.completion.is_some() || self.attempts > 0
+    }
+
+    pub fn can_be_cleared(&self) -> bool {
+        self.has_progress() || self.failure.is_some() || self.supersede.is_some()
     }
 }
 
@@ -126,6 +135,20 @@ pub struct FailureFacts {
     pub count: u64,
     /// Up to ten ids. An empty one is the run with none.
     pub latest_runs: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct FreezeFacts {
+    pub resource: String,
+    pub frozen: Option<Freeze>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct WaiterFacts {
+    pub resource: String,
+    pub agent_id: Option<String>,
+    pub run_id: Option<String>,
+    pub metadata: Option<JsonText>,
 }
 
 /// The present policy, and what a new one would do to the resource's workers.

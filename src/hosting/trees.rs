@@ -1,13 +1,14 @@
 //! Who holds a path, and whom each waiter waits for.
 
 use serde::Deserialize;
+use uuid::Uuid;
 
 use super::{Hosting, OpenProject};
 use crate::domain::Result;
 use crate::domain::coverage::Covers;
 use crate::domain::fields::common::{NAME_CURSOR, PATHS, RESOURCE};
 use crate::domain::fields::request;
-use crate::domain::wire::{Conflicts, Mode, Timestamp};
+use crate::domain::wire::{Conflicts, JsonText, Mode, Timestamp};
 
 request! {
     pub struct LookUp {
@@ -42,7 +43,12 @@ pub struct Queue {
 
 #[derive(Debug, Deserialize)]
 pub struct Waiter {
+    pub waiter_id: Uuid,
     pub agent_id: Option<String>,
+    pub priority: i32,
+    pub supersede: Option<u64>,
+    pub run_id: Option<String>,
+    pub metadata: Option<JsonText>,
     pub queued_at: Timestamp,
     pub mode: Mode,
     pub paths: Option<Vec<String>>,

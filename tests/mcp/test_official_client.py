@@ -128,6 +128,31 @@ async def test_completion_belongs_to_a_run(agent, resource):
     await call(agent, "acquire", "GRANTED", unless_completed=True, **tuesday)
 
 
+async def test_the_next_task_is_resumed_until_none_is_left(agent, resource):
+    first, second = f"{resource}/1", f"{resource}/2"
+    tasks = {"resources": [first, second], "unless_completed": True, "max_attempts": 2}
+
+    async def attempt(expected, outcome):
+        task = await call(agent, "acquire_any", "GRANTED", **tasks)
+        assert task["resource"] == expected
+        await call(agent, "checkpoint", "SAVED", lease_id=task["lease_id"], data=task["attempt"])
+        await call(agent, "release", "RELEASED", lease_id=task["lease_id"], outcome=outcome)
+        return task
+
+    await attempt(first, "failed")
+    await attempt(second, "completed")
+    assert (await attempt(first, "failed"))["checkpoint"]["data"] == 1
+    done = await call(agent, "acquire_any", "COMPLETED", is_error=True, **tasks)
+    assert done["exhausted"] == [first]
+
+
+async def test_an_older_build_is_superseded_and_a_minimum_hold_denies(agent, resource):
+    lease = await call(agent, "acquire", "GRANTED", resource=resource, supersede=2, priority=-1)
+    await call(agent, "release", "RELEASED", lease_id=lease["lease_id"], min_hold_seconds=600)
+    await call(agent, "acquire", "SUPERSEDED", is_error=True, resource=resource, supersede=1)
+    await call(agent, "acquire", "DENIED", is_error=True, resource=resource)
+
+
 async def test_a_waiting_call_is_granted_on_release(agent, resource):
     holder = await call(agent, "acquire", "GRANTED", resource=resource, ttl_seconds=600)
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use reqwest::header::HeaderValue;
+use tokio::sync::watch;
 
 use crate::addresses::Addresses;
 use crate::hold::Schedulers;
@@ -33,6 +34,8 @@ pub struct Client {
     pub(crate) reconnect_for: Duration,
     pub(crate) observer: Observer,
     pub(crate) schedulers: Schedulers,
+    /// Each release that a dropped guard has started holds a receiver.
+    pub(crate) releases: watch::Sender<()>,
 }
 
 impl Client {
@@ -120,6 +123,7 @@ impl ClientBuilder {
             authorization: self.api_key.as_deref().map(bearer).transpose()?,
             observer: Observer::default(),
             schedulers: Schedulers::default(),
+            releases: watch::Sender::default(),
             timeout: self.timeout,
             reconnect_for: self.reconnect_for.min(self.timeout),
         })

@@ -112,7 +112,11 @@ impl Run {
         let helpers = Helpers::start(once)?;
         let acquired = tokio::select! {
             biased;
-            signal = signals.request_to_quit() => return Ok(Turn::Over(signals::die_of(signal))),
+            signal = signals.request_to_quit() => {
+                // It may have taken some of several names.
+                tokio::time::timeout(release::LAST_RELEASE_TIME, client.finish_releases()).await.ok();
+                return Ok(Turn::Over(signals::die_of(signal)));
+            }
             acquired = self.acquire(client, request, count) => acquired,
         };
         let mut held = match acquired {

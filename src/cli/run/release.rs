@@ -16,7 +16,7 @@ use super::terminal::Holder;
 use crate::cli::client::{Exit, Failure, enclosing, warn};
 
 /// How long a release may still take once the user has asked to quit.
-const LAST_RELEASE_TIME: Duration = Duration::from_secs(2);
+pub const LAST_RELEASE_TIME: Duration = Duration::from_secs(2);
 
 /// `resource` names the leases in messages.
 pub async fn give_back(

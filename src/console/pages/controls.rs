@@ -1,13 +1,18 @@
-//! Revoking a lease, clearing a run and dismissing a job's failures.
+//! What an admin does on a resource's page: revoke, clear, dismiss, freeze, unfreeze and cancel.
 
 use serde_json::json;
 
 use crate::console::confirmation::{Confirmation, question_page};
 use crate::console::page::Page;
-use crate::console::show::{ShowCount, ShowHolder, ShowName, ShowProject, ShowTime};
+use crate::console::show::{ShowActor, ShowCount, ShowHolder, ShowName, ShowProject, ShowTime};
 use crate::console::visit::AsAdmin;
-use crate::domain::wire::{ClearRequest, EndReason, GetLeaseRequest, Mode, RevokeRequest};
-use crate::hosting::questions::{FailureFacts, LeaseFacts, Question, RunFacts, Shown};
+use crate::domain::wire::{
+    CancelRequest, ClearRequest, EndReason, FreezeRequest, GetLeaseRequest, Mode, RevokeRequest,
+    UnfreezeRequest,
+};
+use crate::hosting::questions::{
+    FailureFacts, FreezeFacts, LeaseFacts, Question, RunFacts, Shown, WaiterFacts,
+};
 use crate::ops::DismissFailures;
 
 question_page!(Revoke, LeaseFacts, "questions/revoke_lease.html");
@@ -82,6 +87,80 @@ impl Confirmation for Dismiss {
         visit.done(
             &project.resource_path(&cleared.resource),
             "You dismissed the failures.",
+        )
+    }
+}
+
+question_page!(Freeze, FreezeFacts, "questions/freeze.html");
+
+impl Confirmation for Freeze {
+    type Who = AsAdmin;
+
+    async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
+        let name = visit.form.parse::<UnfreezeRequest>()?.resource;
+        Self::show(visit, project, json!({"resource": name})).await
+    }
+
+    async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
+        let request = visit.form.parse::<FreezeRequest>();
+        let done = visit
+            .hosting
+            .execute_as_shown(project, request, shown)
+            .await?;
+        visit.done(
+            &project.resource_path(&done.resource),
+            "You froze the resource.",
+        )
+    }
+}
+
+question_page!(Unfreeze, FreezeFacts, "questions/unfreeze.html");
+
+impl Confirmation for Unfreeze {
+    type Who = AsAdmin;
+
+    async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
+        let name = visit.form.parse::<UnfreezeRequest>()?.resource;
+        Self::show(visit, project, json!({"resource": name})).await
+    }
+
+    async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
+        let request = visit.form.parse::<UnfreezeRequest>();
+        let done = visit
+            .hosting
+            .execute_as_shown(project, request, shown)
+            .await?;
+        visit.done(
+            &project.resource_path(&done.resource),
+            "You unfroze the resource.",
+        )
+    }
+}
+
+question_page!(Cancel, WaiterFacts, "questions/cancel_waiter.html");
+
+impl Confirmation for Cancel {
+    type Who = AsAdmin;
+
+    async fn ask(AsAdmin(visit, project): &AsAdmin) -> Page {
+        let wait: CancelRequest = visit.form.parse()?;
+        Self::show(
+            visit,
+            project,
+            json!({"resource": wait.resource, "id": wait.waiter_id}),
+        )
+        .await
+    }
+
+    async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
+        let request = visit.form.parse::<CancelRequest>();
+        let done = visit
+            .hosting
+            .execute_as_shown(project, request, shown)
+            .await?;
+        visit.done(
+            &project.resource_path(&done.resource),
+            "You cancelled the wait.",
         )
     }
 }

@@ -54,6 +54,7 @@ impl ResourcePage<'_> {
         } = self.resource;
         let state = json!([
             status.version,
+            status.supersede,
             blocked.count,
             policy,
             failures.count,

@@ -250,7 +250,7 @@ async fn any_host_name_is_served_but_no_other_sites_page() {
     let list = || message(&site.api, "tools/list", "{}").header("host", "leases.example.com");
     let listed = Answer::to(list().header("origin", "https://leases.example.com")).await;
     let tools = listed["result"]["tools"].as_array().unwrap();
-    assert_eq!(tools.len(), 11);
+    assert_eq!(tools.len(), 12);
     for tool in tools {
         for (name, schema) in tool["inputSchema"]["properties"].as_object().unwrap() {
             let description = schema["description"].as_str().unwrap_or_default();

@@ -38,7 +38,7 @@ const FOR_AN_ACCOUNT: [&str; 7] = [
 const ROLES: [&str; 4] = ["reader", "worker", "admin", "owner"];
 
 /// With the least role that may use it, and what it then answers, in this order. Billing is off.
-const FOR_A_PROJECT: [(&str, &str, u16); 43] = [
+const FOR_A_PROJECT: [(&str, &str, u16); 49] = [
     ("GET ", "reader", 200),
     ("GET /resource", "reader", 200),
     ("GET /resource/runs", "reader", 200),
@@ -50,6 +50,12 @@ const FOR_A_PROJECT: [(&str, &str, u16); 43] = [
     ("POST /resource/clear", "admin", 303),
     ("GET /resource/dismiss", "admin", 200),
     ("POST /resource/dismiss", "admin", 303),
+    ("GET /resource/freeze", "admin", 200),
+    ("POST /resource/freeze", "admin", 303),
+    ("GET /resource/unfreeze", "admin", 200),
+    ("POST /resource/unfreeze", "admin", 303),
+    ("GET /resource/cancel", "admin", 200),
+    ("POST /resource/cancel", "admin", 303),
     ("GET /revoke", "admin", 200),
     ("POST /revoke", "admin", 303),
     ("GET /keys", "admin", 200),
@@ -133,7 +139,20 @@ impl Victim {
             .await
             .is(200, "SAVED");
         let key = api.post("/v1/keys", json!({"name": "victim"})).await;
+        let waiting = api
+            .enqueue(json!({"resource": "job", "agent_id": "victim"}), 1)
+            .await;
+        let waiter_id = db.value("select waiter_id from tickets").await;
+        // Its place is kept, and nothing about it changes during the test.
+        waiting.abort();
+        api.await_queued("job", 0).await;
+        db.run("update tickets set kept_until = now() + '79 seconds'")
+            .await;
+        api.post("/v1/resources/job/freeze", json!({"reason": "victim"}))
+            .await
+            .is(200, "FROZEN");
         let fields = [
+            ("waiter_id", waiter_id.as_str().unwrap()),
             ("resource", "job"),
             ("lease_id", lease.text("lease_id")),
             ("key_id", key.text("key_id")),

@@ -11,6 +11,7 @@ mod deleting;
 mod export;
 mod figures;
 mod forms;
+mod freezes;
 mod invitations;
 mod isolation;
 mod jobs;

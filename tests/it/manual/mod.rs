@@ -6,5 +6,7 @@ pub mod page;
 mod proxies;
 mod readme;
 mod recipes;
+mod recipes_deploys;
 mod recipes_leaders;
 mod recipes_paths;
+mod recipes_pools;

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::desk::{AT_THE_GATE, Desk};
 use super::page;
 use crate::support::api::{column, resource_path};
-use crate::support::{Database, Node, World, eventually};
+use crate::support::{Database, Node, World};
 
 pub fn example(name: &str) -> String {
     page::example("docs/recipes.md", name)
@@ -85,8 +85,7 @@ async fn two_transfers_in_opposite_orders_take_turns() {
     desk.touch("gate");
     let workers = desk.start(&example("pair"));
     desk.await_lines("transfers", 1).await;
-    // Two units for the grant, and two for each denial.
-    eventually("one is denied", async || api.units_used().await >= 4).await;
+    api.await_queued("accounts/a", 1).await;
     assert_eq!(desk.lines_in("transfers").len(), 1);
 
     desk.remove("gate");

@@ -32,7 +32,7 @@ const SHORTEST_RELEASE: Duration = Duration::from_secs(2);
 ///
 /// End it with [`release`](Self::release), [`complete`](Self::complete) or [`fail`](Self::fail)
 /// once the work has stopped, after a loss too. Dropping it releases it in the background, which
-/// a runtime that is shutting down may cut short; the lease then expires. Work that
+/// a runtime that is shutting down may cut short (see [`Client::finish_releases`]); the lease then expires. Work that
 /// panicked, or that was to be completed, is then recorded as failed.
 #[derive(Debug)]
 #[must_use = "dropping the guard releases the lease"]
@@ -270,6 +270,13 @@ impl LeaseGuard {
     }
 }
 
+impl Client {
+    /// Waits for the releases that dropped guards have started, which the end of the process would cut short.
+    pub async fn finish_releases(&self) {
+        self.releases.closed().await;
+    }
+}
+
 impl Drop for LeaseGuard {
     fn drop(&mut self) {
         if self.stop_renewing()
@@ -283,7 +290,11 @@ impl Drop for LeaseGuard {
             };
             let outcome = result.as_ref().map(|_| Outcome::Failed);
             let request = self.release_request(outcome, result);
-            runtime.spawn(async move { give_back(&client, &watch, request).await });
+            let under_way = client.releases.subscribe();
+            runtime.spawn(async move {
+                give_back(&client, &watch, request).await.ok();
+                drop(under_way);
+            });
         }
     }
 }

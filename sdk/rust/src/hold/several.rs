@@ -72,7 +72,7 @@ impl Hold {
 }
 
 impl Hold<Several> {
-    /// Waits for the leases and starts to renew them. If it fails part of the way, it releases what it has.
+    /// Waits for the leases and starts to renew them. If it fails or is dropped part of the way, it releases what it has.
     pub async fn acquire(mut self) -> Result<LeaseGroup> {
         let (timing, wait) = self.begin()?;
         let Several { resources, count } = &self.names;
