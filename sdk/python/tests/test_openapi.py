@@ -23,11 +23,14 @@ LEFT_OUT = {
     "release",
     # A status that never varies.
     "BatchGrant.status",
+    "Cancellation.status",
     "CheckpointDropped.status",
     "Cleared.status",
     "Current.status",
+    "Frozen.status",
     "Grant.status",
     "Saved.status",
+    "Unfrozen.status",
     # A renewal that is not RENEWED is raised as LeaseLost, with its reason.
     "Renewal.status",
     "Renewal.reason",
@@ -40,7 +43,7 @@ LEFT_OUT = {
 }
 
 # These are built on the plain calls, or send nothing.
-NOT_CALLS = {"hold", "campaign", "observe", "close", "aclose"}
+NOT_CALLS = {"hold", "hold_any", "hold_all", "campaign", "observe", "close", "aclose"}
 
 # Any other argument is given "-", which is also how a path spells a resource that is in the query.
 ARGUMENTS = {

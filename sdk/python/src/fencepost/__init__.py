@@ -5,12 +5,13 @@ A lease cannot stop a paused worker from writing late. Write through `fenced` or
 
 from . import models, s3
 from ._async_client import AsyncClient
-from ._async_lease import AsyncLease
-from ._blocking_lease import Lease
+from ._async_lease import AsyncLease, AsyncLeaseGroup
+from ._blocking_lease import Lease, LeaseGroup
 from ._client import Client
 from ._sql_guard import fenced
 from ._tenure import LeaseState
 from .errors import (
+    Cancelled,
     CapacityConflict,
     Completed,
     ConfigurationError,
@@ -26,6 +27,7 @@ from .errors import (
     RateLimited,
     RequestIdConflict,
     Stale,
+    Superseded,
     Unauthorized,
     UnexpectedReply,
     Unreachable,
@@ -35,6 +37,8 @@ from .errors import (
 __all__ = [
     "AsyncClient",
     "AsyncLease",
+    "AsyncLeaseGroup",
+    "Cancelled",
     "CapacityConflict",
     "Client",
     "Completed",
@@ -45,6 +49,7 @@ __all__ = [
     "Forbidden",
     "InvalidRequest",
     "Lease",
+    "LeaseGroup",
     "LeaseLost",
     "LeaseState",
     "NotFound",
@@ -53,6 +58,7 @@ __all__ = [
     "RateLimited",
     "RequestIdConflict",
     "Stale",
+    "Superseded",
     "Unauthorized",
     "UnexpectedReply",
     "Unreachable",

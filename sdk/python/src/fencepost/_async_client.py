@@ -4,21 +4,21 @@ import asyncio
 import os
 import ssl
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from . import _lease_calls, _project_calls, _resource_calls, _values
+from . import _lease_calls, _project_calls, _resource_calls, _taking, _values
 from ._async_campaign import Campaigns
-from ._async_lease import AsyncLease, held
+from ._async_lease import AsyncLease, AsyncLeaseGroup, held
 from ._async_scheduler import AsyncScheduler
 from ._connections import AsyncConnections
 from ._flow import Flow, run_async
 from ._hold import AsyncHold
-from ._holding import Holding, take, win_term
 from ._methods import describe
 from ._observing import next_change
 from ._settings import Settings
+from ._taking import Taking
 from ._terms import Terms, fields_of
 from .models import ResourceStatus
 
@@ -68,12 +68,15 @@ class AsyncClient:
         capacity: int | None = None,
         mode: _values.Mode | None = None,
         paths: _values.Paths | None = None,
+        priority: int | None = None,
+        supersede: int | None = None,
+        min_hold_seconds: int | None = None,
         agent_id: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         process_session_id: str | None = None,
         margin_seconds: float | None = None,
         cancel_on_loss: bool = True,
-    ) -> AsyncHold:
+    ) -> AsyncHold[AsyncLease]:
         """Holds a lease for the length of an `async with` block, as `Client.hold` does.
 
         On loss the block is cancelled and ends in `LeaseLost`. Work that cancellation does not
@@ -84,23 +87,109 @@ class AsyncClient:
         It also decorates an `async def`.
         """
         fields = fields_of(
-            resource, capacity, mode, paths, agent_id, metadata, process_session_id, run_id
+            agent_id,
+            metadata,
+            process_session_id,
+            run_id,
+            capacity,
+            mode,
+            paths,
+            priority,
+            supersede,
         )
 
-        @asynccontextmanager
-        async def begin() -> AsyncIterator[AsyncLease]:
+        def begin() -> AbstractAsyncContextManager[AsyncLease]:
             terms = Terms.checked(
                 fields,
                 ttl_seconds,
                 margin_seconds,
+                min_hold_seconds,
                 once=once,
                 once_per=once_per,
                 max_attempts=max_attempts,
             )
-            taking = take(self._settings, terms, wait_seconds)
-            cancels = _values.switch("cancel_on_loss", cancel_on_loss)
-            async with self._held(taking, cancel_on_loss=cancels) as lease:
-                yield lease
+            return self._held_alone(_taking.one(resource, terms, wait_seconds), cancel_on_loss)
+
+        return AsyncHold(begin)
+
+    def hold_any(
+        self,
+        resources: Iterable[str],
+        count: int = 1,
+        *,
+        ttl_seconds: int = 60,
+        wait_seconds: float = 0,
+        once: bool = False,
+        once_per: str | None = None,
+        max_attempts: int | None = None,
+        run_id: str | None = None,
+        min_hold_seconds: int | None = None,
+        agent_id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        process_session_id: str | None = None,
+        margin_seconds: float | None = None,
+        cancel_on_loss: bool = True,
+    ) -> AsyncHold[AsyncLeaseGroup]:
+        """Holds `count` of the resources, as `Client.hold_any` does.
+
+        The loss of any of them cancels the block, as in `hold`.
+        """
+        names = _values.names("resources", resources)
+        fields = fields_of(agent_id, metadata, process_session_id, run_id)
+
+        def begin() -> AbstractAsyncContextManager[AsyncLeaseGroup]:
+            terms = Terms.checked(
+                fields,
+                ttl_seconds,
+                margin_seconds,
+                min_hold_seconds,
+                once=once,
+                once_per=once_per,
+                max_attempts=max_attempts,
+            )
+            return self._held(_taking.any_of(names, count, terms, wait_seconds), cancel_on_loss)
+
+        return AsyncHold(begin)
+
+    def hold_all(
+        self,
+        resources: Iterable[str],
+        *,
+        ttl_seconds: int = 60,
+        wait_seconds: float = 0,
+        run_id: str | None = None,
+        capacity: int | None = None,
+        mode: _values.Mode | None = None,
+        paths: _values.Paths | None = None,
+        priority: int | None = None,
+        supersede: int | None = None,
+        min_hold_seconds: int | None = None,
+        agent_id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        process_session_id: str | None = None,
+        margin_seconds: float | None = None,
+        cancel_on_loss: bool = True,
+    ) -> AsyncHold[AsyncLeaseGroup]:
+        """Holds every one of the resources, as `Client.hold_all` does.
+
+        The loss of any of them cancels the block, as in `hold`.
+        """
+        names = _values.names("resources", resources)
+        fields = fields_of(
+            agent_id,
+            metadata,
+            process_session_id,
+            run_id,
+            capacity,
+            mode,
+            paths,
+            priority,
+            supersede,
+        )
+
+        def begin() -> AbstractAsyncContextManager[AsyncLeaseGroup]:
+            terms = Terms.checked(fields, ttl_seconds, margin_seconds, min_hold_seconds)
+            return self._held(_taking.all_of(names, terms, wait_seconds), cancel_on_loss)
 
         return AsyncHold(begin)
 
@@ -112,6 +201,9 @@ class AsyncClient:
         capacity: int | None = None,
         mode: _values.Mode | None = None,
         paths: _values.Paths | None = None,
+        priority: int | None = None,
+        supersede: int | None = None,
+        min_hold_seconds: int | None = None,
         agent_id: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         process_session_id: str | None = None,
@@ -122,11 +214,12 @@ class AsyncClient:
         A loop's body cannot be cancelled by what it loops over. Put the work in
         `async with lease.until_lost():`, which a loss cancels, or watch `lease.lost`.
         """
-        fields = fields_of(resource, capacity, mode, paths, agent_id, metadata, process_session_id)
-        terms = Terms.checked(fields, ttl_seconds, margin_seconds)
-        return self._campaigns.start(
-            lambda: self._held(win_term(self._settings, terms), cancel_on_loss=False)
+        fields = fields_of(
+            agent_id, metadata, process_session_id, None, capacity, mode, paths, priority, supersede
         )
+        terms = Terms.checked(fields, ttl_seconds, margin_seconds, min_hold_seconds)
+        taking = _taking.next_term(resource, terms)
+        return self._campaigns.start(lambda: self._held_alone(taking, cancel_on_loss=False))
 
     async def observe(self, resource: str) -> AsyncGenerator[ResourceStatus, None]:
         """Yields the status now and after each change, through outages. It may skip steps."""
@@ -136,14 +229,17 @@ class AsyncClient:
             yield status
 
     @asynccontextmanager
-    async def _held(
-        self, taking: Flow[Holding], *, cancel_on_loss: bool
-    ) -> AsyncIterator[AsyncLease]:
-        holding = await run_async(taking, self._http)
+    async def _held_alone(self, taking: Taking, cancel_on_loss: bool) -> AsyncIterator[AsyncLease]:
+        async with self._held(taking, cancel_on_loss) as group:
+            yield group.leases[0]
+
+    def _held(
+        self, taking: Taking, cancel_on_loss: bool
+    ) -> AbstractAsyncContextManager[AsyncLeaseGroup]:
+        cancels = _values.switch("cancel_on_loss", cancel_on_loss)
         owner = (os.getpid(), asyncio.get_running_loop())
         scheduler = self._schedulers.setdefault(owner, AsyncScheduler(self._settings, self._http))
-        async with held(holding, self._http, scheduler, cancel_on_loss=cancel_on_loss) as lease:
-            yield lease
+        return held(taking, self._settings, self._http, scheduler, cancel_on_loss=cancels)
 
     acquire = _awaitable(_lease_calls.acquire)
     acquire_batch = _awaitable(_lease_calls.acquire_batch)
@@ -170,6 +266,9 @@ class AsyncClient:
     update_policy = _awaitable(_resource_calls.update_policy)
     delete_policy = _awaitable(_resource_calls.delete_policy)
     clear_checkpoint = _awaitable(_resource_calls.clear_checkpoint)
+    freeze = _awaitable(_resource_calls.freeze)
+    unfreeze = _awaitable(_resource_calls.unfreeze)
+    cancel = _awaitable(_resource_calls.cancel)
 
     usage = _awaitable(_project_calls.usage)
     usage_breakdown = _awaitable(_project_calls.usage_breakdown)

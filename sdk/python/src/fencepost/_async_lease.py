@@ -1,7 +1,7 @@
-"""Holding a lease from asyncio."""
+"""Holding leases from asyncio."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, nullcontext
 from typing import Any, Literal
 
@@ -9,8 +9,10 @@ from ._async_scheduler import AsyncScheduler
 from ._connections import AsyncConnections, Connections
 from ._flow import Flow, T, run_async, run_blocking
 from ._holding import Holding
-from ._lease import BaseLease
-from ._renewing import Scheduled
+from ._keeping import Kept, give_back, give_back_unused
+from ._lease import BaseLease, Held, any_lost
+from ._settings import Settings
+from ._taking import Taking
 from ._tenure import Tenure
 from .errors import LeaseLost, Stale
 
@@ -18,53 +20,36 @@ from .errors import LeaseLost, Stale
 class _Lost(asyncio.Event):
     """Reads the clock, so that it is right before the scheduler has had a turn."""
 
-    def __init__(self, tenure: Tenure, scheduler: AsyncScheduler) -> None:
+    def __init__(self, tenures: Sequence[Tenure], scheduler: AsyncScheduler) -> None:
         super().__init__()
-        self._tenure, self._scheduler = tenure, scheduler
+        self._tenures, self._scheduler = tenures, scheduler
 
     def is_set(self) -> bool:
-        return self._tenure.state == "lost" or super().is_set()
+        return any_lost(self._tenures) or super().is_set()
 
     async def wait(self) -> Literal[True]:
-        if self.is_set() and not super().is_set() and not self._tenure.inherited:
+        if self.is_set() and not super().is_set() and not self._tenures[0].inherited:
             self._scheduler.review_soon()  # So that the block is cancelled at once.
         return self.is_set() or await super().wait()
 
 
-class AsyncLease(BaseLease):
-    """A lease held by `AsyncClient.hold`."""
-
-    def __init__(self, holding: Holding, http: AsyncConnections, scheduler: AsyncScheduler) -> None:
-        super().__init__(holding)
-        self._http = http
-        self._scheduler = scheduler
-        self._saving = asyncio.Lock()
+class _Watched(Held):
+    def __init__(self, tenures: Sequence[Tenure], scheduler: AsyncScheduler) -> None:
+        self._tenures = tenures
         self._scopes: list[asyncio.Timeout] = []
-        self.lost: asyncio.Event = _Lost(self._tenure, scheduler)
+        self.lost: asyncio.Event = _Lost(tenures, scheduler)
         """Set on loss."""
 
     async def wait_until_safe(self) -> None:
         """Call before each piece of work. Waits for a renewal that is due or failing.
 
-        Raises `LeaseLost` if the lease is lost.
+        Raises `LeaseLost` after a loss.
         """
         # Always yields, so that a loop with no other await still lets renewals run.
         await asyncio.sleep(0)
         for pause in self._pauses_until_safe():
             await asyncio.sleep(pause)
-        self._tenure.raise_if_over()
-
-    async def save_checkpoint(self, data: Any) -> None:
-        """Saves JSON for a successor to resume from. Raises `LeaseLost` if the lease has ended."""
-        await self._in_turn(self._holding.save(data))
-
-    async def drop_checkpoint(self) -> None:
-        """Lets the next holder start afresh. Raises `LeaseLost` if the lease has ended."""
-        await self._in_turn(self._holding.drop())
-
-    async def publish(self, metadata: Mapping[str, Any]) -> None:
-        """Replaces the lease's metadata, which observers hear of. Raises `LeaseLost` if lost."""
-        await self._in_turn(self._holding.publish(metadata))
+        self._raise_if_over()
 
     @asynccontextmanager
     async def until_lost(self) -> AsyncIterator[None]:
@@ -92,17 +77,40 @@ class AsyncLease(BaseLease):
         except TimeoutError:
             if scope.expired():
                 try:
-                    self._tenure.raise_if_lost()
+                    self._raise_if_lost()
                 except LeaseLost as loss:
                     raise loss from None
             raise
 
     def _signal_loss(self) -> None:
-        if self._tenure.state == "lost":
+        if any_lost(self._tenures):
             self.lost.set()
             for scope in self._scopes:
                 if scope.when() is None:
                     scope.reschedule(0)
+
+
+class AsyncLease(BaseLease, _Watched):
+    """A lease held by `AsyncClient.hold`."""
+
+    def __init__(self, holding: Holding, http: AsyncConnections, scheduler: AsyncScheduler) -> None:
+        BaseLease.__init__(self, holding)
+        _Watched.__init__(self, [holding.tenure], scheduler)
+        self._http = http
+        self._scheduler = scheduler
+        self._saving = asyncio.Lock()
+
+    async def save_checkpoint(self, data: Any) -> None:
+        """Saves JSON for a successor to resume from. Raises `LeaseLost` if the lease has ended."""
+        await self._in_turn(self._holding.save(data))
+
+    async def drop_checkpoint(self) -> None:
+        """Lets the next holder start afresh. Raises `LeaseLost` if the lease has ended."""
+        await self._in_turn(self._holding.drop())
+
+    async def publish(self, metadata: Mapping[str, Any]) -> None:
+        """Replaces the lease's metadata, which observers hear of. Raises `LeaseLost` if lost."""
+        await self._in_turn(self._holding.publish(metadata))
 
     def _call_blocking(self, call: Flow[T]) -> T:
         # Not through the event loop, which the caller may be blocking.
@@ -120,38 +128,61 @@ class AsyncLease(BaseLease):
                 raise
 
 
+class AsyncLeaseGroup(_Watched):
+    """The leases held by `AsyncClient.hold_any` or `hold_all`. It is lost when any of them is."""
+
+    def __init__(self, leases: Sequence[AsyncLease], scheduler: AsyncScheduler) -> None:
+        super().__init__([lease._tenure for lease in leases], scheduler)
+        self.leases = tuple(leases)
+        """In the order asked."""
+
+    def _signal_loss(self) -> None:
+        for lease in self.leases:
+            lease._signal_loss()
+        super()._signal_loss()
+
+
 @asynccontextmanager
 async def held(
-    holding: Holding, http: AsyncConnections, scheduler: AsyncScheduler, *, cancel_on_loss: bool
-) -> AsyncIterator[AsyncLease]:
-    lease, tenure = AsyncLease(holding, http, scheduler), holding.tenure
-    scheduled = Scheduled(holding, lease._signal_loss)
-
-    async def finish(result: Any, *, succeeded: bool) -> None:
-        if tenure.inherited:
-            holding.leave_to_parent(succeeded=succeeded)
-            return
-        tenure.end()
-        scheduler.remove(scheduled)
-        lease._signal_loss()
-        giving_back = holding.give_back(succeeded=succeeded, result=result)
-        await _despite_cancellation(asyncio.create_task(run_async(giving_back, http)))
-        if succeeded:
-            tenure.raise_if_lost()
-
+    taking: Taking,
+    settings: Settings,
+    http: AsyncConnections,
+    scheduler: AsyncScheduler,
+    *,
+    cancel_on_loss: bool,
+) -> AsyncIterator[AsyncLeaseGroup]:
+    kept = Kept(scheduler)
     try:
-        async with lease._cancelled_on_loss() if cancel_on_loss else nullcontext():
-            scheduler.add(scheduled)
-            yield lease
-    except BaseException as cause:
-        holding.explain_exit(cause)
-        await finish(holding.failure_result(cause), succeeded=False)
-        raise
-    await finish(lease.result, succeeded=True)
+        holdings = await run_async(taking(settings, kept), http)
+        group = AsyncLeaseGroup([AsyncLease(each, http, scheduler) for each in holdings], scheduler)
+        kept.signal_loss = group._signal_loss
+
+        async def finish(results: list[Any], *, succeeded: bool) -> None:
+            if not kept.end():
+                holdings[0].leave_to_parent(succeeded=succeeded)
+                return
+            group._signal_loss()
+            await _despite_cancellation(give_back(holdings, results, succeeded=succeeded), http)
+            if succeeded:
+                group._raise_if_lost()
+
+        try:
+            async with group._cancelled_on_loss() if cancel_on_loss else nullcontext():
+                yield group
+        except BaseException as cause:
+            for holding in holdings:
+                holding.explain_exit(cause)
+            await finish([holding.failure_result(cause) for holding in holdings], succeeded=False)
+            raise
+        await finish([lease.result for lease in group.leases], succeeded=True)
+    finally:
+        if unused := kept.end():
+            await _despite_cancellation(give_back_unused(unused), http)
 
 
-async def _despite_cancellation(task: asyncio.Task[None]) -> None:
-    """Lets the release, which is bounded, finish before a cancellation goes on."""
+async def _despite_cancellation(releases: Flow[None], http: AsyncConnections) -> None:
+    """Lets the releases, which are bounded, finish before a cancellation goes on."""
+    task = asyncio.create_task(run_async(releases, http))
     try:
         await asyncio.shield(task)
     except asyncio.CancelledError:

@@ -1,8 +1,8 @@
-"""Holding a lease from threads."""
+"""Holding leases from threads."""
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,9 +10,11 @@ from ._blocking_scheduler import Scheduler
 from ._connections import Connections
 from ._flow import Flow, T, run_blocking
 from ._holding import Holding
-from ._lease import BaseLease
+from ._keeping import Kept, give_back, give_back_unused
+from ._lease import BaseLease, Held, any_lost
 from ._queue import log
-from ._renewing import Scheduled
+from ._settings import Settings
+from ._taking import Taking
 from ._tenure import Tenure
 from .errors import LeaseLost, Stale
 
@@ -23,36 +25,51 @@ _GRACE_SECONDS = 0.25
 class _Lost(threading.Event):
     """Reads the clock, so that it is right before the scheduler has had a turn."""
 
-    def __init__(self, tenure: Tenure) -> None:
+    def __init__(self, tenures: Sequence[Tenure]) -> None:
         super().__init__()
-        self._tenure = tenure
+        self._tenures = tenures
 
     def is_set(self) -> bool:
-        return self._tenure.state == "lost" or super().is_set()
+        return any_lost(self._tenures) or super().is_set()
 
     def wait(self, timeout: float | None = None) -> bool:
         return self.is_set() or super().wait(timeout) or self.is_set()
 
 
-class Lease(BaseLease):
-    """A lease held by `Client.hold`. Safe to share between threads."""
-
-    def __init__(self, holding: Holding, http: Connections, scheduler: Scheduler) -> None:
-        super().__init__(holding)
-        self._http = http
-        self._saving = threading.Lock()
-        self._scheduler = scheduler
-        self.lost: threading.Event = _Lost(self._tenure)
-        """Set on loss. `lease.lost.wait(seconds)` is a sleep that ends early."""
+class _Watched(Held):
+    def __init__(self, tenures: Sequence[Tenure]) -> None:
+        self._tenures = tenures
+        self.lost: threading.Event = _Lost(tenures)
+        """Set on loss. `lost.wait(seconds)` is a sleep that ends early."""
 
     def wait_until_safe(self) -> None:
         """Call before each piece of work. Waits for a renewal that is due or failing.
 
-        Raises `LeaseLost` if the lease is lost.
+        Raises `LeaseLost` after a loss.
         """
         for pause in self._pauses_until_safe():
             time.sleep(pause)
-        self._tenure.raise_if_over()
+        self._raise_if_over()
+
+    @contextmanager
+    def until_lost(self) -> Iterator[None]:
+        """Ends the block quietly on this lease's `LeaseLost` or `Stale`, so a campaign goes on."""
+        try:
+            yield
+        except (LeaseLost, Stale):
+            if not self.lost.is_set():
+                raise
+
+
+class Lease(BaseLease, _Watched):
+    """A lease held by `Client.hold`. Safe to share between threads."""
+
+    def __init__(self, holding: Holding, http: Connections, scheduler: Scheduler) -> None:
+        BaseLease.__init__(self, holding)
+        _Watched.__init__(self, [holding.tenure])
+        self._http = http
+        self._saving = threading.Lock()
+        self._scheduler = scheduler
 
     def save_checkpoint(self, data: Any) -> None:
         """Saves JSON for a successor to resume from. Raises `LeaseLost` if the lease has ended."""
@@ -65,15 +82,6 @@ class Lease(BaseLease):
     def publish(self, metadata: Mapping[str, Any]) -> None:
         """Replaces the lease's metadata, which observers hear of. Raises `LeaseLost` if lost."""
         self._in_turn(self._holding.publish(metadata))
-
-    @contextmanager
-    def until_lost(self) -> Iterator[None]:
-        """Ends the block quietly on this lease's `LeaseLost` or `Stale`, so a campaign goes on."""
-        try:
-            yield
-        except (LeaseLost, Stale):
-            if not self.lost.is_set():
-                raise
 
     def _in_turn(self, change: Flow[None]) -> None:
         if self._tenure.inherited:  # The lock may have been held at the fork.
@@ -89,23 +97,35 @@ class Lease(BaseLease):
                 self._scheduler.review_soon()  # So that `on_lost` is called at once.
 
 
+class LeaseGroup(_Watched):
+    """The leases held by `Client.hold_any` or `hold_all`. It is lost when any of them is."""
+
+    def __init__(self, leases: Sequence[Lease]) -> None:
+        super().__init__([lease._tenure for lease in leases])
+        self.leases = tuple(leases)
+        """In the order asked."""
+
+
 class _LossSignal:
     """Tells the work of a loss once, whether the scheduler or the block's end sees it first."""
 
-    def __init__(self, lease: Lease, on_lost: Callable[[LeaseLost], object] | None) -> None:
-        self._lease, self._on_lost = lease, on_lost
+    def __init__(self, group: LeaseGroup, on_lost: Callable[[LeaseLost], object] | None) -> None:
+        self._group, self._on_lost = group, on_lost
         self._lock = threading.RLock()
         self._sent = False
         self._thread: threading.Thread | None = None
 
     def send(self) -> None:
         try:
-            self._lease._tenure.raise_if_lost()
+            self._group._raise_if_lost()
         except LeaseLost as loss:
             with self._lock:
+                for lease in self._group.leases:
+                    if lease.state == "lost":
+                        lease.lost.set()
                 if not self._sent:
                     self._sent = True
-                    self._lease.lost.set()
+                    self._group.lost.set()
                     self._start_on_lost(loss)
 
     def join(self, seconds: float) -> None:
@@ -120,7 +140,7 @@ class _LossSignal:
             try:
                 on_lost(loss)
             except Exception:
-                log.exception("on_lost failed for %r", self._lease.resource)
+                log.exception("on_lost failed for %r", self._group.leases[0].resource)
 
         # A thread of its own, so that a slow one delays neither renewals nor another's.
         thread = threading.Thread(target=call, name="fencepost-lost", daemon=True)
@@ -134,33 +154,39 @@ class _LossSignal:
 
 @contextmanager
 def held(
-    holding: Holding,
+    taking: Taking,
+    settings: Settings,
     http: Connections,
     scheduler: Scheduler,
     on_lost: Callable[[LeaseLost], object] | None,
-) -> Iterator[Lease]:
-    lease, tenure = Lease(holding, http, scheduler), holding.tenure
-    signal = _LossSignal(lease, on_lost)
-    scheduled = Scheduled(holding, signal.send)
-
-    def finish(result: Any, *, succeeded: bool) -> None:
-        if tenure.inherited:
-            holding.leave_to_parent(succeeded=succeeded)
-            return
-        tenure.end()
-        scheduler.remove(scheduled)
-        # `on_lost` may be what stops the work, so it finishes before the release.
-        signal.send()
-        signal.join(tenure.seconds_left() + _GRACE_SECONDS)
-        run_blocking(holding.give_back(succeeded=succeeded, result=result), http)
-        if succeeded:
-            tenure.raise_if_lost()
-
+) -> Iterator[LeaseGroup]:
+    kept = Kept(scheduler)
     try:
-        scheduler.add(scheduled)
-        yield lease
-    except BaseException as cause:
-        holding.explain_exit(cause)
-        finish(holding.failure_result(cause), succeeded=False)
-        raise
-    finish(lease.result, succeeded=True)
+        holdings = run_blocking(taking(settings, kept), http)
+        group = LeaseGroup([Lease(holding, http, scheduler) for holding in holdings])
+        signal = _LossSignal(group, on_lost)
+        kept.signal_loss = signal.send
+
+        def finish(results: list[Any], *, succeeded: bool) -> None:
+            if not kept.end():
+                holdings[0].leave_to_parent(succeeded=succeeded)
+                return
+            # `on_lost` may be what stops the work, so it finishes before the release.
+            signal.send()
+            signal.join(max(lease.seconds_left for lease in group.leases) + _GRACE_SECONDS)
+            run_blocking(give_back(holdings, results, succeeded=succeeded), http)
+            if succeeded:
+                group._raise_if_lost()
+
+        try:
+            signal.send()  # The scheduler's thread may have found a loss just now.
+            yield group
+        except BaseException as cause:
+            for holding in holdings:
+                holding.explain_exit(cause)
+            finish([holding.failure_result(cause) for holding in holdings], succeeded=False)
+            raise
+        finish([lease.result for lease in group.leases], succeeded=True)
+    finally:
+        if unused := kept.end():
+            run_blocking(give_back_unused(unused), http)

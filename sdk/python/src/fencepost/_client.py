@@ -3,20 +3,20 @@
 import inspect
 import os
 import ssl
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from . import _lease_calls, _project_calls, _resource_calls, _values
-from ._blocking_lease import Lease, held
+from . import _lease_calls, _project_calls, _resource_calls, _taking, _values
+from ._blocking_lease import Lease, LeaseGroup, held
 from ._blocking_scheduler import Scheduler
 from ._connections import Connections
 from ._flow import Flow, run_blocking
 from ._hold import Hold
-from ._holding import Holding, take, win_term
 from ._methods import describe
 from ._observing import next_change
 from ._settings import Settings
+from ._taking import Taking
 from ._terms import Terms, fields_of
 from .errors import LeaseLost, Unsupported
 from .models import ResourceStatus
@@ -68,12 +68,15 @@ class Client:
         capacity: int | None = None,
         mode: _values.Mode | None = None,
         paths: _values.Paths | None = None,
+        priority: int | None = None,
+        supersede: int | None = None,
+        min_hold_seconds: int | None = None,
         agent_id: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         process_session_id: str | None = None,
         margin_seconds: float | None = None,
         on_lost: Callable[[LeaseLost], object] | None = None,
-    ) -> Hold:
+    ) -> Hold[Lease]:
         """Holds a lease for the length of a `with` block, renewing it, and then releases it.
 
         Nothing can interrupt a thread, so the block must look: call `lease.wait_until_safe()`
@@ -86,27 +89,120 @@ class Client:
         that run alone. `once_per` ("day", "15m", ...) is `once` with a `run_id` from the clock.
         With either, work that has been tried `max_attempts` times raises `Exhausted`.
 
-        `wait_seconds=math.inf` queues without limit.
+        `wait_seconds=math.inf` queues without limit. A higher `priority` goes first. A hold with a
+        `supersede` number raises `Superseded` if a higher one waits or has been granted. With
+        `min_hold_seconds`, nobody is granted the lease until that long after this grant.
 
         It also decorates a function or a generator function.
         """
         fields = fields_of(
-            resource, capacity, mode, paths, agent_id, metadata, process_session_id, run_id
+            agent_id,
+            metadata,
+            process_session_id,
+            run_id,
+            capacity,
+            mode,
+            paths,
+            priority,
+            supersede,
         )
 
-        @contextmanager
-        def begin() -> Iterator[Lease]:
+        def begin() -> AbstractContextManager[Lease]:
             terms = Terms.checked(
                 fields,
                 ttl_seconds,
                 margin_seconds,
+                min_hold_seconds,
                 once=once,
                 once_per=once_per,
                 max_attempts=max_attempts,
             )
-            taking = take(self._settings, terms, wait_seconds)
-            with self._held(taking, on_lost) as lease:
-                yield lease
+            return self._held_alone(_taking.one(resource, terms, wait_seconds), on_lost)
+
+        return Hold(begin)
+
+    def hold_any(
+        self,
+        resources: Iterable[str],
+        count: int = 1,
+        *,
+        ttl_seconds: int = 60,
+        wait_seconds: float = 0,
+        once: bool = False,
+        once_per: str | None = None,
+        max_attempts: int | None = None,
+        run_id: str | None = None,
+        min_hold_seconds: int | None = None,
+        agent_id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        process_session_id: str | None = None,
+        margin_seconds: float | None = None,
+        on_lost: Callable[[LeaseLost], object] | None = None,
+    ) -> Hold[LeaseGroup]:
+        """Holds `count` of up to 1,000 resources, as `hold` does one: those free longest.
+
+        It has no place in a queue. With `wait_seconds` it asks again, up to 8 s apart.
+
+        With `once` each name is a task of its own. Finished ones are passed over, so the group may
+        have fewer leases, and when none is left it raises `Completed`.
+        """
+        names = _values.names("resources", resources)
+        fields = fields_of(agent_id, metadata, process_session_id, run_id)
+
+        def begin() -> AbstractContextManager[LeaseGroup]:
+            terms = Terms.checked(
+                fields,
+                ttl_seconds,
+                margin_seconds,
+                min_hold_seconds,
+                once=once,
+                once_per=once_per,
+                max_attempts=max_attempts,
+            )
+            return self._held(_taking.any_of(names, count, terms, wait_seconds), on_lost)
+
+        return Hold(begin)
+
+    def hold_all(
+        self,
+        resources: Iterable[str],
+        *,
+        ttl_seconds: int = 60,
+        wait_seconds: float = 0,
+        run_id: str | None = None,
+        capacity: int | None = None,
+        mode: _values.Mode | None = None,
+        paths: _values.Paths | None = None,
+        priority: int | None = None,
+        supersede: int | None = None,
+        min_hold_seconds: int | None = None,
+        agent_id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        process_session_id: str | None = None,
+        margin_seconds: float | None = None,
+        on_lost: Callable[[LeaseLost], object] | None = None,
+    ) -> Hold[LeaseGroup]:
+        """Holds every one of up to 32 resources, as `hold` does one.
+
+        With `wait_seconds` it queues for them one by one in name order, so two such holds cannot
+        deadlock. If it fails part of the way, it releases what it has.
+        """
+        names = _values.names("resources", resources)
+        fields = fields_of(
+            agent_id,
+            metadata,
+            process_session_id,
+            run_id,
+            capacity,
+            mode,
+            paths,
+            priority,
+            supersede,
+        )
+
+        def begin() -> AbstractContextManager[LeaseGroup]:
+            terms = Terms.checked(fields, ttl_seconds, margin_seconds, min_hold_seconds)
+            return self._held(_taking.all_of(names, terms, wait_seconds), on_lost)
 
         return Hold(begin)
 
@@ -118,6 +214,9 @@ class Client:
         capacity: int | None = None,
         mode: _values.Mode | None = None,
         paths: _values.Paths | None = None,
+        priority: int | None = None,
+        supersede: int | None = None,
+        min_hold_seconds: int | None = None,
         agent_id: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         process_session_id: str | None = None,
@@ -130,10 +229,13 @@ class Client:
         campaign. The body must watch for a loss, as in `hold`. If it can raise `LeaseLost`, put it
         in `with lease.until_lost():`.
         """
-        fields = fields_of(resource, capacity, mode, paths, agent_id, metadata, process_session_id)
-        terms = Terms.checked(fields, ttl_seconds, margin_seconds)
+        fields = fields_of(
+            agent_id, metadata, process_session_id, None, capacity, mode, paths, priority, supersede
+        )
+        terms = Terms.checked(fields, ttl_seconds, margin_seconds, min_hold_seconds)
+        taking = _taking.next_term(resource, terms)
         while True:
-            with suppress(LeaseLost), self._held(win_term(self._settings, terms), on_lost) as lease:
+            with suppress(LeaseLost), self._held_alone(taking, on_lost) as lease:
                 yield lease
 
     def observe(self, resource: str) -> Generator[ResourceStatus, None, None]:
@@ -143,14 +245,21 @@ class Client:
             status = run_blocking(next_change(self._settings, resource, status), self._http)
             yield status
 
+    @contextmanager
+    def _held_alone(
+        self, taking: Taking, on_lost: Callable[[LeaseLost], object] | None
+    ) -> Iterator[Lease]:
+        with self._held(taking, on_lost) as group:
+            yield group.leases[0]
+
     def _held(
-        self, taking: Flow[Holding], on_lost: Callable[[LeaseLost], object] | None
-    ) -> AbstractContextManager[Lease]:
+        self, taking: Taking, on_lost: Callable[[LeaseLost], object] | None
+    ) -> AbstractContextManager[LeaseGroup]:
         if inspect.iscoroutinefunction(on_lost):
             raise Unsupported("on_lost runs in a thread, so it cannot be an async function.")
         # No lock, which another thread could be holding at a fork. `setdefault` picks one winner.
         scheduler = self._schedulers.setdefault(os.getpid(), Scheduler(self._settings, self._http))
-        return held(run_blocking(taking, self._http), self._http, scheduler, on_lost)
+        return held(taking, self._settings, self._http, scheduler, on_lost)
 
     acquire = _blocking(_lease_calls.acquire)
     acquire_batch = _blocking(_lease_calls.acquire_batch)
@@ -177,6 +286,9 @@ class Client:
     update_policy = _blocking(_resource_calls.update_policy)
     delete_policy = _blocking(_resource_calls.delete_policy)
     clear_checkpoint = _blocking(_resource_calls.clear_checkpoint)
+    freeze = _blocking(_resource_calls.freeze)
+    unfreeze = _blocking(_resource_calls.unfreeze)
+    cancel = _blocking(_resource_calls.cancel)
 
     usage = _blocking(_project_calls.usage)
     usage_breakdown = _blocking(_project_calls.usage_breakdown)

@@ -6,24 +6,28 @@ lease only around the call would let the body run unheld, after recording it as 
 
 import functools
 import inspect
-from collections.abc import Callable, Generator
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+)
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
-from ._async_lease import AsyncLease
-from ._blocking_lease import Lease
 from .errors import Unsupported
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Leases = TypeVar("Leases")
 
 
-class Hold(AbstractContextManager[Lease]):
-    def __init__(self, begin: Callable[[], AbstractContextManager[Lease]]) -> None:
+class Hold(AbstractContextManager[Leases]):
+    def __init__(self, begin: Callable[[], AbstractContextManager[Leases]]) -> None:
         self._begin = begin
-        self._context = begin()
+        self._context = _on_entry(begin)
 
-    def __enter__(self) -> Lease:
+    def __enter__(self) -> Leases:
         return self._context.__enter__()
 
     def __exit__(
@@ -54,12 +58,12 @@ class Hold(AbstractContextManager[Lease]):
         return cast(Function, functools.wraps(function)(wrapper))
 
 
-class AsyncHold(AbstractAsyncContextManager[AsyncLease]):
-    def __init__(self, begin: Callable[[], AbstractAsyncContextManager[AsyncLease]]) -> None:
+class AsyncHold(AbstractAsyncContextManager[Leases]):
+    def __init__(self, begin: Callable[[], AbstractAsyncContextManager[Leases]]) -> None:
         self._begin = begin
-        self._context = begin()
+        self._context = _on_async_entry(begin)
 
-    async def __aenter__(self) -> AsyncLease:
+    async def __aenter__(self) -> Leases:
         return await self._context.__aenter__()
 
     async def __aexit__(
@@ -85,6 +89,21 @@ class AsyncHold(AbstractAsyncContextManager[AsyncLease]):
                 return _finished(function, await value if inspect.isawaitable(value) else value)
 
         return cast(Function, functools.wraps(function)(call))
+
+
+@contextmanager
+def _on_entry(begin: Callable[[], AbstractContextManager[Leases]]) -> Iterator[Leases]:
+    """Puts off `begin`, which reads the clock for `once_per`, until the block is entered."""
+    with begin() as leases:
+        yield leases
+
+
+@asynccontextmanager
+async def _on_async_entry(
+    begin: Callable[[], AbstractAsyncContextManager[Leases]],
+) -> AsyncIterator[Leases]:
+    async with begin() as leases:
+        yield leases
 
 
 def _finished(function: Callable[..., Any], value: Any) -> Any:

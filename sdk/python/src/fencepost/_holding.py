@@ -1,19 +1,15 @@
-"""The life of a held lease: take it, save to it, give it back. `_renewing` keeps it."""
+"""The life of a held lease: save to it, give it back. `_renewing` keeps it."""
 
-import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from . import _clock
-from ._flow import Flow, Sleep
-from ._queue import acquire_by, log, wait_ends_at
-from ._request import PASSING_FAULTS, Call, identified, lease_call, perform
+from ._flow import Flow
+from ._queue import log
+from ._request import Call, identified, lease_call, perform
 from ._settings import Settings
-from ._tenure import Tenure, Timing
-from ._terms import Terms
-from .errors import FencepostError, InvalidRequest, LeaseLost, OutcomeUnknown, Stale
+from ._tenure import Tenure
+from .errors import FencepostError, InvalidRequest, LeaseLost, Stale
 from .models import CheckpointDropped, Grant, Release, Renewal, Saved
 
 
@@ -23,6 +19,7 @@ class Holding:
     grant: Grant
     tenure: Tenure
     once: bool
+    min_hold_seconds: int | None
     _sequence: int = 0
 
     def publish(self, metadata: Mapping[str, Any]) -> Flow[None]:
@@ -104,6 +101,7 @@ class Holding:
         """
         loss = self.tenure.loss_reason
         lost = loss is not None
+        release: Release | None
         if succeeded and not lost and self.once:
             try:
                 release = yield from self._release("completed", result)
@@ -116,71 +114,33 @@ class Holding:
             # The server does not know of a loss that the holder decided on.
             if loss in ("deadline", "max_hold"):
                 failure = {"error": f"lease lost: {loss}"}
-            try:
-                release = yield from self._release("failed" if failure else None, failure)
-            except FencepostError as error:
-                log.warning("The lease on %r may be left to expire: %s", self.grant.resource, error)
-                return
-        if succeeded and not lost and release.status != "RELEASED":
+            release = yield from self._try_release("failed" if failure else None, failure)
+        if succeeded and not lost and release and release.status != "RELEASED":
             raise LeaseLost(
                 f"The lease on {self.grant.resource!r} had ended before the work did.",
                 reason=release.reason or "expired",
             )
 
+    def give_back_unused(self) -> Flow[None]:
+        """For a lease under which no work has started: no outcome, and no minimum hold."""
+        self.min_hold_seconds = None
+        yield from self._try_release(None)
+
+    def _try_release(self, outcome: str | None, result: Any = None) -> Flow[Release | None]:
+        try:
+            return (yield from self._release(outcome, result))
+        except FencepostError as error:
+            log.warning("The lease on %r may be left to expire: %s", self.grant.resource, error)
+            return None
+
     def _release(self, outcome: str | None, result: Any = None) -> Flow[Release]:
-        fields = identified({"outcome": outcome, "result": result})
+        fields = identified(
+            {"outcome": outcome, "result": result, "min_hold_seconds": self.min_hold_seconds}
+        )
         # Past the deadline there is little left to release.
         seconds = min(self.settings.timeout_seconds, max(self.tenure.seconds_left(), 2))
         call = lease_call("POST", self.grant.lease_id, Release, fields, "release")
         return perform(self.settings, call, seconds, max(seconds / 3, 2))
-
-
-def take(settings: Settings, terms: Terms, wait_seconds: float) -> Flow[Holding]:
-    fields, timing, once = terms.fields, terms.timing, terms.once
-    ends_at = wait_ends_at(wait_seconds)
-    while True:
-        try:
-            grant = yield from acquire_by(settings, fields, ends_at)
-            deadline = grant._ends_at
-            if deadline - _clock.now() <= timing.ttl_seconds * 2 / 3:
-                # The reply was slow. Make sure of the lease before any work starts.
-                try:
-                    deadline = yield from _confirm(settings, grant, timing)
-                except PASSING_FAULTS:
-                    if ends_at < math.inf:
-                        raise
-                    continue  # The grant is left to expire, and a wait without limit goes on.
-        except OutcomeUnknown as unknown:
-            # The server's advice, after the cause, is to repeat a request_id. A hold takes none.
-            cause, _, advice = str(unknown).partition(";")
-            if "request_id" in advice:
-                unknown.args = (
-                    f"{cause}; try again later: any lease that was granted will expire",
-                )
-            raise
-        except LeaseLost as ended:
-            # It ran out on the way here. No work has started, so it is safe to queue again.
-            if ended.reason != "expired" or _clock.now() >= ends_at:
-                raise
-        else:
-            holding = Holding(settings, grant, Tenure(grant.resource, timing, deadline), once)
-            if holding.tenure.running:
-                return holding
-            yield from holding.give_back(succeeded=False, result=None)
-            raise LeaseLost(
-                f"The lease on {grant.resource!r} has less time left than its margin: fit"
-                " ttl_seconds to the network's delay and the policy's max_hold_seconds.",
-                reason="deadline",
-            )
-
-
-def win_term(settings: Settings, terms: Terms) -> Flow[Holding]:
-    while True:
-        try:
-            return (yield from take(settings, terms, math.inf))
-        except LeaseLost as loss:
-            log.warning("A term was lost before it began, so the campaign goes on. %s", loss)
-            yield Sleep(1)
 
 
 def _is_error(cause: BaseException) -> bool:
@@ -206,19 +166,6 @@ def _exits_with_zero(cause: BaseException) -> bool:
         return cause.code in (None, 0)
     # Click and Typer exit with an exception of their own.
     return getattr(cause, "exit_code", None) == 0
-
-
-def _confirm(settings: Settings, grant: Grant, timing: Timing) -> Flow[float]:
-    try:
-        renewal = yield from perform(settings, renewal_call(grant), None, timing.attempt_seconds)
-    except LeaseLost as ended:
-        if ended.reason == "revoked":
-            # Its slot stays empty until it is released, or would have expired.
-            call = lease_call("POST", grant.lease_id, Release, identified({}), "release")
-            with suppress(FencepostError):
-                yield from perform(settings, call, timing.attempt_seconds)
-        raise
-    return renewal._ends_at
 
 
 def renewal_call(grant: Grant, metadata: Mapping[str, Any] | None = None) -> Call[Renewal]:

@@ -1,15 +1,52 @@
-"""What the work sees of the lease that it runs under."""
+"""What the work sees of the leases that it runs under."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ._flow import Flow, T
 from ._holding import Holding
-from ._tenure import LeaseState
+from ._tenure import LeaseState, Tenure
 
 
-class BaseLease(ABC):
+class Held:
+    """One lease, or a group, which is as safe as the least safe of its leases."""
+
+    _tenures: Sequence[Tenure]
+
+    @property
+    def safe(self) -> bool:
+        """Whether to start more work: false from a failed renewal until one succeeds."""
+        return all(tenure.state == "held" for tenure in self._tenures)
+
+    @property
+    def seconds_left(self) -> float:
+        """Time to the deadline, which is never later than the server's expiry."""
+        return min(tenure.seconds_left() for tenure in self._tenures)
+
+    def _raise_if_lost(self) -> None:
+        for tenure in self._tenures:
+            tenure.raise_if_lost()
+
+    def _raise_if_over(self) -> None:
+        self._raise_if_lost()
+        self._tenures[0].raise_if_over()
+
+    def _pauses_until_safe(self) -> Iterator[float]:
+        """They grow, so that thousands of waiting holders leave time for the renewals."""
+        seen, pause = [(tenure, tenure.renewals) for tenure in self._tenures], 0.005
+        while any(tenure.must_wait(renewals) for tenure, renewals in seen):
+            if any_lost(self._tenures):
+                return
+            yield pause
+            pause = min(pause * 1.3, 0.25)
+
+
+def any_lost(tenures: Sequence[Tenure]) -> bool:
+    return any(tenure.state == "lost" for tenure in tenures)
+
+
+class BaseLease(Held, ABC):
     def __init__(self, holding: Holding) -> None:
         self._holding = holding
         self._tenure = holding.tenure
@@ -36,26 +73,9 @@ class BaseLease(ABC):
     def state(self) -> LeaseState:
         return self._tenure.state
 
-    @property
-    def safe(self) -> bool:
-        """Whether to start more work: false from a failed renewal until one succeeds."""
-        return self.state == "held"
-
-    @property
-    def seconds_left(self) -> float:
-        """Time to the deadline, which is never later than the server's expiry."""
-        return self._tenure.seconds_left()
-
     def __repr__(self) -> str:
         return f"<Lease {self.resource!r} token={self.fencing_token} {self.state}>"
 
     @abstractmethod
     def _call_blocking(self, call: Flow[T]) -> T:
         """Makes a call for code that blocks, on any thread."""
-
-    def _pauses_until_safe(self) -> Iterator[float]:
-        """They grow, so that thousands of waiting holders leave time for the renewals."""
-        renewals, pause = self._tenure.renewals, 0.005
-        while self._tenure.must_wait(renewals):
-            yield pause
-            pause = min(pause * 1.3, 0.25)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from . import _values
 from ._flow import Flow
 from ._pages import full_page, listing
-from ._queue import acquire_by, wait_ends_at
+from ._queue import acquire_by, batch_call, wait_ends_at
 from ._request import Call, identified, lease_call, perform
 from ._settings import Settings
 from .models import (
@@ -36,6 +36,8 @@ def acquire(
     run_id: str | None = None,
     unless_completed: bool = False,
     max_attempts: int | None = None,
+    priority: int | None = None,
+    supersede: int | None = None,
     agent_id: str | None = None,
     metadata: Mapping[str, Any] | None = None,
     process_session_id: str | None = None,
@@ -54,6 +56,8 @@ def acquire(
         "run_id": _values.optional_name("run_id", run_id),
         "unless_completed": unless_completed,
         "max_attempts": max_attempts,
+        "priority": priority,
+        "supersede": supersede,
         "agent_id": agent_id,
         "metadata": metadata,
         "process_session_id": process_session_id,
@@ -65,29 +69,33 @@ def acquire_batch(
     settings: Settings,
     resources: Sequence[str],
     *,
+    count: int | None = None,
     ttl_seconds: int | None = None,
+    run_id: str | None = None,
+    unless_completed: bool = False,
+    max_attempts: int | None = None,
     agent_id: str | None = None,
     metadata: Mapping[str, Any] | None = None,
     process_session_id: str | None = None,
     request_id: str | None = None,
 ) -> Flow[BatchGrant]:
-    """Takes an exclusive lease on every resource, or on none."""
-    names = _values.names("resources", resources)
+    """Takes an exclusive lease on every resource, or with `count` on that many, or on none.
+
+    `run_id`, `unless_completed` and `max_attempts` need a `count`. Finished names are then passed
+    over, so there may be fewer leases.
+    """
     fields = {
-        "resources": names,
+        "resources": _values.names("resources", resources),
+        "count": count,
         "ttl_seconds": ttl_seconds,
+        "run_id": _values.optional_name("run_id", run_id),
+        "unless_completed": unless_completed or None,
+        "max_attempts": max_attempts,
         "agent_id": agent_id,
         "metadata": metadata,
         "process_session_id": process_session_id,
     }
-    call = Call(
-        "POST",
-        "leases/batch",
-        BatchGrant,
-        identified(fields, request_id),
-        echoes={"resources": names},
-    )
-    return perform(settings, call)
+    return perform(settings, batch_call(fields, request_id))
 
 
 def renew(
@@ -127,11 +135,20 @@ def release(
     *,
     outcome: Literal["completed", "failed"] | None = None,
     result: Any = None,
+    min_hold_seconds: int | None = None,
     process_session_id: str | None = None,
     request_id: str | None = None,
 ) -> Flow[Release]:
-    """Ends a lease. One that has ended already is not an error: see `Release.status`."""
-    fields = {"outcome": outcome, "result": result, "process_session_id": process_session_id}
+    """Ends a lease. One that has ended already is not an error: see `Release.status`.
+
+    `min_hold_seconds` keeps its slot empty until that long after the grant.
+    """
+    fields = {
+        "outcome": outcome,
+        "result": result,
+        "min_hold_seconds": min_hold_seconds,
+        "process_session_id": process_session_id,
+    }
     call = lease_call("POST", lease_id, Release, identified(fields, request_id), "release")
     return perform(settings, call)
 

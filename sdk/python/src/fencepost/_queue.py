@@ -2,11 +2,13 @@
 
 import logging
 import math
+import random
 import ssl
+from collections.abc import Callable
 from typing import Any
 
 from . import _clock, _values
-from ._flow import Flow, Sleep
+from ._flow import Flow, Sleep, T
 from ._request import (
     ATTEMPT_SECONDS,
     PASSING_FAULTS,
@@ -18,7 +20,7 @@ from ._request import (
 )
 from ._settings import Settings
 from .errors import Denied, InvalidRequest, QuotaExceeded, RateLimited
-from .models import Grant
+from .models import BatchGrant, Grant
 
 log = logging.getLogger("fencepost")
 
@@ -38,36 +40,75 @@ def acquire_by(
 ) -> Flow[Grant]:
     resource = _values.name("resource", fields["resource"])
     fields = identified(fields | {"resource": resource}, request_id)
+
+    def next_call() -> Call[Grant]:
+        poll = math.ceil(min(max(ends_at - _clock.now(), 0), LONGEST_POLL_SECONDS))
+        polling = fields | {"wait_seconds": poll or None}
+        return Call(
+            "POST", "leases", Grant, polling, echoes={"resource": resource}, waits_seconds=poll
+        )
+
+    def pause_after(denial: Denied) -> float:
+        return denial.retry_after_seconds or 0
+
+    try:
+        return (yield from _insist(settings, repr(resource), next_call, pause_after, ends_at))
+    except Denied as denial:
+        if denial.queue_position and request_id is None:
+            # The server's advice is to send the request_id again, and the caller has none.
+            denial.args = (
+                f"{resource!r} was still busy when the wait ran out: try again later, or"
+                " give a longer wait_seconds.",
+            )
+        raise
+
+
+def batch_call(fields: dict[str, Any], request_id: str | None = None) -> Call[BatchGrant]:
+    names, count = fields["resources"], fields.get("count")
+    echoes: dict[str, Any] = {"resources": names} if count is None else {"some_of": (names, count)}
+    return Call("POST", "leases/batch", BatchGrant, identified(fields, request_id), echoes=echoes)
+
+
+def batch_by(settings: Settings, fields: dict[str, Any], ends_at: float) -> Flow[BatchGrant]:
+    """A batch has no place in a queue, so it asks again, less and less often."""
+    call, backoff = batch_call(fields), 0.25
+
+    def pause_after(denial: Denied) -> float:
+        nonlocal backoff
+        backoff = min(backoff * 2, 8)
+        return min(backoff, denial.retry_after_seconds or backoff) * random.uniform(0.5, 1)
+
+    subject = f"a batch of {len(fields['resources'])} names"
+    return _insist(settings, subject, lambda: call, pause_after, ends_at)
+
+
+def _insist(
+    settings: Settings,
+    subject: str,
+    next_call: Callable[[], Call[T]],
+    pause_after: Callable[[Denied], float],
+    ends_at: float,
+) -> Flow[T]:
     after_the_timeout = _clock.now() + settings.timeout_seconds
     after_the_wait = ends_at + settings.timeout_seconds
     retries, reached, warned = Retries(settings), False, False
     warned_of_quota = False
     while True:
-        poll = math.ceil(min(max(ends_at - _clock.now(), 0), LONGEST_POLL_SECONDS))
-        polling = fields | {"wait_seconds": poll or None}
-        call = Call(
-            "POST", "leases", Grant, polling, echoes={"resource": resource}, waits_seconds=poll
-        )
-        timeout = min(poll + ATTEMPT_SECONDS, after_the_wait + 1 - _clock.now())
+        call, waiting = next_call(), _clock.now() < ends_at
+        timeout = min(call.waits_seconds + ATTEMPT_SECONDS, after_the_wait + 1 - _clock.now())
         try:
             return (yield from attempt(settings, call, timeout))
         except Denied as denial:
             left = ends_at - _clock.now()
             if left <= 0:
-                if denial.queue_position and request_id is None:
-                    # The server's advice is to send the request_id again, and the caller has none.
-                    denial.args = (
-                        f"{resource!r} was still busy when the wait ran out: try again later, or"
-                        " give a longer wait_seconds.",
-                    )
                 raise
             retries, reached = Retries(settings), True
-            yield Sleep(min(denial.retry_after_seconds or 0, left))
+            yield Sleep(min(pause_after(denial), left))
         except QuotaExceeded as spent:
             if ends_at < math.inf:
                 raise
             if not warned_of_quota:
-                log.warning("Waiting for units, to acquire %r. %s", resource, spent)
+                log.warning("Waiting for units, to acquire %s. %s", subject, spent)
             reached = warned_of_quota = True
             yield Sleep(QUOTA_PAUSE_SECONDS)
         except PASSING_FAULTS as error:
@@ -75,8 +116,8 @@ def acquire_by(
             if not reached and is_tls_failure(error):
                 yield from retries.pause_or_raise(error, after_the_timeout)
                 continue
-            if poll and not warned and not isinstance(error, RateLimited):
-                log.warning("Still trying for %r, until the wait runs out. %s", resource, error)
+            if waiting and not warned and not isinstance(error, RateLimited):
+                log.warning("Still trying for %s, until the wait runs out. %s", subject, error)
                 warned = True
             yield from retries.pause_or_raise(error, after_the_wait)
 

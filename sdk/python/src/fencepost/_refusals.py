@@ -8,12 +8,14 @@ import httpx
 
 from . import errors
 from ._decode import decode
-from .models import BlockedSlot, Completion, Holder, Pause
+from .models import BlockedSlot, Completion, Freeze, Holder, Pause
 
 _BY_STATUS: dict[str, type[errors.FencepostError]] = {
     "DENIED": errors.Denied,
     "COMPLETED": errors.Completed,
     "EXHAUSTED": errors.Exhausted,
+    "SUPERSEDED": errors.Superseded,
+    "CANCELLED": errors.Cancelled,
     "EXPIRED": errors.LeaseLost,
     "STALE": errors.Stale,
     "QUOTA_EXCEEDED": errors.QuotaExceeded,
@@ -35,12 +37,16 @@ class _Details:
     blocked: list[BlockedSlot] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     pause: Pause | None = None
+    frozen: Freeze | None = None
     busy: list[str] = field(default_factory=list)
     queue_position: int | None = None
     capacity: int | None = None
     reason: str | None = None
     receipt: Completion | None = None
     attempts: int | None = None
+    exhausted: list[str] = field(default_factory=list)
+    superseded_by: int | None = None
+    cancel_reason: str | None = None
     retry_after_seconds: int | None = None
     field: str | None = None
 

@@ -87,6 +87,10 @@ def _check_subject(address: Address, echoes: dict[str, Any], body: dict[str, Any
         if field == "prefix":
             _check_prefix(address, asked, [*rows, *body.get("resources", [])])
             continue
+        if field == "some_of":
+            names, count = asked
+            _check_choice(address, names, count, body)
+            continue
         if field == "resources":
             found = [[row["resource"] for row in rows]] if "leases" in body else []
         else:
@@ -110,6 +114,18 @@ def _check_prefix(address: Address, prefix: str, rows: list[dict[str, Any]]) -> 
                 f"{address.url} answered about {row['resource']!r}, which is not under {prefix!r}:"
                 " a gateway altered the call or mixed up replies."
             )
+
+
+def _check_choice(address: Address, asked: list[str], count: int, body: dict[str, Any]) -> None:
+    """A batch with a count gives from 1 to that many different names, in the order asked."""
+    if "leases" not in body:
+        return
+    answered, rest = [row["resource"] for row in body["leases"]], iter(dict.fromkeys(asked))
+    if not (1 <= len(answered) <= int(count) and all(name in rest for name in answered)):
+        raise UnexpectedReply(
+            f"{address.url} answered about {answered!r}, not up to {count} of the names asked for:"
+            " a gateway altered the call or mixed up replies."
+        )
 
 
 def _check_entries(address: Address, asked: list[str], body: dict[str, Any]) -> None:

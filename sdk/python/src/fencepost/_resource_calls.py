@@ -11,14 +11,17 @@ from ._request import Call, perform
 from ._settings import Settings
 from ._values import Unchanged
 from .models import (
+    Cancellation,
     Cleared,
     Conflicts,
     Current,
+    Frozen,
     LeasePage,
     Policy,
     Progress,
     ResourcePage,
     ResourceStatus,
+    Unfrozen,
 )
 
 T = TypeVar("T")
@@ -180,4 +183,25 @@ def clear_checkpoint(
     """Forgets a run's checkpoint, completion and attempts, so that it can run again."""
     # A second try could erase what a new run has recorded since the first.
     call = Call("DELETE", "checkpoint", Cleared, {"run_id": run_id}, repeatable=False)
+    return _perform_on(settings, resource, call)
+
+
+def freeze(settings: Settings, resource: str, reason: str | None = None) -> Flow[Frozen]:
+    """Stops all grants of a resource until it is unfrozen. Holders and waiters stay."""
+    return _perform_on(settings, resource, Call("POST", "freeze", Frozen, {"reason": reason}))
+
+
+def unfreeze(settings: Settings, resource: str) -> Flow[Unfrozen]:
+    """Lifts a freeze."""
+    # A second try could lift a later freeze.
+    return _perform_on(settings, resource, Call("POST", "unfreeze", Unfrozen, {}, repeatable=False))
+
+
+def cancel(
+    settings: Settings, resource: str, waiter_id: str, reason: str | None = None
+) -> Flow[Cancellation]:
+    """Ends a wait, which raises `Cancelled`. Raises `NotFound` if there is no such waiter."""
+    # A second try would not find the waiter.
+    fields = {"waiter_id": waiter_id, "reason": reason}
+    call = Call("POST", "cancel", Cancellation, fields, repeatable=False)
     return _perform_on(settings, resource, call)

@@ -10,21 +10,23 @@ from .errors import InvalidRequest
 
 
 def fields_of(
-    resource: str,
-    capacity: int | None,
-    mode: _values.Mode | None,
-    paths: _values.Paths | None,
     agent_id: str | None,
     metadata: Mapping[str, Any] | None,
     process_session_id: str | None,
     run_id: str | None = None,
+    capacity: int | None = None,
+    mode: _values.Mode | None = None,
+    paths: _values.Paths | None = None,
+    priority: int | None = None,
+    supersede: int | None = None,
 ) -> dict[str, Any]:
     return {
-        "resource": resource,
         "capacity": capacity,
         "mode": mode,
         "paths": _values.paths(paths),
         "run_id": _values.optional_name("run_id", run_id),
+        "priority": priority,
+        "supersede": supersede,
         "agent_id": agent_id,
         "metadata": metadata,
         "process_session_id": process_session_id,
@@ -36,6 +38,7 @@ class Terms:
     fields: dict[str, Any]
     timing: Timing
     once: bool
+    min_hold_seconds: int | None
 
     @classmethod
     def checked(
@@ -43,6 +46,7 @@ class Terms:
         fields: dict[str, Any],
         ttl_seconds: int,
         margin_seconds: float | None,
+        min_hold_seconds: int | None,
         *,
         once: bool = False,
         once_per: str | None = None,
@@ -50,6 +54,13 @@ class Terms:
     ) -> "Terms":
         """Call as the hold starts: the queue may outlast the period of `once_per`."""
         timing = Timing.checked(ttl_seconds, margin_seconds)
+        # Checked now, since the server sees it only when the work is over.
+        if min_hold_seconds is not None and (
+            isinstance(min_hold_seconds, bool) or min_hold_seconds not in range(86_401)
+        ):
+            raise InvalidRequest(
+                "min_hold_seconds must be a whole number from 0 to 86400.", field="min_hold_seconds"
+            )
         once = _values.switch("once", once)
         if once_per is not None:
             if fields["run_id"] is not None:
@@ -75,4 +86,4 @@ class Terms:
             "unless_completed": once or None,
             "max_attempts": max_attempts,
         }
-        return cls(fields, timing, once)
+        return cls(fields, timing, once, int(min_hold_seconds) if min_hold_seconds else None)

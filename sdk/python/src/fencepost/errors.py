@@ -1,8 +1,9 @@
 """Every outcome other than success. None of them ever carries a lease."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from .models import BlockedSlot, Completion, Holder, Pause
+from .models import BlockedSlot, Completion, Freeze, Holder, Pause
 
 
 class FencepostError(Exception):
@@ -18,7 +19,7 @@ class FencepostError(Exception):
 
 
 class Denied(FencepostError):
-    """Others hold the resource, and any wait has run out."""
+    """Others hold the resource, or it is frozen, and any wait has run out."""
 
     holders: Sequence[Holder] = ()
     blocked: Sequence[BlockedSlot] = ()
@@ -28,18 +29,35 @@ class Denied(FencepostError):
     queue_position: int | None = None
     busy: Sequence[str] = ()
     """For a batch, the resources that are taken."""
+    frozen: Freeze | None = None
+    """The freeze on `resource`, if any."""
 
 
 class Completed(FencepostError):
     """The work that the resource, or its run, names has been done already."""
 
-    receipt: Completion
+    receipt: Completion | Any = None
+    """None for a batch or `hold_any`, in which every name is completed or exhausted."""
+    exhausted: Sequence[str] = ()
+    """For those, the names that have used all their attempts and are not completed."""
 
 
 class Exhausted(FencepostError):
     """The work has used all its `max_attempts`, and is not completed."""
 
     attempts: int
+
+
+class Superseded(FencepostError):
+    """A higher `supersede` number waits for the resource, or has been granted it."""
+
+    superseded_by: int
+
+
+class Cancelled(FencepostError):
+    """An admin ended the wait."""
+
+    cancel_reason: str | None = None
 
 
 class LeaseLost(FencepostError):
@@ -107,7 +125,7 @@ class Forbidden(FencepostError):
 
 
 class NotFound(FencepostError):
-    """This project has no such lease or key."""
+    """This project has no such lease, key or waiter."""
 
 
 class UnexpectedReply(FencepostError):

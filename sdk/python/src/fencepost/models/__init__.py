@@ -31,9 +31,12 @@ from .projects import (
 )
 from .resources import (
     BlockedSlot,
+    Cancellation,
     CheckpointSummary,
     Cleared,
     Conflicts,
+    Freeze,
+    Frozen,
     Holder,
     LastLease,
     Pause,
@@ -41,6 +44,7 @@ from .resources import (
     Progress,
     ResourcePage,
     ResourceStatus,
+    Unfrozen,
     Waiter,
 )
 
@@ -50,6 +54,7 @@ __all__ = [
     "AuditPage",
     "BatchGrant",
     "BlockedSlot",
+    "Cancellation",
     "Checkpoint",
     "CheckpointDropped",
     "CheckpointSummary",
@@ -58,6 +63,8 @@ __all__ = [
     "Conflicts",
     "Current",
     "Failure",
+    "Freeze",
+    "Frozen",
     "Grant",
     "Holder",
     "IssuedKey",
@@ -83,6 +90,7 @@ __all__ = [
     "RevokedKey",
     "Saved",
     "StaleAttempt",
+    "Unfrozen",
     "Usage",
     "UsageBreakdown",
     "UsageRow",

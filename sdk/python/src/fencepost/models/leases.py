@@ -71,11 +71,13 @@ class Grant(_Timed):
     replayed: bool
     checkpoint: Checkpoint | None = None
     previous: Previous | None = None
+    left_out: list[str] | None = None
+    """In a batch: ["checkpoint"] if that did not fit the reply. Read it with `progress`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class BatchGrant:
-    """Every lease of a batch, in the order asked."""
+    """The leases of a batch, in the order asked. With `count`, only those that were taken."""
 
     leases: list[Grant]
     replayed: bool
@@ -103,6 +105,8 @@ class Release:
     outcome: str | None = None
     completion_recorded: bool | None = None
     """With `completed`: false for a shared lease or one on paths, which cannot complete a name."""
+    available_at: datetime | None = None
+    """When the slot is free, if `min_hold_seconds` keeps it empty."""
     replayed: bool
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from .audit import Actor
 from .leases import Checkpoint, Completion
 
 
@@ -28,10 +29,15 @@ class Holder:
 class Waiter:
     """An acquire in a resource's queue."""
 
+    waiter_id: str = ""
+    """Names it in `cancel`. It is the same in each repeat of its request."""
     agent_id: str | None = None
     mode: str
     paths: list[str] | None = None
     run_id: str | None = None
+    priority: int = 0
+    supersede: int | None = None
+    metadata: Any = None
     queued_at: datetime
 
 
@@ -53,6 +59,15 @@ class Pause:
 
     cause: str
     until: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Freeze:
+    """An admin has stopped all grants of a resource. Only `admin` keys are shown `by.id`."""
+
+    reason: str | None = None
+    at: datetime
+    by: Actor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +113,9 @@ class ResourceStatus:
     next_expiry: datetime | None = None
     holders: list[Holder]
     pause: Pause | None = None
+    frozen: Freeze | None = None
+    supersede: int | None = None
+    """The highest `supersede` number that it has been granted with."""
     queued: int
     waiters: list[Waiter]
     completed_at: datetime | None = None
@@ -117,7 +135,7 @@ class ResourceStatus:
     """Over all runs, where `completed_at` is one run's."""
     overdue: bool
     overdue_cause: str | None = None
-    """Why it is overdue, such as "no_completion" or "failed"."""
+    """Why it is overdue, such as "no_completion", "frozen" or "failed"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,3 +174,27 @@ class Cleared:
     """A resource whose checkpoint, completion and attempts are gone."""
 
     resource: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frozen:
+    """A resource that is frozen."""
+
+    resource: str
+    frozen: Freeze
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unfrozen:
+    """A resource that is not frozen. `was_frozen` is false if there was no freeze to lift."""
+
+    resource: str
+    was_frozen: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cancellation:
+    """A wait that was ended."""
+
+    resource: str
+    waiter_id: str
