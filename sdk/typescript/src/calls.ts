@@ -1,10 +1,40 @@
 /** Builds the calls that both the plain methods and a hold make. */
 
 import { InvalidRequestError } from "./errors.js";
-import type { Abortable, CheckpointOptions, ReleaseOptions, RenewOptions } from "./options.js";
-import { type Call, identified, onLease } from "./request.js";
-import { nameOf } from "./values.js";
-import type { CheckpointDropped, Release, Renewal, Saved, Timed } from "./wire/leases.js";
+import type {
+  Abortable,
+  BatchOptions,
+  CheckpointOptions,
+  ReleaseOptions,
+  RenewOptions,
+  RunOptions,
+} from "./options.js";
+import { type Call, identified, onLease, onResource } from "./request.js";
+import { isGiven, nameOf, namesOf } from "./values.js";
+import type {
+  BatchGrant,
+  CheckpointDropped,
+  Grant,
+  Release,
+  Renewal,
+  Saved,
+  Timed,
+} from "./wire/leases.js";
+import type { Progress } from "./wire/resources.js";
+
+export function batchCall(
+  names: readonly string[],
+  options: BatchOptions,
+): Call<BatchGrant<Grant & Timed>> {
+  const [resources, count] = [namesOf(names), options.count];
+  const echoes = isGiven(count) ? { someOf: { resources, count } } : { resources };
+  const fields = identified({ ...options, resources });
+  return { method: "POST", path: "leases/batch", proof: "leases", fields, echoes };
+}
+
+export function progressCall(resource: string, fields: RunOptions): Call<Progress> {
+  return { method: "GET", ...onResource(resource, "progress"), proof: "attempts", fields };
+}
 
 export function renewalCall(leaseId: string, options: RenewOptions): Call<Renewal & Timed> {
   const fields = identified(options);

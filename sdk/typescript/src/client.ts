@@ -1,7 +1,15 @@
-import { dropCall, manyCall, releaseCall, renewalCall, saveCall } from "./calls.js";
+import {
+  batchCall,
+  dropCall,
+  manyCall,
+  progressCall,
+  releaseCall,
+  renewalCall,
+  saveCall,
+} from "./calls.js";
 import { campaign } from "./campaign.js";
-import { InvalidRequestError } from "./errors.js";
-import { hold, type Work } from "./hold.js";
+import { type GroupWork, hold, type Work } from "./hold.js";
+import { holdAll, holdAny } from "./hold-several.js";
 import type { Keeper } from "./holding.js";
 import type { Lease } from "./lease.js";
 import { observe, status, wait } from "./observe.js";
@@ -9,10 +17,9 @@ import type * as O from "./options.js";
 import { allConflicts, fullPage, type PageOf } from "./pages.js";
 import { keyPath } from "./paths.js";
 import { acquireBy, waitEndsAt } from "./queue.js";
-import { type Call, identified, onLease, onResource, perform, type Target } from "./request.js";
+import { type Call, onLease, onResource, perform, type Target } from "./request.js";
 import { Scheduler } from "./scheduler.js";
 import { Settings } from "./settings.js";
-import { nameOf } from "./values.js";
 import type * as L from "./wire/leases.js";
 import type * as P from "./wire/projects.js";
 import type * as R from "./wire/resources.js";
@@ -51,6 +58,47 @@ export class Client {
   }
 
   /**
+   * Holds `count` of up to 1,000 resources, as `hold` does one: those that have been free longest.
+   * It has no place in a queue. With `wait_seconds` it asks again, up to 8 s apart.
+   *
+   * With `once` each name is a task of its own. Finished ones are passed over, so the group may have
+   * fewer leases, and when none is left the call rejects with a `CompletedError`.
+   */
+  holdAny<T>(resources: readonly string[], work: GroupWork<T>): Promise<T>;
+  holdAny<T>(
+    resources: readonly string[],
+    options: O.HoldAnyOptions,
+    work: GroupWork<T>,
+  ): Promise<T>;
+  holdAny<T>(
+    resources: readonly string[],
+    ...rest: [GroupWork<T>] | [O.HoldAnyOptions, GroupWork<T>]
+  ): Promise<T> {
+    const [options, work] = rest.length === 1 ? [{}, rest[0]] : rest;
+    return holdAny(this.#keeper, resources, options, work);
+  }
+
+  /**
+   * Holds every one of up to 32 resources, as `hold` does one.
+   *
+   * With `wait_seconds` it queues for them one by one in name order, so two such holds cannot
+   * deadlock. If it fails part of the way, it releases what it has.
+   */
+  holdAll<T>(resources: readonly string[], work: GroupWork<T>): Promise<T>;
+  holdAll<T>(
+    resources: readonly string[],
+    options: O.HoldAllOptions,
+    work: GroupWork<T>,
+  ): Promise<T>;
+  holdAll<T>(
+    resources: readonly string[],
+    ...rest: [GroupWork<T>] | [O.HoldAllOptions, GroupWork<T>]
+  ): Promise<T> {
+    const [options, work] = rest.length === 1 ? [{}, rest[0]] : rest;
+    return holdAll(this.#keeper, resources, options, work);
+  }
+
+  /**
    * Stands for election without limit, through outages, and yields a renewed lease for each term.
    *
    * A term lasts while the loop's body runs, and `lease.signal` is aborted if it is lost. When the
@@ -68,20 +116,15 @@ export class Client {
   /** Takes a lease that you renew and release yourself, before its `seconds_left` reaches 0. */
   async acquire(resource: string, options: O.AcquireOptions = {}): Promise<L.Grant & L.Timed> {
     const endsAt = waitEndsAt(options.wait_seconds);
-    return (await acquireBy(this.#settings, { ...options, resource }, endsAt)).reply;
+    return acquireBy(this.#settings, { ...options, resource }, endsAt);
   }
 
-  /** Takes an exclusive lease on every resource, or on none. */
+  /** Takes an exclusive lease on every resource, or with `count` on that many, or on none. */
   async acquireBatch(
     resources: readonly string[],
     options: O.BatchOptions = {},
   ): Promise<L.BatchGrant<L.Grant & L.Timed>> {
-    if (!Array.isArray(resources)) {
-      throw new InvalidRequestError("resources must be an array of names.", "resources");
-    }
-    const echoes = { resources: resources.map((name) => nameOf("resources", name)) };
-    const fields = identified({ ...options, ...echoes });
-    return this.#call("POST", "leases/batch", "leases", fields, { echoes });
+    return perform(this.#settings, batchCall(resources, options));
   }
 
   /** Extends a live lease. Throws `LeaseLostError` if it has ended. */
@@ -157,7 +200,7 @@ export class Client {
 
   /** Shows a run's attempts, checkpoint and completion. It takes no lease. */
   async progress(resource: string, options: O.RunOptions = {}): Promise<R.Progress> {
-    return this.#call("GET", onResource(resource, "progress"), "attempts", options);
+    return perform(this.#settings, progressCall(resource, options));
   }
 
   /** Waits until a resource is available, or changes. A hint: to queue, use `wait_seconds`. */
@@ -213,6 +256,25 @@ export class Client {
   /** Forgets a run's checkpoint, completion and attempts, so that its work can run again. */
   async clearCheckpoint(resource: string, options: O.RunOptions = {}): Promise<R.Cleared> {
     return this.#call("DELETE", onResource(resource, "checkpoint"), "resource", options, ONE_TRY);
+  }
+
+  /** Stops all grants of a resource until it is unfrozen. Holders and waiters stay. */
+  async freeze(resource: string, options: O.ReasonOptions = {}): Promise<R.Frozen> {
+    return this.#call("POST", onResource(resource, "freeze"), "frozen", options);
+  }
+
+  async unfreeze(resource: string, options: O.Abortable = {}): Promise<R.Unfrozen> {
+    return this.#call("POST", onResource(resource, "unfreeze"), "was_frozen", options, ONE_TRY);
+  }
+
+  /** Ends a wait with a `CancelledError`. Throws `NotFoundError` if there is no such waiter. */
+  async cancel(
+    resource: string,
+    waiterId: string,
+    options: O.ReasonOptions = {},
+  ): Promise<R.Cancellation> {
+    const fields = { ...options, waiter_id: waiterId };
+    return this.#call("POST", onResource(resource, "cancel"), "waiter_id", fields, ONE_TRY);
   }
 
   async usage(options: O.UsageOptions = {}): Promise<P.Usage> {
@@ -274,7 +336,7 @@ export class Client {
     target: string | Target,
     proof: NoInfer<Call<Reply>["proof"]>,
     fields: object,
-    rules: Pick<Call<Reply>, "echoes" | "repeatable" | "needsKey"> = {},
+    rules: Pick<Call<Reply>, "repeatable" | "needsKey"> = {},
   ): Promise<Reply> {
     const where = typeof target === "string" ? { path: target } : target;
     return perform<Reply>(this.#settings, { method, ...where, proof, fields, ...rules });

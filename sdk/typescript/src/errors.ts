@@ -1,7 +1,7 @@
 /** Every outcome other than success. None of them ever carries a lease. */
 
 import type { Completion, EndReason } from "./wire/leases.js";
-import type { BlockedSlot, Holder, Pause } from "./wire/resources.js";
+import type { BlockedSlot, Freeze, Holder, Pause } from "./wire/resources.js";
 
 export class FencepostError extends Error {
   override readonly name: string = "FencepostError";
@@ -14,7 +14,7 @@ export class FencepostError extends Error {
   declare pause?: Pause;
 }
 
-/** Others hold the resource, and any wait has run out. */
+/** Others hold the resource, or it is frozen, and any wait has run out. */
 export class DeniedError extends FencepostError {
   override readonly name = "DeniedError";
   holders: Holder[] = [];
@@ -25,18 +25,35 @@ export class DeniedError extends FencepostError {
   declare queue_position?: number;
   /** For a batch, the resources that are taken. */
   declare busy?: string[];
+  /** The freeze on `resource`, if any. */
+  declare frozen?: Freeze;
 }
 
 /** The work that the resource names has been done already. */
 export class CompletedError extends FencepostError {
   override readonly name = "CompletedError";
+  /** Absent for a batch or `holdAny`, which has `exhausted` instead. */
   declare receipt: Completion;
+  /** For those, the names that have used all their attempts. All the others are completed. */
+  declare exhausted?: string[];
 }
 
 /** The work has used all its `max_attempts`, and is not completed. */
 export class ExhaustedError extends FencepostError {
   override readonly name = "ExhaustedError";
   declare attempts: number;
+}
+
+/** A higher `supersede` number waits for the resource, or has been granted it. */
+export class SupersededError extends FencepostError {
+  override readonly name = "SupersededError";
+  declare superseded_by: number;
+}
+
+/** An admin ended the wait. */
+export class CancelledError extends FencepostError {
+  override readonly name = "CancelledError";
+  declare cancel_reason?: string;
 }
 
 export type LossReason = EndReason | "deadline" | "max_hold" | "unauthorized" | "not_found";
@@ -111,7 +128,7 @@ export class ForbiddenError extends FencepostError {
   override readonly name = "ForbiddenError";
 }
 
-/** This project has no such lease or key. */
+/** This project has no such lease, key or waiter. */
 export class NotFoundError extends FencepostError {
   override readonly name = "NotFoundError";
 }

@@ -1,94 +1,92 @@
-/** Runs work under a lease, and records how it ended. */
+/** Runs work under its leases, and records how it ended. */
 
 import { types } from "node:util";
 
 import { InvalidRequestError, LeaseLostError } from "./errors.js";
-import { giveBack, type Holding, type Keeper, release, start, take } from "./holding.js";
+import type { LeaseGroup } from "./group.js";
+import { giveBack, type Holding, type Keeper, release, startGroup } from "./holding.js";
 import type { Lease } from "./lease.js";
 import type { HoldOptions } from "./options.js";
-import { runIdFor } from "./periods.js";
-import { checkedTiming } from "./tenure.js";
+import { gather, queueFor } from "./taking.js";
+import { checkedTerms, type Terms } from "./terms.js";
 import { checkWork, refuseGenerator, warnOnExit } from "./unfinished.js";
-import { switchOf } from "./values.js";
 import type { Release } from "./wire/leases.js";
 
 export type Work<T> = (lease: Lease) => T | Promise<T>;
+export type GroupWork<T> = (group: LeaseGroup) => T | Promise<T>;
+
+const ANOTHER_WAS_LOST = "lease lost: another in its group";
 
 export async function hold<T>(
   keeper: Keeper,
   resource: string,
-  holdOptions: HoldOptions,
+  options: HoldOptions,
   work: Work<T>,
 ): Promise<T> {
   checkWork(work);
-  const { once: given, margin_seconds, ttl_seconds = 60, ...options } = withRunId(holdOptions);
-  const once = switchOf("once", given);
-  if (once && (options.mode === "shared" || (options.paths && !options.paths.includes(".")))) {
-    throw new InvalidRequestError(
-      "A shared lease, or one on paths, cannot complete the whole name, so it cannot have once. " +
-        "Give the job a name of its own.",
-      "once",
-    );
-  }
-  if (options.max_attempts && !once) {
-    throw new InvalidRequestError(
-      "max_attempts counts the tries at one job, so it needs once or once_per.",
-      "max_attempts",
-    );
-  }
-  const timing = checkedTiming(ttl_seconds, margin_seconds);
-  const request = { ...options, resource, ttl_seconds, unless_completed: once };
-  const holding = await take(keeper, request, timing);
-  const settled = once ? warnOnExit(holding.grant.resource) : undefined;
+  const terms = checkedTerms(options);
+  const holdings = await gather(keeper, terms, [queueFor(resource, terms)]);
+  return run(holdings, terms, ({ leases }) => work(leases[0] as Lease));
+}
+
+export async function run<T>(holdings: Holding[], terms: Terms, work: GroupWork<T>): Promise<T> {
+  const settled = terms.once ? holdings.map(({ grant }) => warnOnExit(grant.resource)) : [];
   try {
-    return await run(holding, work, once, options.signal);
+    return await runAndRelease(holdings, terms, work);
   } finally {
-    settled?.();
+    for (const settle of settled) settle();
   }
 }
 
-/** The run is named before the wait, which may last into the next period. */
-function withRunId({ once_per, ...options }: HoldOptions): Omit<HoldOptions, "once_per"> {
-  if (once_per === undefined || once_per === null) return options;
-  if (options.run_id !== undefined && options.run_id !== null) {
-    throw new InvalidRequestError("once_per makes the run_id: give only one of them.", "once_per");
-  }
-  return { ...options, once: true, run_id: runIdFor(once_per) };
-}
-
-async function run<T>(
-  holding: Holding,
-  work: Work<T>,
-  once: boolean,
-  signal: AbortSignal | undefined,
+async function runAndRelease<T>(
+  holdings: Holding[],
+  { once, request }: Terms,
+  work: GroupWork<T>,
 ): Promise<T> {
-  const { grant, tenure } = holding;
-  let lease: Lease, value: T;
+  const tenures = holdings.map(({ tenure }) => tenure);
+  let leases: Lease[], value: T;
   try {
-    lease = start(holding, signal);
-    value = await work(lease);
+    const group = startGroup(holdings, request.signal);
+    leases = [...group.leases];
+    value = await work(group);
     if (once) refuseGenerator(value);
     // Work that was told to stop may have returned early, so it does not count as done.
-    tenure.end();
-    tenure.throwIfLost();
-    signal?.throwIfAborted();
+    for (const tenure of tenures) tenure.end();
+    for (const tenure of tenures) tenure.throwIfLost();
+    request.signal?.throwIfAborted();
   } catch (error) {
-    tenure.end();
+    for (const tenure of tenures) tenure.end();
+    const lost = tenures.find((tenure) => tenure.state === "lost");
     // For a service, being told to stop is no failure.
-    const hasFailed = once || Boolean(grant.run_id) || !signal?.aborted;
-    await giveBack(holding, hasFailed ? typeName(error) : undefined);
+    const hasFailed = once || Boolean(request.run_id) || !request.signal?.aborted;
+    const failure = lost ? ANOTHER_WAS_LOST : hasFailed ? typeName(error) : undefined;
+    for (const holding of holdings) await giveBack(holding, failure);
     // Node's own APIs wrap a signal's reason in an AbortError.
-    if ((error as Error | null | undefined)?.name === "AbortError") tenure.throwIfLost();
+    if ((error as Error | null | undefined)?.name === "AbortError") lost?.throwIfLost();
     throw error;
   }
 
+  // Every release is tried, and no completion follows a loss that one of them finds.
+  const errors: unknown[] = [];
+  for (const [index, holding] of holdings.entries()) {
+    if (errors.some((error) => error instanceof LeaseLostError))
+      await giveBack(holding, ANOTHER_WAS_LOST);
+    else
+      await finish(holding, once, leases[index]?.result).catch((error: unknown) =>
+        errors.push(error),
+      );
+  }
+  if (errors.length > 0) throw errors[0];
+  return value;
+}
+
+async function finish(holding: Holding, once: boolean, result: unknown): Promise<void> {
   // A plain release that fails only leaves the lease to expire. A completion must be recorded.
-  const released = once ? await complete(holding, lease.result) : await giveBack(holding);
+  const released = once ? await complete(holding, result) : await giveBack(holding);
   if (released?.status === "NOT_ACTIVE") {
-    const message = `The lease on ${JSON.stringify(grant.resource)} had ended before the work did.`;
+    const message = `The lease on ${JSON.stringify(holding.grant.resource)} had ended before the work did.`;
     throw new LeaseLostError(message, released.reason);
   }
-  return value;
 }
 
 /** Never the message or the thrown value, which may hold a secret. */

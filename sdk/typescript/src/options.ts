@@ -25,14 +25,30 @@ export interface Mutation extends Abortable {
   process_session_id?: string;
 }
 
-export interface BatchOptions extends Mutation {
+interface GrantOptions extends Mutation {
   /** Defaults to 60. */
   ttl_seconds?: number;
   agent_id?: string;
   metadata?: Record<string, unknown>;
+  /** Which run of a recurring job this is. Each has its own checkpoint and completion. */
+  run_id?: string | null;
+  unless_completed?: boolean;
+  /**
+   * Throws `ExhaustedError` once the work has been tried this often, and a batch passes over it. It
+   * needs `unless_completed`, or in a hold `once` or `once_per`.
+   */
+  max_attempts?: number;
 }
 
-export interface AcquireOptions extends BatchOptions {
+export interface BatchOptions extends GrantOptions {
+  /**
+   * Takes this many, up to 32, of up to 1,000 resources: those that have been free longest. `run_id`,
+   * `unless_completed` and `max_attempts` need it.
+   */
+  count?: number;
+}
+
+export interface AcquireOptions extends GrantOptions {
   /** How long to queue: any length, `Infinity` too. Defaults to 0. */
   wait_seconds?: number;
   /** Above 1, makes the resource a semaphore. */
@@ -40,14 +56,10 @@ export interface AcquireOptions extends BatchOptions {
   mode?: Mode;
   /** Holds only these files or folders of the resource, and all that lies below them. */
   paths?: readonly string[];
-  /** Which run of a recurring job this is. Each has its own checkpoint and completion. */
-  run_id?: string | null;
-  unless_completed?: boolean;
-  /**
-   * Throws `ExhaustedError` once the work has been tried this often. It needs `unless_completed`,
-   * or in a hold `once` or `once_per`.
-   */
-  max_attempts?: number;
+  /** From -100 to 100. In the queue, higher goes first. It never disturbs a holder. */
+  priority?: number;
+  /** A number such as a build's. Throws `SupersededError` if a higher one waits or was granted. */
+  supersede?: number;
 }
 
 export interface HoldOptions extends Omit<AcquireOptions, "request_id" | "unless_completed"> {
@@ -60,7 +72,19 @@ export interface HoldOptions extends Omit<AcquireOptions, "request_id" | "unless
   once_per?: string | null;
   /** How long before the lease can expire its loss is signalled. Defaults to a fifth of the TTL. */
   margin_seconds?: number;
+  /** Keeps everyone out until this long after the grant, however soon the work ends. Up to 86,400. */
+  min_hold_seconds?: number;
 }
+
+export interface HoldAnyOptions extends Omit<
+  HoldOptions,
+  "capacity" | "mode" | "paths" | "priority" | "supersede"
+> {
+  /** How many to hold, up to 32. Defaults to 1. */
+  count?: number;
+}
+
+export type HoldAllOptions = Omit<HoldOptions, "once" | "once_per" | "max_attempts">;
 
 export type CampaignOptions = Omit<
   HoldOptions,
@@ -110,6 +134,8 @@ export interface ConflictsOptions extends Abortable {
 export interface ReleaseOptions extends Mutation {
   outcome?: Outcome;
   result?: unknown;
+  /** Keeps the slot empty until this long after the grant. Up to 86,400. */
+  min_hold_seconds?: number;
 }
 
 export interface CheckpointOptions extends Mutation {
@@ -120,6 +146,11 @@ export interface RevokeOptions extends Abortable {
   reason?: string;
   /** Frees the slot now, while the holder may still be working. */
   immediate?: boolean;
+}
+
+export interface ReasonOptions extends Abortable {
+  /** Told to the callers that are turned away. */
+  reason?: string;
 }
 
 export interface PageOptions extends Abortable {

@@ -1,5 +1,6 @@
 /** Acquiring, for however long the caller will wait, without losing the place in the queue. */
 
+import { batchCall } from "./calls.js";
 import { now, sleepUntil } from "./clock.js";
 import {
   DeniedError,
@@ -8,11 +9,11 @@ import {
   RateLimitedError,
 } from "./errors.js";
 import { isTlsFailure } from "./failures.js";
-import type { AcquireOptions } from "./options.js";
+import type { AcquireOptions, BatchOptions } from "./options.js";
 import {
-  type Answered,
   ATTEMPT_MS,
   attempt,
+  type Call,
   checkedFields,
   identified,
   isPassing,
@@ -21,7 +22,7 @@ import {
 } from "./request.js";
 import type { Settings } from "./settings.js";
 import { nameOf } from "./values.js";
-import type { Grant, Timed } from "./wire/leases.js";
+import type { BatchGrant, Grant, Timed } from "./wire/leases.js";
 
 /** The server allows 60, which is also where many proxies cut an idle request. */
 export const LONGEST_POLL_SECONDS = 55;
@@ -37,53 +38,91 @@ export async function acquireBy(
   settings: Settings,
   request: AcquireOptions & { resource: string },
   endsAt: number,
-): Promise<Answered<Grant & Timed>> {
+): Promise<Grant & Timed> {
   const resource = nameOf("resource", request.resource);
   const identity = identified(checkedFields({ ...request, resource, wait_seconds: undefined }));
+  const nextCall = (): Call<Grant & Timed> => {
+    const poll = Math.ceil(Math.min(Math.max(endsAt - now(), 0) / 1000, LONGEST_POLL_SECONDS));
+    const fields = { ...identity, wait_seconds: poll };
+    const echoes = { resource };
+    return {
+      method: "POST",
+      path: "leases",
+      proof: "valid_for_ms",
+      fields,
+      echoes,
+      waitsMs: poll * 1000,
+    };
+  };
+  try {
+    return await insist(settings, JSON.stringify(resource), nextCall, (ms) => ms, endsAt);
+  } catch (error) {
+    const hadPlace = error instanceof DeniedError && error.queue_position;
+    throw hadPlace && !request.request_id ? withoutRequestIdAdvice(error, resource) : error;
+  }
+}
+
+/** A batch has no place in a queue, so it asks again, less and less often. */
+export function batchBy(
+  settings: Settings,
+  resources: string[],
+  options: BatchOptions,
+  endsAt: number,
+): Promise<BatchGrant<Grant & Timed>> {
+  const call = batchCall(resources, checkedFields(options));
+  let backoffMs = 250;
+  const pauseMs = (retryAfterMs: number) => {
+    backoffMs = Math.min(backoffMs * 2, 8000);
+    return Math.min(backoffMs, retryAfterMs || backoffMs) * (0.5 + Math.random() / 2);
+  };
+  return insist(
+    settings,
+    `a batch of ${String(resources.length)} names`,
+    () => call,
+    pauseMs,
+    endsAt,
+  );
+}
+
+async function insist<Reply>(
+  settings: Settings,
+  subject: string,
+  nextCall: () => Call<Reply>,
+  pauseMs: (retryAfterMs: number) => number,
+  endsAt: number,
+): Promise<Reply> {
   const afterTheTimeout = now() + settings.timeoutMs;
   const afterTheWait = endsAt + settings.timeoutMs;
   let [retries, reached, warned] = [new Retries(settings), false, false];
   let warnedOfQuota = false;
   for (;;) {
-    const poll = Math.ceil(Math.min(Math.max(endsAt - now(), 0) / 1000, LONGEST_POLL_SECONDS));
-    const fields = { ...identity, wait_seconds: poll };
+    const [call, isWaiting] = [nextCall(), now() < endsAt];
+    const { signal } = call.fields;
+    const timeoutMs = Math.min((call.waitsMs ?? 0) + ATTEMPT_MS, afterTheWait + 1000 - now());
     try {
-      return await attempt<Grant & Timed>(
-        settings,
-        {
-          method: "POST",
-          path: "leases",
-          proof: "valid_for_ms",
-          fields,
-          echoes: { resource },
-          waitsMs: poll * 1000,
-        },
-        Math.min(poll * 1000 + ATTEMPT_MS, afterTheWait + 1000 - now()),
-      );
+      return (await attempt(settings, call, timeoutMs)).reply;
     } catch (error) {
       if (error instanceof DeniedError && now() < endsAt) {
         [retries, reached] = [new Retries(settings), true];
-        const retryAt = now() + (error.retry_after_seconds ?? 1) * 1000;
-        await sleepUntil(Math.min(retryAt, endsAt), request.signal);
-      } else if (error instanceof DeniedError && error.queue_position && !request.request_id) {
-        throw withoutRequestIdAdvice(error, resource);
+        const retryAt = now() + pauseMs((error.retry_after_seconds ?? 1) * 1000);
+        await sleepUntil(Math.min(retryAt, endsAt), signal);
       } else if (error instanceof QuotaExceededError && endsAt === Infinity) {
-        const waiting = `Waiting for units, to acquire ${JSON.stringify(resource)}.`;
+        const waiting = `Waiting for units, to acquire ${subject}.`;
         if (!warnedOfQuota) process.emitWarning(`${waiting} ${error.message}`, "FencepostWarning");
         reached = warnedOfQuota = true;
-        await sleepUntil(now() + QUOTA_PAUSE_MS, request.signal);
+        await sleepUntil(now() + QUOTA_PAUSE_MS, signal);
       } else if (!isPassing(error)) {
         throw error;
       } else if (!reached && isTlsFailure(error)) {
         // The wait rides out an outage. A wrong certificate or scheme is no outage.
-        await retries.pauseOrThrow(error, afterTheTimeout, request.signal);
+        await retries.pauseOrThrow(error, afterTheTimeout, signal);
       } else {
-        if (poll > 0 && !warned && !(error instanceof RateLimitedError)) {
-          const waiting = `Still trying for ${JSON.stringify(resource)}, until the wait runs out.`;
+        if (isWaiting && !warned && !(error instanceof RateLimitedError)) {
+          const waiting = `Still trying for ${subject}, until the wait runs out.`;
           process.emitWarning(`${waiting} ${error.message}`, "FencepostWarning");
           warned = true;
         }
-        await retries.pauseOrThrow(error, afterTheWait, request.signal);
+        await retries.pauseOrThrow(error, afterTheWait, signal);
       }
     }
   }

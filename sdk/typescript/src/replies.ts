@@ -10,6 +10,8 @@ const BY_STATUS = new Map<string, new (message: string) => errors.FencepostError
   ["DENIED", errors.DeniedError],
   ["COMPLETED", errors.CompletedError],
   ["EXHAUSTED", errors.ExhaustedError],
+  ["SUPERSEDED", errors.SupersededError],
+  ["CANCELLED", errors.CancelledError],
   ["EXPIRED", errors.LeaseLostError],
   ["STALE", errors.StaleError],
   ["QUOTA_EXCEEDED", errors.QuotaExceededError],
@@ -35,6 +37,10 @@ const DETAILS = [
   "reason",
   "receipt",
   "attempts",
+  "frozen",
+  "exhausted",
+  "superseded_by",
+  "cancel_reason",
   "field",
 ];
 
@@ -42,6 +48,8 @@ const DETAILS = [
 export interface Echoes {
   resource?: string;
   resources?: string[];
+  /** A batch with a count gives from 1 to that many different names, in the order asked. */
+  someOf?: { resources: string[]; count: number };
   lease_id?: string;
   lease_ids?: string[];
   /** What the name in each row of a list must start with. */
@@ -77,9 +85,10 @@ export function readReply(
   return body;
 }
 
-function checkSubject(url: string, { prefix, ...echoes }: Echoes, body: Body): void {
+function checkSubject(url: string, { prefix, someOf, ...echoes }: Echoes, body: Body): void {
   if (prefix) checkPrefix(url, prefix, body.leases ?? body.resources);
   const rows = Array.isArray(body.leases) ? (body.leases as (Body | null)[]) : undefined;
+  if (someOf && rows) checkChoice(url, someOf, rows);
   const subjects: (Body | null)[] = [
     {
       ...body,
@@ -102,6 +111,17 @@ function checkSubject(url: string, { prefix, ...echoes }: Echoes, body: Body): v
       );
     }
   }
+}
+
+function checkChoice(url: string, asked: Required<Echoes>["someOf"], rows: (Body | null)[]): void {
+  const names = rows.map((row) => row?.resource);
+  const places = names.map((name) => asked.resources.indexOf(name as string));
+  const inOrder = places.every((place, index) => place > (places[index - 1] ?? -1));
+  if (inOrder && rows.length >= 1 && rows.length <= asked.count) return;
+  throw new errors.UnexpectedReplyError(
+    `${url} answered about ${JSON.stringify(names)}, not up to ${String(asked.count)} of the names` +
+      " asked for: a gateway altered the call or mixed up replies.",
+  );
 }
 
 function checkPrefix(url: string, prefix: string, rows: unknown): void {

@@ -49,3 +49,15 @@ export function switchOf(field: string, value: boolean | string | null | undefin
   }
   return word === "true" || word === "1";
 }
+
+export function namesOf(resources: readonly string[]): string[] {
+  if (!Array.isArray(resources)) {
+    throw new InvalidRequestError("resources must be an array of names.", "resources");
+  }
+  return Array.from(resources, (name) => nameOf("resources", name));
+}
+
+/** Whether an option is set. 0 and false are values. */
+export function isGiven<T>(value: T): value is NonNullable<T> {
+  return value !== undefined && value !== null;
+}

@@ -10,6 +10,12 @@ export async function lead(client: Client, signal: AbortSignal): Promise<unknown
   for await (const status of client.observe("a", { signal })) return status.last?.outcome;
 }
 
+export function task(client: Client, names: string[]): Promise<string | undefined> {
+  // @ts-expect-error A batch has no mode.
+  void client.holdAny(names, { mode: "shared" }, () => undefined);
+  return client.holdAny(names, { once: true }, ({ leases }) => leases[0]?.resource);
+}
+
 export async function slot(client: Client): Promise<number | string | undefined> {
   try {
     // @ts-expect-error A misspelt option does not compile.

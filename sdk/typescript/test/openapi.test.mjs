@@ -28,7 +28,7 @@ const LEFT_OUT = [
 ];
 
 /** These are built on the plain calls. */
-const NOT_CALLS = ["constructor", "hold", "campaign", "observe"];
+const NOT_CALLS = ["constructor", "hold", "holdAny", "holdAll", "campaign", "observe"];
 
 /** Any other argument is given "-", which is also how a path spells a resource in the query. */
 const ARGUMENTS = { resource: "a b", resources: ["a"], leaseIds: ["a"] };

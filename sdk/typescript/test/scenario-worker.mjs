@@ -15,6 +15,8 @@ const OUTCOMES = new Map([
   [fencepost.DeniedError, "denied"],
   [fencepost.CompletedError, "completed"],
   [fencepost.ExhaustedError, "exhausted"],
+  [fencepost.SupersededError, "superseded"],
+  [fencepost.CancelledError, "wait_cancelled"],
   [fencepost.LeaseLostError, "lost"],
   [fencepost.QuotaExceededError, "over_quota"],
   [fencepost.OutcomeUnknownError, "unknown"],
@@ -26,20 +28,41 @@ const OUTCOMES = new Map([
 const report = (event, fields) =>
   console.log(JSON.stringify({ event, at: Date.now() / 1000, ...fields }));
 
-const { resource, call, step_seconds, lingers, holds, observe, campaign, ...options } = JSON.parse(
-  process.argv[2],
-);
+const {
+  resource,
+  call,
+  step_seconds,
+  lingers,
+  holds,
+  observe,
+  campaign,
+  any_of,
+  all_of,
+  forever,
+  ...options
+} = JSON.parse(process.argv[2]);
+if (forever) options.wait_seconds = Infinity;
 const commands = [];
 const cancel = new AbortController();
 const input = createInterface({ input: process.stdin });
 input.on("line", (command) => (command === "cancel" ? cancel.abort() : commands.push(command)));
 
-async function work(lease) {
+/** Of a group, it uses the first lease. */
+async function work(held) {
+  const leases = held.leases ?? [held];
+  const [lease, resources] = [leases[0], leases.map((each) => each.resource)];
   const { lease_id, fencing_token, slot, attempt } = lease;
-  report("started", { lease_id, fencing_token, slot, attempt, checkpoint: lease.checkpoint?.data });
+  report("started", {
+    resources,
+    lease_id,
+    fencing_token,
+    slot,
+    attempt,
+    checkpoint: lease.checkpoint?.data,
+  });
   let [reported, saves, last_safe_at] = ["held", 0, 0];
   try {
-    while (!lease.signal.aborted) {
+    while (!held.signal.aborted) {
       const at = Date.now() / 1000;
       const { state, safe } = lease;
       if (safe) last_safe_at = at;
@@ -67,7 +90,7 @@ async function work(lease) {
       }
     }
   } finally {
-    if (lease.signal.reason instanceof fencepost.LeaseLostError) {
+    if (held.signal.reason instanceof fencepost.LeaseLostError) {
       report("lost");
       while (lingers && !commands.shift()) await sleep(20);
       await sleep(200);
@@ -153,6 +176,8 @@ try {
   else if (holds) details = await holdMany(client);
   else if (observe) await observeChanges(client);
   else if (campaign) await standForElection(client);
+  else if (any_of) await client.holdAny(any_of, { ...options, signal: cancel.signal }, work);
+  else if (all_of) await client.holdAll(all_of, { ...options, signal: cancel.signal }, work);
   else await client.hold(resource, { ...options, signal: cancel.signal }, work);
   report("outcome", { outcome: "done", ...details });
 } catch (error) {

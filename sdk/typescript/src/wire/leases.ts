@@ -52,11 +52,13 @@ export interface Grant {
   replayed: boolean;
   checkpoint?: Checkpoint;
   previous?: Previous;
+  /** In a batch: `["checkpoint"]` if that did not fit the reply. Read it with `progress`. */
+  left_out?: string[];
 }
 
 export interface BatchGrant<Lease = Grant> {
   status: "GRANTED";
-  /** In the order asked. */
+  /** In the order asked. With `count`, only the resources that were taken. */
   leases: Lease[];
   replayed: boolean;
 }
@@ -80,6 +82,8 @@ export interface Release {
   outcome?: Outcome;
   /** With `completed`: false for a shared lease or one on paths, which cannot complete a name. */
   completion_recorded?: boolean;
+  /** When the slot is free, if `min_hold_seconds` keeps it empty. */
+  available_at?: string;
   replayed: boolean;
 }
 

@@ -1,6 +1,7 @@
 /** Replies about resources. */
 
 import type { Checkpoint, Completion, EndReason, Mode, Outcome } from "./leases.js";
+import type { Actor } from "./projects.js";
 
 export interface Holder {
   agent_id: string | null;
@@ -18,6 +19,11 @@ export interface Holder {
 }
 
 export interface Waiter {
+  /** Names it in `cancel`. It is the same in each repeat of its request. */
+  waiter_id: string;
+  priority: number;
+  supersede?: number;
+  metadata: Record<string, unknown> | null;
   agent_id: string | null;
   queued_at: string;
   mode: Mode;
@@ -25,7 +31,7 @@ export interface Waiter {
   run_id?: string;
 }
 
-/** A slot that an ended lease keeps empty, after a revoke or during a lock delay. */
+/** A slot that an ended lease keeps empty: after a revoke, or in a lock delay or a minimum hold. */
 export interface BlockedSlot {
   slot: number;
   agent_id: string | null;
@@ -40,6 +46,14 @@ export interface BlockedSlot {
 export interface Pause {
   cause: "new_server" | "lost_commits" | "unconfirmed_history" | "operator";
   until: string;
+}
+
+/** An admin has stopped all grants of a resource. Renewals go on, and waiters keep their places. */
+export interface Freeze {
+  reason: string | null;
+  at: string;
+  /** Its `id` is shown to `admin` keys only. */
+  by: Actor;
 }
 
 /** A resource's latest ended lease. */
@@ -70,19 +84,28 @@ export interface ResourceStatus {
   exhausted: boolean;
   /** Without its data, which a grant and `progress` carry. */
   checkpoint: { fencing_token: string; saved_at: string } | null;
-  /** Changes on a grant, an end, new metadata or a completion. */
+  /** Changes on a grant, an end, new metadata, a completion or a freeze. */
   version: string;
   blocked: BlockedSlot[];
   /** Those of `holders`, `blocked` and `waiters` that do not show all. */
   left_out?: string[];
   pause?: Pause;
+  frozen?: Freeze;
+  /** The highest `supersede` number that it has been granted with. */
+  supersede?: number;
   last: LastLease | null;
   /** Over all runs. */
   last_completed_at: string | null;
   overdue: boolean;
   /** Present while it is overdue. */
   overdue_cause?:
-    "no_completion" | "running" | "failed" | "lost" | "already_completed" | "not_started";
+    | "no_completion"
+    | "frozen"
+    | "running"
+    | "failed"
+    | "lost"
+    | "already_completed"
+    | "not_started";
 }
 
 /** How far one run has come. */
@@ -123,4 +146,24 @@ export interface Policy {
 export interface Cleared {
   status: "CLEARED";
   resource: string;
+}
+
+export interface Frozen {
+  status: "FROZEN";
+  resource: string;
+  frozen: Freeze;
+}
+
+export interface Unfrozen {
+  status: "UNFROZEN";
+  resource: string;
+  /** False if there was no freeze to lift. */
+  was_frozen: boolean;
+}
+
+/** A wait that was ended. */
+export interface Cancellation {
+  status: "CANCELLED";
+  resource: string;
+  waiter_id: string;
 }

@@ -1,0 +1,86 @@
+/** Holds of several names: which calls take them, and which options those calls cannot have. */
+
+import { Buffer } from "node:buffer";
+
+import { InvalidRequestError } from "./errors.js";
+import { type GroupWork, run } from "./hold.js";
+import type { Keeper } from "./holding.js";
+import type { HoldAllOptions, HoldAnyOptions } from "./options.js";
+import { batchBy } from "./queue.js";
+import { type Ask, gather, queueFor } from "./taking.js";
+import { checkedTerms, type Terms } from "./terms.js";
+import { checkWork } from "./unfinished.js";
+import { isGiven, namesOf } from "./values.js";
+
+const MOST_NAMES = 32;
+const NOT_IN_A_BATCH = ["capacity", "mode", "paths", "priority", "supersede"];
+
+export async function holdAny<T>(
+  keeper: Keeper,
+  resources: readonly string[],
+  { count, ...options }: HoldAnyOptions,
+  work: GroupWork<T>,
+): Promise<T> {
+  checkWork(work);
+  refuse(options, NOT_IN_A_BATCH, "holdAny takes whole names, exclusively and with no queue");
+  const terms = checkedTerms(options);
+  return run(
+    await gather(keeper, terms, [batchOf(namesOf(resources), terms, count ?? 1)]),
+    terms,
+    work,
+  );
+}
+
+export async function holdAll<T>(
+  keeper: Keeper,
+  resources: readonly string[],
+  options: HoldAllOptions,
+  work: GroupWork<T>,
+): Promise<T> {
+  checkWork(work);
+  refuse(
+    options,
+    ["once", "once_per", "max_attempts"],
+    "Progress belongs to one name, and holdAll has several",
+  );
+  refuse(options, ["count"], "holdAll takes every name");
+  const names = namesOf(resources);
+  if (names.length < 1 || names.length > MOST_NAMES || new Set(names).size < names.length) {
+    throw new InvalidRequestError(
+      `resources must be 1 to ${String(MOST_NAMES)} different names.`,
+      "resources",
+    );
+  }
+  const terms = checkedTerms(options);
+  let asks = [batchOf(names, terms)];
+  if (options.wait_seconds || firstGiven(options, [...NOT_IN_A_BATCH, "run_id"])) {
+    refuse(options, ["request_id"], "holdAll takes these names one by one");
+    // Every client goes in the byte order of UTF-8, so that two holds cannot deadlock.
+    const sorted = [...names].sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)));
+    asks = sorted.map((name) => queueFor(name, terms));
+  }
+  const holdings = await gather(keeper, terms, asks);
+  holdings.sort((a, b) => names.indexOf(a.grant.resource) - names.indexOf(b.grant.resource));
+  return run(holdings, terms, work);
+}
+
+function batchOf(names: string[], { request }: Terms, count?: number): Ask {
+  // The server refuses a field that a batch does not have, even as null.
+  const given = Object.entries({ ...request, count, wait_seconds: undefined }).filter(([, value]) =>
+    isGiven(value),
+  );
+  return async (settings, endsAt) =>
+    (await batchBy(settings, names, Object.fromEntries(given), endsAt)).leases;
+}
+
+function refuse(options: object, fields: string[], why: string): void {
+  const field = firstGiven(options, fields);
+  if (field) throw new InvalidRequestError(`${why}, so it cannot have ${field}.`, field);
+}
+
+function firstGiven(options: object, fields: string[]): string | undefined {
+  return fields.find((field) => {
+    const value: unknown = Reflect.get(options, field);
+    return isGiven(value) && value !== false;
+  });
+}
