@@ -32,6 +32,11 @@ type AcquireOptions struct {
 	UnlessCompleted bool
 	// MaxAttempts gives [ErrExhausted] once the work has been tried this often. It needs UnlessCompleted.
 	MaxAttempts int
+	// Priority is from -100 to 100. In the queue, higher goes first. It never disturbs a holder.
+	Priority int
+	// Supersede is a number such as a build's, from 0 to 2^53-1. It gives [ErrSuperseded] if a higher
+	// one waits for the resource, or has been granted it.
+	Supersede *int64
 	// AgentID is a label that others see.
 	AgentID string
 	// Metadata is shown to others. It must encode as a JSON object of up to 1 KiB.
@@ -50,41 +55,65 @@ func (c *Client) Acquire(ctx context.Context, resource string, options *AcquireO
 
 // acquire repeats one request id until waitEnds, which keeps its place in the queue.
 func (c *Client) acquire(ctx context.Context, resource string, o AcquireOptions, waitEnds instant) (*Grant, error) {
-	// A bare number would be read as nanoseconds.
-	if o.Wait != 0 && o.Wait < time.Millisecond {
-		return nil, invalid("wait_seconds", "Wait is %v: give a duration such as time.Hour, or fencepost.Forever", o.Wait)
-	}
 	acquire := call{method: http.MethodPost, route: "leases", proof: "fencing_token", subject: subject{resource: resource}, fields: fields{
 		"resource": resource, "ttl_seconds": o.TTL, "capacity": o.Capacity, "mode": string(o.Mode),
 		"paths": o.Paths, "run_id": o.RunID, "unless_completed": o.UnlessCompleted, "max_attempts": o.MaxAttempts,
 		"agent_id": o.AgentID, "metadata": unlessNil(o.Metadata), "process_session_id": o.ProcessSessionID,
-		"request_id": requestID(o.RequestID),
+		"priority": o.Priority, "supersede": o.Supersede, "request_id": requestID(o.RequestID),
 	}}
-	if err := acquire.prepare(); err != nil {
+	grant, err := insist[Grant](ctx, c, acquire, waiting{
+		resource: resource, length: o.Wait, ends: waitEnds, queues: true,
+		pause: func(retryAfter time.Duration) time.Duration { return retryAfter },
+	})
+	if is(err, ErrDenied) && details(err).QueuePosition > 0 && o.RequestID == "" {
+		// The server's advice is to send the request id again, and the caller has none.
+		details(err).Message = fmt.Sprintf("%q was still busy when the wait ran out: try again later, or give a longer Wait", resource)
+	}
+	return grant, err
+}
+
+// waiting says how a call waits for its grant.
+type waiting struct {
+	// resource is named in warnings.
+	resource string
+	length   time.Duration
+	ends     instant
+	// queues is set if the server can be asked to wait.
+	queues bool
+	// pause gives the time from a denial to the next attempt.
+	pause func(retryAfter time.Duration) time.Duration
+}
+
+// insist repeats a call through denials and outages, until the wait ends.
+func insist[Reply any](ctx context.Context, c *Client, ask call, w waiting) (*Reply, error) {
+	// A bare number would be read as nanoseconds.
+	if w.length != 0 && w.length < time.Millisecond {
+		return nil, invalid("wait_seconds", "Wait is %v: give a duration such as time.Hour, or fencepost.Forever", w.length)
+	}
+	if err := ask.prepare(); err != nil {
 		return nil, err
 	}
-	afterTheTimeout, afterTheWait := now().add(c.timeout), waitEnds.add(c.timeout)
+	afterTheTimeout, afterTheWait := now().add(c.timeout), w.ends.add(c.timeout)
 	var tries retries
 	var reached, warned, warnedOfQuota bool
 	for {
-		poll := min(waitEnds.left(), longestPoll)
-		acquire.wait = poll
-		acquire.setSeconds("wait_seconds", poll)
-		grant := new(Grant)
-		timeout := min(poll+attemptTimeout, afterTheWait.add(time.Second).left())
-		err := c.transport.attempt(ctx, &acquire, &tries, timeout, grant)
+		left := w.ends.left()
+		if w.queues {
+			ask.wait = min(left, longestPoll)
+			ask.setSeconds("wait_seconds", ask.wait)
+		}
+		reply := new(Reply)
+		timeout := min(ask.wait+attemptTimeout, afterTheWait.add(time.Second).left())
+		err := c.transport.attempt(ctx, &ask, &tries, timeout, reply)
 		switch {
 		case err == nil:
-			return grant, nil
-		case is(err, ErrDenied) && now() < waitEnds:
+			return reply, nil
+		case is(err, ErrDenied) && now() < w.ends:
 			tries, reached = retries{}, true
-			err = sleepUntil(ctx, min(now().add(details(err).RetryAfter), waitEnds))
-		case is(err, ErrDenied) && details(err).QueuePosition > 0 && o.RequestID == "":
-			// The server's advice is to send the request id again, and the caller has none.
-			details(err).Message = fmt.Sprintf("%q was still busy when the wait ran out: try again later, or give a longer Wait", resource)
-		case is(err, ErrQuotaExceeded) && waitEnds == never:
+			err = sleepUntil(ctx, min(now().add(w.pause(details(err).RetryAfter)), w.ends))
+		case is(err, ErrQuotaExceeded) && w.ends == never:
 			if !warnedOfQuota {
-				c.warn("waiting for units, to acquire", resource, err)
+				c.warn("waiting for units, to acquire", w.resource, err)
 			}
 			tries, reached, warnedOfQuota = retries{}, true, true
 			err = sleepUntil(ctx, now().add(quotaPause))
@@ -94,8 +123,8 @@ func (c *Client) acquire(ctx context.Context, resource string, o AcquireOptions,
 			// The wait rides out an outage, which this is not.
 			err = tries.pause(ctx, err, afterTheTimeout)
 		default:
-			if poll > 0 && !warned && !tries.moveOn && !is(err, ErrRateLimited) && ctx.Err() == nil {
-				c.warn("still trying to acquire, until the wait runs out", resource, err)
+			if left > 0 && !warned && !tries.moveOn && !is(err, ErrRateLimited) && ctx.Err() == nil {
+				c.warn("still trying to acquire, until the wait runs out", w.resource, err)
 				warned = true
 			}
 			err = tries.pause(ctx, err, afterTheWait)
@@ -104,26 +133,4 @@ func (c *Client) acquire(ctx context.Context, resource string, o AcquireOptions,
 			return nil, err
 		}
 	}
-}
-
-// BatchOptions are the options of [Client.AcquireBatch]. They mean what they do in [AcquireOptions].
-type BatchOptions struct {
-	TTL              time.Duration
-	AgentID          string
-	Metadata         any
-	ProcessSessionID string
-	RequestID        string
-}
-
-// AcquireBatch takes an exclusive lease on each of up to 32 resources, or on none. It does not queue.
-func (c *Client) AcquireBatch(ctx context.Context, resources []string, options *BatchOptions) (*BatchGrant, error) {
-	o := orDefaults(options)
-	batch := call{method: http.MethodPost, route: "leases/batch", proof: "leases", fields: fields{
-		"resources": resources, "ttl_seconds": o.TTL, "agent_id": o.AgentID, "metadata": unlessNil(o.Metadata),
-		"process_session_id": o.ProcessSessionID, "request_id": requestID(o.RequestID),
-	}}
-	for _, resource := range resources {
-		batch.subject.rows = append(batch.subject.rows, subject{resource: resource})
-	}
-	return perform[BatchGrant](ctx, c, batch)
 }

@@ -13,6 +13,9 @@ type CampaignOptions struct {
 	Capacity         int
 	Mode             Mode
 	Paths            []string
+	Priority         int
+	Supersede        *int64
+	MinHold          time.Duration
 	AgentID          string
 	Metadata         any
 	ProcessSessionID string
@@ -25,25 +28,29 @@ type CampaignOptions struct {
 // whatever lead returned, or if lead resigned by returning nil.
 //
 // Campaign never returns nil. It ends with ctx, with an error that lead returns from a term that
-// was not lost, or with a refusal that no wait can mend, such as [ErrUnauthorized].
+// was not lost, or with a refusal that no wait can mend, such as [ErrUnauthorized] or [ErrCancelled].
 func (c *Client) Campaign(ctx context.Context, resource string, options *CampaignOptions, lead func(context.Context, *Lease) error) error {
 	o := orDefaults(options)
-	term := HoldOptions{
+	term, err := HoldOptions{
 		Wait: Forever, TTL: o.TTL, Margin: o.Margin, RunID: o.RunID, Capacity: o.Capacity, Mode: o.Mode,
 		Paths: o.Paths, AgentID: o.AgentID, Metadata: o.Metadata, ProcessSessionID: o.ProcessSessionID,
+		Priority: o.Priority, Supersede: o.Supersede, MinHold: o.MinHold,
+	}.checked()
+	if err != nil {
+		return err
 	}
 	for {
-		lease, err := c.take(ctx, resource, term)
+		group, err := c.gather(ctx, term, c.queueFor(resource, term))
 		if err != nil {
 			return err
 		}
 		var resigned bool
-		err = lease.run(ctx, false, func(ctx context.Context, lease *Lease) error {
-			err := lead(ctx, lease)
+		err = group.run(ctx, term, func(ctx context.Context, group *LeaseGroup) error {
+			err := lead(ctx, group.Leases[0])
 			resigned = err == nil
 			return err
 		})
-		if lease.State() == StateLost {
+		if group.loss() != nil {
 			c.warn("the term was lost", resource, err)
 		} else if !resigned {
 			return err

@@ -9,13 +9,19 @@ import (
 
 // The outcomes other than success, for [errors.Is]. None of them comes with a lease.
 var (
-	// ErrDenied means that others hold the resource, and any wait has run out.
+	// ErrDenied means that others hold the resource, or it is frozen, and any wait has run out.
 	ErrDenied = errors.New("fencepost: denied")
-	// ErrCompleted means that the work has been done already. See [Error.Receipt].
+	// ErrCompleted means that the work has been done already. See [Error.Receipt], or for a
+	// batch [Error.Exhausted].
 	ErrCompleted = errors.New("fencepost: already completed")
 	// ErrExhausted means that the work has used all its MaxAttempts, and is not completed. See
 	// [Error.Attempts].
 	ErrExhausted = errors.New("fencepost: attempts exhausted")
+	// ErrSuperseded means that a higher Supersede number waits for the resource, or has been granted
+	// it. See [Error.SupersededBy].
+	ErrSuperseded = errors.New("fencepost: superseded")
+	// ErrCancelled means that an admin ended the wait. See [Error.CancelReason].
+	ErrCancelled = errors.New("fencepost: wait cancelled")
 	// ErrLeaseLost means that the lease has ended, or can no longer be trusted. See [Error.Reason].
 	ErrLeaseLost = errors.New("fencepost: lease lost")
 	// ErrStale means that a token's lease is not live, or that a later checkpoint has been saved.
@@ -39,7 +45,7 @@ var (
 	ErrUnauthorized = errors.New("fencepost: unauthorized")
 	// ErrForbidden means that the call is outside the key's role or prefix.
 	ErrForbidden = errors.New("fencepost: forbidden")
-	// ErrNotFound means that the project has no such lease or key.
+	// ErrNotFound means that the project has no such lease, key or waiter.
 	ErrNotFound = errors.New("fencepost: not found")
 	// ErrUnsupported means that the SDK cannot be used in this way. No call in Go returns it. It also
 	// matches [errors.ErrUnsupported].
@@ -65,10 +71,18 @@ type Error struct {
 	Field string
 	// Reason says why a lease was lost, or is stale.
 	Reason Reason
-	// Receipt is that of the completed work.
+	// Receipt is that of the completed work. It is nil for a batch.
 	Receipt *Completion
 	// Attempts is how often the exhausted work has been tried.
 	Attempts int
+	// Exhausted lists the names of a completed batch that have used all their attempts instead.
+	Exhausted []string
+	// SupersededBy is the higher number.
+	SupersededBy int64
+	// CancelReason is what the admin who ended the wait gave.
+	CancelReason string
+	// Frozen is the freeze on the Resource of a denied call, if any.
+	Frozen *Freeze
 	// Holders are the first leases that stand in the way of a denied call.
 	Holders []Holder
 	// Blocked are the slots in its way that an ended lease keeps empty.

@@ -43,6 +43,8 @@ func (f fields) encode() (map[string]json.RawMessage, error) {
 			send = typed
 		case int:
 			send = typed != 0
+		case *int64:
+			send = typed != nil
 		case time.Time:
 			send = !typed.IsZero()
 		case time.Duration:

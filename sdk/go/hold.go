@@ -1,11 +1,11 @@
 package fencepost
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"time"
 	"unicode"
@@ -37,6 +37,13 @@ type HoldOptions struct {
 	Mode Mode
 	// Paths limits the lease to these files or folders of the resource, and all below them.
 	Paths []string
+	// Priority is from -100 to 100. In the queue, higher goes first. It never disturbs a holder.
+	Priority int
+	// Supersede is a number such as a build's, from 0 to 2^53-1. It gives [ErrSuperseded] if a higher
+	// one waits for the resource, or has been granted it.
+	Supersede *int64
+	// MinHold keeps everyone out until this long after the grant, however soon the work ends: up to 24 h.
+	MinHold time.Duration
 	// AgentID is a label that others see.
 	AgentID string
 	// Metadata is shown to others. It must encode as a JSON object of up to 1 KiB.
@@ -60,147 +67,78 @@ type HoldOptions struct {
 // A plain release that fails is only logged, and the lease expires. A completion that gets no answer
 // is an [ErrOutcomeUnknown].
 func (c *Client) Hold(ctx context.Context, resource string, options *HoldOptions, work func(context.Context, *Lease) error) error {
-	o := orDefaults(options)
+	o, err := orDefaults(options).checked()
+	if err != nil {
+		return err
+	}
+	group, err := c.gather(ctx, o, c.queueFor(resource, o))
+	if err != nil {
+		return err
+	}
+	return group.run(ctx, o, func(ctx context.Context, group *LeaseGroup) error { return work(ctx, group.Leases[0]) })
+}
+
+// terms are a hold's options, once they are checked.
+type terms struct {
+	HoldOptions
+	timing timing
+}
+
+func (o HoldOptions) checked() (terms, error) {
 	if o.OncePer != "" {
 		if o.RunID != "" {
-			return invalid("once_per", "OncePer makes the RunID: give only one of them")
+			return terms{}, invalid("once_per", "OncePer makes the RunID: give only one of them")
 		}
 		// The run is named before the wait, which may last into the next period.
 		runID, err := RunIDFor(o.OncePer, time.Now())
 		if err != nil {
-			return err
+			return terms{}, err
 		}
 		o.Once, o.RunID = true, runID
 	}
 	if o.MaxAttempts != 0 && !o.Once {
-		return invalid("max_attempts", "MaxAttempts counts the tries at one job, so it needs Once or OncePer")
+		return terms{}, invalid("max_attempts", "MaxAttempts counts the tries at one job, so it needs Once or OncePer")
 	}
 	if o.Once && (o.Mode == Shared || (len(o.Paths) > 0 && !slices.Contains(o.Paths, "."))) {
-		return invalid("once", "a shared lease, or one on paths, cannot complete the whole name, so it cannot have Once: give the job a name of its own")
+		return terms{}, invalid("once", "a shared lease, or one on paths, cannot complete the whole name, so it cannot have Once: give the job a name of its own")
 	}
-	lease, err := c.take(ctx, resource, o)
-	if err != nil {
-		return err
+	// The server sees it only when the work is over.
+	if o.MinHold != 0 && (o.MinHold < time.Millisecond || o.MinHold > 24*time.Hour) {
+		return terms{}, invalid("min_hold_seconds", "MinHold is %v: give up to 24h, such as 30*time.Second", o.MinHold)
 	}
-	return lease.run(ctx, o.Once, work)
-}
-
-// The server's advice is to repeat a request id, and a hold takes none.
-var requestIDAdvice = regexp.MustCompile(`;[^;]*request_id.*`)
-
-// take returns a lease that has time left for work to start.
-func (c *Client) take(ctx context.Context, resource string, o HoldOptions) (*Lease, error) {
 	timing, err := newTiming(o.TTL, o.Margin)
-	if err != nil {
-		return nil, err
-	}
-	request := AcquireOptions{
-		TTL: timing.ttl, Wait: o.Wait, Capacity: o.Capacity, Mode: o.Mode, Paths: o.Paths, RunID: o.RunID,
-		UnlessCompleted: o.Once, MaxAttempts: o.MaxAttempts, AgentID: o.AgentID, Metadata: o.Metadata,
-		ProcessSessionID: o.ProcessSessionID,
-	}
-	for waitEnds := now().add(o.Wait); ; {
-		var lease *Lease
-		grant, err := c.acquire(ctx, resource, request, waitEnds)
-		if err == nil {
-			if lease, err = c.confirm(ctx, grant, timing); err == nil {
-				return lease, nil
-			}
-			_, _ = c.giveBack(ctx, grant.LeaseID, 0, ReleaseOptions{}) // If this fails, it expires.
-		}
-		// No work has started, so it is safe to queue again. A wait with no limit also outlasts a
-		// grant that was revoked, or could not be confirmed.
-		reason := details(err).Reason
-		ranOut := is(err, ErrLeaseLost) && reason == ReasonExpired
-		unusable := is(err, ErrLeaseLost) && reason != ReasonDeadline || grant != nil && (isTransient(err) || is(err, ErrNotFound))
-		switch {
-		case ctx.Err() != nil:
-			return nil, contextError(ctx)
-		case ranOut && now() < waitEnds, unusable && waitEnds == never:
-			continue
-		case is(err, ErrOutcomeUnknown):
-			unknown := details(err)
-			unknown.Message = requestIDAdvice.ReplaceAllString(unknown.Message, "; try again later: any lease that was granted will expire")
-		}
-		return nil, err
-	}
+	return terms{o, timing}, err
 }
 
-// confirm renews a grant that was slow to arrive, and starts its tenure.
-func (c *Client) confirm(ctx context.Context, grant *Grant, timing timing) (*Lease, error) {
-	deadline := grant.deadline
-	if deadline.left() <= timing.ttl*2/3 {
-		renew := renewCall(grant.LeaseID, RenewOptions{})
-		renew.patience = patience{c.timeout, timing.attempt}
-		renewal, err := perform[Renewal](ctx, c, renew)
-		if err != nil {
-			return nil, err
-		}
-		deadline = renewal.deadline
-	}
-	if err := contextError(ctx); err != nil {
-		return nil, err
-	}
-	t := newTenure(ctx, grant.Resource, timing, deadline)
-	if !t.view().running() {
-		return nil, lost(ReasonDeadline, "the lease on %q has less time left than its margin: fit the TTL to the network's delay and the policy's max_hold_seconds", grant.Resource)
-	}
-	return newLease(c, grant, t), nil
-}
-
-// run keeps the lease while work runs, and then records how that ended.
-func (l *Lease) run(ctx context.Context, once bool, work func(context.Context, *Lease) error) (err error) {
-	stopRenewing := l.client.scheduler.keepAlive(l.LeaseID, l.tenure)
+// run calls the work, and then records how that ended.
+func (g *LeaseGroup) run(ctx context.Context, o terms, work func(context.Context, *LeaseGroup) error) (err error) {
 	// Work that panics or exits its goroutine leaves this as it is. Nothing is recovered, so that a
 	// panic keeps its stack.
 	failure := "panic"
-	defer func() {
-		l.tenure.end()
-		stopRenewing()
-		err = l.finish(ctx, once, failure, err)
-	}()
-	err = work(l.tenure.work, l)
+	defer func() { err = g.finish(ctx, o, failure, err) }()
+	err = work(g.work, g)
 	if err == nil {
 		// Work that was told to stop may have returned early, so it does not count as done.
 		err = contextError(ctx)
 	}
 	failure = typeName(err)
 	// For a service, being told to stop is no failure.
-	if !once && l.RunID == "" && errors.Is(ctx.Err(), context.Canceled) {
+	if !o.Once && o.RunID == "" && errors.Is(ctx.Err(), context.Canceled) {
 		failure = ""
 	}
 	return err
 }
 
-// finish releases the lease after the work has stopped. The failure is "" for work that is done.
-func (l *Lease) finish(ctx context.Context, once bool, failure string, workErr error) error {
-	loss := l.tenure.loss()
-	var options ReleaseOptions
-	if loss != nil {
-		// The server knows of every loss but those that the holder decided on.
-		failure = ""
-		if reason := details(loss).Reason; reason == ReasonDeadline || reason == ReasonMaxHold {
-			failure = "lease lost: " + string(reason)
+// finish releases every lease after the work has stopped. The failure is "" for work that is done.
+func (g *LeaseGroup) finish(ctx context.Context, o terms, failure string, workErr error) error {
+	g.end()
+	loss := g.loss()
+	for _, lease := range g.members {
+		if loss != nil {
+			failure = "lease lost: another in its group"
 		}
-	}
-	if failure != "" {
-		options = ReleaseOptions{Outcome: Failed, Result: map[string]string{"error": failure}}
-	} else if once && loss == nil {
-		options = ReleaseOptions{Outcome: Completed, Result: orDefaults(l.result.Load())}
-	}
-	release, err := l.client.giveBack(ctx, l.LeaseID, l.TimeLeft(), options)
-	if options.Outcome == Completed && is(err, ErrInvalidRequest) {
-		// Only the result is at fault. The job is done, and must not run again.
-		workErr = err
-		release, err = l.client.giveBack(ctx, l.LeaseID, l.TimeLeft(), ReleaseOptions{Outcome: Completed})
-	}
-	switch {
-	case err != nil && options.Outcome == Completed:
-		return err
-	case err != nil && loss == nil:
-		l.client.warn("the release failed, so the lease may be left to expire", l.Resource, err)
-	case err == nil && loss == nil && release.Status == "NOT_ACTIVE":
-		loss = lost(release.Reason, "the lease on %q had ended before the work did (%s)", l.Resource, release.Reason)
+		ended, err := lease.finish(ctx, o, failure)
+		loss, workErr = cmp.Or(loss, ended), cmp.Or(workErr, err)
 	}
 	switch {
 	case loss == nil:
@@ -212,6 +150,39 @@ func (l *Lease) finish(ctx context.Context, once bool, failure string, workErr e
 		return workErr
 	}
 	return fmt.Errorf("%w; the work said: %w", loss, workErr)
+}
+
+// finish releases one lease. It returns a loss that the release finds, and a completion's error.
+func (l *Lease) finish(ctx context.Context, o terms, failure string) (ended, unrecorded error) {
+	loss := l.tenure.loss()
+	options := ReleaseOptions{MinHold: o.MinHold}
+	if loss != nil {
+		// The server knows of every loss but those that the holder decided on.
+		failure = ""
+		if reason := details(loss).Reason; reason == ReasonDeadline || reason == ReasonMaxHold {
+			failure = "lease lost: " + string(reason)
+		}
+	}
+	if failure != "" {
+		options.Outcome, options.Result = Failed, map[string]string{"error": failure}
+	} else if o.Once && loss == nil {
+		options.Outcome, options.Result = Completed, orDefaults(l.result.Load())
+	}
+	release, err := l.client.giveBack(ctx, l.LeaseID, l.TimeLeft(), options)
+	if options.Outcome == Completed && is(err, ErrInvalidRequest) {
+		// Only the result is at fault. The job is done, and must not run again.
+		unrecorded, options.Result = err, nil
+		release, err = l.client.giveBack(ctx, l.LeaseID, l.TimeLeft(), options)
+	}
+	switch {
+	case err != nil && options.Outcome == Completed:
+		return nil, err
+	case err != nil && loss == nil:
+		l.client.warn("the release failed, so the lease may be left to expire", l.Resource, err)
+	case err == nil && loss == nil && release.Status == "NOT_ACTIVE":
+		ended = lost(release.Reason, "the lease on %q had ended before the work did (%s)", l.Resource, release.Reason)
+	}
+	return ended, unrecorded
 }
 
 // giveBack releases even if ctx has ended. It tries less hard as the lease's time runs out.

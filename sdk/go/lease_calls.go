@@ -34,6 +34,8 @@ type ReleaseOptions struct {
 	Outcome Outcome
 	// Result goes with the Outcome: any value that encodes as up to 32 KiB of JSON.
 	Result any
+	// MinHold keeps the slot empty until this long after the grant: up to 24 h.
+	MinHold time.Duration
 	// RequestID is random by default.
 	RequestID string
 	// ProcessSessionID is a UUID that is kept with the lease, if it has none yet.
@@ -50,7 +52,7 @@ func (c *Client) release(ctx context.Context, leaseID string, o ReleaseOptions, 
 	if err != nil {
 		return nil, err
 	}
-	f := fields{"outcome": string(o.Outcome), "process_session_id": o.ProcessSessionID, "request_id": requestID(o.RequestID)}
+	f := fields{"outcome": string(o.Outcome), "min_hold_seconds": o.MinHold, "process_session_id": o.ProcessSessionID, "request_id": requestID(o.RequestID)}
 	if !isNull(result) {
 		f["result"] = result
 	}

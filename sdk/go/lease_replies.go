@@ -57,11 +57,13 @@ type Grant struct {
 	Checkpoint   *Checkpoint `json:"checkpoint"`
 	Previous     *Previous   `json:"previous"`
 	Replayed     bool        `json:"replayed"`
+	// LeftOut has "checkpoint" if that did not fit a batch's reply. Read it with [Client.Progress].
+	LeftOut []string `json:"left_out"`
 }
 
 func (g *Grant) countFrom(sentAt instant) { g.start(sentAt, g.ValidForMS) }
 
-// A BatchGrant has a lease for each resource, in the order asked.
+// A BatchGrant has a lease for each resource that was taken, in the order asked.
 type BatchGrant struct {
 	Leases   []Grant `json:"leases"`
 	Replayed bool    `json:"replayed"`
@@ -123,6 +125,8 @@ type Release struct {
 	// CompletionRecorded is true if the name is now completed. A shared lease, or one on paths,
 	// cannot complete it.
 	CompletionRecorded bool `json:"completion_recorded"`
+	// AvailableAt is when the slot is free, if a MinHold keeps it empty.
+	AvailableAt time.Time `json:"available_at"`
 }
 
 // A ReleaseEntry is one lease's part of [Client.ReleaseMany]. Its Status can also be "NOT_FOUND",

@@ -34,6 +34,7 @@ var replyTypes = map[string]any{
 	"Conflicts": Conflicts{}, "Policy": Policy{}, "RevokedKey": RevokedKey{}, "IssuedKey": IssuedKey{}, "KeyPage": KeyPage{},
 	"Usage": Usage{}, "AuditPage": AuditPage{}, "SignupConfirmed": NewProject{}, "Refusal": refusal{},
 	"Progress": Progress{}, "UsageBreakdown": UsageBreakdown{}, "Cleared": struct{}{}, "SignupAccepted": struct{}{},
+	"Frozen": Frozen{}, "Unfrozen": Unfrozen{}, "Cancellation": Cancellation{},
 }
 
 var (
@@ -46,15 +47,16 @@ var (
 	fieldsLeftOut = []string{
 		// A status that never varies.
 		"Grant.status", "BatchGrant.status", "Saved.status", "CheckpointDropped.status", "Current.status",
+		"Frozen.status", "Unfrozen.status", "Cancellation.status",
 		// These say nothing but that the call succeeded, so it returns only an error.
 		"Cleared.status", "Cleared.resource", "SignupAccepted.status", "SignupAccepted.message",
 		// Only a replayed acquire of an ended lease has these, and an error never carries a lease.
 		"Refusal.lease_id", "Refusal.replayed",
 	}
 	// The entry embeds the single call's reply, and a call for many records no outcome.
-	neverSent = []string{"ReleaseEntry.outcome", "ReleaseEntry.completion_recorded"}
+	neverSent = []string{"ReleaseEntry.outcome", "ReleaseEntry.completion_recorded", "ReleaseEntry.available_at"}
 	// These are built on other calls, or send nothing.
-	notCalls = []string{"Hold", "Campaign", "Observe", "Usage", "RevokeKey", "CloseIdleConnections"}
+	notCalls = []string{"Hold", "HoldAny", "HoldAll", "Campaign", "Observe", "Usage", "RevokeKey", "CloseIdleConnections"}
 )
 
 type document struct {

@@ -14,6 +14,8 @@ var kindByStatus = map[string]error{
 	"DENIED":              ErrDenied,
 	"COMPLETED":           ErrCompleted,
 	"EXHAUSTED":           ErrExhausted,
+	"SUPERSEDED":          ErrSuperseded,
+	"CANCELLED":           ErrCancelled,
 	"EXPIRED":             ErrLeaseLost,
 	"STALE":               ErrStale,
 	"QUOTA_EXCEEDED":      ErrQuotaExceeded,
@@ -38,6 +40,10 @@ type refusal struct {
 	Reason            Reason        `json:"reason"`
 	Receipt           *Completion   `json:"receipt"`
 	Attempts          int           `json:"attempts"`
+	Exhausted         []string      `json:"exhausted"`
+	SupersededBy      int64         `json:"superseded_by"`
+	CancelReason      string        `json:"cancel_reason"`
+	Frozen            *Freeze       `json:"frozen"`
 	Holders           []Holder      `json:"holders"`
 	Blocked           []BlockedSlot `json:"blocked"`
 	LeftOut           []string      `json:"left_out"`
@@ -87,6 +93,7 @@ func readRefusal(base string, response *http.Response, body []byte) *Error {
 		kind: kindByStatus[r.Status], Message: r.Message, Status: r.Status, Field: r.Field,
 		Reason: r.Reason, Receipt: r.Receipt, Attempts: r.Attempts, Holders: r.Holders, Blocked: r.Blocked, Busy: r.Busy,
 		QueuePosition: r.QueuePosition, Capacity: r.Capacity, Resource: r.Resource, Pause: r.Pause, LeftOut: r.LeftOut,
+		Exhausted: r.Exhausted, SupersededBy: r.SupersededBy, CancelReason: r.CancelReason, Frozen: r.Frozen,
 	}
 	if unknown {
 		err.kind = ErrOutcomeUnknown

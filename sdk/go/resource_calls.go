@@ -121,3 +121,37 @@ func (c *Client) ClearCheckpoint(ctx context.Context, resource string, options *
 	_, err := perform[struct{}](ctx, c, forget)
 	return err
 }
+
+// FreezeOptions are the options of [Client.Freeze].
+type FreezeOptions struct {
+	// Reason is shown in the status, and to each caller that is denied.
+	Reason string
+}
+
+// Freeze stops all grants of a resource until it is unfrozen. Holders and waiters stay. It needs an
+// admin key.
+func (c *Client) Freeze(ctx context.Context, resource string, options *FreezeOptions) (*Frozen, error) {
+	return perform[Frozen](ctx, c, onResource(http.MethodPost, resource, "freeze", "frozen", fields{"reason": orDefaults(options).Reason}))
+}
+
+// Unfreeze lifts a freeze. It needs an admin key, and is not retried after an unknown outcome, since
+// that could lift a later freeze.
+func (c *Client) Unfreeze(ctx context.Context, resource string) (*Unfrozen, error) {
+	unfreeze := onResource(http.MethodPost, resource, "unfreeze", "was_frozen", nil)
+	unfreeze.unrepeatable = true
+	return perform[Unfrozen](ctx, c, unfreeze)
+}
+
+// CancelOptions are the options of [Client.Cancel].
+type CancelOptions struct {
+	// Reason is told to the waiter.
+	Reason string
+}
+
+// Cancel ends a wait with [ErrCancelled]. It returns [ErrNotFound] if there is no such waiter. It
+// needs an admin key, and is not retried after an unknown outcome.
+func (c *Client) Cancel(ctx context.Context, resource, waiterID string, options *CancelOptions) (*Cancellation, error) {
+	cancel := onResource(http.MethodPost, resource, "cancel", "waiter_id", fields{"waiter_id": waiterID, "reason": orDefaults(options).Reason})
+	cancel.unrepeatable = true
+	return perform[Cancellation](ctx, c, cancel)
+}

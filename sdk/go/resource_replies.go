@@ -18,19 +18,21 @@ type ResourceStatus struct {
 	Waiters         []Waiter           `json:"waiters"` // the first 100
 	Blocked         []BlockedSlot      `json:"blocked"`
 	Pause           *Pause             `json:"pause"`
+	Frozen          *Freeze            `json:"frozen"`
+	Supersede       *int64             `json:"supersede"` // the highest that it has been granted with
 	Checkpoint      *CheckpointSummary `json:"checkpoint"`
 	CompletedAt     time.Time          `json:"completed_at"`
 	Last            *LastLease         `json:"last"`
 	LastCompletedAt time.Time          `json:"last_completed_at"` // over all runs
 	Overdue         bool               `json:"overdue"`
-	OverdueCause    string             `json:"overdue_cause"` // such as "no_completion" or "failed"
+	OverdueCause    string             `json:"overdue_cause"` // such as "no_completion", "frozen" or "failed"
 	// Attempts counts the grants with UnlessCompleted that this run has had since it was last cleared.
 	Attempts int `json:"attempts"`
 	// Exhausted is true if it has used all its MaxAttempts, and the last has ended with no completion.
 	Exhausted bool `json:"exhausted"`
 	// LeftOut names those of "holders", "blocked" and "waiters" that do not show all.
 	LeftOut []string `json:"left_out"`
-	// Version changes when a lease is granted or ends, and when a holder's metadata changes.
+	// Version changes when a lease is granted or ends, when a holder's metadata changes, and with a freeze.
 	Version string `json:"version"`
 	// TimedOut is set by [Client.Wait] only.
 	TimedOut bool `json:"timed_out"`
@@ -63,11 +65,40 @@ type Holder struct {
 
 // A Waiter is a caller in a resource's queue.
 type Waiter struct {
-	AgentID  string    `json:"agent_id"`
-	Mode     Mode      `json:"mode"`
-	Paths    []string  `json:"paths"`
-	RunID    string    `json:"run_id"`
-	QueuedAt time.Time `json:"queued_at"`
+	WaiterID  string          `json:"waiter_id"` // names it in Cancel
+	AgentID   string          `json:"agent_id"`
+	Mode      Mode            `json:"mode"`
+	Paths     []string        `json:"paths"`
+	RunID     string          `json:"run_id"`
+	Priority  int             `json:"priority"`
+	Supersede *int64          `json:"supersede"`
+	Metadata  json.RawMessage `json:"metadata"`
+	QueuedAt  time.Time       `json:"queued_at"`
+}
+
+// A Freeze stops all grants of a resource. Renewals go on, and waiters keep their places.
+type Freeze struct {
+	Reason string    `json:"reason"`
+	At     time.Time `json:"at"`
+	By     Actor     `json:"by"` // with its ID for admin keys
+}
+
+// Frozen is the reply to [Client.Freeze].
+type Frozen struct {
+	Resource string `json:"resource"`
+	Frozen   Freeze `json:"frozen"`
+}
+
+// Unfrozen is the reply to [Client.Unfreeze].
+type Unfrozen struct {
+	Resource  string `json:"resource"`
+	WasFrozen bool   `json:"was_frozen"` // false if there was no freeze to lift
+}
+
+// A Cancellation is the reply to [Client.Cancel].
+type Cancellation struct {
+	Resource string `json:"resource"`
+	WaiterID string `json:"waiter_id"`
 }
 
 // A Pause is a time with no grants, in which any holder that the database has forgotten runs out.
@@ -76,7 +107,8 @@ type Pause struct {
 	Until time.Time `json:"until"`
 }
 
-// A BlockedSlot is one that an ended lease keeps empty, after a revoke or during a lock delay.
+// A BlockedSlot is one that an ended lease keeps empty: after a revoke, or during a lock delay or
+// a minimum hold.
 type BlockedSlot struct {
 	Slot        int       `json:"slot"`
 	AgentID     string    `json:"agent_id"`

@@ -15,6 +15,8 @@ type subject struct {
 	prefix string
 	// rows are the subjects of the reply's leases, in order, for a call on several.
 	rows []subject
+	// count, unless it is zero, lets the reply have only some of the rows: from 1 to this many.
+	count int
 }
 
 // An echo is what a reply says that it is about.
@@ -46,6 +48,9 @@ func (s subject) compare(reply echo) string {
 	if s.leaseID != "" && reply.LeaseID != nil && uuidDigits(*reply.LeaseID) != uuidDigits(s.leaseID) {
 		return "another lease"
 	}
+	if s.count != 0 && reply.Leases != nil {
+		return s.compareChoice(reply.Leases)
+	}
 	if s.rows != nil && reply.Leases != nil && len(reply.Leases) != len(s.rows) {
 		return "other leases"
 	}
@@ -60,6 +65,21 @@ func (s subject) compare(reply echo) string {
 		if other := asked.compare(row); other != "" {
 			return other
 		}
+	}
+	return ""
+}
+
+func (s subject) compareChoice(leases []echo) string {
+	rest := s.rows
+	for _, lease := range leases {
+		at := slices.IndexFunc(rest, func(asked subject) bool { return lease.Resource != nil && *lease.Resource == asked.resource })
+		if at < 0 {
+			return "other leases"
+		}
+		rest = rest[at+1:]
+	}
+	if len(leases) == 0 || len(leases) > s.count {
+		return "other leases"
 	}
 	return ""
 }

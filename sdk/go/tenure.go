@@ -44,10 +44,10 @@ type tenure struct {
 	timing
 	resource string
 	// over ends with the tenure. Its cause is an ErrLeaseLost, also after a release.
-	over context.Context
-	// work also ends with the caller's context, when renewals must still go on.
-	work                 context.Context
-	cancelOver, stopWork context.CancelCauseFunc
+	over       context.Context
+	cancelOver context.CancelCauseFunc
+	// stopWork cancels the context of the work, which all the leases of a hold share.
+	stopWork context.CancelCauseFunc
 
 	mu                sync.Mutex
 	state             State
@@ -68,29 +68,11 @@ var (
 	capped     = trouble{ReasonMaxHold, "it reached its policy's max_hold_seconds"}
 )
 
-func newTenure(ctx context.Context, resource string, timing timing, deadline instant) *tenure {
-	t := &tenure{timing: timing, resource: resource, state: StateHeld, deadline: deadline, trouble: unanswered}
+func newTenure(resource string, timing timing, deadline instant, stopWork context.CancelCauseFunc) *tenure {
+	t := &tenure{timing: timing, resource: resource, state: StateHeld, deadline: deadline, trouble: unanswered, stopWork: stopWork}
 	t.over, t.cancelOver = context.WithCancelCause(context.Background())
-	ctx, t.stopWork = context.WithCancelCause(ctx)
-	t.work = workContext{ctx, t}
 	t.renewAt = t.nextRenewalAt()
 	return t
-}
-
-// A workContext consults the clock whenever it is asked.
-type workContext struct {
-	context.Context
-	tenure *tenure
-}
-
-func (c workContext) Done() <-chan struct{} {
-	c.tenure.view()
-	return c.Context.Done()
-}
-
-func (c workContext) Err() error {
-	c.tenure.view()
-	return c.Context.Err()
 }
 
 // A view is a tenure at one moment.

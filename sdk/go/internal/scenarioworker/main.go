@@ -30,6 +30,8 @@ var outcomes = []struct {
 	{fencepost.ErrDenied, "denied"},
 	{fencepost.ErrCompleted, "completed"},
 	{fencepost.ErrExhausted, "exhausted"},
+	{fencepost.ErrSuperseded, "superseded"},
+	{fencepost.ErrCancelled, "wait_cancelled"},
 	{fencepost.ErrQuotaExceeded, "over_quota"},
 	{fencepost.ErrOutcomeUnknown, "unknown"},
 	{fencepost.ErrUnreachable, "unreachable"},
@@ -52,6 +54,13 @@ type worker struct {
 	RunID       string         `json:"run_id"`
 	Mode        fencepost.Mode `json:"mode"`
 	Paths       []string       `json:"paths"`
+	Forever     bool           `json:"forever"`
+	Priority    int            `json:"priority"`
+	Supersede   *int64         `json:"supersede"`
+	MinHold     float64        `json:"min_hold_seconds"`
+	AnyOf       []string       `json:"any_of"`
+	AllOf       []string       `json:"all_of"`
+	Count       int            `json:"count"`
 	Call        string         `json:"call"`
 	Holds       int            `json:"holds"`
 	Observe     bool           `json:"observe"`
@@ -104,6 +113,7 @@ func (w *worker) run(ctx context.Context, ending fields) (err error) {
 	if w.client, err = fencepost.New(fencepost.Config{}); err != nil {
 		return err
 	}
+	o := w.holdOptions()
 	switch {
 	case w.Call != "":
 		return w.plainCall(ctx)
@@ -114,13 +124,22 @@ func (w *worker) run(ctx context.Context, ending fields) (err error) {
 		return w.observe(ctx)
 	case w.Campaign:
 		return w.campaign(ctx)
+	case w.AnyOf != nil:
+		options := &fencepost.HoldAnyOptions{Count: w.Count, TTL: o.TTL, Wait: o.Wait, Once: o.Once, MinHold: o.MinHold}
+		return w.client.HoldAny(ctx, w.AnyOf, options, w.groupWork)
+	case w.AllOf != nil:
+		return w.client.HoldAll(ctx, w.AllOf, &fencepost.HoldAllOptions{TTL: o.TTL, Wait: o.Wait, MinHold: o.MinHold}, w.groupWork)
 	}
-	return w.client.Hold(ctx, w.Resource, w.holdOptions(), w.work)
+	return w.client.Hold(ctx, w.Resource, o, func(ctx context.Context, lease *fencepost.Lease) error { return w.work(ctx, lease) })
 }
 
 func (w *worker) holdOptions() *fencepost.HoldOptions {
+	wait := seconds(w.WaitSeconds)
+	if w.Forever {
+		wait = fencepost.Forever
+	}
 	return &fencepost.HoldOptions{
-		TTL: seconds(w.TTLSeconds), Wait: seconds(w.WaitSeconds), Capacity: w.Capacity,
+		TTL: seconds(w.TTLSeconds), Wait: wait, Priority: w.Priority, Supersede: w.Supersede, MinHold: seconds(w.MinHold), Capacity: w.Capacity,
 		Once: w.Once, OncePer: w.OncePer, MaxAttempts: w.MaxAttempts, RunID: w.RunID, Mode: w.Mode, Paths: w.Paths,
 	}
 }

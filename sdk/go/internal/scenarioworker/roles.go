@@ -10,8 +10,17 @@ import (
 	"fencepost"
 )
 
-func (w *worker) work(ctx context.Context, lease *fencepost.Lease) (err error) {
-	started := fields{"lease_id": lease.LeaseID, "fencing_token": lease.FencingToken, "slot": lease.Slot, "attempt": lease.Attempt}
+func (w *worker) groupWork(ctx context.Context, group *fencepost.LeaseGroup) error {
+	return w.work(ctx, group.Leases...)
+}
+
+// work uses the first of the leases.
+func (w *worker) work(ctx context.Context, leases ...*fencepost.Lease) (err error) {
+	lease, resources := leases[0], []string{}
+	for _, each := range leases {
+		resources = append(resources, each.Resource)
+	}
+	started := fields{"resources": resources, "lease_id": lease.LeaseID, "fencing_token": lease.FencingToken, "slot": lease.Slot, "attempt": lease.Attempt}
 	if lease.Checkpoint != nil {
 		started["checkpoint"] = lease.Checkpoint.Data
 	}

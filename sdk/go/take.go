@@ -1,0 +1,142 @@
+package fencepost
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// An ask gets one lease, or a batch of them, before the wait ends.
+type ask func(ctx context.Context, waitEnds instant) ([]Grant, error)
+
+func (c *Client) queueFor(resource string, o terms) ask {
+	request := AcquireOptions{
+		TTL: o.timing.ttl, Wait: o.Wait, Capacity: o.Capacity, Mode: o.Mode, Paths: o.Paths, RunID: o.RunID,
+		UnlessCompleted: o.Once, MaxAttempts: o.MaxAttempts, Priority: o.Priority, Supersede: o.Supersede,
+		AgentID: o.AgentID, Metadata: o.Metadata, ProcessSessionID: o.ProcessSessionID,
+	}
+	return func(ctx context.Context, waitEnds instant) ([]Grant, error) {
+		grant, err := c.acquire(ctx, resource, request, waitEnds)
+		if err != nil {
+			return nil, err
+		}
+		return []Grant{*grant}, nil
+	}
+}
+
+// batchOf asks for count of the resources, or with 0 for all.
+func (c *Client) batchOf(resources []string, count int, o terms) ask {
+	request := BatchOptions{
+		TTL: o.timing.ttl, Count: count, RunID: o.RunID, UnlessCompleted: o.Once, MaxAttempts: o.MaxAttempts,
+		AgentID: o.AgentID, Metadata: o.Metadata, ProcessSessionID: o.ProcessSessionID,
+	}
+	label := strings.Join(resources[:min(len(resources), 3)], ", ")
+	return func(ctx context.Context, waitEnds instant) ([]Grant, error) {
+		w := waiting{resource: label, length: o.Wait, ends: waitEnds, pause: batchPauses()}
+		batch, err := insist[BatchGrant](ctx, c, batchCall(resources, request), w)
+		return orDefaults(batch).Leases, err
+	}
+}
+
+// gather asks in turn, within one wait, and renews what it has meanwhile. If a lease is lost on the
+// way, it starts again. It keeps nothing after an error.
+func (c *Client) gather(ctx context.Context, o terms, asks ...ask) (*LeaseGroup, error) {
+	for waitEnds := now().add(o.Wait); ; {
+		group := newLeaseGroup(ctx)
+		var err, loss error
+		for _, ask := range asks {
+			err = c.take(ctx, group, ask, o.timing, waitEnds)
+			if loss = group.loss(); err != nil || loss != nil {
+				break
+			}
+		}
+		if err == nil && loss == nil {
+			group.Leases = slices.Clone(group.members)
+			return group, nil
+		}
+		group.end()
+		for _, lease := range group.members {
+			_, _ = c.giveBack(ctx, lease.LeaseID, lease.TimeLeft(), ReleaseOptions{}) // If this fails, it expires.
+		}
+		if err != nil {
+			return nil, err
+		}
+		if now() >= waitEnds {
+			return nil, loss
+		}
+	}
+}
+
+// The server's advice is to repeat a request id, and a hold takes none.
+var requestIDAdvice = regexp.MustCompile(`;[^;]*request_id.*`)
+
+// take adds leases to the group that have time left for work to start.
+func (c *Client) take(ctx context.Context, group *LeaseGroup, ask ask, timing timing, waitEnds instant) error {
+	for {
+		grants, err := ask(ctx, waitEnds)
+		for i := 0; err == nil && i < len(grants); i++ {
+			err = c.confirm(ctx, &grants[i], timing)
+		}
+		if err == nil {
+			return c.keep(ctx, group, grants, timing)
+		}
+		for _, grant := range grants {
+			_, _ = c.giveBack(ctx, grant.LeaseID, 0, ReleaseOptions{}) // If this fails, it expires.
+		}
+		// No work has started, so it is safe to queue again. A wait with no limit also outlasts a
+		// grant that was revoked, or could not be confirmed.
+		reason := details(err).Reason
+		ranOut := is(err, ErrLeaseLost) && reason == ReasonExpired
+		unusable := is(err, ErrLeaseLost) && reason != ReasonDeadline || grants != nil && (isTransient(err) || is(err, ErrNotFound))
+		switch {
+		case ctx.Err() != nil:
+			return contextError(ctx)
+		case ranOut && now() < waitEnds, unusable && waitEnds == never:
+			continue
+		case is(err, ErrOutcomeUnknown):
+			unknown := details(err)
+			unknown.Message = requestIDAdvice.ReplaceAllString(unknown.Message, "; try again later: any lease that was granted will expire")
+		}
+		return err
+	}
+}
+
+// confirm renews a grant that was slow to arrive.
+func (c *Client) confirm(ctx context.Context, grant *Grant, timing timing) error {
+	if grant.TimeLeft() <= timing.ttl*2/3 {
+		renew := renewCall(grant.LeaseID, RenewOptions{})
+		renew.patience = patience{c.timeout, timing.attempt}
+		renewal, err := perform[Renewal](ctx, c, renew)
+		if err != nil {
+			return err
+		}
+		grant.deadline = renewal.deadline
+	}
+	if err := contextError(ctx); err != nil {
+		return err
+	}
+	if grant.TimeLeft() <= timing.margin {
+		return lost(ReasonDeadline, "the lease on %q has less time left than its margin: fit the TTL to the network's delay and the policy's max_hold_seconds", grant.Resource)
+	}
+	return nil
+}
+
+// keep starts the renewals. It then reads each checkpoint that did not fit the reply, so that the
+// work cannot take it for none.
+func (c *Client) keep(ctx context.Context, group *LeaseGroup, grants []Grant, timing timing) error {
+	leases := make([]*Lease, len(grants))
+	for i := range grants {
+		leases[i] = group.add(c, &grants[i], timing)
+	}
+	for i, grant := range grants {
+		if slices.Contains(grant.LeftOut, "checkpoint") {
+			progress, err := c.Progress(ctx, grant.Resource, &RunOptions{RunID: grant.RunID})
+			if err != nil {
+				return err
+			}
+			leases[i].Checkpoint = progress.Checkpoint
+		}
+	}
+	return nil
+}
