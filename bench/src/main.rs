@@ -52,6 +52,8 @@ enum Run {
     Holders,
     /// Renewals in calls of 500, and batches of 32 against etcd, which must be on PATH
     Many,
+    /// 20 workers on two nodes drain 1,000 tasks. It fails if one is done twice, or takes 1.1 acquires
+    Tasks,
     /// How soon 1,000 watchers on another node have a change
     Watch {
         /// How many changes to make
@@ -104,6 +106,7 @@ async fn main() -> Result<()> {
             Run::Instructions { renew } => runs::instructions::run(program, renew).await,
             Run::Holders => runs::holders::run(program, &turns).await,
             Run::Many => runs::many::run(program, &turns).await,
+            Run::Tasks => runs::tasks::run(program).await,
             Run::Watch { changes } => runs::watch::run(program, changes).await,
             Run::Paths { holders } => runs::paths::run(program, &turns, holders.into()).await,
             Run::Wake => runs::wake::run(program).await,

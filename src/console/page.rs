@@ -37,6 +37,7 @@ impl Frame {
             "resource",
             "run_id",
             "lease_id",
+            "waiter_id",
             "key_id",
             "account_id",
             "role",

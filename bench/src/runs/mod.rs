@@ -9,6 +9,7 @@ pub mod paths;
 pub mod scale;
 pub mod soak;
 pub mod standby;
+pub mod tasks;
 pub mod wake;
 pub mod watch;
 

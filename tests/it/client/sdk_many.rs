@@ -16,6 +16,43 @@ async fn await_renewal(lease: &LeaseGuard) {
 }
 
 #[tokio::test]
+async fn a_group_has_every_checkpoint_and_completes_none_after_a_loss() {
+    let site = Site::new().await;
+    let client = Client::new(&site.api.url, &site.api.key).unwrap();
+    let names: Vec<_> = (0..10).map(|number| number.to_string()).collect();
+    let tasks = || client.hold_any(&names, 10).unless_completed().acquire();
+    let data = "x".repeat(32_000);
+    let first = tasks().await.unwrap();
+    for lease in first.leases() {
+        lease.save_checkpoint(&data).await.unwrap();
+    }
+    drop(first);
+    client.finish_releases().await;
+
+    // They do not all fit the reply.
+    let second = tasks().await.unwrap();
+    for lease in second.leases() {
+        let saved = lease.grant().checkpoint.as_ref().unwrap();
+        assert_eq!(saved.data.parse::<String>().unwrap(), data);
+    }
+    let revoked = &second.leases()[9];
+    client.revoke(revoked.grant().lease_id).await.unwrap();
+    revoked.save_checkpoint(&1).await.unwrap_err();
+    let stopped = second.while_held(std::future::pending::<()>()).await;
+    assert_eq!(stopped.unwrap_err().lease_id, revoked.grant().lease_id);
+    assert!(matches!(second.complete(None).await, Err(Error::Lost(_))));
+    assert_eq!(
+        site.db
+            .count("leases where holds_slot or outcome = 'completed'")
+            .await,
+        0
+    );
+
+    tasks().await.unwrap().complete(None).await.unwrap();
+    assert!(matches!(tasks().await, Err(Error::Completed(_))));
+}
+
+#[tokio::test]
 async fn each_entry_has_its_status_and_deadline() {
     let site = Site::new().await;
     let client = Client::new(&site.api.url, &site.api.key).unwrap();
