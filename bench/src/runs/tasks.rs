@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
-use uuid::Uuid;
 
-use crate::systems::fencepost::Fencepost;
+use crate::systems::fencepost::{Fencepost, new_request_id};
 
 const TASKS: usize = 1_000;
 const WORKERS: usize = 20;
@@ -64,7 +63,7 @@ async fn work(node: &Fencepost, run_id: &str) -> Result<Tally> {
     let mut request =
         json!({"resources": names, "count": 1, "run_id": run_id, "unless_completed": true});
     loop {
-        request["request_id"] = Uuid::new_v4().to_string().into();
+        request["request_id"] = new_request_id().into();
         let (body, sent_at) = (request.to_string(), Instant::now());
         let (_, reply) = client.0.exchange("POST", "/v1/leases/batch", body).await?;
         tally.times.push(sent_at.elapsed());
@@ -77,8 +76,7 @@ async fn work(node: &Fencepost, run_id: &str) -> Result<Tally> {
                 tokio::time::sleep(WORK).await;
                 tally.done.push(field("resource").to_owned());
                 let path = format!("/v1/leases/{}/release", field("lease_id"));
-                let body =
-                    json!({"outcome": "completed", "request_id": Uuid::new_v4().to_string()});
+                let body = json!({"outcome": "completed", "request_id": new_request_id()});
                 let released: Value = client.0.send("POST", &path, body.to_string()).await?;
                 ensure!(released["completion_recorded"] == true, "{released}");
             }

@@ -127,16 +127,25 @@ end $$;
 -- The place behind all of this priority; null if the queue is full.
 create function next_place(res resources, p_priority integer) returns bigint
 language plpgsql as $$
+declare
+    v_first bigint;
+    v_last bigint;
 begin
-    if places_between(res, dismissed_place(), last_place(-100)) >= 10000 then
+    select (select place from tickets where project_id = res.project_id and resource = res.name order by place limit 1),
+           (select place from tickets where project_id = res.project_id and resource = res.name order by place desc limit 1)
+    into v_first, v_last;
+    -- Each count is dearer and more exact than the one before.
+    if v_last - v_first + 1 >= 10000 and places_between(res, dismissed_place(), v_last + 1) >= 10000 then
         if (select count(distinct place) from present_tickets
             where project_id = res.project_id and resource = res.name) >= 10000 then
             return null;
         end if;
     end if;
-    return greatest(first_place(p_priority), 1 + (
-        select place from tickets where project_id = res.project_id and resource = res.name and place < last_place(p_priority)
-        order by place desc limit 1));
+    if v_last > last_place(p_priority) then
+        select place into v_last from tickets
+        where project_id = res.project_id and resource = res.name and place < last_place(p_priority) order by place desc limit 1;
+    end if;
+    return greatest(first_place(p_priority), v_last + 1);
 end $$;
 
 -- Writes a call's ticket, in place of its own and of those that its claim has left behind.

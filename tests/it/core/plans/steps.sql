@@ -40,6 +40,8 @@ op('release', '{"lease": "c"}')
 op('acquire', '{"resource": "job", "wait_ms": 60000}', 'd')
 op('acquire', '{"resource": "crowd", "wait_ms": 60000}', 'late')
 op('acquire', '{"resource": "crowd", "wait_ms": 60000}', 'late')
+op('acquire', '{"resource": "crowd", "wait_ms": 60000, "priority": -1}', 'patient')
+op('acquire', '{"resource": "crowd", "wait_ms": 60000, "priority": 1}', 'urgent')
 op('leave_queue', '{"resource": "crowd", "wait_ms": 0}', 'late')
 keep_places(id('project'), '{crowd}', '{late}', '{60}')
 op('status', '{"resource": "crowd"}') -- counts the queue
