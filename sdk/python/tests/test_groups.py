@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import fencepost
 import httpx
 import pytest
-from support import PATIENCE_SECONDS, until
+from support import PATIENCE_SECONDS, documented, until
 
 
 @pytest.fixture
@@ -46,6 +46,13 @@ def test_each_task_is_completed_or_exhausted(client, names):
     with pytest.raises(fencepost.Completed) as done, client.hold_any(names, **terms):
         pytest.fail("the work started")
     assert (done.value.exhausted, done.value.receipt) == (names[:1], None)
+
+
+def test_the_documented_loop_does_each_task_once(client, names):
+    done = []
+    defined = {"client": client, "fencepost": fencepost, "tasks": names, "process": done.append}
+    documented("docs/sdks.md", "python-tasks", **defined)
+    assert [lease.resource for lease in done] == names
 
 
 def test_a_denied_batch_is_repeated_with_growing_pauses(client, names, intercept, monkeypatch):

@@ -4,7 +4,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use fencepost_client::wire::{AcquireRequest, JsonText, Mode};
-use fencepost_client::{Client, Error, LeaseGuard, LeaseState};
+use fencepost_client::{Client, Error, Hold, LeaseGuard, LeaseState, Loss, Several};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -32,7 +32,15 @@ struct Options {
     run_id: Option<String>,
     mode: Option<Mode>,
     paths: Option<Vec<String>>,
+    priority: Option<i32>,
+    supersede: Option<u64>,
+    min_hold_seconds: Option<u32>,
+    any_of: Option<Vec<String>>,
+    all_of: Option<Vec<String>>,
+    count: Option<u32>,
     holds: Option<usize>,
+    #[serde(default)]
+    forever: bool,
     #[serde(default)]
     observe: bool,
     #[serde(default)]
@@ -114,28 +122,24 @@ async fn run(
     Ok(ended("done"))
 }
 
-async fn hold(
-    client: Client,
-    options: Options,
-    mut commands: Receiver<String>,
-) -> Result<Value, Error> {
+fn terms(client: &Client, options: &Options) -> Result<Hold, Error> {
     let mut terms = client
-        .hold(options.resource)
+        .hold(options.resource.as_str())
         .ttl_seconds(options.ttl_seconds)
         .wait_seconds(options.wait_seconds);
     if let Some(capacity) = options.capacity {
         terms = terms.capacity(capacity);
     }
-    if let Some(run_id) = options.run_id {
+    if let Some(run_id) = &options.run_id {
         terms = terms.run_id(run_id);
     }
     if let Some(mode) = options.mode {
         terms = terms.mode(mode);
     }
-    if let Some(paths) = options.paths {
+    if let Some(paths) = &options.paths {
         terms = terms.paths(paths);
     }
-    if let Some(period) = options.once_per {
+    if let Some(period) = &options.once_per {
         terms = terms.once_per(period.parse()?);
     }
     if let Some(attempts) = options.max_attempts {
@@ -144,25 +148,63 @@ async fn hold(
     if options.once {
         terms = terms.unless_completed();
     }
+    if let Some(priority) = options.priority {
+        terms = terms.priority(priority);
+    }
+    if let Some(number) = options.supersede {
+        terms = terms.supersede(number);
+    }
+    if let Some(seconds) = options.min_hold_seconds {
+        terms = terms.min_hold_seconds(seconds);
+    }
+    if options.forever {
+        terms = terms.wait_forever();
+    }
+    Ok(terms)
+}
+
+async fn hold(
+    client: Client,
+    options: Options,
+    mut commands: Receiver<String>,
+) -> Result<Value, Error> {
+    let terms = terms(&client, &options)?;
+    if let Some(names) = &options.any_of {
+        let terms = terms.any_of(names, options.count.unwrap_or(1));
+        return hold_group(terms, &options, commands).await;
+    }
+    if let Some(names) = &options.all_of {
+        return hold_group(terms.all_of(names), &options, commands).await;
+    }
     let lease = terms.acquire().await?;
 
-    let mut work = Work::start(&lease, options.step_seconds.map(Duration::from_secs_f64));
+    let mut work = Work::start(std::slice::from_ref(&lease), &options);
     let ending = lease.while_held(work.run(&lease, &mut commands)).await;
-    if ending.is_err() {
-        report("lost", json!({}));
-        if options.lingers {
-            commands.recv().await;
-        }
-        sleep(TIME_TO_STOP).await;
-    }
-    drop(work);
-
-    // After a loss it claims success, which the SDK must refuse to record.
-    let ending = ending.unwrap_or("done");
+    let ending = work.stop(ending, &mut commands).await;
     match (options.once, ending) {
         (true, "done") => lease.complete(JsonText::of(&"ok").ok()).await?,
         (false, "done") => lease.release().await?,
         _ => lease.fail_with(&WorkFailed).await?,
+    }
+    Ok(ended(ending))
+}
+
+async fn hold_group(
+    terms: Hold<Several>,
+    options: &Options,
+    mut commands: Receiver<String>,
+) -> Result<Value, Error> {
+    let group = terms.acquire().await?;
+
+    let mut work = Work::start(group.leases(), options);
+    let ending = group
+        .while_held(work.run(&group.leases()[0], &mut commands))
+        .await;
+    let ending = work.stop(ending, &mut commands).await;
+    match (options.once, ending) {
+        (true, "done") => group.complete(JsonText::of(&"ok").ok()).await?,
+        (false, "done") => group.release().await?,
+        _ => group.fail(None).await?,
     }
     Ok(ended(ending))
 }
@@ -260,12 +302,16 @@ async fn lead(lease: &LeaseGuard, commands: &mut Receiver<String>) -> String {
 struct Work {
     last_safe_at: f64,
     blocking_step: Option<Duration>,
+    lingers: bool,
 }
 
 impl Work {
-    fn start(lease: &LeaseGuard, blocking_step: Option<Duration>) -> Self {
-        let grant = lease.grant();
+    /// It uses the first of the leases.
+    fn start(leases: &[LeaseGuard], options: &Options) -> Self {
+        let (lease, grant) = (&leases[0], leases[0].grant());
+        let resources: Vec<_> = leases.iter().map(|each| &each.grant().resource).collect();
         let fields = json!({
+            "resources": resources,
             "lease_id": grant.lease_id,
             "fencing_token": lease.fencing_token(),
             "slot": grant.slot,
@@ -275,8 +321,25 @@ impl Work {
         report("started", fields);
         Self {
             last_safe_at: 0.0,
-            blocking_step,
+            blocking_step: options.step_seconds.map(Duration::from_secs_f64),
+            lingers: options.lingers,
         }
+    }
+
+    /// After a loss it claims success, which the SDK must refuse to record.
+    async fn stop(
+        self,
+        ending: Result<&'static str, Loss>,
+        commands: &mut Receiver<String>,
+    ) -> &'static str {
+        if ending.is_err() {
+            report("lost", json!({}));
+            if self.lingers {
+                commands.recv().await;
+            }
+            sleep(TIME_TO_STOP).await;
+        }
+        ending.unwrap_or("done")
     }
 
     async fn run(&mut self, lease: &LeaseGuard, commands: &mut Receiver<String>) -> &'static str {
@@ -337,6 +400,8 @@ fn outcome_of(error: &Error) -> &'static str {
         Error::Denied(_) => "denied",
         Error::Completed(_) => "completed",
         Error::Exhausted(_) => "exhausted",
+        Error::Superseded(_) => "superseded",
+        Error::Cancelled(_) => "wait_cancelled",
         Error::Lost(_) => "lost",
         Error::QuotaExceeded(_) => "over_quota",
         Error::OutcomeUnknown { .. } => "unknown",

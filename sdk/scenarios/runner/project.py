@@ -26,7 +26,7 @@ class Project:
     async def call(self, name: str, fields: dict[str, Any], lease_id: str) -> dict[str, Any]:
         rival = {"resource": RESOURCE, "agent_id": "rival", "ttl_seconds": 600}
         if name == "rival_queues":
-            queueing = self._send("POST", "leases", rival | {"wait_seconds": 60})
+            queueing = self._send("POST", "leases", rival | fields | {"wait_seconds": 60})
             self._queued.append(asyncio.create_task(queueing))
             return {"ok": True}
         if name == "rival_acquires":
@@ -38,6 +38,9 @@ class Project:
             return await self.call(
                 "revoke", {}, await self.holder_of(fields.pop("resource", RESOURCE))
             )
+        if name == "cancel_waiter":
+            (waiter,) = (await self.call("status", {}, ""))["waiters"]
+            fields["waiter_id"] = waiter["waiter_id"]
         resource = f"resources/{quote(fields.pop('resource', RESOURCE), safe='')}"
         method, path = {
             "rival_renews": ("POST", f"leases/{self._rival_lease}/renew"),
@@ -49,6 +52,9 @@ class Project:
             "status": ("GET", f"{resource}/status"),
             "history": ("GET", f"{resource}/history"),
             "set_policy": ("PUT", f"{resource}/policy"),
+            "freeze": ("POST", f"{resource}/freeze"),
+            "unfreeze": ("POST", f"{resource}/unfreeze"),
+            "cancel_waiter": ("POST", f"{resource}/cancel"),
             "usage": ("GET", "usage"),
         }[name]
         return await self._send(method, path, fields)

@@ -26,6 +26,7 @@ ACTIONS = (
 # These carry a request_id.
 IDENTIFIED_CALLS = {
     "acquire": rb"POST \S*/v1/leases ",
+    "batch": rb"POST \S*/v1/leases/batch ",
     "renew": rb"POST \S*/v1/leases/[^/]+/renew ",
     "checkpoint": rb"(PUT|DELETE) \S*/v1/leases/[^/]+/checkpoint[ ?]",
     "release": rb"DELETE \S*/v1/leases/[^/ ]+ |POST \S*/v1/leases/[^/]+/release[ ?]",

@@ -21,6 +21,7 @@ from reporting import (
     STOPPING_SECONDS,
     Progress,
     WorkFailed,
+    begin_hold,
     plain_call,
     report,
     report_error,
@@ -57,12 +58,12 @@ async def work(lease: fencepost.AsyncLease, progress: Progress) -> None:
 
 
 async def hold(client: fencepost.AsyncClient) -> None:
-    async with client.hold(**OPTIONS) as lease:
-        progress = Progress(lease)
+    async with begin_hold(client) as held:
+        progress = Progress(held)
         try:
-            await work(lease, progress)
+            await work(progress.lease, progress)
         finally:
-            if lease.lost.is_set():
+            if held.lost.is_set():
                 report("lost")
                 if LINGERS:
                     await commands.get()

@@ -24,6 +24,7 @@ from reporting import (
     STOPPING_SECONDS,
     Progress,
     WorkFailed,
+    begin_hold,
     plain_call,
     report,
     report_error,
@@ -42,12 +43,13 @@ def read_commands(main_thread: int) -> None:
             commands.put(command)
 
 
-def work(lease: fencepost.Lease, progress: Progress) -> None:
-    while not lease.lost.is_set():
+def work(held: fencepost.Lease | fencepost.LeaseGroup, progress: Progress) -> None:
+    lease = progress.lease
+    while not held.lost.is_set():
         progress.look()
         with suppress(queue.Empty, fencepost.LeaseLost):
             if STEP_SECONDS:
-                lease.wait_until_safe()
+                held.wait_until_safe()
                 time.sleep(STEP_SECONDS)
             match commands.get(timeout=POLL_SECONDS):
                 case "checkpoint":
@@ -67,10 +69,10 @@ def work(lease: fencepost.Lease, progress: Progress) -> None:
 
 
 def hold(client: fencepost.Client) -> None:
-    with client.hold(**OPTIONS, on_lost=lambda _: report("lost")) as lease:
-        progress = Progress(lease)
+    with begin_hold(client, on_lost=lambda _: report("lost")) as held:
+        progress = Progress(held)
         try:
-            work(lease, progress)
+            work(held, progress)
         finally:
             progress.stopped()
 

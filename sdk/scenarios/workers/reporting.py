@@ -1,6 +1,7 @@
 """What the two Python workers share: reporting events and naming outcomes."""
 
 import json
+import math
 import sys
 import time
 from typing import Any
@@ -14,6 +15,10 @@ LINGERS: bool = OPTIONS.pop("lingers", False)
 HOLDS: int = OPTIONS.pop("holds", 0)
 OBSERVE: bool = OPTIONS.pop("observe", False)
 CAMPAIGN: bool = OPTIONS.pop("campaign", False)
+ANY_OF: list[str] | None = OPTIONS.pop("any_of", None)
+ALL_OF: list[str] | None = OPTIONS.pop("all_of", None)
+if OPTIONS.pop("forever", False):
+    OPTIONS["wait_seconds"] = math.inf
 CAMPAIGN_OPTIONS = {name: OPTIONS[name] for name in OPTIONS.keys() - {"wait_seconds", "once"}}
 ADDRESS = {"address": "b"}
 CALLS_AT_ONCE = 16
@@ -30,6 +35,8 @@ OUTCOMES: dict[type[BaseException], str] = {
     fencepost.Denied: "denied",
     fencepost.Completed: "completed",
     fencepost.Exhausted: "exhausted",
+    fencepost.Superseded: "superseded",
+    fencepost.Cancelled: "wait_cancelled",
     fencepost.LeaseLost: "lost",
     fencepost.QuotaExceeded: "over_quota",
     fencepost.OutcomeUnknown: "unknown",
@@ -54,6 +61,16 @@ def plain_call(client: fencepost.Client | fencepost.AsyncClient) -> Any:
     return getattr(client, str(CALL))(OPTIONS["resource"], **{key: OPTIONS[key] for key in names})
 
 
+def begin_hold(client: fencepost.Client | fencepost.AsyncClient, **more: Any) -> Any:
+    if not (ANY_OF or ALL_OF):
+        return client.hold(**OPTIONS, **more)
+    left_out = {"resource"} if ANY_OF else {"resource", "once"}
+    options = {name: OPTIONS[name] for name in OPTIONS.keys() - left_out} | more
+    return (
+        client.hold_all(ALL_OF, **options) if ALL_OF else client.hold_any(ANY_OF or [], **options)
+    )
+
+
 def report_reply(reply: object) -> None:
     names = ("resource", "status", "seconds_left", "waited_ms")
     report("replied", **{name: getattr(reply, name, None) for name in names})
@@ -65,13 +82,16 @@ def report_status(status: fencepost.models.ResourceStatus) -> None:
 
 
 class Progress:
-    def __init__(self, lease: fencepost.Lease | fencepost.AsyncLease) -> None:
-        self._lease = lease
+    def __init__(self, held: Any) -> None:
+        """Takes a lease, or a group, of which the work uses the first."""
+        leases = getattr(held, "leases", [held])
+        self.lease = lease = leases[0]
         self._state = "held"
         self._last_safe_at = 0.0
         self._saves = 0
         report(
             "started",
+            resources=[each.resource for each in leases],
             lease_id=lease.lease_id,
             fencing_token=lease.fencing_token,
             slot=lease.slot,
@@ -81,11 +101,11 @@ class Progress:
 
     def look(self) -> None:
         at = time.time()
-        state, safe = self._lease.state, self._lease.safe
+        state, safe = self.lease.state, self.lease.safe
         if safe:
             self._last_safe_at = at
         # The two readings can straddle a renewal; a third tells.
-        if state not in (self._state, "lost") and state == self._lease.state:
+        if state not in (self._state, "lost") and state == self.lease.state:
             self._state = state
             report(state, safe=safe)
 
