@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -187,9 +188,38 @@ func TestHoldAllStartsAgainIfAnEarlierLeaseWasLost(t *testing.T) {
 		})
 	}()
 	firstWaiter(ctx, t, c, names[1])
-	first := try(c.Status(ctx, names[0], nil)).ok(t).Holders[0]
-	try(c.Revoke(ctx, first.LeaseID, &RevokeOptions{Immediate: true})).ok(t)
-	// A renewal finds the loss.
+	first := loseLease(ctx, t, c, names[0])
+	try(c.Release(ctx, rival.LeaseID, nil)).ok(t)
+	noError(t, <-ended)
+	check(t, token > first.FencingToken, token)
+}
+
+func TestWithNoWaitLeftHoldAllFailsWithAnEarlierLoss(t *testing.T) {
+	ctx, _, name := start(t)
+	names := numbered(name, 3)
+	var acquires atomic.Int32
+	arrived, goOn, ended := make(chan struct{}), make(chan struct{}), make(chan error)
+	c := behind(t, func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		if r.URL.Path == "/v1/leases" && acquires.Add(1) == 2 {
+			close(arrived)
+			<-goOn
+		}
+		upstream.ServeHTTP(w, r)
+	})
+	go func() {
+		ended <- c.HoldAll(ctx, names, &HoldAllOptions{TTL: 3 * time.Second, Mode: Shared}, neverStarts)
+	}()
+	<-arrived
+	loseLease(ctx, t, c, names[0])
+	close(goOn)
+	errorIs(t, <-ended, ErrLeaseLost)
+	equal(t, endings(ctx, t, c, names[1:]), []string{"released", ""})
+}
+
+// loseLease revokes the client's one lease, and waits for a renewal to find that out.
+func loseLease(ctx context.Context, t *testing.T, c *Client, name string) Holder {
+	holder := try(c.Status(ctx, name, nil)).ok(t).Holders[0]
+	try(c.Revoke(ctx, holder.LeaseID, &RevokeOptions{Immediate: true})).ok(t)
 	eventually(t, func() bool {
 		c.scheduler.mu.Lock()
 		defer c.scheduler.mu.Unlock()
@@ -198,7 +228,5 @@ func TestHoldAllStartsAgainIfAnEarlierLeaseWasLost(t *testing.T) {
 		}
 		return true
 	})
-	try(c.Release(ctx, rival.LeaseID, nil)).ok(t)
-	noError(t, <-ended)
-	check(t, token > first.FencingToken, token)
+	return holder
 }

@@ -161,6 +161,30 @@ def test_all_takes_1_to_32_different_names(client, names):
     assert invalid.value.field == "resources"
 
 
+def lose_lease(client, name):
+    """Revokes the client's one lease, and waits for a renewal to find that out."""
+    [holder] = client.status(name).holders
+    client.revoke(holder.lease_id, immediate=True)
+    [scheduler] = client._schedulers.values()
+    until(lambda: not any(each.holding.tenure.running for each in scheduler._leases))
+    return holder
+
+
+def test_with_no_wait_left_all_fails_with_an_earlier_loss(client, names, intercept):
+    def lose_the_first(request, send):
+        if json.loads(request.content or "{}").get("resource") == names[1]:
+            lose_lease(client, names[0])
+        return send()
+
+    intercept(lose_the_first)
+    with (
+        pytest.raises(fencepost.LeaseLost),
+        client.hold_all(names, ttl_seconds=3, mode="shared"),
+    ):
+        pytest.fail("the work started")
+    assert endings(client, names)[1:] == [("released", None), None]
+
+
 def test_all_starts_again_if_an_earlier_lease_was_lost(client, names):
     rival = client.acquire(names[1])
 
@@ -171,11 +195,7 @@ def test_all_starts_again_if_an_earlier_lease_was_lost(client, names):
     with ThreadPoolExecutor() as pool:
         working = pool.submit(work)
         until(lambda: client.status(names[1]).queued)
-        [first] = client.status(names[0]).holders
-        client.revoke(first.lease_id, immediate=True)
-        # A renewal finds the loss, and the schedule then drops the lease.
-        [scheduler] = client._schedulers.values()
-        until(lambda: not any(each.holding.tenure.running for each in scheduler._leases))
+        first = lose_lease(client, names[0])
         client.release(rival.lease_id)
         assert working.result() > first.fencing_token
 

@@ -137,28 +137,41 @@ test("what a hold of several cannot have is refused by name", async () => {
   }
 });
 
+/** Revokes a name's lease, and waits for a renewal to find that out or for its TTL to pass. */
+async function loseLease(t, name) {
+  const [holder] = (await client.status(name)).holders;
+  let heard = false;
+  intercept(t, async ({ path }, send) => {
+    const reply = await send();
+    heard ||= path.endsWith("/renew") && (await reply.clone().json()).status === "EXPIRED";
+    return reply;
+  });
+  await client.revoke(holder.lease_id, { immediate: true });
+  await eventually(() => heard || Date.now() > Date.parse(holder.expires_at) + 3000);
+  return holder;
+}
+
 test("holdAll starts again if an earlier lease was lost", async (t) => {
   const names = newNames(2);
   const rival = await client.acquire(names[1]);
-  let heardOfLoss = false;
-  intercept(t, async ({ path }, send) => {
-    const reply = await send();
-    if (path.endsWith("/renew") && (await reply.clone().json()).status === "EXPIRED")
-      heardOfLoss = true;
-    return reply;
-  });
-  const held = client.holdAll(
-    names,
-    { ttl_seconds: 3, wait_seconds: Infinity },
-    ({ leases }) => leases[0].fencing_token,
-  );
+  const terms = { ttl_seconds: 3, wait_seconds: Infinity };
+  const held = client.holdAll(names, terms, ({ leases }) => leases[0].fencing_token);
   await eventually(async () => (await client.status(names[1])).queued);
-  const [first] = (await client.status(names[0])).holders;
-  await client.revoke(first.lease_id, { immediate: true });
-  // If a busy machine let the lease run out first, no renewal is sent.
-  await eventually(() => heardOfLoss || Date.now() > Date.parse(first.expires_at) + 3000);
+  const first = await loseLease(t, names[0]);
   await client.release(rival.lease_id);
   assert(Number(await held) > Number(first.fencing_token));
+});
+
+test("with no wait left, holdAll fails with an earlier loss", async (t) => {
+  const names = newNames(3);
+  let losing;
+  intercept(t, async ({ body }, send) => {
+    if (body.resource === names[1]) await (losing ??= loseLease(t, names[0]));
+    return send();
+  });
+  const held = client.holdAll(names, { ttl_seconds: 3, mode: "shared" }, neverStarts);
+  await thrown(fencepost.LeaseLostError, held);
+  assert.deepEqual((await endings(names)).slice(1), ["released", ""]);
 });
 
 test("an abort gives back what holdAll has", async () => {
