@@ -127,7 +127,8 @@ impl Operation for BatchRequest {
     fn checked(self) -> Result<Self> {
         let names = self.resources.len();
         match self.count {
-            Some(count) if count as usize > names => {
+            // With `unless_completed` a caller takes what is left, however few.
+            Some(count) if count as usize > names && self.unless_completed != Some(true) => {
                 let message = format!("count is {count}, but resources has only {names}");
                 return Err(Error::invalid("count", message));
             }

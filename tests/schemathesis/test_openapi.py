@@ -3,9 +3,13 @@
 `scripts/checks/schemathesis` starts the server. FUZZ_SEED and FUZZ_CASES choose other runs.
 """
 
+import contextlib
+import http.client
+import json
 import os
 import uuid
 import zlib
+from urllib.parse import urlsplit
 
 import hypothesis
 import requests
@@ -73,6 +77,20 @@ def aim_at_something_real(case):
         case.body["fencing_token"] = lease["fencing_token"]
     if names_leases(case):
         case.body["lease_ids"][0] = lease["lease_id"]
+    if isinstance(case.body, dict) and "waiter_id" in case.body:
+        case.body["waiter_id"] = start_waiter(lease["resource"])
+
+
+def start_waiter(resource):
+    """Returns its id. It hangs up at once, and its place is kept for a while."""
+    body = {"resource": resource, "wait_seconds": 60, "request_id": resource, "metadata": {"a": 1}}
+    connection = http.client.HTTPConnection(urlsplit(URL).netloc)
+    with contextlib.closing(connection):
+        connection.request("POST", "/v1/leases", json.dumps(body), dict(session.headers))
+        for _ in range(10_000):
+            if waiters := session.get(f"{URL}/v1/resources/{resource}/status").json()["waiters"]:
+                return waiters[0]["waiter_id"]
+    raise AssertionError("the waiter did not queue")
 
 
 def names_leases(case):

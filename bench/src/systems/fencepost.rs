@@ -128,7 +128,9 @@ async fn serve(program: &Path, settings: &[&str]) -> Result<(Server, u16)> {
             .env_remove("DATABASE_URL")
             .env_remove("FENCEPOST_DATABASE_URL");
         let listen = format!("127.0.0.1:{port}");
-        serve.args(["serve", "--data-dir", folder, "--listen", &listen]);
+        // As a flag it would be refused beside a second node's database URL.
+        serve.env("FENCEPOST_DATA_DIR", folder);
+        serve.args(["serve", "--listen", &listen]);
         serve.args(settings);
         serve
     })?;

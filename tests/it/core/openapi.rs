@@ -21,7 +21,7 @@ async fn the_document_in_docs_is_the_one_served() {
 async fn every_documented_field_is_read_within_its_documented_range() {
     let World { a, .. } = &World::new().await;
     let document = a.get("/openapi.json").await.body;
-    let valid = json!({"resource": "x", "resources": ["x"], "lease_ids": [uuid::Uuid::nil()], "data": 1, "fencing_token": "1"});
+    let valid = json!({"resource": "x", "resources": ["x"], "waiter_id": uuid::Uuid::nil(), "lease_ids": [uuid::Uuid::nil()], "data": 1, "fencing_token": "1"});
     let mut checked = 0;
     for (path, methods) in document["paths"]
         .as_object()
@@ -68,8 +68,11 @@ async fn every_documented_field_is_read_within_its_documented_range() {
                 for (value, accepted) in probes {
                     let mut body = base.clone();
                     body[field] = value;
-                    if field == "max_attempts" {
+                    if ["max_attempts", "count"].contains(&field.as_str()) {
                         body["unless_completed"] = true.into();
+                    }
+                    if path.ends_with("/batch") && field != "count" {
+                        body["count"] = 1.into();
                     }
                     let answer = a
                         .call(method.to_uppercase().parse().unwrap(), &path, body.clone())

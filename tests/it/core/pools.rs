@@ -86,7 +86,7 @@ async fn tasks_are_resumed_given_up_on_and_finished() {
         json!({"outcome": "completed"}),
         json!({"outcome": "failed"}),
     );
-    let all = take(a, &next(3)).await;
+    let all = take(a, &next(32)).await;
     a.release(&lease(&all, 0), completed.clone()).await;
     a.put(
         &lease(&all, 1).path("/checkpoint"),

@@ -9,7 +9,7 @@ use super::{Hold, LeaseGroup, LeaseGuard};
 use crate::queue::{self, Wait};
 use crate::wire::fields::common::MAX_BATCH;
 use crate::wire::{AcquireRequest, BatchRequest};
-use crate::{Client, Error, LossReason, Result};
+use crate::{Client, Error, Result};
 
 /// Marks a [`Hold`] of several resources.
 #[derive(Clone, Debug)]
@@ -169,7 +169,7 @@ impl Hold<Several> {
             if let Some(loss) = held.iter().find_map(|lease| lease.watch().loss()) {
                 // Queueing for it while holding a later name could deadlock.
                 give_back(std::mem::take(&mut held)).await;
-                if loss.reason == LossReason::MaxHold || !wait.has_time_left() {
+                if !wait.has_time_left() {
                     return Err(loss.into());
                 }
             }

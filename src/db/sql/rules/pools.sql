@@ -5,7 +5,7 @@ create type pool_name as (
     name text,
     position integer,
     state text, -- 'free', 'busy', 'completed' or 'exhausted'
-    free_at timestamptz, -- past or future; null for a new name
+    free_at timestamptz, -- since when it is free, or when to try again; null if it is free and has no lease on record
     used_at timestamptz -- of its progress
 );
 
@@ -73,6 +73,7 @@ declare
     v_pool pool_name[] := '{}';
     v_one pool_name;
     v_new integer := 0;
+    v_new_free_at timestamptz := (project_pause(caller)).until;
 begin
     for v_one in
         select asked.name, asked.position,
@@ -86,35 +87,25 @@ begin
             where request.unless_completed and project_id = caller.project_id and resource = asked.name
               and run_id = coalesce(request.run_id, '') offset 0) tried on true
         left join lateral (
-            select free_for_batch_at(
-                (select res from resources res where project_id = caller.project_id and name = asked.name), caller) as free_at
-            where tried.state is null offset 0) slot on true
+            select true as has_row, greatest(
+                coalesce((select max(slot_frees_at(lease, res, caller)) from leases lease
+                          where project_id = caller.project_id and resource = asked.name and holds_slot
+                            and slot_frees_at(lease, res, caller) > caller.now),
+                         (select least(slot_due_at(lease, res), caller.now) from leases lease
+                          where project_id = caller.project_id and resource = asked.name and token <= res.last_token
+                          order by token desc limit 1)),
+                frozen_retry_at(res, caller),
+                case when caller.may_pause then (find_pause(res, caller)).until end,
+                case when res.pinned_capacity > 1 then caller.now + interval '60 seconds' end,
+                case when has_queue(res) and cardinality(queue_head(res, null)) > 0 then caller.now + interval '1 second' end) as free_at
+            from resources res where tried.state is null and project_id = caller.project_id and name = asked.name offset 0) known on true,
+        lateral (select case when known.has_row then known.free_at else v_new_free_at end as free_at) slot
     loop
         v_pool := v_pool || v_one;
         v_new := v_new + (v_one.state = 'free' and v_one.free_at is null)::integer;
         exit when v_new = request.count + 8;
     end loop;
     return v_pool;
-end $$;
-
--- Since when a batch can have the name, or when to try again. Null if it is free and has no lease on record.
--- The name need not have a row.
-create function free_for_batch_at(res resources, caller standing) returns timestamptz
-language plpgsql stable as $$
-declare
-    v_at timestamptz := case when caller.may_pause then (find_pause(res, caller)).until end;
-begin
-    if res.last_token > 0 then
-        v_at := greatest(v_at, coalesce(
-            (select max(slot_frees_at(lease, res, caller)) from leases lease
-             where project_id = res.project_id and resource = res.name and holds_slot),
-            (select least(slot_free_at, caller.now) from leases
-             where project_id = res.project_id and resource = res.name and token <= res.last_token order by token desc limit 1)));
-    end if;
-    return greatest(
-        v_at, frozen_retry_at(res, caller),
-        case when res.pinned_capacity > 1 then caller.now + interval '60 seconds' end,
-        case when has_queue(res) and cardinality(queue_head(res, null)) > 0 then caller.now + interval '1 second' end);
 end $$;
 
 create function names_in_state(p_pool pool_name[], p_state text) returns text[]

@@ -48,6 +48,8 @@ fn routes() -> Vec<Route> {
         route::<AcquireRequest>("POST /v1/leases", Some("acquire"), json!({"resource": "tree", "paths": ["./src/a.rs", "docs/**"], "ttl_seconds": 1})),
         route::<AcquireRequest>("POST /v1/leases", Some("acquire"), json!({"resource": "nightly", "run_id": "2030-01-15", "ttl_seconds": 1})),
         route::<BatchRequest>("POST /v1/leases/batch", None, json!({"resources": ["a", "b"], "ttl_seconds": 1})),
+        route::<BatchRequest>("POST /v1/leases/batch", Some("acquire_any"), json!({"resources": ["a", "b"], "count": 1, "unless_completed": true, "ttl_seconds": 1})),
+        route::<FreezeRequest>("POST /v1/resources/frozen/freeze", None, json!({"reason": "why"})),
         route::<RenewRequest>("POST /v1/leases/LEASE/renew", Some("renew"), json!({"metadata": {"port": 80}})),
         route::<RenewManyRequest>("POST /v1/leases/renew", None, json!({"lease_ids": ["LEASE"]})),
         route::<ReleaseManyRequest>("POST /v1/leases/release", None, json!({"lease_ids": ["LEASE"]})),

@@ -60,6 +60,7 @@ pub async fn fill(db: &Database) -> Notes {
     share_a_pool(&api).await;
     run_a_recurring_job(&api).await;
     share_a_tree(&api).await;
+    deploy_and_freeze(&api).await;
     let receipts = leave_receipts(&api).await;
     let _waiter = AbortOnDropHandle::new(api.enqueue(json!({"resource": "held"}), 1).await);
     // So that there are keys with a number, and without.
@@ -128,6 +129,15 @@ async fn complete_after_a_revoke(api: &Api) {
     let successor = api.hold("done", 600).await;
     let outcome = json!({"outcome": "completed", "result": {"rows": 1000}});
     api.release(&successor, outcome).await.is(200, "RELEASED");
+}
+
+async fn deploy_and_freeze(api: &Api) {
+    let lease = api
+        .acquire(json!({"resource": "deploy", "supersede": 7}))
+        .await;
+    api.release(&lease, Value::Null).await.is(200, "RELEASED");
+    let reason = json!({"reason": "holiday"});
+    (api.post(&resource_path("deploy", "freeze"), reason).await).is(200, "FROZEN");
 }
 
 async fn share_a_pool(api: &Api) {

@@ -57,13 +57,22 @@ async fn every_kind_of_slot_is_kept_before_and_after_the_jump_is_recorded() {
     api.post(&leases[4].path("/revoke"), json!({}))
         .await
         .is(200, "REVOKED");
+    let resting = api.hold("resting", 100).await;
+    api.release(&resting, json!({"min_hold_seconds": 900}))
+        .await;
     let all_are_kept = async || {
         db.sweep().await;
         for (request, seconds) in &requests {
             assert_free_in(ask(&world.b, request.clone()).await, *seconds);
         }
-        let batch = api.post("/v1/leases/batch", json!({"resources": ["job"]}));
-        assert_free_in(batch.await, 300);
+        for count in [None, Some(1)] {
+            let batch = api.post(
+                "/v1/leases/batch",
+                json!({"resources": ["job"], "count": count}),
+            );
+            assert_free_in(batch.await, 300);
+        }
+        assert_free_in(ask(api, json!({"resource": "resting"})).await, 900);
     };
 
     // The first change of the clock replaces a function, which must not wait for a check-in.

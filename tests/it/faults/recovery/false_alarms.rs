@@ -143,7 +143,13 @@ async fn during_a_roll_call_waiters_wait_and_others_get_503_for_free() {
     let batch = api
         .post("/v1/leases/batch", json!({"resources": ["job"]}))
         .await;
-    for refusal in [api.acquire(json!({"resource": "job"})).await, batch] {
+    let pool = api
+        .post(
+            "/v1/leases/batch",
+            json!({"resources": ["job"], "count": 1}),
+        )
+        .await;
+    for refusal in [api.acquire(json!({"resource": "job"})).await, batch, pool] {
         assert_eq!(refusal.header("retry-after"), Some("1"));
         assert_eq!(
             refusal.is(503, "UNAVAILABLE")["pause"]["cause"],

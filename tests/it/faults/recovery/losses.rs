@@ -89,6 +89,11 @@ async fn each_kind_of_forgotten_holder_is_waited_for_and_no_longer() {
     }
     let denial = a.insist(Method::POST, "/v1/leases/batch", batch).await;
     assert_lasts(db, &denial.is(409, "DENIED"), 400.0).await;
+    for (name, seconds) in [("batch/1", 400.0), ("new", 900.0)] {
+        let pool = json!({"resources": [name], "count": 1});
+        let denial = a.insist(Method::POST, "/v1/leases/batch", pool).await;
+        assert_lasts(db, &denial.is(409, "DENIED"), seconds).await;
+    }
     for (name, seconds) in [("renewed", 500.0), ("bulk", 600.0)] {
         assert_lasts(db, &assert_paused(&a, name, "lost_commits").await, seconds).await;
     }
