@@ -164,7 +164,8 @@ begin
     end if;
     perform write_receipt(call, request.request_id, caller.now, p_filled_input => coalesce(request.capacity, p_capacity));
     v_granted := grant_slot(call, request, res, caller, call.new_lease_ids[1], v_slot, p_capacity, p_cover);
-    if p_place is not null then
+    -- A repeat with another priority has no place, but its earlier ticket may be kept.
+    if p_place is not null or (request.request_id is not null and has_queue(res)) then
         perform vacate_place(call, request);
     end if;
     if request.supersede is not null then
