@@ -10,6 +10,7 @@ pub struct State {
     pub grants: usize,
     /// The live leases, each with its metadata.
     pub holders: Vec<(usize, Option<u8>)>,
+    pub frozen: Value,
 }
 
 #[derive(Default)]
@@ -27,6 +28,10 @@ impl Versions {
     /// Call it after every step, so that no change is missed. A completion ends a lease, so the
     /// state shows it.
     pub fn check(&mut self, status: &Value, state: State) -> Result<(), String> {
+        // Such a name is forgotten with its last rule, and its versions then start again.
+        if state.grants == 0 {
+            return Ok(());
+        }
         let name = status["resource"].as_str().unwrap();
         let version = status["version"].as_str().ok_or("no version")?;
         let seen = self.0.entry(name.to_owned()).or_default();

@@ -2,63 +2,139 @@
 
 use serde_json::{Value, json};
 
+use super::queueing::Place;
 use super::{Lease, Model, merged, status, timestamp};
 use crate::core::model::operations::{Mode, Name, RunId, Scope, Terms};
 
 /// Of holders, and of blocked slots.
 const MOST_IN_A_DENIAL: usize = 10;
+/// In seconds: when to look again at what time alone does not end.
+pub const LONG_RETRY: i64 = 60;
 
 impl Terms {
     pub(super) fn are_valid(&self) -> bool {
         let wants_slots = self.scope.mode == Mode::Semaphore || self.capacity > Some(1);
         !(wants_slots && self.scope.is_shared_or_has_paths())
             && (self.max_attempts.is_none() || self.once)
-            && (self.run.is_none() || self.scope.is_whole_and_exclusive())
+            && ((self.run.is_none() && self.supersede.is_none())
+                || self.scope.is_whole_and_exclusive())
     }
 }
 
 impl Lease {
-    pub(super) fn is_of_a_semaphore(&self) -> bool {
+    fn is_of_a_semaphore(&self) -> bool {
         self.terms.scope.mode == Mode::Semaphore
     }
 }
 
 impl Model {
-    pub(super) fn acquire(&mut self, name: Name, terms: &Terms) -> Value {
-        if terms.once && self.progress(name, terms.run).completed_at.is_some() {
+    /// One attempt. A waiter makes another whenever it would be decided.
+    pub(super) fn acquire(&mut self, name: Name, terms: &Terms, waiter: Option<usize>) -> Value {
+        if let Some(refusal) = self.needless(name, terms) {
             self.units += 1;
-            return json!({"status": "COMPLETED", "receipt": {"run_id": terms.run}});
+            if refusal["status"] == "EXHAUSTED" {
+                self.record_exhaustion(name, terms);
+            }
+            return refusal;
         }
-        if self.is_exhausted(name, terms.run, terms.max_attempts) {
-            self.units += 1;
-            self.settle(name);
-            let progress = self.runs.entry((name, terms.run)).or_default();
-            progress.max_attempts = terms.max_attempts;
-            return json!({"status": "EXHAUSTED", "attempts": progress.attempts});
+        let is_semaphore = terms.scope.mode == Mode::Semaphore;
+        let resource = self.resources.entry(name).or_default();
+        if let Some(asked) = terms.capacity
+            && is_semaphore
+            && resource.unpinned
+            && resource.policy.capacity.is_none()
+        {
+            (resource.capacity, resource.unpinned) = (asked, false);
         }
-        let was_unpinned = self.resource(name).unpinned;
-        let capacity = match self.capacity_for(name, terms) {
+        let stays_unpinned = resource.unpinned && terms.capacity.is_none() && is_semaphore;
+        let place = self.place_of(waiter, terms);
+        let capacity = match self.capacity_for(name, terms, place) {
             Ok(capacity) => capacity,
             Err(refusal) => return refusal,
         };
-        self.units += 1;
-        let room_at = if terms.scope.is_shared_or_has_paths() {
-            self.rivals_leave_at(name, &terms.scope)
+        let answer = if self.has_turn(name, &terms.scope, place) {
+            let lease = self.grant(name, terms.clone(), capacity);
+            self.resources.entry(name).or_default().unpinned = stays_unpinned;
+            self.granted_with_hand_over(lease)
+        } else if let Some(waiter) = waiter {
+            if !self.is_in_use(name) {
+                let resource = self.resources.entry(name).or_default();
+                (resource.capacity, resource.is_semaphore) = (capacity, is_semaphore);
+            }
+            self.take_place(waiter, place)
         } else {
-            self.room_at(name)
+            return self.deny(name, &terms.scope);
         };
-        if let Some(room_at) = room_at {
-            let denial = json!({"status": "DENIED", "retry_after_seconds": room_at - self.now, "pause": self.pause()});
-            let rivals: Vec<_> = self.rivals(name, &terms.scope).collect();
-            return match rivals.len() {
-                ..=MOST_IN_A_DENIAL => merged(denial, self.holders_and_blocked(&rivals, None)),
-                _ => denial,
-            };
+        self.dismiss_below(name, terms.supersede);
+        answer
+    }
+
+    /// The refusal of work that need not be done.
+    pub(super) fn needless(&self, name: Name, terms: &Terms) -> Option<Value> {
+        let progress = self.progress(name, terms.run);
+        let waiting = self
+            .queue(name)
+            .into_iter()
+            .map(|waiter| waiter.terms.supersede);
+        let highest = waiting
+            .max()
+            .flatten()
+            .max(self.progress(name, None).supersede);
+        if terms.once && progress.completed_at.is_some() {
+            Some(json!({"status": "COMPLETED", "receipt": {"run_id": terms.run}}))
+        } else if self.is_exhausted(name, terms.run, terms.max_attempts) {
+            Some(json!({"status": "EXHAUSTED", "attempts": progress.attempts}))
+        } else if terms.supersede.is_some() && highest > terms.supersede {
+            Some(json!({"status": "SUPERSEDED", "superseded_by": highest}))
+        } else {
+            None
         }
-        let lease = self.grant(name, terms.clone(), capacity);
-        self.resources.entry(name).or_default().unpinned =
-            was_unpinned && terms.scope.mode == Mode::Semaphore && terms.capacity.is_none();
-        self.granted_alone(lease)
+    }
+
+    pub(super) fn record_exhaustion(&mut self, name: Name, terms: &Terms) {
+        self.settle(name);
+        self.runs.entry((name, terms.run)).or_default().max_attempts = terms.max_attempts;
+    }
+
+    fn deny(&mut self, name: Name, scope: &Scope) -> Value {
+        self.units += 1;
+        let room_at = match scope.is_shared_or_has_paths() {
+            true => self.rivals_leave_at(name, scope),
+            false => self.room_at(name),
+        };
+        let denial = merged(
+            self.denial(room_at),
+            json!({"frozen": self.frozen_json(name)}),
+        );
+        let rivals: Vec<_> = self.rivals(name, scope).collect();
+        match rivals.len() {
+            ..=MOST_IN_A_DENIAL => merged(denial, self.holders_and_blocked(&rivals, None)),
+            _ => denial,
+        }
+    }
+
+    /// With no time, only waiters are in the way.
+    pub(super) fn denial(&self, room_at: Option<i64>) -> Value {
+        let retry_after = room_at.map_or(1, |room_at| room_at - self.now);
+        json!({"status": "DENIED", "retry_after_seconds": retry_after, "pause": self.pause()})
+    }
+
+    /// Whether there is room for this caller, once those before it have had theirs.
+    pub(super) fn has_turn(&self, name: Name, scope: &Scope, place: Place) -> bool {
+        let queue = self.queue(name).into_iter();
+        let mut ahead = queue.filter(|waiter| waiter.place < place);
+        if scope.is_shared_or_has_paths() {
+            self.rivals_leave_at(name, scope).is_none()
+                && !ahead.any(|waiter| waiter.terms.scope.conflicts_with(scope))
+        } else {
+            self.closed_until(name).is_none()
+                && self.occupants(name).count() + ahead.count() < self.slots(name)
+        }
+    }
+
+    /// To a caller that passes nobody.
+    pub(super) fn is_available(&self, name: Name) -> bool {
+        self.has_turn(name, &Scope::default(), Place::LAST)
     }
 
     pub(super) fn is_exhausted(&self, name: Name, run: RunId, max_attempts: Option<u32>) -> bool {
@@ -68,26 +144,24 @@ impl Model {
             && self.end_of(&self.leases[progress.last_attempt]).is_some()
     }
 
-    fn capacity_for(&mut self, name: Name, terms: &Terms) -> Result<usize, Value> {
+    pub(super) fn capacity_for(
+        &self,
+        name: Name,
+        terms: &Terms,
+        place: Place,
+    ) -> Result<usize, Value> {
         let resource = self.resource(name);
         let pinned = resource.policy.capacity;
         if terms.scope.is_shared_or_has_paths() {
-            let is_semaphore =
-                pinned.is_some() || self.occupants(name).any(Lease::is_of_a_semaphore);
-            return if is_semaphore {
-                Err(status("CAPACITY_CONFLICT"))
-            } else {
-                Ok(1)
+            // A waiter sits out a semaphore that has one slot.
+            let is_in_the_way = resource.capacity > 1 || !place.is_held();
+            let is_semaphore = resource.is_semaphore && self.is_in_use(name) && is_in_the_way;
+            return match pinned.is_some() || is_semaphore {
+                true => Err(status("CAPACITY_CONFLICT")),
+                false => Ok(1),
             };
         }
         let semaphore = terms.scope.mode == Mode::Semaphore;
-        if let Some(asked) = terms
-            .capacity
-            .filter(|_| semaphore && resource.unpinned && pinned.is_none())
-        {
-            let resource = self.resources.entry(name).or_default();
-            (resource.capacity, resource.unpinned) = (asked, false);
-        }
         let in_force = self.capacity_in_force(name);
         let capacity = if semaphore {
             pinned.or(terms.capacity).or(in_force)
@@ -101,39 +175,12 @@ impl Model {
         }
     }
 
-    pub(super) fn batch(&mut self, names: &[Name], ttl: i64) -> Value {
-        if names
-            .iter()
-            .any(|name| self.capacity_in_force(name) > Some(1))
-        {
-            return status("CAPACITY_CONFLICT");
-        }
-        self.units += names.len() as i64;
-        let busy: Vec<_> = names
-            .iter()
-            .filter(|name| self.room_at(name).is_some())
-            .collect();
-        if !busy.is_empty() {
-            return json!({"status": "DENIED", "busy": busy, "pause": self.pause()});
-        }
-        let grant = |name: &Name| {
-            let lease = self.grant(
-                name,
-                Terms {
-                    ttl,
-                    ..Terms::default()
-                },
-                1,
-            );
-            self.granted(lease)
-        };
-        json!({"status": "GRANTED", "leases": names.iter().map(grant).collect::<Value>()})
-    }
-
-    fn grant(&mut self, resource: Name, mut terms: Terms, capacity: usize) -> usize {
+    pub(super) fn grant(&mut self, resource: Name, mut terms: Terms, capacity: usize) -> usize {
+        self.units += 1;
         self.settle(resource);
         let entry = self.resources.entry(resource).or_default();
         (entry.capacity, entry.unpinned) = (capacity, false);
+        entry.is_semaphore = terms.scope.mode == Mode::Semaphore;
         terms.capacity = Some(capacity);
         let max_hold = entry.policy.max_hold;
         let is_free = |slot: &usize| self.occupants(resource).all(|lease| lease.slot != *slot);
@@ -147,7 +194,11 @@ impl Model {
             progress.attempts += 1;
             progress.attempts
         });
+        if terms.supersede.is_some() {
+            self.runs.entry((resource, None)).or_default().supersede = terms.supersede;
+        }
         self.leases.push(Lease {
+            metadata: terms.metadata,
             index,
             resource,
             slot,
@@ -160,7 +211,7 @@ impl Model {
         index
     }
 
-    fn granted(&self, index: usize) -> Value {
+    pub(super) fn granted(&self, index: usize) -> Value {
         let lease = &self.leases[index];
         merged(
             lease.terms_json(),
@@ -171,8 +222,8 @@ impl Model {
         )
     }
 
-    /// Outside a batch, a whole exclusive lease is told where its predecessor stopped.
-    pub(super) fn granted_alone(&self, index: usize) -> Value {
+    /// A whole exclusive lease is told where its predecessor stopped.
+    pub(super) fn granted_with_hand_over(&self, index: usize) -> Value {
         let lease = &self.leases[index];
         let hands_over = lease.terms.scope.is_whole_and_exclusive();
         let previous = self
@@ -188,36 +239,41 @@ impl Model {
         )
     }
 
-    fn capacity_in_force(&self, name: Name) -> Option<usize> {
-        let resource = self.resource(name);
-        (resource.policy.capacity).or(self.occupants(name).next().map(|_| resource.capacity))
+    fn is_in_use(&self, name: Name) -> bool {
+        self.occupants(name).next().is_some() || !self.queue(name).is_empty()
     }
 
-    /// `None` if a plain acquire would be granted now.
-    pub(super) fn room_at(&self, name: Name) -> Option<i64> {
+    pub(super) fn capacity_in_force(&self, name: Name) -> Option<usize> {
+        let resource = self.resource(name);
+        (resource.policy.capacity).or(self.is_in_use(name).then_some(resource.capacity))
+    }
+
+    /// A lock that is held has one, whatever has been pinned since.
+    fn slots(&self, name: Name) -> usize {
         let has_slots = self.occupants(name).all(Lease::is_of_a_semaphore);
-        let capacity = self
-            .capacity_in_force(name)
+        self.capacity_in_force(name)
             .filter(|_| has_slots)
-            .unwrap_or(1);
+            .unwrap_or(1)
+    }
+
+    /// When a slot will be free. `None` if one is.
+    pub(super) fn room_at(&self, name: Name) -> Option<i64> {
         let mut latest_first: Vec<_> = self
             .occupants(name)
             .map(|lease| self.frees_at(lease))
             .collect();
         latest_first.sort_by(|first, second| second.cmp(first));
-        latest_first
-            .get(capacity - 1)
-            .copied()
-            .max(self.pause_ends_at())
+        let slot_free_at = latest_first.get(self.slots(name) - 1).copied();
+        slot_free_at.max(self.closed_until(name))
     }
 
-    /// `None` if a shared or path lease would be granted now.
+    /// The same for a shared or path lease.
     fn rivals_leave_at(&self, name: Name, scope: &Scope) -> Option<i64> {
         let last_leaves_at = self
             .rivals(name, scope)
             .map(|lease| self.frees_at(lease))
             .max();
-        last_leaves_at.max(self.pause_ends_at())
+        last_leaves_at.max(self.closed_until(name))
     }
 
     pub(super) fn rivals(&self, name: Name, scope: &Scope) -> impl Iterator<Item = &Lease> {
@@ -228,6 +284,13 @@ impl Model {
     pub(super) fn pause(&self) -> Option<Value> {
         let pause = |until| json!({"cause": "operator", "until": super::timestamp(until)});
         self.pause_ends_at().map(pause)
+    }
+
+    /// By a pause or a freeze.
+    pub(super) fn closed_until(&self, name: Name) -> Option<i64> {
+        let frozen = self.resource(name).frozen;
+        self.pause_ends_at()
+            .max(frozen.map(|_| self.now + LONG_RETRY))
     }
 
     fn pause_ends_at(&self) -> Option<i64> {

@@ -6,6 +6,14 @@ use super::{Lease, Model, status, timestamp};
 use crate::core::model::operations::Mode;
 use crate::core::model::paths::Path;
 
+impl Lease {
+    pub(super) fn vacate(&mut self, now: i64) {
+        if !self.vacated {
+            (self.vacated, self.blocks_until) = (true, Some(now));
+        }
+    }
+}
+
 impl Model {
     /// As `witness_end`, for a call that may be a stale attempt.
     fn try_to_use(&mut self, index: usize, call: &'static str) -> Option<&'static str> {
@@ -56,14 +64,28 @@ impl Model {
         max_hold.map_or(i64::MAX, |max_hold| lease.granted_at + max_hold)
     }
 
-    pub(super) fn release(&mut self, index: usize, outcome: Option<&'static str>) -> Value {
+    pub(super) fn release(
+        &mut self,
+        index: usize,
+        outcome: Option<&'static str>,
+        min_hold: Option<i64>,
+    ) -> Value {
         let ended = self.try_to_use(index, "release");
+        let hold_limit = self.hold_limit(&self.leases[index]);
         let lease = &mut self.leases[index];
-        lease.vacated |= ended != Some("expired");
+        if ended == Some("revoked") {
+            lease.vacate(self.now);
+        }
         if ended.is_some() {
             return json!({"status": "NOT_ACTIVE", "reason": ended});
         }
         (lease.ended, lease.ended_at, lease.outcome) = (Some("released"), Some(self.now), outcome);
+        let kept_until = min_hold.map(|hold| hold_limit.min(lease.granted_at + hold));
+        lease.blocks_until = kept_until.filter(|until| *until > self.now);
+        let available_at = lease.blocks_until.map(timestamp);
+        if available_at.is_none() {
+            lease.vacate(self.now);
+        }
         let completes = (outcome == Some("completed")).then(|| lease.terms.scope.can_complete());
         if completes == Some(true) {
             let progress = self
@@ -75,14 +97,14 @@ impl Model {
             let resource = self.resources.entry(lease.resource).or_default();
             resource.last_completed_at = resource.last_completed_at.max(Some(self.now));
         }
-        json!({"status": "RELEASED", "outcome": outcome, "completion_recorded": completes})
+        json!({"status": "RELEASED", "outcome": outcome, "completion_recorded": completes, "available_at": available_at})
     }
 
     /// Unlike a single release, one that finds its lease released records no other lease's expiry.
     pub(super) fn release_among_many(&mut self, index: usize) -> Value {
         match self.leases[index].ended {
             Some("released") => json!({"status": "NOT_ACTIVE", "reason": "released"}),
-            _ => self.release(index, None),
+            _ => self.release(index, None, None),
         }
     }
 

@@ -1,8 +1,11 @@
 //! The documented behaviour, with no database, no concurrency and whole seconds.
 
 mod acquiring;
+mod batches;
 mod holding;
 mod operating;
+mod queueing;
+mod resolving;
 mod views;
 
 use std::collections::{BTreeMap, HashMap};
@@ -12,12 +15,20 @@ use serde_json::{Value, json};
 use super::operations::{Name, Operation, Policy, RunId, Terms};
 use super::requests::UNKNOWN_LEASE;
 use holding::{checkpointed, expired};
+pub use queueing::{Waiter, is_told_to_wait};
+pub use resolving::Endings;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Model {
     pub units: i64,
     /// The replies that granted the leases. The model takes only their ids and tokens from them.
     pub grants: Vec<Value>,
+    /// Everyone who has sent a request that waits.
+    pub waiters: Vec<Waiter>,
+    /// Their numbers, in the order in which their calls ended.
+    departures: Vec<usize>,
+    /// How many places have been given out.
+    arrivals: usize,
     now: i64,
     /// That of the call that is being decided.
     request_id: Option<u8>,
@@ -31,7 +42,11 @@ pub struct Model {
 
 #[derive(Clone, Copy, Default)]
 struct Resource {
+    /// This and the next are set by each grant, and by the first to queue for an idle name.
     capacity: usize,
+    is_semaphore: bool,
+    /// Why, and since when.
+    frozen: Option<(Option<&'static str>, i64)>,
     policy: Policy,
     /// A pin was removed, and no caller has named a capacity since.
     unpinned: bool,
@@ -48,6 +63,8 @@ struct Progress {
     /// The index of its lease.
     last_attempt: usize,
     max_attempts: Option<u32>,
+    /// The highest that the name has been granted to. Only the run with no id has it.
+    supersede: Option<u8>,
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +82,7 @@ struct Lease {
     /// Of a lease that ended before its expiry.
     ended_at: Option<i64>,
     outcome: Option<&'static str>,
+    /// When its slot is free, or became so.
     blocks_until: Option<i64>,
     vacated: bool,
     is_evicted: bool,
@@ -94,27 +112,18 @@ fn merged(mut object: Value, more: Value) -> Value {
 }
 
 impl Model {
-    /// The call that an operation stands for.
-    pub fn resolve(&self, operation: Operation) -> Operation {
-        match operation {
-            Operation::StatusAs { lease } => {
-                Operation::Status(self.leases[lease].resource, self.leases[lease].terms.run)
-            }
-            Operation::AcquireAs { lease, once } => Operation::Acquire {
-                resource: self.leases[lease].resource,
-                terms: Terms {
-                    once,
-                    max_attempts: self.leases[lease].terms.max_attempts.filter(|_| once),
-                    ..self.leases[lease].terms.clone()
-                },
-                request_id: None,
-            },
-            call => call,
+    /// Returns the fields that the service's answer must have.
+    pub fn apply(&mut self, operation: &Operation) -> Value {
+        match *operation {
+            Operation::Acquire {
+                waiter: Some(number),
+                ..
+            } => self.start_waiting(number, operation),
+            _ => self.replay_or_decide(operation),
         }
     }
 
-    /// Returns the fields that the service's answer must have.
-    pub fn apply(&mut self, operation: &Operation) -> Value {
+    fn replay_or_decide(&mut self, operation: &Operation) -> Value {
         use Operation::*;
         let request_id = match *operation {
             Acquire { ref terms, .. } if !terms.are_valid() => return status("INVALID_REQUEST"),
@@ -178,8 +187,10 @@ impl Model {
                 }
                 match granted.iter().find_map(|&lease| self.leases[lease].ended) {
                     Some(reason) => expired(reason),
-                    None if matches!(operation, Operation::Batch { .. }) => status("GRANTED"),
-                    None => self.granted_alone(granted[0]),
+                    None => match *operation {
+                        Operation::Batch { count, .. } => self.granted_together(granted, count),
+                        _ => self.granted_with_hand_over(granted[0]),
+                    },
                 }
             }
         };
@@ -191,8 +202,13 @@ impl Model {
     fn decide(&mut self, operation: &Operation) -> Value {
         use Operation::*;
         match *operation {
-            Acquire { resource, ref terms, .. } => self.acquire(resource, terms),
-            Batch { ref resources, ttl, .. } => self.batch(resources, ttl),
+            Acquire { resource, ref terms, waiter, .. } => self.acquire(resource, terms, waiter),
+            HangUp { waiter } => self.hang_up(waiter),
+            Cancel { waiter, .. } => self.cancel(waiter),
+            Freeze(name, reason) => self.freeze(name, reason),
+            Unfreeze(name) => self.unfreeze(name),
+            Batch { ref resources, count: None, ref terms, .. } => self.take_all(resources, terms),
+            Batch { ref resources, count: Some(count), ref terms, .. } => self.take_some(resources, count, terms),
             Renew { lease, ttl, metadata, .. } => {
                 self.units += 1;
                 self.renew(lease, ttl, metadata)
@@ -201,7 +217,7 @@ impl Model {
                 self.units += 1;
                 self.for_each(leases, |model, lease| model.renew(lease, ttl, None))
             }
-            Release { lease, outcome, .. } => self.release(lease, outcome),
+            Release { lease, outcome, min_hold, .. } => self.release(lease, outcome, min_hold),
             ReleaseMany { ref leases } => self.for_each(leases, Self::release_among_many),
             Checkpoint { lease, data, sequence, .. } => self.checkpoint(lease, data, sequence),
             Revoke { lease, immediate } => self.revoke(lease, immediate),
@@ -238,11 +254,12 @@ impl Model {
                 Value::Null
             }
             Sweep => {
+                self.let_places_lapse();
                 self.resources.clone().into_keys().for_each(|name| self.settle(name));
                 Value::Null
             }
             Recover(pause) => self.recover(pause),
-            StatusAs { .. } | AcquireAs { .. } => unreachable!("it has been resolved"),
+            StatusAs { .. } | AcquireAs { .. } | Enqueue { .. } | Repeat { .. } => unreachable!("it has been resolved"),
         }
     }
 

@@ -2,20 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::{Lease, Model, merged, timestamp};
+use super::{Lease, Model, Waiter, merged, timestamp};
 use crate::core::model::expectation::in_any_order;
 use crate::core::model::operations::{Mode, Name, Policy, RunId, Scope};
 use crate::core::model::paths::Path;
+use crate::core::model::requests::metadata_json;
 use crate::core::model::versions::State;
 
 impl Lease {
     pub(super) fn terms_json(&self) -> Value {
         let scope = &self.terms.scope;
         json!({"slot": self.slot, "mode": scope.mode.word(), "paths": scope.paths, "run_id": self.terms.run})
-    }
-
-    fn metadata_json(&self) -> Value {
-        json!(self.metadata.map(|port| json!({"port": port})))
     }
 
     fn end_time(&self) -> i64 {
@@ -30,7 +27,7 @@ impl Model {
 
     pub(super) fn view(&self, lease: &Lease) -> Value {
         let details = json!({
-            "resource": lease.resource, "expires_at": timestamp(lease.expires_at), "metadata": lease.metadata_json(),
+            "resource": lease.resource, "expires_at": timestamp(lease.expires_at), "metadata": metadata_json(lease.metadata),
             "attempt": lease.attempt, "stale_attempts": lease.stale_attempts.len(),
         });
         merged(merged(lease.terms_json(), self.ending(lease)), details)
@@ -99,7 +96,7 @@ impl Model {
                 lease.terms_json(),
                 json!({
                     "fencing_token": self.token(lease), "agent_id": lease.terms.agent, "paths": paths,
-                    "expires_at": timestamp(lease.expires_at), "metadata": lease.metadata_json(),
+                    "expires_at": timestamp(lease.expires_at), "metadata": metadata_json(lease.metadata),
                     "last_renewed_at": lease.last_renewed_at.map(timestamp),
                 }),
             )
@@ -126,10 +123,17 @@ impl Model {
 
     pub(super) fn full_status(&self, name: Name, run: RunId) -> Value {
         let occupants: Vec<_> = self.occupants(name).collect();
-        merged(
+        let mut status = merged(
             self.summary(name, run),
             self.holders_and_blocked(&occupants, None),
-        )
+        );
+        status["waiters"] = self.queue(name).into_iter().map(Waiter::json).collect();
+        status
+    }
+
+    pub(super) fn frozen_json(&self, name: Name) -> Value {
+        let frozen = self.resource(name).frozen;
+        json!(frozen.map(|(reason, at)| json!({"reason": reason, "at": timestamp(at)})))
     }
 
     /// What a status has in common with a row of the list of resources.
@@ -144,9 +148,12 @@ impl Model {
             .rfind(|lease| self.end_of(lease).is_some());
         let progress = self.progress(name, run);
         let mut summary = json!({
-            "status": if self.room_at(name).is_none() { "AVAILABLE" } else { "BUSY" },
+            "status": if self.is_available(name) { "AVAILABLE" } else { "BUSY" },
             "active": live.len(),
+            "queued": self.queue(name).len(),
             "pause": self.pause(),
+            "frozen": self.frozen_json(name),
+            "supersede": self.progress(name, None).supersede,
             "next_expiry": live.iter().map(|lease| lease.expires_at).min().map(timestamp),
             "checkpoint": progress.checkpoint.map(|_| json!({})),
             "completed_at": progress.completed_at.map(timestamp),
@@ -183,6 +190,7 @@ impl Model {
         let is_done = self.progress(name, None).completed_at.is_some();
         let run = last.and_then(|lease| lease.terms.run);
         match ending {
+            _ if self.resource(name).frozen.is_some() => "frozen",
             _ if self.is_exhausted(name, run, self.progress(name, run).max_attempts) => "failed",
             Some((Some("released"), None, _)) => "no_completion",
             Some((_, Some("completed"), _))
@@ -206,7 +214,11 @@ impl Model {
     /// In the order of a list.
     pub fn names_in_use(&self) -> impl Iterator<Item = Name> {
         let is_in_use = |name: &Name| {
-            self.leases_of(name).next().is_some() || self.resource(name).policy != Policy::default()
+            let resource = self.resource(name);
+            self.leases_of(name).next().is_some()
+                || resource.policy != Policy::default()
+                || resource.frozen.is_some()
+                || !self.queue(name).is_empty()
         };
         self.resources.keys().copied().filter(is_in_use)
     }
@@ -218,6 +230,7 @@ impl Model {
         State {
             grants: self.leases_of(name).count(),
             holders: live.map(|lease| (lease.index, lease.metadata)).collect(),
+            frozen: self.frozen_json(name),
         }
     }
 }
