@@ -16,8 +16,25 @@ const ROWS: &str = "select json_build_array(
     (select json_agg(stored order by id) from leases stored),
     (select json_agg(stored order by request_id) from receipts stored),
     (select json_agg(stored order by resource) from progress stored),
-    (select json_agg(json_build_array(resource, place, claim, seat_id) order by seat_id) from tickets),
+    (select json_agg(json_build_array(resource, place, claim, seat_id, supersede) order by seat_id) from tickets),
     (select json_build_array(sum(units), sum(reserve_units)) from usage))";
+
+/// They are random otherwise, and a cancel names one in both databases.
+const SAME_WAITER_IDS: &str = "
+    create function public.name_waiter() returns trigger language plpgsql as $$
+    begin
+        new.waiter_id := new.seat_id;
+        return new;
+    end $$;
+    create trigger name_waiter before insert on tickets for each row execute function public.name_waiter()";
+
+/// What the fast path must leave to the full function, as it shows in a reply to an acquire.
+const REFUSALS: [&str; 4] = [
+    "is frozen",
+    r#""reason":"released""#,
+    "SUPERSEDED",
+    "CANCELLED",
+];
 
 /// Picks each call from the replies so far, so that most releases and retries hit something.
 struct History {
@@ -27,6 +44,7 @@ struct History {
     held: Vec<Value>,
     waiting: Vec<Value>,
     sent: Vec<Value>,
+    frozen: Vec<String>,
 }
 
 impl History {
@@ -36,9 +54,10 @@ impl History {
             Uuid::from_u128(number),
             format!("{}", number / 200 * 10 + random.u128(..3)),
         );
-        let mut call = match random.u8(..20) {
+        let mut call = match random.u8(..22) {
             0..7 if !self.held.is_empty() => json!({
                 "operation": "release", "lease_id": self.held.swap_remove(random.usize(..self.held.len())),
+                "min_hold_seconds": (random.u8(..6) == 0).then(|| random.u8(1..40)),
             }),
             7..11 if !self.waiting.is_empty() => return self.waiting.remove(0),
             11 if !self.sent.is_empty() => return random.choice(&self.sent).unwrap().clone(),
@@ -48,11 +67,24 @@ impl History {
             13 if random.u8(..8) == 0 => json!({
                 "operation": "set_policy", "resource": resource, "max_hold_seconds": random.bool().then_some(50),
             }),
+            20 if !self.frozen.is_empty() => {
+                json!({"operation": "unfreeze_resource", "resource": self.frozen.pop()})
+            }
+            20 if random.bool() => {
+                self.frozen.push(resource.clone());
+                json!({"operation": "freeze_resource", "resource": resource, "reason": "an incident"})
+            }
+            21 if !self.waiting.is_empty() => {
+                let waiter = random.choice(&self.waiting).unwrap();
+                json!({"operation": "cancel_waiter", "resource": waiter["resource"], "waiter_id": waiter["seat_id"]})
+            }
             kind => json!({
                 "operation": "acquire", "resource": resource, "new_lease_ids": [id], "ttl_seconds": random.u8(1..200),
                 "mode": if kind == 14 { "semaphore" } else { "exclusive" }, "capacity": if kind == 14 { 2 } else { 1 },
                 "agent_id": "worker", "metadata": "{}", "process_session_id": id, "unless_completed": false,
-                "seat_id": id, "node_id": NODE, "wait_ms": if kind == 15 { 60_000 } else { 0 },
+                "seat_id": id, "node_id": NODE, "wait_ms": if matches!(kind, 15 | 16) { 60_000 } else { 0 },
+                "priority": (random.u8(..8) == 0).then(|| random.choice([-1, 1])),
+                "supersede": (kind != 14 && random.u8(..6) == 0).then(|| random.u8(..4)),
             }),
         };
         call["project_id"] = self.project.clone();
@@ -87,7 +119,8 @@ async fn one_history_leaves_the_same_with_and_without_it() {
     fast.run(&format!(
         "insert into nodes values ('{NODE}', 'infinity');
          create or replace function {lies_ahead}(p_time timestamptz, p_within interval default null)
-         returns boolean language sql as $$ select p_time > '-infinity' $$"
+         returns boolean language sql as $$ select p_time > '-infinity' $$;
+         {SAME_WAITER_IDS}"
     ))
     .await;
     let full = Database::create(&format!("template {}", fast.name)).await;
@@ -110,11 +143,13 @@ async fn one_history_leaves_the_same_with_and_without_it() {
         held: Vec::new(),
         waiting: Vec::new(),
         sent: Vec::new(),
+        frozen: Vec::new(),
     };
     let mut sessions = [fast.connect().await, full.connect().await];
     for session in &mut sessions {
         run(session, "set track_functions = 'pl'").await;
     }
+    let mut unseen = REFUSALS.to_vec();
     for number in 1..=CALLS {
         let (call, mut replies) = (history.next(number), Vec::new());
         for session in &mut sessions {
@@ -123,8 +158,12 @@ async fn one_history_leaves_the_same_with_and_without_it() {
         }
         assert_eq!(replies[0], replies[1], "call {number}: {call}");
         assert!(replies[0]["refused"].is_boolean(), "{call}: {}", replies[0]);
+        if call["operation"] == "acquire" {
+            unseen.retain(|words| !replies[0]["body"].to_string().contains(words));
+        }
         history.note(call, &replies[0]);
     }
+    assert!(unseen.is_empty(), "no acquire met {unseen:?}");
     assert_eq!(fast.value(ROWS).await, full.value(ROWS).await);
 
     for mut session in sessions {
