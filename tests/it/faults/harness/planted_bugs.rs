@@ -97,6 +97,16 @@ planted! {
     a_second_checkpoint_is_dropped: "store_checkpoint",
         "saved_at = p_now" => "saved_at = p_now where progress.checkpoint_token is distinct from lease.token",
         [], Progress;
+    a_freeze_leaves_slots_free: "count_slots",
+        " or is_frozen(res)" => "", [], Freezes;
+    a_granted_number_supersedes_nobody: "superseding_number",
+        " granted_supersede(res.project_id, res.name)," => "", [], Supersede;
+    a_batch_takes_the_names_that_are_free: "decide_batch",
+        "caller := charge(" => "if cardinality(v_busy) < cardinality(p_locked) then
+            p_locked := array(select locked from unnest(p_locked) locked where name <> all (v_busy));
+            v_busy := '{}';
+        end if;
+        caller := charge(", [], Batches;
     the_guard_accepts_stale_tokens: "fencepost_guard",
         "IF token < fence THEN" => "IF false THEN", [], Guard;
     replays_are_charged: "acquire_in_full",

@@ -2,10 +2,11 @@
 
 use fencepost_client::wire::{EndReason, FencingToken, Pause, Status, Timestamp};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use uuid::Uuid;
 
 use super::clock::Micros;
-use super::request::{Lease, Op};
+use super::request::{Lease, Op, Resource};
 use super::scope::Scope;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -16,6 +17,7 @@ pub struct Reply {
     pub status: Option<Status>,
     pub replayed: bool,
     pub lease_id: Option<Uuid>,
+    pub resource: Option<Box<str>>,
     pub fencing_token: FencingToken,
     pub slot: u32,
     pub capacity: Option<u32>,
@@ -26,11 +28,19 @@ pub struct Reply {
     pub attempt: Option<u32>,
     pub active: u32,
     pub pause: Option<Box<Pause>>,
+    pub frozen: Option<IgnoredAny>,
+    pub superseded_by: Option<u64>,
+    pub waiters: Box<[Waiter]>,
     pub queue_position: Option<u32>,
     /// Of a batch, of a call for many leases, or of a list.
     pub leases: Box<[Reply]>,
     pub key_id: Option<Uuid>,
     pub api_key: Option<Box<str>>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Waiter {
+    pub waiter_id: Uuid,
 }
 
 /// Ordered as they are saved: by lease, and then by sequence, which is also the data.
@@ -45,6 +55,10 @@ pub struct Checkpoint {
 impl Reply {
     pub fn is(&self, status: Status) -> bool {
         self.status == Some(status)
+    }
+
+    pub fn is_about(&self, resource: Resource) -> bool {
+        self.resource.as_deref() == Some(&resource.name())
     }
 
     /// Whether the request has had its effect, in this call or an earlier one.
@@ -86,7 +100,8 @@ impl Reply {
             } => (capacity, scope, run),
             _ => (1, Scope::default(), None),
         };
-        parts.iter().zip(op.wanted()).map(move |(part, resource)| {
+        parts.iter().filter_map(move |part| {
+            let resource = op.wanted().iter().find(|wanted| part.is_about(**wanted))?;
             let lease = Lease {
                 id: part.lease_id.unwrap(),
                 resource: *resource,
@@ -96,7 +111,7 @@ impl Reply {
                 scope,
                 run,
             };
-            (lease, part)
+            Some((lease, part))
         })
     }
 }

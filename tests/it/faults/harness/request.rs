@@ -9,6 +9,8 @@ use crate::support::api::resource_path;
 
 /// The highest capacity that any request or policy asks for.
 pub const MAX_CAPACITY: u32 = 4;
+/// In seconds.
+pub const MIN_HOLD: u32 = 1;
 
 /// How the workload uses a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +26,9 @@ pub enum Kind {
     Recurring,
     /// Held whole or by paths, shared or not.
     Tree,
+    /// Exclusive. It is frozen now and then, and meets supersede numbers, cancels and minimum holds.
+    /// Its names change, since an unfreeze with no reply may lift any later freeze.
+    Gated,
     /// Mostly idle, so that sweeps forget it between uses.
     Cold,
     /// Acquired once, by one client.
@@ -69,12 +74,15 @@ pub struct Policy {
 #[rustfmt::skip]
 pub enum Op {
     /// A capacity of 1 is exclusive. With `once` false, no `request_id` is sent.
-    Acquire { resource: Resource, capacity: u32, ttl: u32, wait: u32, once: bool, scope: Scope, run: Option<u64> },
-    Batch { resources: Vec<Resource>, ttl: u32 },
+    Acquire {
+        resource: Resource, capacity: u32, ttl: u32, wait: u32, once: bool, scope: Scope, run: Option<u64>,
+        priority: i32, supersede: Option<u64>,
+    },
+    Batch { resources: Vec<Resource>, count: Option<usize>, ttl: u32 },
     Renew { lease: Lease, ttl: Option<u32> },
     RenewMany { leases: Vec<Lease>, ttl: Option<u32> },
     Checkpoint { lease: Lease, sequence: u64 },
-    Release { lease: Lease, completed: bool },
+    Release { lease: Lease, completed: bool, min_hold: bool },
     ReleaseMany(Vec<Lease>),
     Revoke { lease: Lease, immediate: bool },
     Verify(Lease),
@@ -89,6 +97,10 @@ pub enum Op {
     SetPolicy(Resource, Policy),
     DeletePolicy(Resource),
     ClearProgress(Resource),
+    Freeze(Resource),
+    Unfreeze(Resource),
+    /// Names a waiter.
+    Cancel(Resource, Uuid),
     /// A list, or the usage.
     Read(&'static str),
     CreateKey,
@@ -116,6 +128,17 @@ impl Op {
             once: true,
             scope,
             run: None,
+            priority: 0,
+            supersede: None,
+        }
+    }
+
+    /// With no outcome and no minimum hold.
+    pub fn release(lease: Lease) -> Self {
+        Self::Release {
+            lease,
+            completed: false,
+            min_hold: false,
         }
     }
 
@@ -155,6 +178,23 @@ impl Op {
         }
     }
 
+    /// How many of them a grant has.
+    pub fn count(&self) -> usize {
+        match *self {
+            Self::Batch {
+                count: Some(count), ..
+            } => count,
+            _ => self.wanted().len(),
+        }
+    }
+
+    pub fn supersede(&self) -> Option<u64> {
+        match *self {
+            Self::Acquire { supersede, .. } => supersede,
+            _ => None,
+        }
+    }
+
     pub fn has_request_id(&self) -> bool {
         matches!(
             self,
@@ -186,15 +226,15 @@ impl Request {
         let post = |path, body| (Method::POST, path, body);
         let ids = |leases: &[Lease]| leases.iter().map(|lease| lease.id).collect::<Vec<_>>();
         let (method, path, mut body) = match &self.op {
-            Op::Acquire { resource, capacity, ttl, wait, scope, run, .. } => post("/v1/leases".into(), json!({
+            Op::Acquire { resource, capacity, ttl, wait, scope, run, priority, supersede, .. } => post("/v1/leases".into(), json!({
                 "resource": resource.name(), "capacity": capacity, "ttl_seconds": ttl,
                 "wait_seconds": wait, "unless_completed": matches!(resource.kind, Kind::Job | Kind::Recurring),
-                "metadata": {"request": self.id},
+                "metadata": {"request": self.id}, "priority": priority, "supersede": supersede,
                 "mode": scope.mode(), "paths": scope.paths(), "run_id": run.map(|run| run.to_string()),
             })),
-            Op::Batch { resources, ttl } => post("/v1/leases/batch".into(), json!({
+            Op::Batch { resources, count, ttl } => post("/v1/leases/batch".into(), json!({
                 "resources": resources.iter().map(|resource| resource.name()).collect::<Vec<_>>(),
-                "ttl_seconds": ttl, "metadata": {"request": self.id},
+                "count": count, "ttl_seconds": ttl, "metadata": {"request": self.id},
             })),
             Op::Renew { lease, ttl } => post(of(lease, "/renew"), json!({"ttl_seconds": ttl})),
             Op::RenewMany { leases, ttl } =>
@@ -202,8 +242,9 @@ impl Request {
             Op::ReleaseMany(leases) => post("/v1/leases/release".into(), json!({"lease_ids": ids(leases)})),
             Op::Checkpoint { lease, sequence } =>
                 (Method::PUT, of(lease, "/checkpoint"), json!({"data": sequence, "sequence": sequence})),
-            Op::Release { lease, completed } =>
-                (Method::DELETE, of(lease, ""), json!({"outcome": completed.then_some("completed")})),
+            Op::Release { lease, completed, min_hold } => (Method::DELETE, of(lease, ""), json!({
+                "outcome": completed.then_some("completed"), "min_hold_seconds": min_hold.then_some(MIN_HOLD),
+            })),
             Op::Revoke { lease, immediate } => post(of(lease, "/revoke"), json!({"immediate": immediate})),
             Op::Verify(lease) =>
                 post(at(&lease.resource, "verify"), json!({"fencing_token": lease.token.to_string()})),
@@ -220,6 +261,9 @@ impl Request {
             })),
             Op::DeletePolicy(resource) => delete(at(resource, "policy")),
             Op::ClearProgress(resource) => delete(at(resource, "checkpoint")),
+            Op::Freeze(resource) => post(at(resource, "freeze"), json!({"reason": "an incident"})),
+            Op::Unfreeze(resource) => post(at(resource, "unfreeze"), Value::Null),
+            Op::Cancel(resource, waiter) => post(at(resource, "cancel"), json!({"waiter_id": waiter})),
             Op::Read(path) => get((*path).into()),
             Op::CreateKey => post("/v1/keys".into(), json!({"name": "passing", "role": "reader"})),
             Op::RevokeKey(id) => delete(format!("/v1/keys/{id}")),

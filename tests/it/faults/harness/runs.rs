@@ -7,7 +7,7 @@ use super::{Fault, Harness, Setup};
 use crate::support::setting;
 
 /// A run that never saw one of these has not tested the rule that rests on it.
-const MUST_HAPPEN: [&str; 27] = [
+const MUST_HAPPEN: [&str; 35] = [
     "reply GRANTED",
     "reply GRANTED replayed",
     "reply DENIED",
@@ -31,6 +31,14 @@ const MUST_HAPPEN: [&str; 27] = [
     "paths granted after a wait",
     "checkpoints handed over within a run",
     "completed runs refused",
+    "freezes that surely held",
+    "denials while frozen",
+    "callers superseded",
+    "numbers granted after another",
+    "waits cancelled",
+    "grants after a minimum hold",
+    "batches granted with a count",
+    "batches granted without a count",
     "backends of one node at most",
     "grants whose reply was lost",
     "units checked exactly",

@@ -2,7 +2,9 @@
 //! at some moment between its sending and its reply, and an unanswered one at any later moment, or
 //! never.
 
+mod batches;
 mod database;
+mod gates;
 mod grants;
 mod guard;
 mod lifetime;
@@ -36,6 +38,8 @@ pub fn check(events: &Events, ledger: &Ledger) -> Verdict {
     pauses::check(&facts, &mut verdict);
     replies::check(&facts, &mut verdict);
     database::check(&facts, &mut verdict);
+    batches::check(&facts, &mut verdict);
+    gates::check_refusals(&facts, &mut verdict);
 
     // These hold for the commits that it keeps.
     let kept = (!events.losses.is_empty()).then(|| events.without_lost_replies());
@@ -44,6 +48,7 @@ pub fn check(events: &Events, ledger: &Ledger) -> Verdict {
     lifetime::check(&facts, &mut verdict);
     once::check(&facts, &mut verdict);
     progress::check(&facts, &mut verdict);
+    gates::check_grants(&facts, &mut verdict);
     units::check(&facts, &mut verdict);
     replies::check_access(&facts, &mut verdict);
     verdict

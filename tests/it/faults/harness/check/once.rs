@@ -63,19 +63,10 @@ fn grants_were_asked_for(
     rows: &[&LeaseRow],
     verdict: &mut Verdict,
 ) {
-    let wanted = sendings[0].request.op.wanted();
-    let times_granted = rows.len() / wanted.len();
-    let whole = rows.len() == times_granted * wanted.len()
-        && wanted.iter().all(|resource| {
-            let place = (resource.project, resource.name());
-            let is_there = |row: &&&LeaseRow| (row.project, &row.resource) == (place.0, &place.1);
-            rows.iter().filter(is_there).count() == times_granted
-        });
+    let times_granted = rows.len().div_ceil(sendings[0].request.op.count());
     let chances = sendings.iter().filter(|call| may_have_had_effect(call));
     let forgot = |row: &&LeaseRow| facts.may_forget_by_reading(sendings[0].sent, row.granted_at);
-    let what = if !whole {
-        "a request was granted in part, or on another resource"
-    } else if times_granted > chances.count() {
+    let what = if times_granted > chances.count() {
         "a refused or replayed request was granted"
     } else if times_granted > 1 && !rows.iter().any(forgot) {
         "a request_id was granted twice"

@@ -63,7 +63,8 @@ fn checkpoints_are_handed_over(facts: &Facts, by_token: &[&Story], verdict: &mut
     let mut last_saved: Option<(Checkpoint, &Call)> = None;
     for (index, story) in by_token.iter().enumerate() {
         let (grant, handed) = (story.grant, story.terms.checkpoint);
-        let carries_one = story.lease.exclusive && matches!(grant.request.op, Op::Acquire { .. });
+        let carries_one =
+            story.lease.exclusive && !matches!(grant.request.op, Op::Batch { count: None, .. });
         if let Some((saved, call)) = last_saved
             && carries_one
             && handed < Some(saved)
@@ -128,6 +129,7 @@ fn only_completed_runs_are_refused(facts: &Facts, verdict: &mut Verdict) {
         if let Op::Release {
             lease,
             completed: true,
+            ..
         } = call.request.op
             && call.reply.as_ref().is_none_or(Reply::had_effect)
         {

@@ -86,6 +86,7 @@ fn beyond_the_rows(facts: &Facts, call: &Call) -> RangeInclusive<i64> {
     1 - renewed..=1 - renewed
 }
 
+/// Of a call that leaves no row.
 fn price(op: &Op) -> i64 {
     match op {
         Op::Renew { .. }
@@ -93,7 +94,8 @@ fn price(op: &Op) -> i64 {
         | Op::Verify(_)
         | Op::Status(_)
         | Op::Wait(_)
-        | Op::Conflicts(..) => 1,
+        | Op::Conflicts(..)
+        | Op::Batch { count: Some(_), .. } => 1,
         _ => op.wanted().len().try_into().unwrap(),
     }
 }
@@ -109,10 +111,20 @@ fn may_meet_a_pause(facts: &Facts, call: &Call) -> bool {
 }
 
 fn is_charged_without_a_row(reply: &Reply) -> bool {
-    use Status::{Available, Busy, Completed, Current, Denied, Expired, Saved, Stale};
+    use Status::{Available, Busy, Completed, Current, Denied, Expired, Saved, Stale, Superseded};
     !reply.replayed
         && matches!(
             reply.status,
-            Some(Denied | Completed | Expired | Saved | Stale | Current | Available | Busy)
+            Some(
+                Denied
+                    | Completed
+                    | Superseded
+                    | Expired
+                    | Saved
+                    | Stale
+                    | Current
+                    | Available
+                    | Busy
+            )
         )
 }

@@ -25,6 +25,14 @@ pub enum Rule {
     Expiry,
     /// A successor gets the last checkpoint of its own run, and just the completed runs are refused.
     Progress,
+    /// Nothing is granted while its name is frozen.
+    Freezes,
+    /// No number is granted a name after a higher one.
+    Supersede,
+    /// A batch is granted all its names, or its count of them, or none.
+    Batches,
+    /// A slot stays empty for its minimum hold.
+    MinimumHolds,
     /// The store accepts no write after one with a higher token, and rejects no other.
     Guard,
     /// Units equal decided calls.

@@ -164,8 +164,7 @@ impl Client {
         for &lease in leases {
             let entry = reply.about(&op, lease.id);
             if !entry.is(Status::Released) && !entry.is(Status::NotActive) {
-                let completed = false;
-                self.ask(Op::Release { lease, completed }).await;
+                self.ask(Op::release(lease)).await;
             }
         }
     }

@@ -59,9 +59,11 @@ impl Contender {
     async fn acquire_one(&mut self) {
         let resource = pick_resource(&mut self.client);
         let run = errands::pick_run(&mut self.client, resource);
+        let supersede = errands::pick_supersede(&mut self.client, resource);
         let rng = &mut self.client.rng;
         let (scope, percent_waiting) = match resource.kind {
             Kind::Tree => (Scope::pick(rng), 30),
+            Kind::Gated => (Scope::default(), 30),
             _ => (Scope::default(), 12),
         };
         let capacity = match resource.kind {
@@ -76,22 +78,45 @@ impl Contender {
             once: rng.u32(..100) < 90,
             scope,
             run,
+            priority: rng.choice([0, 0, 0, 0, 0, 0, 1, -1]).unwrap(),
+            supersede,
         };
-        self.hold(op).await;
+        let was_granted = self.hold(op).await;
+        if let Some(granted) = supersede.filter(|_| was_granted) {
+            // As an older build would that was slower.
+            let mut op = Op::acquire(resource, 1, 1, Scope::default());
+            if let Op::Acquire { supersede, .. } = &mut op {
+                *supersede = Some(granted - 1);
+            }
+            self.hold(op).await;
+        }
     }
 
     async fn acquire_batch(&mut self) {
         let mut resources = Vec::new();
         for _ in 0..self.client.rng.u32(2..=3) {
-            let lock = errands::pick_of_kind(&mut self.client, Kind::Lock);
+            let kind = if self.client.chance(20) {
+                Kind::Gated
+            } else {
+                Kind::Lock
+            };
+            let lock = errands::pick_of_kind(&mut self.client, kind);
             if !resources.contains(&lock) {
                 resources.push(lock);
             }
         }
-        self.hold(Op::Batch { resources, ttl: 1 }).await;
+        let count = self.client.rng.usize(1..=resources.len());
+        let count = self.client.chance(40).then_some(count);
+        self.hold(Op::Batch {
+            resources,
+            count,
+            ttl: 1,
+        })
+        .await;
     }
 
-    async fn hold(&mut self, op: Op) {
+    /// Returns whether it was granted.
+    async fn hold(&mut self, op: Op) -> bool {
         let request = self.client.request(op);
         let mut reply = self.send(&request).await;
         if reply.queue_position.is_some() && request.op.has_request_id() && self.client.chance(30) {
@@ -108,6 +133,7 @@ impl Contender {
         for lease in leases {
             remember(&mut self.past_leases, lease);
         }
+        reply.is(Status::Granted)
     }
 
     async fn work_with_all(&mut self, leases: &[Lease]) {
@@ -159,7 +185,13 @@ impl Contender {
             let leases = self.with_past_leases(&[lease]);
             self.client.release_together(&leases).await;
         } else {
-            self.ask(Op::Release { lease, completed }).await;
+            let min_hold = lease.resource.kind == Kind::Gated && self.client.chance(25);
+            self.ask(Op::Release {
+                lease,
+                completed,
+                min_hold,
+            })
+            .await;
         }
         if completed {
             self.come_late(lease).await;

@@ -14,6 +14,8 @@ pub const CONTESTED: [(Kind, u64); 5] = [
     (Kind::Recurring, 3),
 ];
 const COLD_NAMES: u64 = 16;
+/// In use at one time.
+const GATED_NAMES: u64 = 4;
 /// Not a time, or on a slow machine no client would meet a job that is already completed.
 const CALLS_PER_JOB: u64 = 1_500;
 
@@ -28,7 +30,8 @@ const READS: [&str; 6] = [
 
 pub fn pick_resource(client: &mut Client) -> Resource {
     let kind = match client.rng.u32(..100) {
-        0..42 => Kind::Lock,
+        0..32 => Kind::Lock,
+        32..42 => Kind::Gated,
         42..54 => Kind::Semaphore,
         54..65 => Kind::Pinned,
         65..81 => Kind::Tree,
@@ -45,6 +48,9 @@ pub fn pick_of_kind(client: &mut Client, kind: Kind) -> Resource {
         // Low numbers are the hot ones.
         Some((_, names)) => client.rng.u64(..names).min(client.rng.u64(..names)),
         None if kind == Kind::Cold => half_seconds % COLD_NAMES,
+        None if kind == Kind::Gated => {
+            client.history.answered() / CALLS_PER_JOB * GATED_NAMES + client.rng.u64(..GATED_NAMES)
+        }
         None => client.history.answered() / CALLS_PER_JOB,
     };
     Resource {
@@ -58,6 +64,12 @@ pub fn pick_of_kind(client: &mut Client, kind: Kind) -> Resource {
 pub fn pick_run(client: &mut Client, resource: Resource) -> Option<u64> {
     let has_id = resource.kind == Kind::Recurring && client.chance(80);
     has_id.then(|| client.history.answered() / CALLS_PER_JOB + client.rng.u64(..2))
+}
+
+/// Numbers rise with time, and many come late.
+pub fn pick_supersede(client: &mut Client, resource: Resource) -> Option<u64> {
+    let has_number = resource.kind == Kind::Gated && client.chance(70);
+    has_number.then(|| 1 + client.history.answered() / 100 + client.rng.u64(..8))
 }
 
 pub async fn run_one(client: &mut Client) {

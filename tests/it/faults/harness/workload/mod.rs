@@ -3,6 +3,7 @@
 mod client;
 mod contender;
 mod errands;
+mod freezer;
 mod keeper;
 mod steady;
 
@@ -25,6 +26,8 @@ use contender::Contender;
 const CONTENDERS: usize = 60;
 const SOLOISTS: usize = 2;
 const KEEPERS: usize = 2;
+/// One for each project, so that no freeze is lifted by another client.
+const FREEZERS: usize = 2;
 
 /// How the nemesis reaches a client.
 #[derive(Default)]
@@ -77,6 +80,10 @@ impl Load {
         for project in 0..KEEPERS {
             let [keeper, rival] = [0, 1].map(|_| load.new_client(project));
             load.tasks.spawn(keeper::keep_new_names(keeper, rival));
+        }
+        for project in 0..FREEZERS {
+            let client = load.new_client(project);
+            load.tasks.spawn(freezer::freeze_in_turn(client));
         }
         let client = load.new_client(BULK_PROJECT);
         load.tasks.spawn(steady::take_new_names_together(client));

@@ -33,17 +33,12 @@ async fn take(client: &mut Client, kind: Kind, number: u64, ttl: u32) -> Option<
     reply.grants(&op).next().map(|grant| grant.0)
 }
 
-async fn release(client: &mut Client, lease: Lease) {
-    let completed = false;
-    client.ask(Op::Release { lease, completed }).await;
-}
-
 /// Is never denied, so each unit that it spends shows as a lease, whichever replies get lost.
 pub async fn take_new_names(mut client: Client) {
     while !client.stopping.is_cancelled() {
         let number = client.history.next_id();
         if let Some(lease) = take(&mut client, Kind::Solo, number, 1).await {
-            release(&mut client, lease).await;
+            client.ask(Op::release(lease)).await;
         }
         client.nap(20).await;
     }
@@ -53,6 +48,7 @@ pub async fn take_new_names(mut client: Client) {
 /// whether an unanswered one took place.
 pub async fn take_new_names_together(mut client: Client) {
     while !client.stopping.is_cancelled() {
+        let count = client.chance(50).then_some(2);
         let new_name = |_| Resource {
             project: client.project,
             kind: Kind::Solo,
@@ -60,6 +56,7 @@ pub async fn take_new_names_together(mut client: Client) {
         };
         let batch = Op::Batch {
             resources: (0..3).map(new_name).collect(),
+            count,
             ttl: BATCH_TTL,
         };
         let reply = client.ask(batch.clone()).await.unwrap_or_default();
