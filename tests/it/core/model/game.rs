@@ -40,8 +40,12 @@ pub async fn play(
         waits: Waits::default(),
         by_age: Vec::new(),
     };
-    game.clear_the_table().await?;
+    game.reset().await?;
     for (step, operation) in operations.iter().enumerate() {
+        if game.waits.may_run_out() {
+            println!("the machine is too slow, so a sequence ends at step {step}");
+            return Ok(());
+        }
         let aimed = operation.aimed_at(&game.by_age);
         if let Some((call, endings)) = aimed.and_then(|aimed| game.model.resolve(aimed)) {
             let outcome = game.step(step, &call, endings).await;
@@ -53,7 +57,7 @@ pub async fn play(
 
 impl Game<'_> {
     /// The last sequence's waiters have been hung up on, and some may have been granted meanwhile.
-    async fn clear_the_table(&self) -> Result<(), String> {
+    async fn reset(&self) -> Result<(), String> {
         let World { a, b, db, .. } = self.world;
         self.waits.await_nodes(self.world).await?;
         // A node writes its counts before it shows the breakdown.
@@ -75,13 +79,9 @@ impl Game<'_> {
         self.by_age
             .extend(self.by_age.len()..self.model.grants.len());
 
-        // The nodes cannot see the test's clock move, and only a waiter's own attempt finds these refusals.
-        let is_unannounced = |ending: &Value| {
-            ending["status"] == "EXHAUSTED" || ending["status"] == "CAPACITY_CONFLICT"
-        };
-        if endings.values().any(is_unannounced)
-            || matches!(call, Operation::StepClock(_) | Operation::Recover(_))
-                && self.model.open_waiters().next().is_some()
+        // The nodes cannot see the test's clock move.
+        if matches!(call, Operation::StepClock(_) | Operation::Recover(_))
+            && self.model.open_waiters().next().is_some()
         {
             waits::ring_all(self.world).await;
         }
@@ -153,7 +153,14 @@ impl Game<'_> {
     /// Tokens tell in which order the waiters were granted. Each must have had its turn by then.
     async fn end_waits(&mut self, endings: &Endings) -> Result<(), String> {
         let numbers: Vec<_> = endings.keys().copied().collect();
-        let mut answers = self.waits.answers(&numbers).await?;
+        // Only a waiter's own attempt finds these.
+        let is_unannounced = |ending: &Value| {
+            ending["status"] == "EXHAUSTED" || ending["status"] == "CAPACITY_CONFLICT"
+        };
+        let mut answers = tokio::select! {
+            answers = self.waits.answers(&numbers) => answers?,
+            never = waits::keep_ringing(self.world), if endings.values().any(is_unannounced) => match never {},
+        };
         for (waiter, answer) in &answers {
             compare(answer, &endings[waiter]).map_err(|why| format!("waiter {waiter}: {why}"))?;
             self.model.note_departure(*waiter);

@@ -7,6 +7,7 @@ use uuid::Uuid;
 use super::operations::{Operation, Policy, RunId};
 use super::paths::{Path, spelling};
 use super::rules::Model;
+use super::waits::WAIT;
 use crate::support::api::resource_path;
 
 pub const UNKNOWN_LEASE: Uuid = Uuid::max();
@@ -45,7 +46,7 @@ pub fn request(operation: &Operation, model: &Model, step: usize) -> (Method, St
             "capacity": terms.capacity, "ttl_seconds": terms.ttl, "unless_completed": terms.once,
             "max_attempts": terms.max_attempts, "run_id": terms.run, "agent_id": terms.agent, "request_id": id(request_id),
             "priority": terms.priority, "supersede": terms.supersede, "metadata": metadata_json(terms.metadata),
-            "wait_seconds": waiter.map(|_| 60),
+            "wait_seconds": waiter.map(|_| WAIT.as_secs()),
         })),
         Cancel { waiter, .. } => {
             let waiter = &model.waiters[*waiter];

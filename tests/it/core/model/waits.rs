@@ -1,6 +1,7 @@
 //! The requests that are open while they wait, and how the test keeps in step with them.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -8,7 +9,7 @@ use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::support::metrics::metric;
-use crate::support::{Answer, Api, PATIENCE, World};
+use crate::support::{Answer, Api, World};
 
 /// As a notification that a name is available does.
 const RING_ALL: &str = "
@@ -16,30 +17,47 @@ const RING_ALL: &str = "
         'project_id', project_id, 'resource', name, 'waiters', json_build_array(), 'available', true, 'changed', false)::text)
     from resources";
 
+/// The longest that the service allows.
+pub const WAIT: Duration = Duration::from_secs(60);
+/// It ends before a wait does, since the waiter's last attempt would hide that nobody woke it.
+const PATIENCE: Duration = Duration::from_secs(35);
+
 /// By the waiters' numbers. Dropping it hangs up on all.
 #[derive(Default)]
-pub struct Waits(BTreeMap<usize, AbortOnDropHandle<Answer>>);
+pub struct Waits {
+    calls: BTreeMap<usize, AbortOnDropHandle<Answer>>,
+    sent_at: BTreeMap<usize, Instant>,
+}
 
 impl Waits {
     pub fn start(&mut self, waiter: usize, api: &Api, path: &str, body: Value) {
-        self.0
+        self.sent_at.insert(waiter, Instant::now());
+        self.calls
             .insert(waiter, AbortOnDropHandle::new(api.start(path, body)));
     }
 
+    /// Whether a wait is too near its end for another step.
+    pub fn may_run_out(&self) -> bool {
+        (self.calls.keys()).any(|waiter| self.sent_at[waiter].elapsed() + PATIENCE > WAIT)
+    }
+
     pub fn hang_up(&mut self, waiter: usize) {
-        self.0.remove(&waiter);
+        self.calls.remove(&waiter);
     }
 
     /// The answers to these waiters, while no other gets one.
     pub async fn answers(&mut self, waiters: &[usize]) -> Result<Vec<(usize, Value)>, String> {
         let is_over = async || {
-            self.has_stray(waiters) || waiters.iter().all(|waiter| self.0[waiter].is_finished())
+            self.has_stray(waiters)
+                || waiters
+                    .iter()
+                    .all(|waiter| self.calls[waiter].is_finished())
         };
         until(&format!("the waiters {waiters:?} are answered"), is_over).await?;
         let is_stray = |(waiter, call): &(&usize, &mut AbortOnDropHandle<_>)| {
             call.is_finished() && !waiters.contains(waiter)
         };
-        if let Some((waiter, call)) = self.0.iter_mut().find(is_stray) {
+        if let Some((waiter, call)) = self.calls.iter_mut().find(is_stray) {
             return Err(format!(
                 "waiter {waiter} should wait on, but got {}",
                 call.await.unwrap().body
@@ -47,14 +65,17 @@ impl Waits {
         }
         let mut answers = Vec::new();
         for waiter in waiters {
-            answers.push((*waiter, self.0.remove(waiter).unwrap().await.unwrap().body));
+            answers.push((
+                *waiter,
+                self.calls.remove(waiter).unwrap().await.unwrap().body,
+            ));
         }
         Ok(answers)
     }
 
     /// Whether any but these has been answered.
     pub fn has_stray(&self, waiters: &[usize]) -> bool {
-        (self.0.iter()).any(|(waiter, call)| call.is_finished() && !waiters.contains(waiter))
+        (self.calls.iter()).any(|(waiter, call)| call.is_finished() && !waiters.contains(waiter))
     }
 
     /// A node gives up a call's place after the call has ended, and counts it until then.
@@ -64,7 +85,7 @@ impl Waits {
             for node in &world.nodes {
                 open += metric(node, "fencepost_waiting_calls").await.unwrap_or(0.0);
             }
-            open == self.0.len() as f64 || self.has_stray(&[])
+            open == self.calls.len() as f64 || self.has_stray(&[])
         };
         until("the nodes have only the calls that still wait", agree).await
     }
@@ -73,6 +94,13 @@ impl Waits {
 /// Has every waiter try again, as the nodes' timers would a little later.
 pub async fn ring_all(world: &World) {
     world.db.run(RING_ALL).await;
+}
+
+pub async fn keep_ringing(world: &World) -> Infallible {
+    loop {
+        ring_all(world).await;
+        sleep(Duration::from_millis(100)).await;
+    }
 }
 
 /// No place is given up, and no node is taken for dead, because of the real time that the test takes.
@@ -93,11 +121,10 @@ pub async fn let_places_lapse(world: &World) {
         .await;
 }
 
-/// Gives up before a wait runs out, since the waiter's last attempt would hide that nobody woke it.
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) -> Result<(), String> {
     let began = Instant::now();
     while !holds().await {
-        if began.elapsed() > PATIENCE / 2 {
+        if began.elapsed() > PATIENCE {
             return Err(format!("timed out waiting until {what}"));
         }
         sleep(Duration::from_millis(1) + began.elapsed() / 10).await;

@@ -61,7 +61,7 @@ impl Model {
     }
 
     /// A waiter may try again at any time, and then has its name's lock. Sweeps and calls for many
-    /// leases pass over such a name. A pin that changes under waiters is tested in `core::policies`.
+    /// leases pass over such a name. What a change of a pin does to waiters depends on when they try.
     fn races(&self, call: &Operation) -> bool {
         use Operation::*;
         let is_awaited = |lease: &usize| !self.queue(self.leases[*lease].resource).is_empty();
