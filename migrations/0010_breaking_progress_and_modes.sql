@@ -69,9 +69,10 @@ alter table fencepost.tickets
     add column request_id text, -- or else the seat's id
     add column metadata json,
     add column supersede bigint;
-update fencepost.tickets ticket set request_id = claim, waiter_id = (
-    select waiter_id from fencepost.tickets
-    where project_id = ticket.project_id and resource = ticket.resource and place = ticket.place order by seat_id limit 1);
+update fencepost.tickets ticket set request_id = claim, waiter_id = shared.waiter_id
+from (select ctid as row_id, first_value(waiter_id) over (partition by project_id, resource, place) as waiter_id
+      from fencepost.tickets) shared
+where ticket.ctid = shared.row_id;
 
 -- A claim is now a hash that includes the project and the resource. With no key, any key shares its place.
 alter table fencepost.tickets

@@ -68,7 +68,8 @@ async fn every_documented_field_is_read_within_its_documented_range() {
                 for (value, accepted) in probes {
                     let mut body = base.clone();
                     body[field] = value;
-                    if ["max_attempts", "count"].contains(&field.as_str()) {
+                    if ["max_attempts", "count"].contains(&field.as_str()) && !body[field].is_null()
+                    {
                         body["unless_completed"] = true.into();
                     }
                     if path.ends_with("/batch") && field != "count" {

@@ -50,7 +50,9 @@ pub fn in_todays_tables(saved_rows: &Value) -> Value {
                 let [project, resource, claim] =
                     ["project_id", "resource", "claim"].map(|column| row[column].as_str().unwrap());
                 let hash = Sha256::digest(format!("{project}{resource}\n{claim}"));
+                row["request_id"] = remove(row, "claim");
                 row["claim"] = json!(format!("\\x{}", hex::encode(hash)));
+                row["seat_id"] = remove(row, "waiter_id");
             }
             if remove(row, "shared") == true {
                 row["mode"] = json!("shared");

@@ -14,7 +14,7 @@ use crate::faults::own_postgres::program;
 use crate::support::database::NO_SWEEPS;
 use crate::support::{Database, Node};
 
-/// The rows after a recovery, less what holds the moment of it.
+/// The rows after a recovery, less what holds the moment of it or is drawn at random.
 async fn recovered_rows(db: &Database) -> Value {
     db.run(
         "update projects set token_floor = 0;
@@ -25,6 +25,7 @@ async fn recovered_rows(db: &Database) -> Value {
          update audit_entries set at = 'epoch' where action in ('project.recover', 'invitation.revoke');
          update incidents set position = right(position, 22);
          update progress set used_at = 'epoch';
+         update tickets set waiter_id = seat_id;
          update migrations set installed_on = 'epoch', execution_time = 0",
     )
     .await;
