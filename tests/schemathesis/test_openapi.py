@@ -114,6 +114,9 @@ def test_every_reply_is_in_the_document(case):
     if case.path.endswith("/wait"):
         # Nothing holds this name, so the call returns at once.
         case.path_parameters["resource"] = f"idle-{case.path_parameters.get('resource')}"
+    elif case.path.endswith("/batch") and isinstance(case.body, dict) and hash_of(case) % 2:
+        # Few generated batches have fields that go together.
+        case.body |= {"resources": [uuid.uuid4().hex], "count": 1, "unless_completed": True}
     elif (case.path_parameters or names_leases(case)) and hash_of(case) % 2:
         aim_at_something_real(case)
     shorten_waits(case)
