@@ -2,12 +2,14 @@
 //! what came before. They use the names that are mostly idle.
 
 use super::operations::Operation::{self, *};
-use super::operations::{Mode, Scope, Terms};
+use super::operations::{Mode, Policy, Scope, Terms};
 
 #[rustfmt::skip]
 pub fn scenes() -> Vec<Vec<Operation>> {
     let plain = || Terms { ttl: 2, ..Terms::default() };
     let shared = || Terms { scope: Scope { mode: Mode::Shared, paths: None }, ..plain() };
+    let folder = || Terms { scope: Scope { mode: Mode::Exclusive, paths: Some(vec!["src"]) }, ..plain() };
+    let lock_delay = |lock_delay| SetPolicy("e", Policy { lock_delay, ..Policy::default() });
     let last_try = || Terms { once: true, max_attempts: Some(1), run: Some("monday"), ..plain() };
     let build = |number| Terms { supersede: Some(number), ..plain() };
     let acquire = |resource, terms| Acquire { resource, terms, request_id: None, waiter: None };
@@ -34,12 +36,18 @@ pub fn scenes() -> Vec<Vec<Operation>> {
         // A pool is worked off.
         vec![
             Clear("d", Some("monday")), Clear("e", Some("monday")), pool(2, last_try(), None), end(Some("completed")),
-            pool(1, last_try(), None), StepClock(2), pool(2, last_try(), None),
+            pool(1, last_try(), None), StepClock(2), pool(2, last_try(), None), Progress("d", Some("monday")), Progress("e", Some("monday")),
         ],
         // A pool's grant brings its checkpoint, and so does its replay.
         vec![
             acquire("e", Terms { run: Some("tuesday"), ..plain() }), save(), end(None),
             pool(2, Terms { run: Some("tuesday"), ..plain() }, Some(0)), pool(2, Terms { run: Some("tuesday"), ..plain() }, Some(0)),
+        ],
+        // Paths stay blocked after an expiry and after a revoke.
+        vec![
+            lock_delay(Some(1)), acquire("e", folder()), StepClock(2), acquire("e", folder()), StepClock(1), lock_delay(None),
+            acquire("e", folder()), Revoke { lease: 0, immediate: false }, acquire("e", folder()), Status("e", None),
+            Conflicts { resource: "e", scope: folder().scope, except_agent: None },
         ],
         // A name ranks by its latest lease, although an earlier one expired after that.
         vec![
