@@ -52,14 +52,20 @@ impl History {
         let random = &mut self.random;
         let (id, resource) = (
             Uuid::from_u128(number),
-            format!("{}", number / 200 * 10 + random.u128(..3)),
+            format!("{}", number / 60 * 10 + random.u128(..3)),
         );
         let mut call = match random.u8(..22) {
             0..7 if !self.held.is_empty() => json!({
                 "operation": "release", "lease_id": self.held.swap_remove(random.usize(..self.held.len())),
                 "min_hold_seconds": (random.u8(..6) == 0).then(|| random.u8(1..40)),
             }),
-            7..11 if !self.waiting.is_empty() => return self.waiting.remove(0),
+            7..11 if !self.waiting.is_empty() => {
+                let mut repeat = self.waiting.remove(0);
+                if random.u8(..4) == 0 {
+                    repeat["priority"] = json!(-1);
+                }
+                return repeat;
+            }
             11 if !self.sent.is_empty() => return random.choice(&self.sent).unwrap().clone(),
             12 if !self.held.is_empty() => json!({
                 "operation": "save_checkpoint", "lease_id": random.choice(&self.held), "data": number.to_string(),
