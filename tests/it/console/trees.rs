@@ -61,7 +61,7 @@ async fn the_page_shows_who_holds_blocks_and_wants_which_paths() {
         .says("reader-2 shared docs <b>.md")
         .says("coder src/a.rs")
         .says("refactor joined")
-        .says("and wants src waits for coder release joined")
+        .says("and wants src waits for coder Cancel release joined")
         .says("everything waits for ")
         .says("stuck (ended, still blocking) , refactor (ahead in the queue)")
         .lacks("slot 0");
@@ -100,7 +100,7 @@ async fn a_path_is_looked_up_in_every_tree() {
         page.says("whole holds everything")
             .says("reader-1 holds shared src")
             .says("reader-2 holds shared src/a b.rs")
-            .says("ago reader-1 , reader-2 second waits")
+            .says("ago reader-1 , reader-2 Cancel second waits")
             .says("reader-1 , reader-2 , writer (ahead in the queue)")
             .lacks("elsewhere")
             .lacks("no-tree");
