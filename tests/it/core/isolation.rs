@@ -204,13 +204,13 @@ impl Victim {
         let shown = shown.to_string();
         for mark in [
             "victim",
-            "76543",
             self.lease.text("lease_id"),
             self.lease.text("fencing_token"),
             &self.key_id,
         ] {
             assert!(!shown.contains(mark), "{route} showed {shown}");
         }
+        assert!(!has_marked_number(&shown), "{route} showed {shown}");
     }
 
     async fn rows(&self) -> Value {
@@ -228,6 +228,13 @@ impl Victim {
             ))
             .await
     }
+}
+
+/// The victim's units rise a little with each call. Only whole numbers count, as any digits can turn up
+/// inside a token, a time or an id.
+fn has_marked_number(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_hexdigit())
+        .any(|word| word.len() == 7 && word.starts_with("76543"))
 }
 
 #[tokio::test]
@@ -257,6 +264,11 @@ async fn every_route_has_a_row() {
 #[tokio::test]
 async fn no_route_lets_another_project_see_or_touch_anything() {
     let victim = Victim::new().await;
+    for own in ["/v1/usage", "/v1/metrics", "/v1/resources/job/policy"] {
+        let shown = victim.world.a.get(own).await.body.to_string();
+        assert!(has_marked_number(&shown), "{shown}");
+    }
+    assert!(!has_marked_number("1798907654312345 14.765432Z 6b76543c"));
     let before = victim.rows().await;
     for stranger in [0, 1].map(|node| victim.world.project("stranger", "unlimited")[node].clone()) {
         for (route, _, body) in routes() {

@@ -187,7 +187,7 @@ async fn slow_headers_and_bodies_are_cut_off() {
         stall_after(head),
         stall_after(part_of_body)
     );
-    assert!(!silent.contains("200") && !in_head.contains("200"));
+    assert!(!silent.starts_with("HTTP/1.1 200") && !in_head.starts_with("HTTP/1.1 200"));
     assert!(
         in_body.starts_with("HTTP/1.1 408") && in_body.contains("REQUEST_TIMEOUT"),
         "{in_body}"
