@@ -23,7 +23,7 @@ fn no_command_is_left_untested() {
     assert_eq!(names, ["install", "test", "serve", "acquire", "run"]);
     let all_checks = fs::read_to_string(in_checkout("scripts/test")).unwrap();
     assert!(all_checks.contains(&format!(
-        "step scripts/lib/with-few-programs {} ",
+        "scripts/lib/with-few-programs {} ",
         example(PAGE, "test").trim()
     )));
 }
