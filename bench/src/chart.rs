@@ -19,7 +19,7 @@ pub fn draw(rows: &[Figures]) -> String {
         let fastest = rates.fold(0.0, f64::max);
         for row in panel {
             y += LINE;
-            let (system, rate) = (row.system, row.median.per_second);
+            let (system, rate) = (&row.system, row.median.per_second);
             let length = (rate / fastest * LONGEST_BAR).round();
             let ours = system.starts_with("Fencepost");
             let colour = if ours { "#0b6bcb" } else { "#a3adb8" };

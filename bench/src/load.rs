@@ -73,7 +73,7 @@ impl Load {
             tokio::time::sleep_until(counted.start.into()).await;
             let before = server.cpu_time()?;
             tokio::time::sleep_until(counted.end.into()).await;
-            Ok(server.cpu_time()?.saturating_sub(before))
+            Ok(server.cpu_time()?.since(before))
         };
         let steps = try_join_all(clients.into_iter().enumerate().map(run_client));
         let both = async { tokio::try_join!(steps, cpu_time) };

@@ -18,9 +18,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 #[derive(Parser)]
 struct Arguments {
-    /// The program to measure
-    #[arg(long, global = true, default_value = "target/release/fencepost")]
-    fencepost: PathBuf,
+    #[command(flatten)]
+    programs: runs::Programs,
     /// How long each measurement runs
     #[arg(long, global = true, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=600))]
     seconds: u64,
@@ -36,7 +35,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Run {
-    /// Fencepost against etcd, Consul and Redis, which must be on PATH
+    /// Fencepost against etcd, and against Consul and Redis, which must be on PATH
     Compare {
         /// Draw the throughput rows into this SVG file
         #[arg(long)]
@@ -50,7 +49,7 @@ enum Run {
     },
     /// Renewals, and a full semaphore against an exclusive resource
     Holders,
-    /// Renewals in calls of 500, and batches of 32 against etcd, which must be on PATH
+    /// Renewals in calls of 500, and batches of 32 against etcd
     Many,
     /// 20 workers on two nodes drain 1,000 tasks. It fails if one is done twice, or takes 1.1 acquires
     Tasks,
@@ -68,12 +67,10 @@ enum Run {
     },
     /// How soon a waiter on another node is granted after a release, and after an expiry
     Wake,
-    /// With a synchronous standby 2 ms away, against another build. Needs psql and pg_receivewal
-    Standby {
-        /// The other build's program
-        #[arg(long)]
-        baseline: PathBuf,
-    },
+    /// With a synchronous standby 2 ms away. Needs psql and pg_receivewal
+    Standby,
+    /// Hand-overs on one name, with a round trip of 20 ms to the database
+    Distant,
     /// A large database against one a tenth of its size
     Scale {
         #[arg(long, default_value_t = 1_000_000)]
@@ -94,7 +91,8 @@ async fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let (_, open_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, open_files, open_files)?;
-    let program = &arguments.fencepost;
+    let programs = &arguments.programs;
+    let program = &programs.fencepost;
     let turns = runs::Turns {
         duration: Duration::from_secs(arguments.seconds),
         rounds: arguments.rounds,
@@ -102,15 +100,16 @@ async fn main() -> Result<()> {
     };
     let run = async {
         match arguments.run {
-            Run::Compare { chart } => runs::compare::run(program, &turns, chart.as_deref()).await,
+            Run::Compare { chart } => runs::compare::run(programs, &turns, chart.as_deref()).await,
             Run::Instructions { renew } => runs::instructions::run(program, renew).await,
             Run::Holders => runs::holders::run(program, &turns).await,
-            Run::Many => runs::many::run(program, &turns).await,
+            Run::Many => runs::many::run(programs, &turns).await,
             Run::Tasks => runs::tasks::run(program).await,
             Run::Watch { changes } => runs::watch::run(program, changes).await,
             Run::Paths { holders } => runs::paths::run(program, &turns, holders.into()).await,
             Run::Wake => runs::wake::run(program).await,
-            Run::Standby { baseline } => runs::standby::run(program, &baseline, &turns).await,
+            Run::Standby => runs::standby::run(programs, &turns).await,
+            Run::Distant => runs::distant::run(programs, &turns).await,
             Run::Scale { resources } => runs::scale::run(program, &turns, resources).await,
             Run::Soak { minutes } => runs::soak::run(program, minutes).await,
             Run::Memory => runs::memory::run(program).await,

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use crate::process::CpuTime;
+
 pub struct Latencies(Vec<Duration>);
 
 impl Latencies {
@@ -29,19 +31,21 @@ pub struct Measure {
     p50_ms: f64,
     p99_ms: f64,
     server_cpu_us: f64,
+    own_cpu_us: f64,
 }
 
 impl Measure {
     /// Markdown, for the cells that `Display` writes.
-    pub const COLUMNS: &str = "a second | p50 ms | p99 ms | server CPU µs each";
+    pub const COLUMNS: &str = "a second | p50 ms | p99 ms | server CPU µs each | without Postgres";
 
-    pub fn new(latencies: &Latencies, duration: Duration, cpu_time: Duration) -> Self {
+    pub fn new(latencies: &Latencies, duration: Duration, cpu_time: CpuTime) -> Self {
         let count = latencies.count() as f64;
         Self {
             per_second: count / duration.as_secs_f64(),
             p50_ms: latencies.percentile_ms(50),
             p99_ms: latencies.percentile_ms(99),
-            server_cpu_us: cpu_time.as_secs_f64() * 1e6 / count,
+            server_cpu_us: cpu_time.whole.as_secs_f64() * 1e6 / count,
+            own_cpu_us: cpu_time.own.as_secs_f64() * 1e6 / count,
         }
     }
 
@@ -51,6 +55,7 @@ impl Measure {
         Self {
             per_second: self.per_second * leases as f64,
             server_cpu_us: self.server_cpu_us / leases as f64,
+            own_cpu_us: self.own_cpu_us / leases as f64,
             ..self
         }
     }
@@ -67,6 +72,7 @@ impl Measure {
             p50_ms: median(|round| round.p50_ms),
             p99_ms: median(|round| round.p99_ms),
             server_cpu_us: median(|round| round.server_cpu_us),
+            own_cpu_us: median(|round| round.own_cpu_us),
         }
     }
 }
@@ -75,8 +81,8 @@ impl fmt::Display for Measure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             out,
-            "{:.0} | {:.2} | {:.2} | {:.0}",
-            self.per_second, self.p50_ms, self.p99_ms, self.server_cpu_us
+            "{:.0} | {:.2} | {:.2} | {:.0} | {:.0}",
+            self.per_second, self.p50_ms, self.p99_ms, self.server_cpu_us, self.own_cpu_us
         )
     }
 }

@@ -12,7 +12,23 @@ use nix::unistd::Pid;
 use procfs::WithCurrentSystemInfo;
 use tempfile::TempDir;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const READY_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub struct CpuTime {
+    /// Of a process and its children, living or not: Fencepost's includes its Postgres.
+    pub whole: Duration,
+    pub own: Duration,
+}
+
+impl CpuTime {
+    pub fn since(self, before: Self) -> Self {
+        Self {
+            whole: self.whole.saturating_sub(before.whole),
+            own: self.own.saturating_sub(before.own),
+        }
+    }
+}
 
 /// Stopped when dropped, and its folder deleted.
 pub struct Server {
@@ -39,10 +55,10 @@ impl Server {
     pub async fn await_ready<T>(&self, mut call: impl AsyncFnMut() -> Result<T>) -> Result<T> {
         let began = Instant::now();
         loop {
-            let answered = tokio::time::timeout(PATIENCE, call()).await;
+            let answered = tokio::time::timeout(READY_TIMEOUT, call()).await;
             match answered.context("it did not answer").flatten() {
                 Ok(answer) => return Ok(answer),
-                Err(error) if began.elapsed() > PATIENCE => {
+                Err(error) if began.elapsed() > READY_TIMEOUT => {
                     let log = fs::read_to_string(self.folder.path().join("log"))?;
                     bail!("a server is not ready: {error}\n{log}");
                 }
@@ -51,23 +67,28 @@ impl Server {
         }
     }
 
-    /// Of the process and its children, living or not: Fencepost's includes its Postgres.
-    pub fn cpu_time(&self) -> Result<Duration> {
+    pub fn cpu_time(&self) -> Result<CpuTime> {
         let mut processes: Vec<_> = procfs::process::all_processes()?
             .filter_map(|process| process.ok()?.stat().ok())
             .collect();
         processes.sort_by_key(|process| (process.starttime, process.pid));
-        let (mut family, mut ticks) = (HashSet::new(), 0);
+        let (mut family, mut ticks, mut own_ticks) = (HashSet::new(), 0, 0);
         for process in processes {
+            if process.pid == self.pid().as_raw() {
+                own_ticks = process.utime + process.stime;
+            }
             if process.pid == self.pid().as_raw() || family.contains(&process.ppid) {
                 family.insert(process.pid);
                 ticks += process.utime + process.stime;
                 ticks += (process.cutime + process.cstime).unsigned_abs();
             }
         }
-        Ok(Duration::from_secs_f64(
-            ticks as f64 / procfs::ticks_per_second() as f64,
-        ))
+        let time =
+            |ticks| Duration::from_secs_f64(ticks as f64 / procfs::ticks_per_second() as f64);
+        Ok(CpuTime {
+            whole: time(ticks),
+            own: time(own_ticks),
+        })
     }
 
     /// Of the process alone.

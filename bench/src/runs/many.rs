@@ -1,10 +1,8 @@
 //! The calls that take many leases at once. Rates and CPU time are per lease.
 
-use std::path::Path;
-
 use anyhow::Result;
 
-use super::{Turns, row};
+use super::{Programs, Turns, row};
 use crate::load::{Load, Names};
 use crate::measure::Measure;
 use crate::systems::etcd::Etcd;
@@ -16,9 +14,9 @@ const RENEWING: &str = "renewals in calls of 500";
 const CYCLING: &str = "leases taken and released";
 const ETCD: &str = "etcd, a lease per client, 64 clients";
 
-pub async fn run(program: &Path, turns: &Turns) -> Result<()> {
-    let fencepost = &Fencepost::start(program, &[]).await?;
-    let etcd = &Etcd::start().await?;
+pub async fn run(programs: &Programs, turns: &Turns) -> Result<()> {
+    let fencepost = &Fencepost::start(&programs.fencepost, &[]).await?;
+    let etcd = &Etcd::start(&programs.etcd[0]).await?;
     println!("{}; {}", fencepost.versions()?, etcd.version);
 
     let load = |clients| turns.load(clients, Names::Own);

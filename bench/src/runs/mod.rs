@@ -1,6 +1,7 @@
 //! The subcommands, and how their rows take turns.
 
 pub mod compare;
+pub mod distant;
 pub mod holders;
 pub mod instructions;
 pub mod many;
@@ -13,6 +14,7 @@ pub mod tasks;
 pub mod wake;
 pub mod watch;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -24,6 +26,29 @@ use crate::measure::Measure;
 /// Makes an acquire wait its turn.
 const QUEUE: &str = r#","wait_seconds":60"#;
 
+#[derive(clap::Args)]
+pub struct Programs {
+    /// The program to measure
+    #[arg(long, global = true, default_value = "target/release/fencepost")]
+    pub fencepost: PathBuf,
+    /// Another build, to measure beside it in compare, standby and distant
+    #[arg(long, global = true)]
+    baseline: Option<PathBuf>,
+    /// The program of etcd. Give it once for each version that compare is to measure
+    #[arg(long, global = true, default_value = "etcd")]
+    etcd: Vec<PathBuf>,
+}
+
+impl Programs {
+    /// Each with its name in the tables.
+    fn builds(&self) -> impl Iterator<Item = (&'static str, &Path)> {
+        let baseline = self.baseline.as_deref().map(|path| ("the baseline", path));
+        [("Fencepost", self.fencepost.as_path())]
+            .into_iter()
+            .chain(baseline)
+    }
+}
+
 pub struct Turns {
     pub duration: Duration,
     pub rounds: u32,
@@ -32,24 +57,24 @@ pub struct Turns {
 
 struct Row<'a> {
     work: &'static str,
-    system: &'static str,
+    system: String,
     measure: Box<dyn Fn() -> LocalBoxFuture<'a, Result<Measure>> + 'a>,
 }
 
 pub struct Figures {
     pub work: &'static str,
-    pub system: &'static str,
+    pub system: String,
     pub median: Measure,
 }
 
 fn row<'a, Measuring: Future<Output = Result<Measure>> + 'a>(
     work: &'static str,
-    system: &'static str,
+    system: impl Into<String>,
     measure: impl Fn() -> Measuring + 'a,
 ) -> Row<'a> {
     Row {
         work,
-        system,
+        system: system.into(),
         measure: Box::new(move || Box::pin(measure())),
     }
 }
@@ -94,7 +119,7 @@ impl Turns {
             }
         }
         println!("\n| Work | System | {} |", Measure::COLUMNS);
-        println!("|---|---|--:|--:|--:|--:|");
+        println!("|---|---|--:|--:|--:|--:|--:|");
         let mut figures = Vec::new();
         for (Row { work, system, .. }, rounds) in rows.into_iter().zip(&rounds) {
             let median = Measure::median(rounds);

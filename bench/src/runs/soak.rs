@@ -18,7 +18,7 @@ pub async fn run(program: &Path, minutes: u32) -> Result<()> {
         names: Names::Fresh,
     };
     println!("| Minute | {} | stored MB | node MB |", Measure::COLUMNS);
-    println!("|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|--:|--:|--:|--:|--:|--:|--:|--:|");
     for minute in 1..=minutes {
         let measured = fencepost.cycles(load, "").await?;
         let stored = fencepost.stored_bytes()? / 1_000_000;

@@ -1,5 +1,6 @@
 //! One etcd member, over gRPC. It syncs its log before it answers.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -18,11 +19,11 @@ pub struct Etcd {
 }
 
 impl Etcd {
-    pub async fn start() -> Result<Self> {
+    pub async fn start(program: &Path) -> Result<Self> {
         let url = format!("http://127.0.0.1:{}", free_port()?);
         let peer_url = format!("http://127.0.0.1:{}", free_port()?);
         let server = Server::start(|folder| {
-            let mut etcd = Command::new("etcd");
+            let mut etcd = Command::new(program);
             etcd.args(["--data-dir", &format!("{folder}/data")]);
             etcd.args([
                 "--listen-client-urls",

@@ -40,7 +40,12 @@ impl Fencepost {
     pub async fn second_node(&self) -> Result<Self> {
         let sockets = self.postgres_folder();
         let url = format!("postgres://fencepost@/postgres?host={}", sockets.display());
-        let (server, port) = serve(&self.program, &["--database-url", &url]).await?;
+        self.node_at(&url).await
+    }
+
+    /// `url` must lead to this node's database.
+    pub async fn node_at(&self, url: &str) -> Result<Self> {
+        let (server, port) = serve(&self.program, &["--database-url", url]).await?;
         Ok(Self {
             server,
             program: self.program.clone(),
@@ -116,6 +121,10 @@ impl Fencepost {
 
     pub fn postgres_folder(&self) -> PathBuf {
         self.server.folder.path().join("postgres")
+    }
+
+    pub fn postgres_socket(&self) -> PathBuf {
+        self.postgres_folder().join(".s.PGSQL.5432")
     }
 }
 
