@@ -44,6 +44,12 @@ update fencepost.resources set capacity_is_open = true
 where unpinned_token is not null and unpinned_token = last_token and pinned_capacity is null;
 alter table fencepost.resources drop column unpinned_token;
 
+-- A semaphore's recent count: a bit for each slot, and the time until which it holds. Null if there is none.
+alter table fencepost.resources add column taken_slots bit(1000), add column slots_counted_until timestamptz;
+
+-- Postgres parses a table's check anew for each statement, which was a twentieth of an acquire and its release.
+alter table fencepost.leases drop constraint leases_check;
+
 -- The operator's pause has always been the same for all projects.
 update fencepost.recovery set paused_until = latest, overridden_at = now(), pause_number = 1
 from (select max(paused_until) as latest from fencepost.projects) pauses where latest > now();

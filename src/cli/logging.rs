@@ -1,6 +1,7 @@
 //! Logs go to standard error.
 
-use std::io::{IsTerminal, stderr};
+use std::io::{self, BufWriter, IsTerminal, Stderr, Write, stderr};
+use std::time::Duration;
 
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -10,6 +11,24 @@ use tracing_subscriber::{Layer, fmt};
 
 /// Lines past this are dropped: a reader that stalls must not stall renewals.
 const MAX_BUFFERED_LINES: usize = 16_384;
+/// A pipe takes this much in one piece, so no other writer's output gets into a line.
+const BATCH_BYTES: usize = 4_096;
+const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(5);
+
+/// The log's thread pauses after it has caught up. Otherwise each request would have to wake it.
+struct Batches(BufWriter<Stderr>);
+
+impl Write for Batches {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.write(line)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()?;
+        std::thread::sleep(PAUSE_BETWEEN_BATCHES);
+        Ok(())
+    }
+}
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum Format {
@@ -21,7 +40,7 @@ pub enum Format {
 pub fn start(format: Format, level: LevelFilter) -> WorkerGuard {
     let (writer, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(MAX_BUFFERED_LINES)
-        .finish(stderr());
+        .finish(Batches(BufWriter::with_capacity(BATCH_BYTES, stderr())));
     let lines = fmt::layer().with_writer(writer).with_target(false);
     let lines = match format {
         Format::Text => lines.with_ansi(stderr().is_terminal()).boxed(),

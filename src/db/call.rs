@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;
@@ -9,6 +10,7 @@ use sqlx::postgres::types::{Oid, PgRecordEncoder};
 use sqlx::postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo};
 use sqlx::{Encode, Postgres, Type};
 use time::OffsetDateTime;
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::witness::Guard;
@@ -23,7 +25,7 @@ const ANY_TYPE: PgTypeInfo = PgTypeInfo::with_oid(Oid(u32::MAX));
 /// Postgres works out the type of such a parameter from the statement.
 const INFERRED_TYPE: PgTypeInfo = PgTypeInfo::with_oid(Oid(0));
 
-/// All but `request` are members of the SQL type `call`, which describes them.
+/// All but the last two are members of the SQL type `call`, which describes them.
 #[derive(Clone, Default)]
 pub struct Call {
     pub operation: &'static str,
@@ -36,6 +38,8 @@ pub struct Call {
     pub node_id: Uuid,
     pub seat_id: Option<Uuid>,
     pub wait_ms: Option<i32>,
+    /// For an attempt that follows a release: the end of its wait. Its `wait_ms` is worked out as it is sent.
+    pub follows_until: Option<Instant>,
     /// By name, and in the order of the request's SQL type. The attempts of a waiting call share it.
     pub request: Arc<Vec<(&'static str, Value)>>,
 }
@@ -57,8 +61,25 @@ pub fn group<'a>(
     calls: &[&'a Call],
     expected_time: Option<OffsetDateTime>,
 ) -> impl Encode<'a, Postgres> + Type<Postgres> + use<'a> {
-    let member = |&call: &&'a Call| record(move |member| call.write_member(member, expected_time));
-    calls.iter().map(member).collect::<Vec<_>>()
+    let member = |(index, &call): (usize, &&'a Call)| {
+        let follower = calls
+            .get(index + 1)
+            .filter(|next| next.follows_until.is_some());
+        let seat_id = call
+            .seat_id
+            .or(follower.and_then(|follower| follower.seat_id));
+        record(move |member| call.write_member(member, seat_id, expected_time))
+    };
+    calls.iter().enumerate().map(member).collect::<Vec<_>>()
+}
+
+/// Rounded up, so that only a wait that is over is zero.
+pub fn wait_ms(time_left: Duration) -> i32 {
+    time_left
+        .as_micros()
+        .div_ceil(1000)
+        .try_into()
+        .unwrap_or(i32::MAX)
 }
 
 /// The SQL type `group_guard`.
@@ -78,9 +99,10 @@ impl Call {
     fn write_member(
         &self,
         member: &mut PgRecordEncoder<'_>,
+        seat_id: Option<Uuid>,
         expected_time: Option<OffsetDateTime>,
     ) -> Encoded {
-        member.encode(record(|call| self.write_call(call, expected_time)))?;
+        member.encode(record(|call| self.write_call(call, seat_id, expected_time)))?;
         for operation in SENT_IN_BINARY {
             let request = record(|request| self.write_request(request));
             member.encode((self.operation == operation).then_some(request))?;
@@ -93,9 +115,18 @@ impl Call {
     fn write_call(
         &self,
         call: &mut PgRecordEncoder<'_>,
+        seat_id: Option<Uuid>,
         expected_time: Option<OffsetDateTime>,
     ) -> Encoded {
-        call.encode(self.operation)?
+        let (operation, wait_ms) = match self.follows_until {
+            // It is never the last attempt.
+            Some(end) => (
+                "acquire_if_woken",
+                Some(wait_ms(end - Instant::now()).max(1)),
+            ),
+            None => (self.operation, self.wait_ms),
+        };
+        call.encode(operation)?
             .encode(self.project_id)?
             .encode(self.key_id)?
             .encode(self.key_family)?
@@ -104,8 +135,8 @@ impl Call {
             .encode(&self.new_lease_ids)?
             .encode(expected_time)?
             .encode(self.node_id)?
-            .encode(self.seat_id)?
-            .encode(self.wait_ms)?
+            .encode(seat_id)?
+            .encode(wait_ms)?
             .encode(None::<bool>)
             .map(drop)
     }

@@ -27,7 +27,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 pub use backup::{BackupError, BackupReader, BackupSummary, RestoreOptions, back_up, restore};
-pub use call::Call;
+pub use call::{Call, wait_ms};
 pub use control::{Control, Heartbeat};
 pub use database_url::DatabaseUrl;
 pub use install::{OUTDATED, migrate};
@@ -75,5 +75,17 @@ impl Db {
         let statement = pool::Statement::Call(call);
         let executed = self.pool.execute(lane, patience, statement).await?;
         executed.row.into_decision(executed.sent_at)
+    }
+
+    /// Runs a waiter's attempt behind a release that this node sends before `until`. `None` if it has not run.
+    pub async fn follow(
+        &self,
+        lane: &Lane,
+        place: i64,
+        call: Call,
+        until: impl Future<Output = ()>,
+    ) -> Option<Result<Decision>> {
+        let outcome = self.pool.follow(lane, place, call, until).await?;
+        Some(outcome.and_then(|executed| executed.row.into_decision(executed.sent_at)))
     }
 }

@@ -24,6 +24,7 @@ pub struct Reply {
     pub units_charged: Option<i32>,
     pub charged_at: Option<OffsetDateTime>,
     pub answer: Answer,
+    place: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -38,6 +39,8 @@ pub struct Decision {
     pub outcome: Result<Option<Answer>>,
     pub units_remaining: Option<i64>,
     pub rate: Option<Rate>,
+    /// In the queue, of an acquire that is to go on waiting.
+    pub place: Option<i64>,
     /// Just before the statement was sent.
     pub sent_at: Instant,
 }
@@ -96,6 +99,7 @@ impl Reply {
             outcome,
             units_remaining,
             rate: self.rate,
+            place: self.place,
             sent_at,
         })
     }
@@ -110,11 +114,12 @@ impl Decode<'_, Postgres> for Reply {
             rate: Rate::from_plan(record.try_decode()?, record.try_decode()?),
             units_charged: record.try_decode()?,
             charged_at: record.try_decode()?,
-            answer: Answer::default(),
+            ..Self::default()
         };
         reply.answer.json = record.try_decode::<Option<Text>>()?.map(|json| json.0);
         let granted: Option<Vec<Column>> = record.try_decode()?;
         let (renewed, released) = (record.try_decode()?, record.try_decode()?);
+        reply.place = record.try_decode()?;
         for column in granted.into_iter().flatten().chain([renewed, released]) {
             if let Column::Record(row) = column {
                 reply.answer.rows.push(row);

@@ -52,6 +52,7 @@ impl Db {
                 priority: Priority::Ordinary,
                 targets: Vec::new(),
                 is_grouped: false,
+                takes_follower: false,
             },
         }
     }

@@ -38,6 +38,7 @@ impl<Op: Operation> Checked<Op> {
         let request = caller.must_have(Op::ROLE).and(input)?.checked()?;
         let mut call = Call::bare(caller, Op::FUNCTION, Op::WORK);
         call.lane.is_grouped &= !request.is_slow();
+        call.lane.takes_follower = Op::FREES_SLOT;
         call.units = request.units();
         call.shows_spending = Op::SHOWS_SPENDING;
         call.arguments.fingerprint = request.fingerprint();
@@ -91,6 +92,7 @@ impl Call {
                 priority: priority(work),
                 targets: Vec::from_iter((work == Work::List).then_some(Target::List)),
                 is_grouped: matches!(work, Work::Holder | Work::Short),
+                takes_follower: false,
             },
             bucket: Bucket::of(work),
             units: 0,
@@ -133,11 +135,9 @@ impl Call {
 
     /// The arguments of one attempt of a call that waits. No time left makes it the last.
     pub fn attempt(&self, seat_id: Uuid, time_left: Duration) -> db::Call {
-        // Rounded up, so that only a wait that is over is zero.
-        let wait_ms = time_left.as_micros().div_ceil(1000);
         db::Call {
             seat_id: Some(seat_id),
-            wait_ms: Some(wait_ms.try_into().unwrap_or(i32::MAX)),
+            wait_ms: Some(db::wait_ms(time_left)),
             ..self.arguments.clone()
         }
     }

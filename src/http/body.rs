@@ -22,11 +22,15 @@ const MAX_DISCARDED_BYTES: u64 = 16 * 1024 * 1024;
 /// What has arrived, and the buffer that the connection has grown to read it.
 const LARGE_BODY_MEMORY: usize = 2 * MAX_BODY_BYTES;
 
-#[derive(Clone, Copy)]
-pub struct BodyTimeout(pub Duration);
+/// What bounds the reading of a request's body.
+#[derive(Clone)]
+pub struct Upload {
+    pub timeout: Duration,
+    pub connection: Arc<Connection>,
+}
 
 pub async fn read_body(parts: &Parts, body: Body) -> Result<Bytes> {
-    let Some(&BodyTimeout(limit)) = parts.extensions.get() else {
+    let Some(upload) = parts.extensions.get::<Upload>() else {
         return Err(Error::internal("no body timeout is set"));
     };
     let too_slow = || {
@@ -35,7 +39,7 @@ pub async fn read_body(parts: &Parts, body: Body) -> Result<Bytes> {
             "the body did not arrive in time; send it again",
         )
     };
-    timeout(limit, collect(body, parts.extensions.get()))
+    timeout(upload.timeout, collect(body, &upload.connection))
         .await
         .map_err(|_| too_slow())?
 }
@@ -47,7 +51,7 @@ pub async fn refuse(request: Request, status: Status, message: &'static str) -> 
     Error::refused(status, message)
 }
 
-async fn collect(mut body: Body, connection: Option<&Arc<Connection>>) -> Result<Bytes> {
+async fn collect(mut body: Body, connection: &Connection) -> Result<Bytes> {
     let too_large = || Error::refused(Status::TooLarge, "the body is over 64 KiB; send less");
     let (mut kept, mut length, mut buffer) = (Vec::new(), 0, None);
     while body.size_hint().lower().saturating_add(length) <= MAX_DISCARDED_BYTES {
@@ -70,7 +74,7 @@ async fn collect(mut body: Body, connection: Option<&Arc<Connection>>) -> Result
             kept.extend_from_slice(&data);
         }
         if kept.len() > SMALL_BYTES && buffer.is_none() {
-            buffer = connection.map(|connection| connection.buffer(LARGE_BODY_MEMORY));
+            buffer = Some(connection.buffer(LARGE_BODY_MEMORY));
         }
     }
     Err(too_large())

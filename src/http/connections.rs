@@ -6,10 +6,8 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use axum::Extension;
+use axum::BoxError;
 use axum::body::{Body, Bytes, HttpBody};
-use axum::extract::Request;
-use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::stream;
 use http_body_util::BodyExt;
@@ -73,6 +71,28 @@ impl Connections {
 }
 
 impl Connection {
+    /// The connection is not evicted from the end of this body until [`Self::end_request`].
+    pub fn begin_request<B>(self: &Arc<Self>, body: B) -> Body
+    where
+        B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        if body.is_end_stream() {
+            self.stop_awaiting();
+            return Body::new(body);
+        }
+        let connection = self.clone();
+        Body::new(body.with_trailers(async move {
+            connection.stop_awaiting();
+            None
+        }))
+    }
+
+    pub async fn end_request(&self, response: Response) -> Response {
+        self.await_client();
+        let (head, body) = response.into_parts();
+        Response::from_parts(head, self.count_until_sent(body).await)
+    }
+
     /// Counts memory that only the client can free, by sending the rest of its request.
     pub fn buffer(&self, bytes: usize) -> Buffer {
         (self.all.buffers).add(std::ptr::from_ref(self).addr(), bytes, &self.evicted)
@@ -116,25 +136,4 @@ impl Drop for Connection {
         self.stop_awaiting();
         self.all.state().open -= 1;
     }
-}
-
-/// Keeps a connection's place from the end of a request's body until the answer is ready.
-pub async fn track(
-    Extension(connection): Extension<Arc<Connection>>,
-    mut request: Request,
-    next: Next,
-) -> Response {
-    if request.body().is_end_stream() {
-        connection.stop_awaiting();
-    } else {
-        let connection = connection.clone();
-        let arrived = async move {
-            connection.stop_awaiting();
-            None
-        };
-        request = request.map(|body| Body::new(body.with_trailers(arrived)));
-    }
-    let (head, body) = next.run(request).await.into_parts();
-    connection.await_client();
-    Response::from_parts(head, connection.count_until_sent(body).await)
 }

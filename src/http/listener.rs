@@ -5,18 +5,16 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::middleware::{self, AddExtension};
-use axum::{Extension, Router};
+use axum::Router;
 use axum_server::accept::Accept;
 use axum_server::tls_rustls::RustlsAcceptor;
 use axum_server::{Handle, Server};
 use hyper_util::rt::TokioTimer;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio_util::sync::CancellationToken;
-use tower::Layer;
 
-use super::connections::{self, Connection, Connections};
-use super::precedence::{Precedence, take_turns};
+use super::connections::Connections;
+use super::site::{ConnectionService, Gate, Timeouts};
 use super::socket::Socket;
 use super::tls::Tls;
 use crate::engine::Engine;
@@ -60,13 +58,12 @@ impl Listener {
         }
     }
 
-    /// Serves until `stop`, and then until the calls under way are answered. `header_timeout` also
-    /// closes a connection that stays idle, or whose client stops reading. The engine tells projects apart.
+    /// Serves until `stop`, and then until the calls under way are answered. The engine tells projects apart.
     pub async fn serve(
         self,
         router: Router,
         engine: Option<Engine>,
-        header_timeout: Duration,
+        timeouts: Timeouts,
         stop: CancellationToken,
     ) -> io::Result<()> {
         let handle = Handle::new();
@@ -78,28 +75,22 @@ impl Listener {
             .http_builder()
             .http1()
             .timer(TokioTimer::new())
-            .header_read_timeout(header_timeout)
+            .header_read_timeout(timeouts.header)
             .max_buf_size(MAX_HEAD_BYTES);
         let acceptor = Bounded {
             connections: Connections::within_file_limit(),
-            write_timeout: header_timeout,
+            gate: Gate::new(engine, timeouts),
         };
         tokio::spawn(async move {
             stop.cancelled().await;
             handle.graceful_shutdown(Some(DRAIN_TIME));
         });
-        let service = router
-            .layer(middleware::from_fn_with_state(
-                Precedence::new(engine),
-                take_turns,
-            ))
-            .layer(middleware::from_fn(connections::track))
-            .into_make_service_with_connect_info::<SocketAddr>();
+        let service = router.into_make_service();
         match &self.tls {
             None => server.acceptor(acceptor).serve(service).await,
             Some(tls) => {
                 let tls = RustlsAcceptor::new(tls.config.clone())
-                    .handshake_timeout(header_timeout)
+                    .handshake_timeout(timeouts.header)
                     .acceptor(acceptor);
                 server.acceptor(tls).serve(service).await
             }
@@ -110,19 +101,28 @@ impl Listener {
 #[derive(Clone)]
 struct Bounded {
     connections: Arc<Connections>,
-    write_timeout: Duration,
+    gate: Arc<Gate>,
 }
 
-impl<S> Accept<TcpStream, S> for Bounded {
+impl Accept<TcpStream, Router> for Bounded {
     type Stream = Socket;
-    type Service = AddExtension<S, Arc<Connection>>;
+    type Service = ConnectionService;
     type Future = std::future::Ready<io::Result<(Socket, Self::Service)>>;
 
-    fn accept(&self, stream: TcpStream, service: S) -> Self::Future {
+    fn accept(&self, stream: TcpStream, router: Router) -> Self::Future {
         std::future::ready(stream.set_nodelay(true).and_then(|()| {
-            let connection = self.connections.open()?;
-            let socket = Socket::new(stream, connection.evicted.clone(), self.write_timeout);
-            Ok((socket, Extension(connection).layer(service)))
+            let (peer, connection) = (stream.peer_addr()?, self.connections.open()?);
+            let gate = self.gate.clone();
+            let socket = Socket::new(stream, connection.evicted.clone(), gate.timeouts.header);
+            Ok((
+                socket,
+                ConnectionService {
+                    router,
+                    gate,
+                    connection,
+                    peer,
+                },
+            ))
         }))
     }
 }

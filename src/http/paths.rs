@@ -5,7 +5,7 @@ use axum::http::Uri;
 
 const RESOURCES: &str = "/v1/resources/";
 
-pub async fn normalize(mut request: Request) -> Request {
+pub fn normalize(request: &mut Request) {
     if let Some(path) = normalized(request.uri().path()) {
         let target = match request.uri().query() {
             Some(query) => format!("{path}?{query}"),
@@ -15,7 +15,6 @@ pub async fn normalize(mut request: Request) -> Request {
             *request.uri_mut() = uri;
         }
     }
-    request
 }
 
 /// Drops a trailing slash, and encodes the slashes of a resource's name: the name is everything up

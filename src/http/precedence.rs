@@ -7,20 +7,19 @@
 use std::convert::Infallible;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::header::{AUTHORIZATION, COOKIE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method};
-use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::middleware;
 use quick_cache::sync::Cache;
 use tokio::sync::Semaphore;
 use tokio::task::yield_now;
 use tokio::time::{Instant, timeout};
-use tower::ServiceExt;
 use uuid::Uuid;
 
 use super::observe::observe;
@@ -40,28 +39,32 @@ const LONGEST_WAIT_IN_SHORT_LANE: Duration = Duration::from_secs(4);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// How long a request waited for its turn, and whether it got none.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone)]
 struct Waited {
     time: Duration,
     is_shed: bool,
-}
-
-fn waited(parts: &Parts) -> Waited {
-    parts.extensions.get().copied().unwrap_or_default()
+    /// If the node had verified its key before.
+    caller: Option<Caller>,
 }
 
 /// Where a call's deadline counts from. Ask once its body is read: the wait for its turn counts, and
 /// the time that the client took to send it does not.
 pub fn received_at(parts: &Parts) -> Instant {
-    Instant::now() - waited(parts).time
+    let waited = parts.extensions.get::<Waited>();
+    Instant::now() - waited.map_or(Duration::ZERO, |waited| waited.time)
 }
 
 /// Call it once the body is read.
 pub async fn authenticate(engine: &Engine, parts: &Parts) -> Result<Caller> {
-    let key = authorization(&parts.headers);
+    let (waited, received_at) = (parts.extensions.get::<Waited>(), received_at(parts));
+    let caller = match waited.and_then(|waited| waited.caller.clone()) {
+        Some(known) => known,
+        None => Box::pin(engine.authenticate(authorization(&parts.headers), received_at)).await?,
+    };
     Ok(Caller {
-        is_shed: waited(parts).is_shed,
-        ..engine.authenticate(key, received_at(parts)).await?
+        is_shed: waited.is_some_and(|waited| waited.is_shed),
+        received_at,
+        ..caller
     })
 }
 
@@ -81,6 +84,7 @@ pub struct Precedence {
 
 struct Class {
     width: usize,
+    arrivals: AtomicUsize,
     turns: Semaphore,
     strangers_turns: Semaphore,
     lanes: Cache<Sender, Arc<Lane>>,
@@ -99,8 +103,8 @@ struct Lane {
 }
 
 impl Precedence {
-    pub fn new(engine: Option<Engine>) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn new(engine: Option<Engine>) -> Self {
+        Self {
             engine,
             holders: Class::new(HOLDERS_WIDTH),
             others: Class::new(OTHERS_WIDTH),
@@ -109,7 +113,30 @@ impl Precedence {
                 .fallback(async || Error::shed())
                 .layer(middleware::from_fn(observe))
                 .with_state(()),
-        })
+        }
+    }
+
+    /// An error is the router that is to answer instead, since the node has no time for the request.
+    pub async fn await_turn(&self, request: &mut Request) -> std::result::Result<(), Router> {
+        let Some(class) = self.class(request.method(), request.uri().path()) else {
+            return Ok(());
+        };
+        let (arrived, headers) = (Instant::now(), request.headers());
+        let caller =
+            (self.engine.as_ref()).and_then(|engine| engine.known_caller(authorization(headers)));
+        let sender = self.sender(caller.as_ref(), headers);
+        // Boxed, so that a waiting call does not carry its size.
+        let is_shed = !class.admits_at_once() && !Box::pin(class.admits(sender)).await;
+        if is_shed && !may_have_place(request.method(), request.uri().path()) {
+            return Err(self.refusal.clone());
+        }
+        let time = arrived.elapsed();
+        request.extensions_mut().insert(Waited {
+            time,
+            is_shed,
+            caller,
+        });
+        Ok(())
     }
 
     /// `None` for a probe, which waits for nothing.
@@ -121,10 +148,9 @@ impl Precedence {
         }
     }
 
-    fn sender(&self, headers: &HeaderMap) -> Sender {
-        let known = |engine: &Engine| engine.known_project(authorization(headers));
-        match self.engine.as_ref().and_then(known) {
-            Some(project_id) => Sender::Project(project_id),
+    fn sender(&self, caller: Option<&Caller>, headers: &HeaderMap) -> Sender {
+        match caller {
+            Some(caller) => Sender::Project(caller.project_id),
             None => {
                 let credential = headers.get(AUTHORIZATION).or(headers.get(COOKIE));
                 Sender::Stranger(self.hasher.hash_one(credential) % STRANGERS_LANES)
@@ -137,10 +163,21 @@ impl Class {
     fn new(width: usize) -> Self {
         Self {
             width,
+            arrivals: AtomicUsize::new(0),
             turns: Semaphore::new(2 * width),
             strangers_turns: Semaphore::new(width),
             lanes: Cache::new(MAX_LANES),
         }
+    }
+
+    /// Taking a turn wakes another thread, so most calls skip it while nobody has one. In a flood, the
+    /// first that does take one keeps it until the runtime has looked for other work, and the rest line up.
+    fn admits_at_once(&self) -> bool {
+        self.turns.available_permits() == 2 * self.width
+            && !self
+                .arrivals
+                .fetch_add(1, Ordering::Relaxed)
+                .is_multiple_of(self.width)
     }
 
     /// Waits for a call's turn, and returns whether it is to be served.
@@ -167,24 +204,6 @@ impl Class {
         };
         timeout(limit, turn).await.is_ok() && arrived.elapsed() < limit
     }
-}
-
-pub async fn take_turns(
-    State(precedence): State<Arc<Precedence>>,
-    mut request: Request,
-    next: Next,
-) -> Response {
-    if let Some(class) = precedence.class(request.method(), request.uri().path()) {
-        let (arrived, sender) = (Instant::now(), precedence.sender(request.headers()));
-        let is_shed = !Box::pin(class.admits(sender)).await;
-        if is_shed && !may_have_place(request.method(), request.uri().path()) {
-            let refusal = Box::pin(precedence.refusal.clone().oneshot(request));
-            return refusal.await.into_response();
-        }
-        let time = arrived.elapsed();
-        request.extensions_mut().insert(Waited { time, is_shed });
-    }
-    next.run(request).await
 }
 
 /// A waiter's repeat is refused by the engine, which keeps its place.

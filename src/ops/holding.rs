@@ -78,6 +78,7 @@ impl Operation for ReleaseRequest {
     const FUNCTION: &str = "release";
     const ROLE: Role = Role::Worker;
     const WORK: Work = Work::Holder;
+    const FREES_SLOT: bool = true;
     const ROUTES: &[Route] = &[
         BY_DELETE,
         Route {

@@ -37,6 +37,8 @@ pub trait Operation: Request + Send + Sync + 'static {
     const ROUTES: &[Route];
     /// Whether its reply shows what nodes count in memory, so that this node writes its counts first.
     const SHOWS_SPENDING: bool = false;
+    /// Whether its function says that it has woken a follower: see `run_group`.
+    const FREES_SLOT: bool = false;
 
     /// Checks the fields against each other, and fills in defaults that depend on another field.
     fn checked(self) -> Result<Self> {

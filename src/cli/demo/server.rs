@@ -55,8 +55,12 @@ impl Server {
         let listener = Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), None)?;
         let address = listener.url().trim_start_matches("http://").parse()?;
         let no_such_page = || console::no_such_page(&Default::default());
-        let router = http::site(api::router(engine), no_such_page, READ_TIMEOUT);
-        tokio::spawn(listener.serve(router, None, READ_TIMEOUT, CancellationToken::new()));
+        let router = http::site(api::router(engine), no_such_page);
+        let timeouts = http::Timeouts {
+            header: READ_TIMEOUT,
+            body: READ_TIMEOUT,
+        };
+        tokio::spawn(listener.serve(router, None, timeouts, CancellationToken::new()));
         Ok(Self {
             address,
             api_key: project.api_key,

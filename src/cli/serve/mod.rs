@@ -21,7 +21,7 @@ use crate::db::{Db, Migrator, Topology};
 use crate::embedded::blame_full_disk;
 use crate::engine::Engine;
 use crate::hosting::{Hosting, Settings};
-use crate::http::{self, Listener, Tls};
+use crate::http::{self, Listener, Timeouts, Tls};
 use crate::{api, console, mcp};
 
 /// Room for every connection that the server accepts.
@@ -98,14 +98,13 @@ impl Serve {
         starting: AbortOnDropHandle<()>,
     ) -> Result<(), Failure> {
         let stop = CancellationToken::new();
+        let timeouts = Timeouts {
+            header: self.header_timeout,
+            body: self.body_timeout,
+        };
         let metrics_url = metrics.as_ref().map(Listener::url);
         if let Some(metrics) = metrics {
-            tokio::spawn(metrics.serve(
-                http::metrics_router()?,
-                None,
-                self.header_timeout,
-                stop.clone(),
-            ));
+            tokio::spawn(metrics.serve(http::metrics_router()?, None, timeouts, stop.clone()));
         }
         let db = self.open(database).await?;
         let (engine, sweeping) = (Engine::new(db.clone()), self.sweeping());
@@ -121,19 +120,15 @@ impl Serve {
             .merge(console::router(hosting.clone()));
         let links = hosting.links().clone();
         let no_such_page = move || console::no_such_page(&links);
-        let router = http::site(front_ends, no_such_page, self.body_timeout);
+        let router = http::site(front_ends, no_such_page);
 
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
         drop(starting);
         let data_dir = database.embedded.as_ref().map(|_| &self.database.data_dir);
         welcome::print(&hosting, &site.url(), metrics_url.as_deref(), data_dir).await?;
-        let mut serving = tokio::spawn(site.serve(
-            router,
-            Some(engine.clone()),
-            self.header_timeout,
-            stop.clone(),
-        ));
+        let mut serving =
+            tokio::spawn(site.serve(router, Some(engine.clone()), timeouts, stop.clone()));
 
         let database_died = async {
             match &database.embedded {

@@ -42,6 +42,8 @@ pub struct Lane {
     pub targets: Vec<Target>,
     /// Whether it may share a group with the calls that are in line beside it.
     pub is_grouped: bool,
+    /// Whether it is a release, which takes a waiter's attempt along in its group.
+    pub takes_follower: bool,
 }
 
 /// How long a caller waits for its statement.

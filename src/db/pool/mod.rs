@@ -8,6 +8,7 @@
 
 mod connections;
 mod driver;
+mod following;
 mod lane;
 mod limits;
 mod queue;
@@ -60,11 +61,20 @@ struct Job<D: Driver> {
 
 enum Answer<D: Driver> {
     Final(Result<Executed<D::Row>>),
-    /// Its group did not run it, so it is to be sent alone.
+    /// Its group did not run it, so it is to be sent again.
     Returned {
         statement: Statement<D>,
-        was_blocked: bool,
+        cause: Unrun,
     },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Unrun {
+    /// It would have had to wait for a lock.
+    Blocked,
+    BehindBlocked,
+    /// The group had run for too long.
+    CutOff,
 }
 
 pub struct Executed<Row> {
@@ -103,17 +113,13 @@ impl<D: Driver> Pool<D> {
     ) -> Result<Executed<D::Row>> {
         let mut _blocked = None;
         loop {
-            let was_blocked;
-            (statement, was_blocked) = match self.submit(lane.clone(), &patience, statement).await?
-            {
+            let cause;
+            (statement, cause) = match self.submit(lane.clone(), &patience, statement).await? {
                 Answer::Final(outcome) => return outcome,
-                Answer::Returned {
-                    statement,
-                    was_blocked,
-                } => (statement, was_blocked),
+                Answer::Returned { statement, cause } => (statement, cause),
             };
-            lane.is_grouped = false;
-            if was_blocked {
+            lane.is_grouped &= cause == Unrun::CutOff;
+            if cause == Unrun::Blocked {
                 self.state().queue.block(&lane);
                 _blocked = Some(Blocked(self, lane.clone()));
             }

@@ -6,6 +6,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     Answer, CALL_DEADLINE, Driver, Executed, GroupReply, Job, Lane, Pool, SendFailure, Statement,
+    Unrun,
 };
 use crate::db::errors::database_error;
 
@@ -48,7 +49,7 @@ impl<D: Driver> Pool<D> {
         self.take_back(connection, &lane, outcome.as_ref().err());
 
         let mut outcome = outcome.map(Vec::into_iter);
-        let mut calls = calls.into_iter();
+        let (mut calls, mut cause) = (calls.into_iter(), Unrun::CutOff);
         for answer in answers {
             let reply = outcome.as_mut().map(Iterator::next);
             let _ = answer.send(match (reply, calls.next()) {
@@ -56,10 +57,15 @@ impl<D: Driver> Pool<D> {
                 (Ok(Some(GroupReply::Done(row))), _) => {
                     Answer::Final(Ok(Executed { row, sent_at }))
                 }
-                (Ok(reply), call) => Answer::Returned {
-                    statement: Statement::Call(call.expect("a query is always done")),
-                    was_blocked: reply.is_some(),
-                },
+                (Ok(reply), call) => {
+                    cause = match (reply, cause) {
+                        (Some(_), _) => Unrun::Blocked,
+                        (None, Unrun::CutOff) => Unrun::CutOff,
+                        (None, _) => Unrun::BehindBlocked,
+                    };
+                    let statement = Statement::Call(call.expect("a query is always done"));
+                    Answer::Returned { statement, cause }
+                }
             });
         }
     }

@@ -121,6 +121,7 @@ fn lane_of_a_new_project(priority: Priority) -> Lane {
         priority,
         targets: Vec::new(),
         is_grouped: false,
+        takes_follower: false,
     }
 }
 
@@ -305,6 +306,7 @@ async fn call_in_group(pool: &TestPool, resource: u128, lock_wait: Duration) -> 
             resource,
         )))],
         is_grouped: true,
+        takes_follower: false,
     };
     let began = Instant::now();
     let outcome = pool

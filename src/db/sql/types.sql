@@ -26,7 +26,7 @@ create type call as (
     expected_time timestamptz, -- what the clock read when the call was sent, unless it has jumped
     -- For a call that may wait:
     node_id uuid,
-    seat_id uuid, -- the same in each of its attempts
+    seat_id uuid, -- the same in each of its attempts. For a release, that of its follower
     wait_ms integer, -- 0 in the last
     has_receipt boolean -- set only by run_group()
 );
@@ -70,7 +70,8 @@ create type released as (
     completion_recorded boolean, -- with the outcome `completed`
     end_reason text, -- if it had ended before
     replayed boolean,
-    available_at timestamptz -- with a minimum hold
+    available_at timestamptz, -- with a minimum hold
+    wakes_follower boolean -- see run_group()
 );
 
 -- What every operation returns. A refusal is a row like any other, never an exception.
@@ -87,7 +88,8 @@ create type reply as (
     body json,
     granted granted[],
     renewed renewed,
-    released released
+    released released,
+    place bigint -- of a call that is to go on waiting
 );
 
 -- The caller, its project and the time, as one call sees them.

@@ -72,15 +72,10 @@ impl Keyring {
 }
 
 impl Engine {
-    /// The project of a key that the node has verified before. It waits for nothing.
-    pub fn known_project(&self, authorization: Option<&str>) -> Option<Uuid> {
+    /// The caller of a key that the node has verified before. It waits for nothing.
+    pub fn known_caller(&self, authorization: Option<&str>) -> Option<Caller> {
         let key = bearer_key(authorization).ok()?;
-        let caller = self
-            .keyring
-            .known
-            .get(&key.id())?
-            .caller_if(&key.digest())?;
-        Some(caller.project_id)
+        self.keyring.known.get(&key.id())?.caller_if(&key.digest())
     }
 
     /// Takes the value of an `Authorization` header.
@@ -108,10 +103,7 @@ impl Engine {
         };
         let wrong =
             || unauthorized("the API key is unknown, expired or revoked; use a current one");
-        Ok(Caller {
-            received_at,
-            ..caller.ok_or_else(wrong)?
-        })
+        caller.ok_or_else(wrong)
     }
 
     async fn check_key(&self, key: PlainKey) -> Result<Option<Caller>> {

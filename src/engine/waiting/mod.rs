@@ -3,7 +3,6 @@
 #[cfg(test)]
 mod tests;
 
-use std::pin::pin;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -48,16 +47,15 @@ impl Engine {
         let (engine, waits_until) = (self.clone(), caller.received_at + wait);
         tokio::spawn(async move {
             let _open = open;
-            let attempt = |time_left| {
-                let patience = Patience {
-                    deadline: waits_until + CALL_DEADLINE,
-                    withdrawn: Some(give_up.clone()),
-                };
-                let arguments = call.attempt(seat.seat_id, time_left);
-                // Boxed, so that a sleeping call does not carry it.
-                Box::pin(engine.attempt(&call, patience, arguments))
+            let mut attempts = WaitingCall {
+                engine: &engine,
+                call: &call,
+                seat: &seat,
+                waits_until,
+                give_up: &give_up,
             };
-            let ending = attempt_until_decided(&seat, wait, waits_until, &give_up, attempt).await;
+            let ending =
+                attempt_until_decided(&seat, wait, waits_until, &give_up, &mut attempts).await;
             let may_hold_ticket = is_in_queue && ending.may_hold_ticket();
             let _ = answer.send(ending.outcome);
             if may_hold_ticket {
@@ -65,22 +63,6 @@ impl Engine {
             }
         });
         answered.await.map_err(Error::internal)?
-    }
-
-    /// A waiter does not lose its place while its attempt is in line.
-    async fn attempt(
-        &self,
-        call: &Call,
-        patience: Patience,
-        arguments: db::Call,
-    ) -> Result<Decision> {
-        let mut attempt = pin!(self.db.call(call.lane.clone(), patience, arguments));
-        loop {
-            match timeout(SLOW_ATTEMPT, &mut attempt).await {
-                Ok(outcome) => return outcome,
-                Err(_) => self.places.keep(call, None),
-            }
-        }
     }
 
     /// Tries for as long as the ticket could hold others up. A stopping node's tickets all lapse
@@ -102,6 +84,70 @@ impl Engine {
     }
 }
 
+/// The two ways in which a waiting call reaches the database. Tests stand in for it.
+trait Attempts {
+    /// Zero makes it the last attempt.
+    async fn attempt(&mut self, time_left: Duration) -> Result<Decision>;
+
+    /// Sleeps until `woken`, unless a release takes an attempt along first.
+    async fn follow(
+        &mut self,
+        place: i64,
+        woken: impl Future<Output = ()>,
+    ) -> Option<Result<Decision>>;
+}
+
+struct WaitingCall<'a> {
+    engine: &'a Engine,
+    call: &'a Call,
+    seat: &'a Seat,
+    waits_until: Instant,
+    give_up: &'a CancellationToken,
+}
+
+impl Attempts for WaitingCall<'_> {
+    /// A waiter does not lose its place while its attempt is in line.
+    async fn attempt(&mut self, time_left: Duration) -> Result<Decision> {
+        let patience = Patience {
+            deadline: self.waits_until + CALL_DEADLINE,
+            withdrawn: Some(self.give_up.clone()),
+        };
+        let arguments = self.call.attempt(self.seat.seat_id, time_left);
+        // Boxed, so that a sleeping call does not carry it.
+        let mut attempt = Box::pin(self.engine.db.call(
+            self.call.lane.clone(),
+            patience,
+            arguments,
+        ));
+        loop {
+            match timeout(SLOW_ATTEMPT, &mut attempt).await {
+                Ok(outcome) => return outcome,
+                Err(_) => self.engine.places.keep(self.call, None),
+            }
+        }
+    }
+
+    async fn follow(
+        &mut self,
+        place: i64,
+        woken: impl Future<Output = ()>,
+    ) -> Option<Result<Decision>> {
+        if !self.call.lane.is_grouped {
+            woken.await;
+            return None;
+        }
+        let arguments = db::Call {
+            seat_id: Some(self.seat.seat_id),
+            follows_until: Some(self.waits_until),
+            ..self.call.arguments.clone()
+        };
+        self.engine
+            .db
+            .follow(&self.call.lane, place, arguments, woken)
+            .await
+    }
+}
+
 struct Ending {
     outcome: Result<Decision>,
     /// Whether the call was told to wait, or may have been.
@@ -120,16 +166,16 @@ impl Ending {
     }
 }
 
-/// `attempt` is given the time that is left. Zero makes it the last.
-async fn attempt_until_decided<Attempting: Future<Output = Result<Decision>>>(
+async fn attempt_until_decided(
     seat: &Seat,
     wait: Duration,
     waits_until: Instant,
     give_up: &CancellationToken,
-    mut attempt: impl FnMut(Duration) -> Attempting,
+    attempts: &mut impl Attempts,
 ) -> Ending {
     // The first attempt always has time left, so that even a slow start takes a place.
     let (mut time_left, mut was_queued) = (wait, false);
+    let (mut is_due, mut place) = (true, None);
     let outcome = loop {
         if give_up.is_cancelled() {
             break Err(Error::refused(
@@ -137,25 +183,48 @@ async fn attempt_until_decided<Attempting: Future<Output = Result<Decision>>>(
                 "the node is stopping; send the same request again, and a request_id keeps your place",
             ));
         }
-        match attempt(time_left).await {
+        let outcome = if std::mem::take(&mut is_due) {
+            attempts.attempt(time_left).await
+        } else {
+            let woken = async {
+                tokio::select! {
+                    () = give_up.cancelled() => {}
+                    () = sleep_until(waits_until) => {}
+                    () = seat.rung() => {}
+                }
+                is_due = true;
+            };
+            let followed = match place {
+                Some(place) => attempts.follow(place, woken).await,
+                None => {
+                    woken.await;
+                    None
+                }
+            };
+            // A release sends its follower no notification, so one that has not run must try for itself.
+            is_due |= followed.is_none();
+            time_left = waits_until.saturating_duration_since(Instant::now());
+            match followed {
+                None => continue,
+                Some(Ok(Decision {
+                    outcome: Ok(None), ..
+                })) => continue,
+                Some(outcome) => outcome,
+            }
+        };
+        match outcome {
             Ok(decision) if !matches!(decision.outcome, Ok(None)) => break Ok(decision),
             Ok(_) if time_left.is_zero() => {
                 break Err(Error::internal("a last attempt was told to wait"));
             }
-            Ok(_) => was_queued = true,
-            Err(error) if error.is_overload() && give_up.is_cancelled() => continue,
+            Ok(decision) => (was_queued, place) = (true, decision.place),
+            Err(error) if error.is_overload() && give_up.is_cancelled() => {}
             Err(error) => {
                 // An attempt that was never sent wrote no ticket.
                 was_queued |= !error.is_overload();
                 break Err(error);
             }
         }
-        tokio::select! {
-            () = give_up.cancelled() => {}
-            () = sleep_until(waits_until) => {}
-            () = seat.rung() => {}
-        }
-        time_left = waits_until.saturating_duration_since(Instant::now());
     };
     Ending {
         outcome,

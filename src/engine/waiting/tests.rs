@@ -1,5 +1,3 @@
-use std::future::ready;
-
 use super::*;
 use crate::domain::answer;
 use crate::engine::rooms::tests::{busy, notify, rooms, seat};
@@ -13,6 +11,7 @@ fn decision(outcome: Result<Option<answer::Answer>>) -> Answer {
         outcome,
         units_remaining: None,
         rate: None,
+        place: Some(1),
         sent_at: Instant::now(),
     })
 }
@@ -25,32 +24,83 @@ fn decided(status: Status) -> Answer {
     decision(Err(Error::refused(status, "test")))
 }
 
-/// Plays one call whose attempts get these answers. It is rung after 10 s, and its client hangs up
-/// after `patience`. Returns the whole seconds that were left at each attempt.
-async fn play(answers: Vec<Answer>, patience: Duration) -> (Vec<u64>, Ending) {
+/// The answers to a call's attempts, and what became of it.
+#[derive(Default)]
+struct Script {
+    answers: Vec<Answer>,
+    /// For each release that takes it along, how long its group takes and what it answers.
+    releases: Vec<(Duration, Option<Answer>)>,
+    /// The whole seconds that were left at each attempt of its own.
+    times: Vec<u64>,
+}
+
+impl Attempts for Script {
+    async fn attempt(&mut self, time_left: Duration) -> Answer {
+        self.times.push(time_left.as_secs());
+        self.answers.remove(0)
+    }
+
+    async fn follow(&mut self, _: i64, woken: impl Future<Output = ()>) -> Option<Answer> {
+        let Some((takes, answer)) = self.releases.pop() else {
+            woken.await;
+            return None;
+        };
+        let _ = tokio::join!(timeout(takes, woken), sleep(takes));
+        answer
+    }
+}
+
+async fn play(answers: Vec<Answer>, hangs_up_after: Duration) -> (Vec<u64>, Ending) {
+    play_script(
+        Script {
+            answers,
+            ..Script::default()
+        },
+        hangs_up_after,
+    )
+    .await
+}
+
+/// Plays one call, which is rung after 10 s.
+async fn play_script(mut script: Script, hangs_up_after: Duration) -> (Vec<u64>, Ending) {
     let (rooms, _) = rooms(busy);
     let seat = seat(&rooms, 1);
-    let (give_up, mut answers, mut times) =
-        (CancellationToken::new(), answers.into_iter(), Vec::new());
-    let attempt = |time_left: Duration| {
-        times.push(time_left.as_secs());
-        ready(answers.next().expect("no further attempt"))
-    };
+    let give_up = CancellationToken::new();
     let outside = async {
         let ring = async {
             sleep(Duration::from_secs(10)).await;
             notify(&rooms, &[], true);
         };
         tokio::join!(ring, async {
-            sleep(patience).await;
+            sleep(hangs_up_after).await;
             give_up.cancel();
         })
     };
     let (ending, _) = tokio::join!(
-        attempt_until_decided(&seat, WAIT, Instant::now() + WAIT, &give_up, attempt),
+        attempt_until_decided(&seat, WAIT, Instant::now() + WAIT, &give_up, &mut script),
         outside
     );
-    (times, ending)
+    (script.times, ending)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_follower_tries_for_itself_only_if_it_was_not_run_or_was_rung_meanwhile() {
+    for (seconds, answer, expected) in [
+        (3, Some(decided(Status::Completed)), vec![30]),
+        (3, Some(keep_waiting()), vec![30, 20]),
+        (3, None, vec![30, 27]),
+        (12, Some(keep_waiting()), vec![30, 18]),
+        (31, Some(keep_waiting()), vec![30, 0]),
+    ] {
+        let script = Script {
+            answers: vec![keep_waiting(), decided(Status::Denied)],
+            releases: vec![(Duration::from_secs(seconds), answer)],
+            ..Script::default()
+        };
+        let (times, ending) = play_script(script, 2 * WAIT).await;
+        assert_eq!(times, expected);
+        assert!(ending.outcome.is_ok());
+    }
 }
 
 #[tokio::test(start_paused = true)]

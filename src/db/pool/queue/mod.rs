@@ -8,6 +8,7 @@
 //! counts only against its class, and takes the tenants' calls in turn.
 
 mod backlog;
+mod followers;
 mod shares;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,8 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use tokio::time::Instant;
 
 use backlog::Backlog;
+pub use followers::FollowerKey;
+use followers::Followers;
 use shares::{Class, Flow, Share};
 
 use super::lane::{Lane, Priority, Target, Tenant};
@@ -43,6 +46,7 @@ pub struct Queue<T> {
     queued: Counts<(Tenant, Priority)>,
     /// The ordinary statements that are ready, of all tenants.
     ordinary: Backlog,
+    pub followers: Followers<T>,
 }
 
 /// Whose turn it is within one class.
@@ -80,6 +84,7 @@ impl<T> Default for Queue<T> {
             running: Counts::default(),
             queued: Counts::default(),
             ordinary: Backlog::default(),
+            followers: Followers::default(),
         }
     }
 }
@@ -122,10 +127,13 @@ impl<T> Queue<T> {
         let (lane, first) = self.take_in_turn(id);
         let (class, mut items) = (lane.class(), vec![first]);
         if lane.is_grouped {
+            items.extend(self.follower_of(&lane));
             while items.len() < GROUP_SIZE
                 && let Some(id) = self.first_for_group(class)
             {
-                items.push(self.take_in_turn(id).1);
+                let (next_lane, next) = self.take_in_turn(id);
+                items.push(next);
+                items.extend(self.follower_of(&next_lane));
             }
             self.classes[class as usize].group_started_at = Some(Instant::now());
         }
@@ -133,6 +141,11 @@ impl<T> Queue<T> {
         self.running.add(lane.shares());
         self.unpark_at(&lane);
         (lane, items)
+    }
+
+    fn follower_of(&mut self, lane: &Lane) -> Option<T> {
+        let target = lane.tenants_targets().find(|_| lane.takes_follower)?;
+        self.followers.take_first(target)
     }
 
     fn take_in_turn(&mut self, id: Id) -> (Lane, T) {

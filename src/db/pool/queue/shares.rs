@@ -42,7 +42,7 @@ impl Lane {
         }
     }
 
-    pub(super) fn tenants_targets(&self) -> impl Iterator<Item = (Tenant, Target)> {
+    pub fn tenants_targets(&self) -> impl Iterator<Item = (Tenant, Target)> {
         self.targets.iter().map(|target| (self.tenant, *target))
     }
 

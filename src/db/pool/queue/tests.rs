@@ -17,6 +17,7 @@ fn lane(project: u128, priority: Priority, resources: &[u128]) -> Lane {
         priority,
         targets: resources.iter().copied().map(target).collect(),
         is_grouped: false,
+        takes_follower: false,
     }
 }
 

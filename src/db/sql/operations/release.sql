@@ -16,8 +16,10 @@ declare
     res resources;
     caller standing;
     v_resource text;
-    v_is_awaited boolean;
-    v_has_failures boolean;
+    v_awaited_until timestamptz;
+    v_last_failed_token bigint;
+    v_taken_slots bit(1000);
+    v_wakes_follower boolean;
     v_now timestamptz;
     v_cap bigint;
     v_per_minute integer;
@@ -31,9 +33,9 @@ begin
             return decline_release(call, request, clock());
         end if;
     end if;
-    select name, has_queue(locked) or has_watchers(locked) or has_observers(locked), last_failed_token is not null
-    into v_resource, v_is_awaited, v_has_failures
-    from resources locked
+    select name, greatest(queued_until, watched_until, observed_until), last_failed_token, taken_slots
+    into v_resource, v_awaited_until, v_last_failed_token, v_taken_slots
+    from resources
     where project_id = call.project_id
       and name = (select resource from leases where project_id = call.project_id and id = request.lease_id)
     for update;
@@ -58,22 +60,29 @@ begin
 
     if request.min_hold_seconds is not null then
         v_available_at := keep_slot_empty(call.project_id, v_resource, request);
+        perform void_slot_count(call.project_id, v_resource);
+    elsif v_taken_slots is not null then
+        update resources set taken_slots = set_bit(taken_slots, (select slot from leases where id = request.lease_id), 0)
+        where project_id = call.project_id and name = v_resource;
     end if;
     if request.outcome is not null then
         v_completion_recorded := record_outcome(call.project_id, request);
     end if;
-    if v_has_failures then
+    if v_last_failed_token is not null then
         perform resolve_failure(call.project_id, request.lease_id);
     end if;
-    if v_is_awaited then
+    if v_awaited_until > clock_timestamp() then
         select * into res from resources where project_id = call.project_id and name = v_resource;
         -- Reading the whole standing would slow every hand-over. In a pause, a waiter is woken in vain.
         caller.now := v_now;
-        perform wake(res, caller), announce_change(res);
+        v_wakes_follower := wake(res, caller, call.seat_id);
+        if has_observers(res) then
+            perform announce_change(res);
+        end if;
     end if;
     v_unused := write_receipt(call, request.request_id, v_now, request.lease_id);
     return reply_of(case when v_cap is not null then units_left(call.project_id, v_now, v_cap) end, v_per_minute, v_burst,
-                    p_released => (request.outcome, v_completion_recorded, null, false, v_available_at)::released);
+                    p_released => (request.outcome, v_completion_recorded, null, false, v_available_at, v_wakes_follower)::released);
 end $$;
 
 -- Applies a minimum hold to a lease that has just been released. Returns its end, or null if that has passed.
@@ -107,7 +116,7 @@ begin
         return refuse_reused_request(caller);
     elsif v_receipt.request_id is not null then
         return answer(caller, p_released => (lease.outcome, is_completion_recorded(lease), null, true,
-                                             nullif(lease.slot_free_at, lease.ended_at))::released);
+                                             nullif(lease.slot_free_at, lease.ended_at), null)::released);
     elsif v_reason is null then
         -- What stood in the way has gone since, such as a suspension.
         return release(call, request);
@@ -119,5 +128,5 @@ begin
     if v_reason = 'revoked' then
         perform free_slot(res, caller, request.lease_id);
     end if;
-    return answer(caller, p_released => (null, null, v_reason, false, null)::released);
+    return answer(caller, p_released => (null, null, v_reason, false, null, null)::released);
 end $$;

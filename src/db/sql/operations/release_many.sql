@@ -43,7 +43,8 @@ begin
     if exists (select from unnest(v_locked) where last_failed_token is not null) then
         perform resolve_failure(caller.project_id, id) from unnest(v_released) id;
     end if;
-    perform wake(res, caller), announce_change(res) from locked_among(v_locked, v_released_on) res
-    where has_queue(res) or has_watchers(res) or has_observers(res);
+    perform void_slot_count(res.project_id, res.name), wake(res, caller), announce_change(res)
+    from locked_among(v_locked, v_released_on) res
+    where has_queue(res) or has_watchers(res) or has_observers(res) or taken_slots is not null;
     return answer(caller, json_build_object('leases', v_entries));
 end $$;

@@ -25,6 +25,7 @@ begin
         returning project_id, end_reason, record_incident(lease))
     select coalesce(sum(leases), 0), jsonb_object_agg(project_id, leases) into v_revoked, v_by_project
     from (select project_id, count(*) as leases from ended where end_reason = 'revoked' group by project_id) counts;
+    update resources set taken_slots = null where taken_slots is not null;
     v_floor := greatest(p_floor, (extract(epoch from v_now) * 1000000)::bigint);
     update projects set token_floor = greatest(token_floor, v_floor);
     -- Any of these may have been ended or used since the backup.

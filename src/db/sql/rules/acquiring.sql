@@ -199,7 +199,7 @@ begin
             if request.supersede is not null then
                 perform dismiss_waiters(res, caller, p_below => request.supersede);
             end if;
-            return keep_waiting(caller);
+            return keep_waiting(caller, v_place);
         end if;
     elsif call.seat_id is null and is_roll_call(slots.pause) then
         return refuse_during_roll_call(caller, slots.pause);

@@ -1,10 +1,10 @@
 create function reply_of(p_units_left bigint, p_calls_per_minute integer, p_burst integer, p_body json default null,
                          p_granted granted[] default null, p_renewed renewed default null, p_released released default null,
-                         p_units_charged integer default null, p_charged_at timestamptz default null)
+                         p_units_charged integer default null, p_charged_at timestamptz default null, p_place bigint default null)
 returns reply
 language sql immutable as $$
     select row(false, p_units_left, p_calls_per_minute, p_burst, p_units_charged, p_charged_at,
-               p_body, p_granted, p_renewed, p_released)::reply
+               p_body, p_granted, p_renewed, p_released, p_place)::reply
 $$;
 
 create function answer(caller standing, p_body json default null,
@@ -41,8 +41,8 @@ language sql as $$
 $$;
 
 -- Not an answer for the client: the node waits, and then calls again.
-create function keep_waiting(caller standing) returns reply
-language sql as $$ select reply_of(null, caller.calls_per_minute, caller.burst) $$;
+create function keep_waiting(caller standing, p_place bigint default null) returns reply
+language sql as $$ select reply_of(null, caller.calls_per_minute, caller.burst, p_place => p_place) $$;
 
 -- For a function that is no operation, of whose reply the node reads only this.
 create function refusal_of(p_reply reply) returns json

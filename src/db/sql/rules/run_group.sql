@@ -40,8 +40,10 @@ create type group_member as (call call, acquire acquire_request, renew renew_req
 -- `rises` has what report_rise() was given.
 --
 -- A call that fails is rolled back alone, and its reply has a null `refused`. After a call that
--- timed out on a lock, or when the group has run long, the rest get no reply and the node sends
--- them again, each by itself.
+-- timed out on a lock, or when the group has run long, the rest get no reply and the node sends them again.
+--
+-- A release may be followed by the attempt of the node's first waiter for that name, its follower. That is
+-- run only if the release wakes it, and so a hand-over within a node takes one round trip and one flush.
 --
 -- A call whose request_id turns out to have a receipt is rolled back and run again, and then finds that
 -- receipt. So the commonest calls need not look for one, and no lock is taken on a request_id.
@@ -94,6 +96,9 @@ begin
                     when 'acquire' then v_reply := acquire(member.call, member.acquire);
                     when 'release' then v_reply := release(member.call, member.release);
                     when 'renew' then v_reply := renew(member.call, member.renew);
+                    when 'acquire_if_woken' then
+                        v_reply := case when (v_reply.released).wakes_follower
+                                        then acquire(member.call, member.acquire) else keep_waiting(null) end;
                     else v_reply := run_from_json(member.call, member.request::jsonb);
                 end case;
                 exit;

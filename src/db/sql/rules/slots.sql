@@ -137,6 +137,6 @@ begin
     update leases set holds_slot = false, slot_free_at = caller.now
     where project_id = res.project_id and id = p_lease and unindexed(holds_slot);
     if found then
-        perform wake(res, caller);
+        perform void_slot_count(res.project_id, res.name), wake(res, caller);
     end if;
 end $$;

@@ -58,8 +58,8 @@ begin
 end $$;
 
 -- Called after a slot or a place has been freed. NOTIFY takes a cluster-wide lock at commit, so
--- it is sent only if it wakes someone.
-create function wake(res resources, caller standing) returns void
+-- it is sent only if it wakes someone. The waiter `p_follower` needs none: the result says whether it is due.
+create function wake(res resources, caller standing, p_follower uuid default null) returns boolean
 language plpgsql as $$
 declare
     slots occupancy;
@@ -68,7 +68,7 @@ declare
     v_tell_watchers boolean := has_watchers(res);
 begin
     if not v_tell_watchers and not has_queue(res) then
-        return;
+        return false;
     end if;
     slots := count_slots(res, caller);
     v_head := queue_head(res, slots);
@@ -78,7 +78,8 @@ begin
         -- A watcher that finds the resource busy again sets this anew.
         update resources set watched_until = null where project_id = res.project_id and name = res.name;
     end if;
-    if v_tell_watchers or cardinality(v_due) > 0 then
-        perform notify_nodes(res, v_due, v_tell_watchers);
+    if v_tell_watchers or cardinality(array_remove(v_due, p_follower)) > 0 then
+        perform notify_nodes(res, array_remove(v_due, p_follower), v_tell_watchers);
     end if;
+    return p_follower = any (v_due);
 end $$;

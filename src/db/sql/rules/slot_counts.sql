@@ -1,0 +1,29 @@
+-- A semaphore's row keeps a recent count of its slots, so that the fast path need not read a thousand holders.
+--
+-- The count must never lack a taken slot, so write_grant() either adds to it or voids it. Whatever frees a slot
+-- does the like, or else the next holder might not get the lowest. Only a grant rests on it, and never a denial.
+
+-- For a locked resource. Returns null if a slot is due to be freed, or is held as a lock. The count holds until the
+-- first slot falls due, and for a second at most: no lease that is granted meanwhile is shorter.
+create function recount_slots(p_project uuid, p_name text, p_now timestamptz) returns bit(1000)
+language plpgsql as $$
+declare
+    v_taken_slots bit(1000);
+    v_until timestamptz;
+begin
+    select case when bool_and(mode = 'semaphore') is not false then coalesce(bit_or(b'1'::bit(1000) >> slot), b''::bit(1000)) end,
+           least(min(coalesce(slot_free_at, expires_at)), p_now + interval '1 second')
+    into v_taken_slots, v_until
+    from leases where project_id = p_project and resource = p_name and holds_slot;
+    if v_taken_slots is null or v_until <= p_now then
+        return null;
+    end if;
+    update resources set taken_slots = v_taken_slots, slots_counted_until = v_until where project_id = p_project and name = p_name;
+    return v_taken_slots;
+end $$;
+
+create function void_slot_count(p_project uuid, p_name text) returns void
+language plpgsql as $$
+begin
+    update resources set taken_slots = null where project_id = p_project and name = p_name and taken_slots is not null;
+end $$;
