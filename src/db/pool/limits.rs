@@ -16,12 +16,13 @@ pub const QUEUED_PER_TARGET: usize = 2_048;
 pub const QUEUED_PER_TENANT: usize = 4_096;
 
 pub const GROUP_SIZE: usize = 16;
-/// So many groups of a class run at once: one works while the other waits for the disk. More start
-/// only if they are full, or if those that run seem stuck.
+/// So many groups of a class run at once: one works while the other waits for the disk. The second starts when it
+/// is as large as the last, since each group has a fixed cost. More start only if they are full, or if those
+/// that run seem stuck.
 pub const GROUPS_PER_CLASS: usize = 2;
 pub const GROUP_STUCK_TIME: Duration = Duration::from_millis(50);
 
-/// So few may always wait, so that one slow statement turns nobody away.
+/// A queue shorter than this is never shed, even if a slow statement holds it up.
 pub const SHORT_QUEUE: usize = 128;
 /// A long queue that clears within this time was a burst, and a burst is served whole.
 pub const BURST_TIME: Duration = Duration::from_secs(2);

@@ -24,6 +24,8 @@ struct ServerState {
     limit: Option<usize>,
     is_down: bool,
     statements: usize,
+    /// A group ends early after so many calls.
+    cut_off: Option<usize>,
 }
 
 impl Server {
@@ -78,6 +80,7 @@ impl Driver for Server {
     ) -> std::result::Result<Vec<GroupReply<()>>, SendFailure> {
         let waits = if is_alone { *calls[0] } else { Duration::ZERO };
         self.query(pid, QUICK + waits).await?;
+        let calls = &calls[..calls.len().min(self.state().cut_off.unwrap_or(usize::MAX))];
         let done = calls
             .iter()
             .take_while(|wait| is_alone || wait.is_zero())
@@ -336,4 +339,12 @@ async fn a_call_that_waits_for_a_lock_leaves_its_group_and_delays_no_other() {
     let mut times = join_all((0..16).map(call)).await;
     assert!(times.remove(5) > stall);
     assert!(times.iter().all(|time| *time < 10 * QUICK), "{times:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_rest_of_a_group_that_ran_long_go_together_again() {
+    let pool = pool(20);
+    pool.connector.state().cut_off = Some(8);
+    join_all((0..16).map(|resource| call_in_group(&pool, resource, Duration::ZERO))).await;
+    assert!(pool.connector.state().statements < 5);
 }

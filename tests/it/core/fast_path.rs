@@ -10,9 +10,10 @@ use crate::support::{Database, setting};
 const CALLS: u128 = 1_200;
 const NODE: Uuid = Uuid::max();
 
-/// All that the calls store, but for the queue's times and the backend's stripe of the usage.
+/// All that the calls store, but for the queue's times, the counts of slots and the backend's stripe of the usage.
 const ROWS: &str = "select json_build_array(
-    (select json_agg(to_jsonb(stored) - '{queued_until, watched_until, unpinned_at}'::text[] order by name) from resources stored),
+    (select json_agg(to_jsonb(stored) - '{queued_until, watched_until, unpinned_at, taken_slots, slots_counted_until}'::text[]
+                     order by name) from resources stored),
     (select json_agg(stored order by id) from leases stored),
     (select json_agg(stored order by request_id) from receipts stored),
     (select json_agg(stored order by resource) from progress stored),
@@ -48,13 +49,13 @@ struct History {
 }
 
 impl History {
-    fn next(&mut self, number: u128) -> Value {
+    fn next_on_locks(&mut self, number: u128) -> Value {
         let random = &mut self.random;
         let (id, resource) = (
             Uuid::from_u128(number),
             format!("{}", number / 60 * 10 + random.u128(..3)),
         );
-        let mut call = match random.u8(..22) {
+        let call = match random.u8(..22) {
             0..7 if !self.held.is_empty() => json!({
                 "operation": "release", "lease_id": self.held.swap_remove(random.usize(..self.held.len())),
                 "min_hold_seconds": (random.u8(..6) == 0).then(|| random.u8(1..40)),
@@ -93,9 +94,61 @@ impl History {
                 "supersede": (kind != 14 && random.u8(..6) == 0).then(|| random.u8(..4)),
             }),
         };
+        self.sign(call, id)
+    }
+
+    /// Calls on a few semaphores, which free their slots in every way that there is.
+    fn next_on_semaphores(&mut self, number: u128) -> Value {
+        let random = &mut self.random;
+        let (id, resource) = (Uuid::from_u128(number), (number / 100).to_string());
+        let kind = random.u8(..40);
+        let call = match kind {
+            0..15 if !self.held.is_empty() => {
+                let recent = self.held.len().saturating_sub(6)..self.held.len();
+                let lease_id = self.held.remove(random.usize(recent));
+                match kind {
+                    0 | 1 => json!({"operation": "release_many", "lease_ids": [lease_id]}),
+                    2 | 3 => {
+                        json!({"operation": "revoke_lease", "lease_id": lease_id, "immediate": kind == 2})
+                    }
+                    4 => {
+                        json!({"operation": "release", "lease_id": lease_id, "min_hold_seconds": 1})
+                    }
+                    _ => json!({"operation": "release", "lease_id": lease_id}),
+                }
+            }
+            15..19 if !self.waiting.is_empty() => return self.waiting.remove(0),
+            19 if !self.sent.is_empty() => return random.choice(&self.sent).unwrap().clone(),
+            20 if !self.held.is_empty() => {
+                json!({"operation": "renew", "lease_id": self.held.last()})
+            }
+            21 if random.bool() => json!({
+                "operation": "set_policy", "resource": resource, "capacity": random.bool().then(|| random.u8(2..8)),
+                "lock_delay_seconds": (random.u8(..5) == 0).then_some(1),
+                "max_hold_seconds": (random.u8(..5) == 0).then_some(1),
+            }),
+            22 if !self.frozen.is_empty() => {
+                json!({"operation": "unfreeze_resource", "resource": self.frozen.pop()})
+            }
+            22 if random.u8(..4) == 0 => {
+                self.frozen.push(resource.clone());
+                json!({"operation": "freeze_resource", "resource": resource})
+            }
+            _ => json!({
+                "operation": "acquire", "resource": resource, "new_lease_ids": [id], "ttl_seconds": random.u8(1..4),
+                "mode": if kind == 23 { "exclusive" } else { "semaphore" }, "unless_completed": false,
+                "capacity": match kind { 23 => Some(1), 24 => None, 25 => Some(3), _ => Some(5) },
+                "priority": (kind == 26).then_some(1),
+                "seat_id": id, "node_id": NODE, "wait_ms": if kind == 27 { 60_000 } else { 0 },
+            }),
+        };
+        self.sign(call, id)
+    }
+
+    fn sign(&mut self, mut call: Value, id: Uuid) -> Value {
         call["project_id"] = self.project.clone();
         call["key_id"] = self.key.clone();
-        if random.bool() {
+        if self.random.bool() {
             (call["request_id"], call["fingerprint"]) = (json!(id), json!("same"));
             self.sent.push(call.clone());
         }
@@ -112,7 +165,18 @@ impl History {
 }
 
 #[tokio::test]
-async fn one_history_leaves_the_same_with_and_without_it() {
+async fn locks_are_left_the_same_with_and_without_it() {
+    compare(History::next_on_locks, "1 second", &REFUSALS).await;
+}
+
+/// Many calls come within the second for which a count of slots holds.
+#[tokio::test]
+async fn semaphores_are_left_the_same_with_and_without_it() {
+    let refusals = ["DENIED", "CAPACITY_CONFLICT"];
+    compare(History::next_on_semaphores, "70 milliseconds", &refusals).await;
+}
+
+async fn compare(next: fn(&mut History, u128) -> Value, step: &str, refusals: &[&str]) {
     let fast = Database::new().await;
     fast.admin(&["plan", "set", "capped", "--units", &(CALLS / 2).to_string()]);
     fast.project("main", "capped");
@@ -155,11 +219,12 @@ async fn one_history_leaves_the_same_with_and_without_it() {
     for session in &mut sessions {
         run(session, "set track_functions = 'pl'").await;
     }
-    let mut unseen = REFUSALS.to_vec();
+    let mut unseen = refusals.to_vec();
+    let tick = format!("update test_clock set shift = shift + '{step}'");
     for number in 1..=CALLS {
-        let (call, mut replies) = (history.next(number), Vec::new());
+        let (call, mut replies) = (next(&mut history, number), Vec::new());
         for session in &mut sessions {
-            run(session, "update test_clock set shift = shift + '1 second'").await;
+            run(session, &tick).await;
             replies.push(fast.run_group(session, &json!([call]), false).await[0].take());
         }
         assert_eq!(replies[0], replies[1], "call {number}: {call}");

@@ -18,6 +18,7 @@ mod freezes;
 mod fresh_machine;
 mod gateways;
 mod groups;
+mod hand_overs;
 mod incidents;
 mod isolation;
 mod key_terms;

@@ -326,14 +326,16 @@ impl Database {
         connection.close().await.unwrap();
     }
 
-    /// A digest of every row that a call could change. Nodes write a key's last use at any time, so that is left out.
+    /// A digest of every row that a call could change. Nodes write a key's last use at any time, and a refused
+    /// acquire may have counted a semaphore's slots, so those are left out.
     pub async fn contents(&self) -> Value {
         let tables =
             "projects api_keys usage resources leases receipts progress tickets expectations";
         let digests = tables.split(' ').map(|table| {
             format!(
                 "'{table}', (select md5(string_agg(r, '' order by r))
-                             from (select (to_jsonb(t) - 'last_used_at')::text as r from {table} t) rows)"
+                             from (select (to_jsonb(t) - '{{last_used_at, taken_slots, slots_counted_until}}'::text[])::text as r
+                                   from {table} t) rows)"
             )
         });
         self.value(&format!(

@@ -58,6 +58,7 @@ struct Turns {
     group_is_next: bool,
     waiting_for_group: usize,
     group_started_at: Option<Instant>,
+    last_group_size: usize,
 }
 
 struct Queued<T> {
@@ -135,7 +136,8 @@ impl<T> Queue<T> {
                 items.push(next);
                 items.extend(self.follower_of(&next_lane));
             }
-            self.classes[class as usize].group_started_at = Some(Instant::now());
+            let turns = &mut self.classes[class as usize];
+            (turns.group_started_at, turns.last_group_size) = (Some(Instant::now()), items.len());
         }
         self.classes[class as usize].group_is_next = !lane.is_grouped;
         self.running.add(lane.shares());
@@ -216,9 +218,13 @@ impl<T> Queue<T> {
 
     fn peek_group(&mut self, class: Class) -> Option<Id> {
         let turns = &self.classes[class as usize];
+        let enough = match self.running.get(Share::Groups(class)) {
+            0 => 1,
+            1..GROUPS_PER_CLASS => turns.last_group_size.min(GROUP_SIZE),
+            _ => GROUP_SIZE,
+        };
         let may_start = turns.waiting_for_group > 0
-            && (self.running.get(Share::Groups(class)) < GROUPS_PER_CLASS
-                || turns.waiting_for_group >= GROUP_SIZE
+            && (turns.waiting_for_group >= enough
                 || (turns.group_started_at).is_some_and(|at| at.elapsed() >= GROUP_STUCK_TIME));
         may_start.then(|| self.first_for_group(class))?
     }

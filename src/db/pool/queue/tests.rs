@@ -33,6 +33,48 @@ fn start_next(queue: &mut Queue<usize>, connections: usize) -> Option<(Lane, usi
     Some((lane, items[0]))
 }
 
+#[test]
+fn a_release_takes_along_the_first_follower_of_its_own_resource() {
+    let mut queue = Queue::default();
+    let mut follow = |project, resource, place, name| {
+        let lane = grouped(project, Priority::Waiter, &[resource]);
+        let target = lane.tenants_targets().next().unwrap();
+        queue.followers.insert(target, place, name)
+    };
+    follow(1, 7, 30, "third");
+    follow(1, 7, 20, "second");
+    let gone = follow(1, 7, 5, "gone");
+    follow(1, 7, 10, "first");
+    follow(1, 8, 1, "of another resource");
+    follow(2, 7, 1, "of another project");
+    assert_eq!(queue.followers.remove(gone), Some("gone"));
+    assert_eq!(queue.peek(CONNECTIONS), None);
+
+    for (name, takes_follower) in [("release", true), ("renewal", false), ("release", true)] {
+        let lane = Lane {
+            takes_follower,
+            ..grouped(1, Priority::Holder, &[7])
+        };
+        queue.push(lane, name).unwrap();
+    }
+    let id = queue.peek(CONNECTIONS).unwrap();
+    assert_eq!(
+        queue.start(id).1,
+        ["release", "first", "renewal", "release", "second"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_second_group_waits_until_it_is_as_large_as_the_first() {
+    let (mut queue, lane) = (Queue::default(), grouped(1, Priority::Holder, &[]));
+    push_many(&mut queue, &lane, 5);
+    start_next(&mut queue, CONNECTIONS).unwrap();
+    push_many(&mut queue, &lane, 4);
+    assert_eq!(queue.peek(CONNECTIONS), None);
+    push_many(&mut queue, &lane, 1);
+    assert!(queue.peek(CONNECTIONS).is_some());
+}
+
 fn grouped(project: u128, priority: Priority, resources: &[u128]) -> Lane {
     Lane {
         is_grouped: true,

@@ -125,7 +125,7 @@ begin
                 v_taken_slots := recount_slots(call.project_id, request.resource, v_now);
             end if;
             exit fast_path when (bit_count(v_taken_slots) < v_capacity) is not true;
-            v_slot := position(b'0' in v_taken_slots) - 1;
+            v_slot := strpos(v_taken_slots::text, '0') - 1; -- A search of the bits themselves is slower.
             v_taken_slots := set_bit(v_taken_slots, v_slot, 1);
             perform from leases
             where project_id = call.project_id and resource = request.resource and slot = v_slot

@@ -31,6 +31,10 @@ begin
     v_now := clock();
     select monthly_units, free_renewals, calls_per_minute, burst into v_cap, v_is_free, v_per_minute, v_burst
     from standing_at(call.project_id, call.key_id, v_now) where refusal is null and starts_with(locked.name, prefix);
+    if call.key_id is null then
+        select monthly_units, free_renewals, calls_per_minute, burst into v_cap, v_is_free, v_per_minute, v_burst
+        from read_standing(call.project_id, null) where refusal is null and locked.name is not null;
+    end if;
     if found then
         select token, coalesce(request.ttl_seconds, ttl_seconds), granted_at, expires_at, metadata
         into v_token, v_ttl_seconds, v_granted_at, v_expires_at, v_old_metadata

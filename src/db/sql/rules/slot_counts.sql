@@ -11,7 +11,7 @@ declare
     v_taken_slots bit(1000);
     v_until timestamptz;
 begin
-    select case when bool_and(mode = 'semaphore') is not false then coalesce(bit_or(b'1'::bit(1000) >> slot), b''::bit(1000)) end,
+    select case when bool_and(mode = 'semaphore') is not false then coalesce(bit_or(set_bit(b''::bit(1000), slot, 1)), b''::bit(1000)) end,
            least(min(coalesce(slot_free_at, expires_at)), p_now + interval '1 second')
     into v_taken_slots, v_until
     from leases where project_id = p_project and resource = p_name and holds_slot;

@@ -88,6 +88,11 @@ declare
     v_seconds integer := p_seconds;
     v_ttls recent_ttls;
 begin
+    -- Only a rise is left to report. Putting that back covers the project too.
+    if p_ttls.day = utc_date(p_now) and p_seconds <= p_ttls.seconds[1] then
+        perform report_rise(p_project, p_name, p_ttls);
+        return p_ttls;
+    end if;
     if not p_is_first and (utc_date(p_now) - p_ttls.day < 7) is not true then
         -- A holder is older than the record if the clock has jumped by a week, or the record has just begun.
         select greatest(p_seconds, least(86400, ceil(extract(epoch from max(expires_at - coalesce(last_renewed_at, granted_at))))))

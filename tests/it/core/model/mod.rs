@@ -26,6 +26,10 @@ use sequences::sequence;
 /// For a seed whose sequences miss an outcome.
 const MOST_EXTRA_CASES: u64 = 100;
 
+/// The table itself has no such check, which would slow every call.
+const LEASES_ARE_SOUND: &str = "alter table leases add check (
+    (ended_at is null) = (end_reason is null) and (holds_slot or ended_at is not null))";
+
 #[test]
 fn the_service_agrees_with_the_model() {
     let seed = setting("MODEL_SEED").unwrap_or(1);
@@ -34,6 +38,7 @@ fn the_service_agrees_with_the_model() {
     let args = [NO_SWEEPS, &["--metrics-listen", "127.0.0.1:0"]].concat();
     let world = runtime.block_on(World::with_args(&args));
     runtime.block_on(waits::stop_queue_time(&world));
+    runtime.block_on(world.db.run(LEASES_ARE_SOUND));
     let unseen = RefCell::new(Unseen::all());
     let play_cases = |seed, cases: u64| {
         let config = Config {

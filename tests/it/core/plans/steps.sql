@@ -82,6 +82,12 @@ op('acquire', '{"resource": "pool", "mode": "semaphore", "capacity": null, "wait
 op('update_policy', '{"resource": "pool", "capacity": null, "named": ["capacity"]}')
 op('acquire', '{"resource": "pool", "mode": "semaphore", "capacity": null, "wait_ms": 60000}', 'j')
 op('get_policy', '{"resource": "pool"}')
+op('acquire', '{"resource": "seats", "mode": "semaphore", "capacity": 3}', 'first seat')
+op('acquire', '{"resource": "seats", "mode": "semaphore", "capacity": 3}', 'second seat')
+op('renew', '{"lease": "first seat"}', 'seat renewal')
+op('renew', '{"lease": "first seat", "has_receipt": true}', 'seat renewal')
+op('release', '{"lease": "first seat"}')
+op('release', '{"lease": "second seat", "min_hold_seconds": 5}')
 set_config('test.shift', '150 seconds', true)
 op('project_metrics', '{"prefix": "pool"}')
 op('project_metrics', '{}') -- lists up to 5,000 names

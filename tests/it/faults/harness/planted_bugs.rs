@@ -93,7 +93,7 @@ planted! {
     a_replay_grants_an_ended_lease: "refuse_ended_grant",
         " or lease.end_reason is not null" => "", [], Ended;
     a_late_renewal_revives_a_lease: "renew",
-        "end_reason_at(lease, caller.now)" => "lease.end_reason", [PauseClients], Expiry;
+        "end_reason_at(lease, v_now)" => "lease.end_reason", [PauseClients], Expiry;
     a_second_checkpoint_is_dropped: "store_checkpoint",
         "saved_at = p_now" => "saved_at = p_now where progress.checkpoint_token is distinct from lease.token",
         [], Progress;
