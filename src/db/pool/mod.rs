@@ -1,7 +1,6 @@
 //! Runs statements on kept connections, within a deadline.
 //!
-//! Calls that are already in line go together as a group, to share a round trip and a flush. Nothing
-//! waits for a group to fill.
+//! Calls that are already in line go together as a group, to share a round trip and a flush.
 //!
 //! Not sqlx's pool: that one pings on every return, which adds a round trip to each call, has one
 //! queue for everybody, and replaces a connection whose backend still runs.
