@@ -167,10 +167,6 @@ impl DatabaseArgs {
     }
 
     /// With the flag or variable that gave it.
-    pub fn is_embedded(&self) -> bool {
-        self.url().is_none()
-    }
-
     fn url(&self) -> Option<(&'static str, String)> {
         let url = match (self.database_url.clone(), self.flags.database_url) {
             (Some(url), true) => ("--database-url", url),

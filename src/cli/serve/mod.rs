@@ -37,7 +37,7 @@ impl Serve {
                 hard,
             );
         }
-        let runtime = self.runtime()?;
+        let runtime = tokio::runtime::Runtime::new()?;
         let starting = exit_on_signal(&runtime)?;
         // The quick checks come first, so that a taken port does not wait for the database.
         let listeners = runtime.block_on(self.bind())?;
@@ -51,16 +51,6 @@ impl Serve {
             let full = blame_full_disk(&folder, &failure.to_string());
             (full.filter(|_| !database.is_external())).map_or(failure, Failure::from)
         })
-    }
-
-    /// An embedded Postgres needs most of the cores. Threads beyond the node's share would only wake each other.
-    fn runtime(&self) -> std::io::Result<tokio::runtime::Runtime> {
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        if self.database.is_embedded() {
-            let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            builder.worker_threads(cores.div_ceil(2));
-        }
-        builder.enable_all().build()
     }
 
     async fn bind(&self) -> Result<(Listener, Option<Listener>), Failure> {
