@@ -111,7 +111,7 @@ impl History {
                     2 | 3 => {
                         json!({"operation": "revoke_lease", "lease_id": lease_id, "immediate": kind == 2})
                     }
-                    4 => {
+                    4..8 => {
                         json!({"operation": "release", "lease_id": lease_id, "min_hold_seconds": 1})
                     }
                     _ => json!({"operation": "release", "lease_id": lease_id}),
@@ -127,10 +127,10 @@ impl History {
                 "lock_delay_seconds": (random.u8(..5) == 0).then_some(1),
                 "max_hold_seconds": (random.u8(..5) == 0).then_some(1),
             }),
-            22 if !self.frozen.is_empty() => {
+            32.. if !self.frozen.is_empty() => {
                 json!({"operation": "unfreeze_resource", "resource": self.frozen.pop()})
             }
-            22 if random.u8(..4) == 0 => {
+            22 => {
                 self.frozen.push(resource.clone());
                 json!({"operation": "freeze_resource", "resource": resource})
             }
@@ -172,7 +172,7 @@ async fn locks_are_left_the_same_with_and_without_it() {
 /// Many calls come within the second for which a count of slots holds.
 #[tokio::test]
 async fn semaphores_are_left_the_same_with_and_without_it() {
-    let refusals = ["DENIED", "CAPACITY_CONFLICT"];
+    let refusals = ["DENIED", "CAPACITY_CONFLICT", "is frozen"];
     compare(History::next_on_semaphores, "70 milliseconds", &refusals).await;
 }
 
