@@ -173,7 +173,9 @@ async fn no_cost_depends_on_statistics_or_on_other_rows() {
         let mut early = session(&db).await;
         let cost_before = measure(&mut early).await;
         change(&db, after).await;
-        let mut late = session(&db).await;
+        // Rows that were rolled back cost buffers until they are pruned, and other sessions decide when that is.
+        let unused = database(&[before, after].concat()).await;
+        let mut late = session(&unused).await;
         let costs = [
             (format!("{name}, planned early"), measure(&mut early).await),
             (format!("{name}, planned late"), measure(&mut late).await),
