@@ -17,6 +17,12 @@ pub struct DataDir {
 }
 
 impl DataDir {
+    pub fn at(path: PathBuf) -> Self {
+        Self {
+            data_dir: Some(path),
+        }
+    }
+
     pub fn path(&self) -> PathBuf {
         self.data_dir.clone().unwrap_or_else(|| {
             let xdg = std::env::var_os("XDG_DATA_HOME")

@@ -12,6 +12,8 @@ pub enum Helper {
     InterruptMonitor,
     #[cfg(feature = "server")]
     DemoWorker,
+    #[cfg(feature = "server")]
+    Cleaner,
 }
 
 impl Helper {
@@ -20,6 +22,8 @@ impl Helper {
         Self::InterruptMonitor,
         #[cfg(feature = "server")]
         Self::DemoWorker,
+        #[cfg(feature = "server")]
+        Self::Cleaner,
     ];
 
     /// A restart may come after an upgrade has replaced this program's file. Linux still has the old one.
@@ -47,6 +51,8 @@ impl Helper {
             Self::InterruptMonitor => "interrupt-monitor",
             #[cfg(feature = "server")]
             Self::DemoWorker => "demo-worker",
+            #[cfg(feature = "server")]
+            Self::Cleaner => "cleaner",
         }
     }
 }

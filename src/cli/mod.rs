@@ -80,7 +80,14 @@ pub fn main() -> ExitCode {
             Helper::InterruptMonitor => run::interrupt_monitor::main(),
             #[cfg(feature = "server")]
             Helper::DemoWorker => exit_code(demo::worker::main()),
+            #[cfg(feature = "server")]
+            Helper::Cleaner => exit_code(serve::temporary::clean()),
         };
+    }
+    // SAFETY: no thread has been started yet.
+    #[cfg(feature = "server")]
+    unsafe {
+        serve::temporary::forget_variables();
     }
     match parsing::parse::<Cli>().command {
         #[cfg(feature = "server")]

@@ -1,6 +1,7 @@
 //! A private Postgres cluster in a folder, run from the binaries on the machine.
 //!
-//! It is durable, listens only on a Unix socket that nobody else can reach, and is never deleted.
+//! It is durable, and listens only on a Unix socket that nobody else can reach. Only a temporary
+//! server's is ever deleted.
 
 mod binaries;
 mod disk;
@@ -70,6 +71,17 @@ pub fn find_binaries(chosen: Option<&Path>) -> Result<PathBuf> {
 /// Whether the folder is known to have no cluster. It makes nothing.
 pub fn is_missing(data_dir: &Path) -> bool {
     matches!(Folder::cluster_in(data_dir).try_exists(), Ok(false))
+}
+
+/// Deletes the folder of a temporary server that has ended, and first stops its cluster if that still runs.
+pub fn delete(data_dir: &Path) -> Result<()> {
+    let folder = Folder::prepare(data_dir)?;
+    postmaster::stop_orphan(&folder)?;
+    // An interrupted initdb may still be writing there.
+    postmaster::wait_until(&format!("{} to be deleted", data_dir.display()), || {
+        let is_gone = |path: &PathBuf| fs::remove_dir_all(path).is_ok() || !path.exists();
+        Ok((is_gone(&folder.sockets) && is_gone(&folder.data_dir)).then_some(()))
+    })
 }
 
 /// Stops the cluster when dropped.

@@ -8,8 +8,6 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +20,7 @@ BINARY = Path(os.environ.get("FENCEPOST_BIN", "target/debug/fencepost")).resolve
 
 def clean_environment() -> dict[str, str]:
     """Keeps the developer's own database, server and proxy out of the tests."""
-    theirs = re.compile(r"FENCEPOST_(?!POSTGRES_).*|DATABASE_URL|.*_PROXY", re.IGNORECASE)
+    theirs = re.compile(r"FENCEPOST_(?!POSTGRES_|BIN$).*|DATABASE_URL|.*_PROXY", re.IGNORECASE)
     return {name: value for name, value in os.environ.items() if not theirs.fullmatch(name)}
 
 
@@ -54,26 +52,16 @@ class Server:
 
 @contextmanager
 def running_server() -> Iterator[Server]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        data_dir, log = folder / "data", folder / "log"
-        command = [str(BINARY), "serve", "--listen", "127.0.0.1:0", "--data-dir", str(data_dir)]
-        with log.open("w") as sink:
-            process = subprocess.Popen(command, env=clean_environment(), stdout=sink, stderr=sink)
+    command = [str(BINARY), "serve", "--temporary", "--log-level", "error"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
-            yield Server(announced_port(process, log), data_dir)
+            assert process.stdout
+            if not (line := process.stdout.readline()):
+                raise SystemExit("The server did not start.")
+            started = json.loads(line)
+            yield Server(int(started["url"].rpartition(":")[2]), Path(started["data_dir"]))
         finally:
             process.terminate()
-            process.wait(60)
-
-
-def announced_port(process: subprocess.Popen[bytes], log: Path) -> int:
-    give_up_at = time.monotonic() + 120
-    while process.poll() is None and time.monotonic() < give_up_at:
-        if found := re.search(r"http://127\.0\.0\.1:([1-9]\d*)\D", log.read_text()):
-            return int(found[1])
-        time.sleep(0.05)
-    raise SystemExit(f"The server did not start:\n{log.read_text()}")
 
 
 if __name__ == "__main__":

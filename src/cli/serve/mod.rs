@@ -2,6 +2,7 @@
 
 mod hosting;
 mod settings;
+pub mod temporary;
 mod welcome;
 
 use std::net::SocketAddr;
@@ -13,7 +14,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use settings::Failover;
 pub use settings::Serve;
+use temporary::TemporaryFolder;
 
+use super::data_dir::DataDir;
 use super::database::{Database, MayMake};
 use super::interruption::exit_on_signal;
 use super::{Failure, logging};
@@ -28,7 +31,12 @@ use crate::{api, console, mcp};
 const OPEN_FILES: u64 = 65_536;
 
 impl Serve {
-    pub fn run(self) -> Result<(), Failure> {
+    pub fn run(mut self) -> Result<(), Failure> {
+        let folder = self.temporary.then(TemporaryFolder::create).transpose()?;
+        if let Some(folder) = &folder {
+            temporary::stop_with_parent();
+            self.database.data_dir = DataDir::at(folder.path.clone());
+        }
         let _log = logging::start(self.log_format, self.log_level);
         if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
             let _ = setrlimit(
@@ -126,7 +134,11 @@ impl Serve {
         let mut interrupt = signal(SignalKind::interrupt())?;
         drop(starting);
         let data_dir = database.embedded.as_ref().map(|_| &self.database.data_dir);
-        welcome::print(&hosting, &site.url(), metrics_url.as_deref(), data_dir).await?;
+        if self.temporary {
+            welcome::print_json(&hosting, &site.url(), &self.database.data_dir).await?;
+        } else {
+            welcome::print(&hosting, &site.url(), metrics_url.as_deref(), data_dir).await?;
+        }
         let mut serving =
             tokio::spawn(site.serve(router, Some(engine.clone()), timeouts, stop.clone()));
 

@@ -27,8 +27,16 @@ pub enum Failover {
 #[derive(clap::Args)]
 pub struct Serve {
     /// Address of the API. Port 0 takes any free one
-    #[arg(long, env = "FENCEPOST_LISTEN", default_value = "127.0.0.1:8080", value_parser = address, value_name = "HOST:PORT")]
+    #[arg(
+        long, env = "FENCEPOST_LISTEN", default_value = "127.0.0.1:8080",
+        default_value_if("temporary", "true", "127.0.0.1:0"), value_parser = address, value_name = "HOST:PORT",
+    )]
     pub listen: SocketAddr,
+    /// For tests: take a free port, print the URL, a key and the data folder as JSON, stop when the parent
+    /// process ends, and delete all data
+    // It has no variable: one that was left set would make a real server forget its leases.
+    #[arg(long, conflicts_with_all = ["database_url", "data_dir"])]
+    pub temporary: bool,
     /// Address for Prometheus metrics, at /metrics [default: none]
     #[arg(long, env = "FENCEPOST_METRICS_LISTEN", value_parser = address, value_name = "HOST:PORT")]
     pub metrics_listen: Option<SocketAddr>,

@@ -1,7 +1,8 @@
 //! What `serve` tells its operator on standard output.
 
-use std::io::{IsTerminal, Write, stdout};
+use std::io::{self, IsTerminal, Write, stdout};
 
+use serde_json::json;
 use uuid::Uuid;
 
 use crate::cli::Failure;
@@ -36,14 +37,38 @@ pub async fn print(
     Ok(())
 }
 
+/// For the program that started a temporary server. The key may go to a pipe, since it ends with the server.
+pub async fn print_json(hosting: &Hosting, url: &str, data_dir: &DataDir) -> Result<(), Failure> {
+    data_dir.save_url(url).map_err(unwritable(data_dir))?;
+    let api_key = make_first_project(hosting, data_dir).await?;
+    let folder = data_dir.path();
+    let line = json!({ "url": url, "api_key": api_key, "data_dir": folder.to_string_lossy() });
+    // Nobody can find a server that could not say where it is.
+    writeln!(stdout(), "{line}").map_err(|error| format!("cannot print the URL: {error}").into())
+}
+
+/// Returns its key, which is also saved.
+async fn make_first_project(hosting: &Hosting, data_dir: &DataDir) -> Result<String, Failure> {
+    let name = Label::parse("name", "default")?;
+    let project = hosting
+        .operator()
+        .create_project(&name, "unlimited")
+        .await?;
+    (data_dir.save_key(&project.api_key)).map_err(unwritable(data_dir))?;
+    Ok(project.api_key)
+}
+
+fn unwritable(data_dir: &DataDir) -> impl FnOnce(io::Error) -> String {
+    move |error| format!("cannot write in {}: {error}", data_dir.path().display())
+}
+
 async fn embedded_details(
     hosting: &Hosting,
     url: &str,
     data_dir: &DataDir,
 ) -> Result<String, Failure> {
     let (folder, key_path) = (data_dir.path(), data_dir.key_path());
-    let unwritable = |error| format!("cannot write in {}: {error}", folder.display());
-    data_dir.save_url(url).map_err(unwritable)?;
+    data_dir.save_url(url).map_err(unwritable(data_dir))?;
     let details = format!("Data folder: {}\n", folder.display());
     let operator = hosting.operator();
     if !operator.projects_after(Uuid::nil()).await?.is_empty() {
@@ -53,11 +78,7 @@ async fn embedded_details(
         };
         return Ok(format!("{details}{hint}\n{SIGN_IN_HINT}"));
     }
-    let key = operator
-        .create_project(&Label::parse("name", "default")?, "unlimited")
-        .await?
-        .api_key;
-    data_dir.save_key(&key).map_err(unwritable)?;
+    let key = make_first_project(hosting, data_dir).await?;
     // Anything else is likely to be a log.
     if !stdout().is_terminal() {
         return Ok(format!(

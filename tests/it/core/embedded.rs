@@ -1,6 +1,7 @@
 //! `serve` with no database given runs its own.
 
 mod changing_machine;
+mod temporary;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
