@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 from fencepost import _clock
-from runner.server import announced_port, clean_environment
+from runner.server import clean_environment
 
 ROOT = Path(__file__).resolve().parents[3]
 PATIENCE_SECONDS = 90
@@ -54,7 +54,8 @@ class Node:
             self._process = subprocess.Popen(
                 self._command, env=clean_environment(), stdout=sink, stderr=sink
             )
-        announced_port(self._process, self._log)
+        until(lambda: self._process.poll() is not None or "listening on" in self._log.read_text())
+        assert self._process.poll() is None, self._log.read_text()
 
     def kill(self):
         self._process.kill()

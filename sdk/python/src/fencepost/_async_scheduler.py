@@ -16,12 +16,14 @@ class AsyncScheduler:
     def __init__(self, settings: Settings, http: AsyncConnections) -> None:
         self._settings, self._http = settings, http
         self._pid = os.getpid()
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._schedule = Schedule(settings)
         self._leases: set[Scheduled] = set()
         self._sending: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, lease: Scheduled) -> None:
+        self._loop = asyncio.get_running_loop()
         self._leases.add(lease)
         self._schedule.add(lease)
         self._set_timer()
@@ -37,6 +39,11 @@ class AsyncScheduler:
             self._set_timer()
 
     def review_soon(self) -> None:
+        """Any thread may call it."""
+        if self._loop and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._review)
+
+    def _review(self) -> None:
         self._schedule.review_soon()
         self._set_timer()
 

@@ -12,6 +12,19 @@ from .errors import FencepostError, LeaseLost
 class _Scheduler(Protocol):
     def add(self, lease: Scheduled) -> None: ...
     def remove(self, lease: Scheduled) -> None: ...
+    def review_soon(self) -> None: ...
+
+
+# Every lease that this process holds, by id.
+_held: dict[str, tuple[Holding, _Scheduler]] = {}
+
+
+def report_revoked(lease_id: str) -> None:
+    """Tells the lease's holder at once, if that is in this process. Any thread may call it."""
+    if found := _held.get(lease_id):
+        holding, scheduler = found
+        holding.tenure.ended_on_server("revoked")
+        scheduler.review_soon()
 
 
 class Kept:
@@ -31,12 +44,14 @@ class Kept:
         scheduled = Scheduled(holding, lambda: self.signal_loss())
         self._scheduled.append(scheduled)
         self._scheduler.add(scheduled)
+        _held[holding.grant.lease_id] = holding, self._scheduler
 
     def end(self) -> list[Holding]:
         """Ends the tenures and their renewals, and gives the leases to release."""
         holdings = self.holdings
         for holding in holdings:
             holding.tenure.end()
+            _held.pop(holding.grant.lease_id, None)
         while holdings and self._scheduled:
             self._scheduler.remove(self._scheduled.pop())
         return holdings
