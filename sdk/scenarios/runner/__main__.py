@@ -79,15 +79,28 @@ def timeline(play: Play, began: float) -> str:
 Selected = list[tuple[str, dict[str, Any], list[str]]]
 
 
-def select(arguments: argparse.Namespace) -> Selected:
-    return [
-        (title, scenario, shlex.split(command))
-        for path in sorted(CASES.glob("*.toml"))
-        for name, scenario in tomllib.loads(path.read_text()).items()
-        for sdk, command in arguments.worker
-        for title in [f"{sdk}: {path.stem}/{name}"]
-        if any(text in title for text in arguments.only or [""])
-    ]
+def select(arguments: argparse.Namespace) -> tuple[Selected, list[str]]:
+    """The scenarios to play, and the titles of those that need what their worker lacks."""
+    plays: Selected = []
+    left_out = []
+    lacking = {sdk: set(features.split(",")) for sdk, features in arguments.lacks}
+    for path in sorted(CASES.glob("*.toml")):
+        for name, scenario in tomllib.loads(path.read_text()).items():
+            for sdk, command in arguments.worker:
+                title = f"{sdk}: {path.stem}/{name}"
+                if not any(text in title for text in arguments.only or [""]):
+                    continue
+                if missing := features_of(scenario) & lacking.get(sdk, set()):
+                    left_out.append(f"{title} (needs {', '.join(sorted(missing))})")
+                else:
+                    plays.append((title, scenario, shlex.split(command)))
+    return plays, left_out
+
+
+def features_of(scenario: dict[str, Any]) -> set[str]:
+    """The options that it starts its worker with, and the plain call that it asks for."""
+    starts = [step["start"] for step in scenario["steps"] if "start" in step]
+    return {name for start in starts for name in [*start, start.get("call")] if name}
 
 
 async def play_all(server: Server, gateway_port: int, plays: Selected, jobs: int) -> list[bool]:
@@ -102,15 +115,26 @@ def main() -> int:
     parser.add_argument(
         "--worker", nargs=2, action="append", required=True, metavar=("NAME", "COMMAND")
     )
+    parser.add_argument(
+        "--lacks",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "FEATURES"),
+        help="leave out what needs these options or calls, which have commas between them",
+    )
     parser.add_argument("--only", action="append", help="play the titles that contain this text")
     parser.add_argument("--jobs", type=int, default=32, help="how many to play at once")
     arguments = parser.parse_args()
-    if not (plays := select(arguments)):
+    plays, left_out = select(arguments)
+    if not plays:
         parser.error(f"no scenario's title contains {arguments.only!r}")
     with running_server() as server, running_gateway(server) as gateway_port:
         server.admin("plan", "set", "one-unit", "--units", "1")
         results = asyncio.run(play_all(server, gateway_port, plays, arguments.jobs))
-    print(f"{sum(results)} of {len(results)} passed")
+    for title in left_out:
+        print(f"left out: {title}")
+    print(f"{sum(results)} of {len(results)} passed, and {len(left_out)} were left out")
     return 0 if all(results) else 1
 
 
