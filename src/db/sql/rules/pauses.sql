@@ -137,8 +137,9 @@ declare
     v_cutoff timestamptz := uptime_ago('8 days');
     v_deleted integer;
 begin
+    -- Marks are dated by the server's clock.
     delete from marks where node_id = any (array(
-        select node_id from last_marks() where written_at < v_cutoff - (clock() - server_clock())));
+        select node_id from last_marks() where written_at < least(v_cutoff, server_clock() - interval '8 days')));
     delete from remembered_ttls where ctid = any (array(
         select ctid from remembered_ttls where written_at < v_cutoff order by written_at limit 1000 for update skip locked));
     get diagnostics v_deleted = row_count;
