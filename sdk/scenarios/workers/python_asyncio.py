@@ -61,6 +61,7 @@ async def hold(client: fencepost.AsyncClient) -> None:
     async with begin_hold(client) as held:
         progress = Progress(held)
         try:
+            progress.started()
             await work(progress.lease, progress)
         finally:
             if held.lost.is_set():

@@ -72,6 +72,7 @@ def hold(client: fencepost.Client) -> None:
     with begin_hold(client, on_lost=lambda _: report("lost")) as held:
         progress = Progress(held)
         try:
+            progress.started()
             work(held, progress)
         finally:
             progress.stopped()

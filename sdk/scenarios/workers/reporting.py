@@ -84,14 +84,18 @@ def report_status(status: fencepost.models.ResourceStatus) -> None:
 class Progress:
     def __init__(self, held: Any) -> None:
         """Takes a lease, or a group, of which the work uses the first."""
-        leases = getattr(held, "leases", [held])
-        self.lease = lease = leases[0]
+        self._leases = getattr(held, "leases", [held])
+        self.lease = self._leases[0]
         self._state = "held"
         self._last_safe_at = 0.0
         self._saves = 0
+
+    def started(self) -> None:
+        """The runner may cancel as soon as it reads this, so call it where `stopped` follows."""
+        lease = self.lease
         report(
             "started",
-            resources=[each.resource for each in leases],
+            resources=[each.resource for each in self._leases],
             lease_id=lease.lease_id,
             fencing_token=lease.fencing_token,
             slot=lease.slot,
