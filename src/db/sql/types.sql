@@ -7,9 +7,9 @@
 -- A resource's leases, tickets and progress change only under its row's lock.
 -- The key's standing, the token floor, the pause and the clock are read only after that lock is held.
 
--- An operation `f` is a function `f(call, f_request) returns reply`. Its file also has the type
--- `f_request`, whose members are the request's fields under their names in the API. Users' JSON is
--- text there, so that it is kept as it is. No function changes its `call` or its `request`.
+-- An operation `f` is a function `f(call, f_request) returns reply`. The type `f_request` stands in the same file, and
+-- its members are the request's fields under their names in the API. JSON from users has the type text there, so that
+-- Postgres does not reformat it. No function changes its `call` or its `request`.
 --
 -- Variables that hold a row have one name throughout: `call`, `request`, `caller` (standing), `res`
 -- (a resource's row), `slots` (occupancy) and `lease`. Others start with p_ or v_.
@@ -21,17 +21,17 @@ create type call as (
     key_id uuid, -- null: the operator, or an account
     key_family uuid, -- the same for a key and all its rotations
     account_id uuid, -- for a call from the console
-    fingerprint bytea, -- with a request_id
+    fingerprint bytea, -- the request's hash, if it has a request_id
     new_lease_ids uuid[], -- for an acquire: one for each lease that it may grant
     expected_time timestamptz, -- what the clock read when the call was sent, unless it has jumped
     -- For a call that may wait:
     node_id uuid,
-    seat_id uuid, -- the same in each of its attempts. For a release, that of its follower
-    wait_ms integer, -- 0 in the last
+    seat_id uuid, -- the same in every attempt of a waiter. For a release, the seat of its follower
+    wait_ms integer, -- the time left to wait; 0 in the last attempt
     has_receipt boolean -- set only by run_group()
 );
 
--- Where the predecessor of a whole exclusive lease stopped.
+-- Tells the new holder of a whole exclusive lease where the previous holder stopped.
 create type hand_over as (
     previous_token bigint,
     previous_agent_id text,
@@ -84,7 +84,7 @@ create type reply as (
     -- What the call cost, if anything. The node adds these up by key.
     units_charged integer,
     charged_at timestamptz,
-    -- At most one of these is set. With none, the call is to go on waiting.
+    -- At most one of these four is set. If none is, the call must go on waiting.
     body json,
     granted granted[],
     renewed renewed,
@@ -113,11 +113,11 @@ create type standing as (
     units_charged integer -- set by charge()
 );
 
--- What an acquire of a shared lease, or of one on paths, asks for.
+-- What an acquire asks for, if it is for a shared lease or for paths.
 create type asked_cover as (
     cover path_multirange,
     mode text,
-    -- Leases and waiters that have been compared with it, and are not in its way.
+    -- The leases and waiters that compare_paths() has found not to conflict with this request.
     clear_of uuid[]
 );
 
@@ -137,9 +137,9 @@ create type occupancy as (
     -- Slots with a live lease, or kept empty by an ended one.
     taken integer,
     taken_slots integer[], -- ascending
-    -- Slots that could be granted now, were nobody waiting. None while the name is paused or frozen.
+    -- Slots that could be granted now if nobody were waiting. It is 0 while the name is paused or frozen.
     free integer,
-    -- Whether time has passed an expiry or freed a slot, and no row says so yet.
+    -- Whether a lease has expired or a slot has become free, and settle() has not recorded it yet.
     unsettled boolean,
     -- Whether an ended lease may keep a slot empty.
     has_blocked boolean,

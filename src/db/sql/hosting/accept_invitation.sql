@@ -1,5 +1,5 @@
--- Uses up an invitation. Returns whether it made the session, or null if it is not good. It signs in
--- only to an account that it makes: such mail is often forwarded, and must not open other projects.
+-- Uses up an invitation. Returns whether it made a session, or null if the invitation is not valid. It signs in only to
+-- a new account, since invitations are often forwarded and must not give access to an account's other projects.
 create function accept_invitation(p_secret_hash bytea, p_session_hash bytea, p_session_seconds integer) returns json
 language plpgsql as $$
 declare

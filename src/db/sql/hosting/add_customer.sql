@@ -1,4 +1,5 @@
--- Returns the project's customer: another, if a rival call came first. Null if the account no longer owns the project.
+-- Returns the project's customer, which is not `p_customer` if another call added one first. Null if the account no
+-- longer owns the project.
 create function add_customer(p_project uuid, p_customer text, p_account uuid default null) returns json
 language plpgsql as $$
 begin

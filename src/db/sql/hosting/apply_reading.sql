@@ -10,7 +10,7 @@ declare
     v_before text := case when p_paid then 'free' else 'pro' end;
     v_after text := case when p_paid then 'pro' else 'free' end;
 begin
-    -- The project is locked first, as when a sweep deletes it.
+    -- The project is locked before the customer, in the same order as when a sweep deletes the project.
     perform from projects where id = (select project_id from stripe_customers where id = p_customer)
     for no key update;
     select * into customer from stripe_customers where id = p_customer for update;

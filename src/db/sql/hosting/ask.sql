@@ -1,4 +1,4 @@
--- The facts of a confirmation page, with their digest. Null if its subject does not exist.
+-- The facts that a confirmation page shows, with their digest. Null if the page's subject does not exist.
 create function ask(p_project uuid, p_question text, p_subject jsonb) returns json
 language plpgsql as $$
 declare

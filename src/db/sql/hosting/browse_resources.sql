@@ -21,7 +21,7 @@ begin
         'pause', pause_json(project_pause(caller)),
         'rows', v_page.entries,
         'next_cursor', cursor_at(coalesce(v_page.cut_after, v_stopped_at)),
-        -- Counted only so far, which keeps the page quick.
+        -- The counts stop at 10,001, which keeps the page quick.
         'live_leases', (select count(*) from (
             select from leases where project_id = p_project and holds_slot and end_reason is null
               and expires_at > caller.now order by resource, slot limit 10001) live),
@@ -30,7 +30,8 @@ begin
             order by resource, place limit 10001) waiting));
 end $$;
 
--- The first names of one set that match. It looks through a bounded number, and says where it stopped if that was too few.
+-- The first matching names of one set. It looks at no more than most_searched() names, and sets
+-- `stopped_at` if it reaches that limit.
 create function find_names(
     caller standing, p_set text, p_search text, p_pattern text, p_after text, p_limit integer, out names text[], out stopped_at text
 )
@@ -71,7 +72,8 @@ end $$;
 create function most_searched() returns integer
 language sql immutable as $$ select 200000 $$;
 
--- `p_search` is in lower case. `p_pattern` stands in for one with letters beyond ASCII, whose case the database may not know.
+-- `p_search` is in lower case. A search with letters beyond ASCII uses the regular expression `p_pattern` instead,
+-- since the database may not know their case.
 create function matches_search(p_text text, p_search text, p_pattern text) returns boolean
 language sql immutable as $$
     select case when p_pattern is null then strpos(lower(p_text collate "C"), p_search collate "C") > 0

@@ -1,4 +1,4 @@
--- Begins a reading of this customer, or with none, of the one that is due first.
+-- Begins a reading of this customer from Stripe. If `p_customer` is null, it takes the customer that is due first.
 create function claim_customer(p_customer text) returns json
 language plpgsql as $$
 declare
@@ -7,7 +7,7 @@ begin
     if p_customer is not null then
         return begin_reading(p_customer);
     end if;
-    -- However a project was deleted, and whether or not it has been swept, its customer is closed.
+    -- Mark the customers of deleted projects for closing, whether or not the project's row has been swept yet.
     update stripe_customers set closing = true, due_at = v_now
     where id = any (array(
         select id from stripe_customers where project_id is null and not closing

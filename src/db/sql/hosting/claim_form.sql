@@ -1,5 +1,6 @@
--- Says whether a form is `new`, is still being answered (`pending`), or has been (`answered`). The result comes along
--- for two minutes, in case the browser never got it. If it did, only a double click gets it again.
+-- Says whether a form is `new`, is still being answered (`pending`), or has been (`answered`). A repeat also gets the
+-- stored result for two minutes, in case the browser never received it. If the browser did (`p_has_answer`), the limit
+-- is two seconds, which is enough for a double click.
 create function claim_form(p_form_hash bytea, p_browser_hash bytea, p_has_answer boolean) returns json
 language plpgsql as $$
 declare
@@ -8,7 +9,7 @@ begin
     insert into sent_forms (form_hash, browser_hash, sent_at, expires_at)
     values (p_form_hash, p_browser_hash, v_now, v_now + interval '1 hour') on conflict do nothing;
     if found then
-        -- A double click has no other form in between. So whatever comes after this one is a new submission.
+        -- Forget the browser's earlier forms. Once another form has been sent, a repeat of them is not a double click.
         delete from sent_forms where browser_hash = p_browser_hash and result is not null;
         return '{"state": "new"}';
     end if;

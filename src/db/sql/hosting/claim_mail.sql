@@ -1,5 +1,6 @@
--- Takes the mail that is due first, for longer than sending can take. If it is to carry a link, the
--- link is made now, so that it is still fresh after an outage. Kinds of a later release are left to it.
+-- Claims the mail that is due first, for longer than sending can take. If the mail carries a link, the link is made
+-- now, so that it is still fresh after an outage. Unknown kinds of mail are left for the later release that queued
+-- them.
 create function claim_mail(p_link_hash bytea, p_link_seconds integer) returns json
 language plpgsql as $$
 declare

@@ -1,4 +1,4 @@
--- Ends one session, or with an account all of that account's, and every link that would begin another.
+-- Ends one session. With `p_account`, it also ends all of that account's sessions and sign-in links.
 create function end_sessions(p_secret_hash bytea, p_account uuid) returns void
 language plpgsql as $$
 declare

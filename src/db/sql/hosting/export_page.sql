@@ -1,7 +1,8 @@
--- The next lines of one part of a project's export, after the position that the page before ended at.
+-- The next lines of one part of a project's export. `p_after` is the position at which the previous page ended.
 --
--- Each line names its fields, so that a new column cannot leak. None has a key's hash, a lease's id or a request_id,
--- with which a reader of the file could act on the project. Returns null once the account may no longer export it.
+-- Each line lists its fields, so that a new column cannot leak. No line has a key's hash, a lease's id or a request_id,
+-- with which a reader of the file could act on the project. Returns null once the account may no longer export the
+-- project.
 create function export_page(p_project uuid, p_account uuid, p_part text, p_after text) returns json
 language plpgsql as $$
 declare

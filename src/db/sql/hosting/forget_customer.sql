@@ -1,4 +1,4 @@
--- Returns whether there was one.
+-- Returns whether the customer existed.
 create function forget_customer(p_customer text) returns json
 language sql as $$
     with deleted as (delete from stripe_customers where id = p_customer returning id)

@@ -1,4 +1,5 @@
--- What a key's revoke would leave. It is no part of that page's facts: a thief could keep changing it, and so hold the revoke off.
+-- The leases and keys that would be left after this key is revoked. They are not among the confirmation's facts, since
+-- a thief could keep changing them and so block the revoke.
 create function inspect_key(p_project uuid, p_key uuid) returns json
 language plpgsql as $$
 declare

@@ -6,7 +6,7 @@ create function inspect_resource(
 language plpgsql as $$
 declare
     caller standing := read_standing(p_project, null);
-    -- Where leases overlap, the timeline has several lanes to fill.
+    -- Where leases can overlap, the page's timeline has several lanes, and needs more leases to fill them.
     v_limit integer := p_limit * coalesce((
         select case when cover is not null then 3 else least(4, capacity) end from leases
         where project_id = p_project and resource = p_name and token > 0 order by token desc limit 1), 1);
@@ -55,7 +55,7 @@ begin
         from (select) one left join resources res on res.project_id = p_project and res.name = p_name);
 end $$;
 
--- The size of each of the page's tables.
+-- The most bytes that one table on a page of the console may take.
 create function table_bytes() returns integer
 language sql immutable as $$ select 128 * 1024 $$;
 
@@ -96,6 +96,7 @@ begin
     return page_json('generations', v_rows, p_limit, table_bytes());
 end $$;
 
+-- A generation is one lease, as a row of the tables on a resource's page.
 create function generation_json(lease leases, res resources, caller standing) returns json
 language sql stable as $$
     select json_build_object(

@@ -1,4 +1,4 @@
--- An account's projects in order of id. The operator's are all of them.
+-- An account's projects in order of id. The operator gets all projects.
 create function list_own_projects(p_account uuid, p_after uuid, p_limit integer) returns json
 language plpgsql as $$
 declare

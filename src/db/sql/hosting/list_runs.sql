@@ -35,7 +35,8 @@ begin
                  from progress
                  where not p_only_failed and project_id = p_project and resource = p_name
                    and run_id < coalesce(v_before_run, prefix_end('')) order by run_id desc)) candidates) looked_at
-        -- take_page() passes over 1,000 rows at most, so these end a search that has looked through 100,000.
+        -- Every 100th row goes to take_page() even if it does not match. It stops after 1,000 rows,
+        -- so a search ends after 100,000.
         where matches or seen % 100 = 0;
     v_page := take_page(v_rows, p_limit, table_bytes());
     return json_build_object('now', caller.now, 'runs', v_page.entries, 'next_cursor', cursor_at(v_page.cut_after));

@@ -17,7 +17,7 @@ begin
     return json_build_object('now', caller.now, 'trees', v_page.entries, 'next_cursor', cursor_at(v_page.cut_after));
 end $$;
 
--- Null if nobody in this tree has to do with the paths.
+-- Null if no holder, ended lease or waiter in this tree overlaps the paths.
 create function tree_json(caller standing, p_name text, p_paths text[]) returns json
 language plpgsql stable as $$
 declare
@@ -39,8 +39,9 @@ begin
     return json_build_object('conflicts', v_conflicts, 'queue', v_queue);
 end $$;
 
--- The first 100 waiters that want any of `p_cover`, each with the holders and the earlier waiters in its way. Wide paths are slow
--- to compare, so once 3 MB of them have been, the rest get only the one obstacle that their ticket names.
+-- The first 100 waiters that want any of `p_cover`, each with the holders and the earlier waiters in its way. Large
+-- covers are slow to compare. So after 3 MB have been compared, each further waiter shows only the obstacle that its
+-- ticket names.
 create function queue_json(caller standing, p_name text, p_cover path_multirange) returns json
 language plpgsql stable as $$
 declare

@@ -1,4 +1,4 @@
--- Lets a member accept the project, in place of any other who could.
+-- Offers the project to a member. This replaces any earlier offer.
 create function offer_project(p_project uuid, p_account uuid, p_member uuid, p_free_projects integer, p_shown text) returns reply
 language plpgsql as $$
 declare

@@ -1,5 +1,5 @@
--- Uses up a link: makes its project, if it names one, and a session, if given one. Returns null if
--- the link is not good. Without a session, a link whose project is refused stays good.
+-- Uses up a link. It makes the project that the link names, if any, and a session if `p_session_hash` is given. Returns
+-- null if the link is not valid. If there is no session to make and the project is refused, the link stays valid.
 create function redeem_link(
     p_secret_hash bytea, p_session_hash bytea, p_session_seconds integer,
     p_project uuid, p_key uuid, p_key_hash text, p_free_projects integer
@@ -14,7 +14,7 @@ begin
     if not found then
         return null;
     end if;
-    -- The account's lock orders the uses of its links.
+    -- The account's lock makes uses of its links take turns, so check again that this link is unused.
     account := lock_account(link.email);
     if not exists (select from links where secret_hash = p_secret_hash) then
         return null;

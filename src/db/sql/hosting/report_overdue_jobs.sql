@@ -1,5 +1,5 @@
--- Queues the mail for one batch of jobs that have become overdue or have recovered, and returns their
--- number. `alerted` says what was last reported, and its index yields only the jobs that differ.
+-- Queues the mail for one batch of jobs that have become overdue or have recovered, and returns their number. `alerted`
+-- says whether a job was last reported as overdue, so its index finds only the jobs whose state has changed.
 create function report_overdue_jobs(p_mails_per_day integer) returns integer
 language plpgsql as $$
 declare
@@ -7,7 +7,7 @@ declare
     job expectations;
     v_reported integer := 0;
 begin
-    -- One node at a time: two would count projects' mail in different orders.
+    -- One node at a time, since two nodes could lock the projects' mail counts in different orders.
     if not pg_try_advisory_xact_lock(1718644323, 20) then
         return 0;
     end if;

@@ -1,4 +1,4 @@
--- The operator's way to change the owner. The one before keeps no access.
+-- The operator's way to change the owner. The previous owner keeps no access.
 create function set_owner(p_project uuid, p_email text) returns reply
 language plpgsql as $$
 declare

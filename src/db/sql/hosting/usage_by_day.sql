@@ -1,4 +1,5 @@
--- A month's units for each of its days, and the `p_largest` ways in which they were spent. The node has checked the month.
+-- A month's units for each day, and the `p_largest` combinations of key, call and status that spent the most. The node
+-- has checked the month.
 create function usage_by_day(p_project uuid, p_month text, p_largest integer) returns json
 language plpgsql stable as $$
 declare

@@ -1,5 +1,5 @@
--- Queues the warnings that one batch of owned projects is due. Of two marks that were passed at once,
--- only the higher is mailed. Returns the project to go on after, or null at the end.
+-- Queues the quota warnings that are due for one batch of owned projects. A project that passed 80% and 100% at once
+-- gets only the second warning. Returns the `p_after` for the next batch, or null at the end.
 create function warn_of_quotas(p_after uuid) returns json
 language plpgsql as $$
 declare

@@ -4,22 +4,22 @@ create type node_report as (
     is_only_node boolean,
     failover_is_synchronous boolean,
     alive_ms integer, -- for how much longer its waiters are present
-    epoch uuid, -- of the server that all of the following is about
+    epoch uuid, -- of the server that the fields below refer to
 
     mark bigint, -- to write now
     earlier_marks bigint[], -- to look for
-    delete_from bigint, -- with the next, the marks that it will never look for again
+    delete_from bigint, -- with delete_below, the range of marks that the node no longer needs
     delete_below bigint,
     idle_ms bigint, -- since it acknowledged anything on the server before this one
     rises jsonb, -- sent only once it knows of a loss
 
     expected_time timestamptz,
     step_micros bigint, -- a step of the clock that it has proved
-    stepped_micros bigint -- the sum of the steps that it knew of then
+    stepped_micros bigint -- the sum of the steps that it knew of when it proved this step
 );
 
--- A node's heartbeat, and its look for lost commits. It is not accepted if the node has yet to learn of a
--- new server or of a loss, and the node then sends another.
+-- A node's heartbeat, which also looks for lost commits. It is not accepted if the node does not yet know of a new
+-- server or of a loss. The node then checks in again.
 --
 -- The commit waits for the disk, so that a crash does not lose the mark. It waits for no standby, so that a node
 -- whose calls are stuck can still say so.
@@ -56,7 +56,8 @@ begin
         'pause', case when may_pause(state) then pause_json(current_pause(state, coalesce(state.longest_seconds, 0), clock(), '0')) end);
 end $$;
 
--- If none is, a starting node need not wait to hear of a jump. Each connection's name ends in its process's id.
+-- If no other node is connected, a starting node need not wait for a report of a clock jump. Each connection's
+-- application_name ends in its node's id.
 create function is_another_node_connected() returns boolean
 language sql as $$
     select exists (select from pg_stat_activity
@@ -70,11 +71,11 @@ language sql stable as $$
     from unnest(p_marks) earlier
 $$;
 
--- The step, the loss and the answer are one commit, so no grant falls between them.
+-- Records the clock step, the loss and the answer to the roll call in one commit, so that no grant falls between them.
 create function apply_report(state recovery, report node_report, p_is_lost boolean) returns recovery
 language plpgsql as $$
 begin
-    -- If another node has recorded a step meanwhile, this one works out anew what is left of its own.
+    -- If another node has recorded a step meanwhile, this step is ignored, and the reporting node works it out again.
     if report.step_micros is not null and report.stepped_micros = state.stepped_micros then
         state := after_clock_step(state, report.step_micros);
     end if;

@@ -1,5 +1,5 @@
--- A node has answered its last call. A database that has this commit has all of the node's others, so no roll
--- call need wait for it. That holds only if the node has missed nothing so far.
+-- A node calls this after answering its last call. A database that has this commit also has all of the node's earlier
+-- commits, so no roll call needs to wait for the node. That is true only if none of them has been lost so far.
 create function check_out(p_node uuid, p_epoch uuid, p_marks bigint[]) returns void
 language plpgsql as $$
 begin

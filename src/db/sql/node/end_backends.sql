@@ -1,7 +1,8 @@
 -- Tells the backends that this node has abandoned to end, and returns those that still run.
 --
--- One that waits for a synchronous standby is left alone: ending it would show others a commit that the
--- standby lacks. So is one whose statement is young, which behind a pooler may be another call's.
+-- A backend that waits for a synchronous standby is left alone, since ending it would show others a commit that the
+-- standby lacks. A backend whose statement began recently is left alone too: behind a pooler, it may be running another
+-- call.
 create function end_backends(p_pids integer[], p_starts bigint[]) returns json
 language plpgsql as $$
 declare

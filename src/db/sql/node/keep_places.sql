@@ -1,5 +1,5 @@
--- Keeps the places of waiters whose repeats a node has turned away, or has not yet been able to send, for so many
--- seconds more. It changes nobody's turn, so it locks no resource.
+-- Keeps the places of waiters whose repeated requests a node has turned away, or has not been able to send yet. Each
+-- place is kept for its `p_seconds` more. This changes nobody's turn, so it locks no resource.
 create function keep_places(p_project uuid, p_resources text[], p_request_ids text[], p_seconds integer[]) returns void
 language plpgsql as $$
 declare
@@ -10,7 +10,7 @@ begin
         select hash_claim(p_project, resource, request_id) as claim, clock_timestamp() + seconds(kept_for) as kept_until
         from unnest(p_resources, p_request_ids, p_seconds) repeats (resource, request_id, kept_for)
     loop
-        -- A place that has only just lapsed did so after its repeat arrived.
+        -- A place that lapsed in the last 5 seconds is kept too, since the repeat reached the node before then.
         update tickets set kept_until = v_repeat.kept_until where ctid = any (array(
             select ctid from tickets
             where claim = v_repeat.claim and kept_until between clock_timestamp() - interval '5 seconds' and v_repeat.kept_until

@@ -1,5 +1,5 @@
--- A node's poll for all of its waiters on one resource: whom to wake, and when time alone will
--- change the answer. It takes no lock and decides nothing.
+-- A node's poll for all of its waiters on one resource. It says whom to wake, and when the answer will change even if
+-- no call arrives. It takes no lock and decides nothing.
 create function peek_queue(p_project uuid, p_resource text) returns json
 language plpgsql stable as $$
 declare
@@ -14,7 +14,8 @@ begin
     v_head := queue_head(res, slots);
     v_room_at := room_at(res, caller, slots);
     if has_path_waiters(res) then
-        -- The end of any one lease may let a waiter in. So may the loss of another waiter, of which nobody is told.
+        -- The end of any lease may let a waiter in. So may the departure of another waiter, for
+        -- which no notification is sent.
         select least(v_room_at, caller.now + interval '700 milliseconds', min(slot_frees_at(lease, res, caller)))
         into v_room_at from leases lease
         where project_id = p_project and resource = p_resource and holds_slot

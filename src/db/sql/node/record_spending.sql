@@ -27,7 +27,7 @@ begin
     from unnest(v_lines) group by key_id;
 end $$;
 
--- Once a day has 5,000 rows, the units of further keys are added up without their key.
+-- Once a day has 5,000 rows, the units of further keys are added up under the nil key.
 create function add_spending(p_project uuid, p_day date, p_lines spending[]) returns void
 language plpgsql as $$
 declare
@@ -40,7 +40,7 @@ begin
         continue when found;
         v_rows := coalesce(v_rows + 1, (select count(*) from usage_breakdown where project_id = p_project and day = p_day));
         if v_rows = 0 then
-            -- Each new day makes room for more than it can add.
+            -- A day's first row deletes up to 10,000 old rows, which is more than a day can add.
             delete from usage_breakdown where ctid = any (array(
                 select ctid from usage_breakdown where project_id = p_project and day < oldest_month(clock()) limit 10000));
         elsif v_rows >= 5000 then
@@ -52,7 +52,7 @@ begin
     end loop;
 end $$;
 
--- A later time stands, unless it lies ahead and so dates from a jump of the clock.
+-- A later `last_used_at` is kept, unless it is in the future because the clock had jumped ahead.
 create function mark_key_used(p_key uuid, p_minute timestamptz) returns void
 language plpgsql as $$
 begin

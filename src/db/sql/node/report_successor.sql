@@ -1,4 +1,4 @@
--- A node tells a former primary that it has served on a later one, whose commits this server lacks.
+-- A node tells a former primary that it has since used a newer primary, whose commits this server lacks.
 create function report_successor(p_report jsonb) returns void
 language plpgsql as $$
 begin

@@ -11,7 +11,7 @@ begin
     end if;
     -- A lost sweep is done again, and resources stay locked until this commits.
     perform set_config('synchronous_commit', 'off', true);
-    -- A statement each, so that a fault in one kind's function leaves the others working.
+    -- Each kind has its own statement, so that an error in one kind's function does not break the others.
     case p_kind
         when 'expiries' then return sweep_expiries();
         when 'receipts' then return sweep_receipts(v_cutoff);

@@ -1,4 +1,5 @@
--- Ends the backends that wait to write to a frozen node, and reports what holds up the clearing of old rows.
+-- Ends the backends that wait to write to a frozen node, and reports the age of the oldest
+-- snapshot, which holds up vacuum.
 --
 -- Such a backend keeps its snapshot, its locks and its place in the queue of notifications. Over TCP the server
 -- ends it by itself, but a Unix socket has no timeout.
@@ -9,8 +10,9 @@ begin
     where datname = current_database() and usename = current_user and application_name ~ '^fencepost (calls|listens) '
       and wait_event = 'ClientWrite' and state_change < clock_timestamp() - interval '5 seconds'
       and right(application_name, 36) <> all (live_nodes()::text[]);
-    -- The age is in transactions, since only privileged roles see when another role's session began. A standby's
-    -- session has no database. Autovacuum's has no role, and holds nothing up.
+    -- The age is counted in transactions, since only privileged roles see when another role's session began. A
+    -- standby's session has no database, and is included. An autovacuum session has no role and holds nothing up, so it
+    -- is left out.
     return json_build_object(
         'oldest_snapshot_age', greatest(
             (select max(age(backend_xmin)) from pg_stat_activity

@@ -25,7 +25,7 @@ create function write_grant(
     p_slot integer, p_capacity integer, p_cover path_multirange, p_attempt integer,
     -- From the resource's row:
     p_max_hold_seconds integer, p_lock_delay_seconds integer, p_ttls recent_ttls, p_last_token bigint,
-    p_taken_slots bit(1000) default null -- with this lease's; null voids the count
+    p_taken_slots bit(1000) default null -- including this lease's slot; null clears the count
 ) returns timestamptz -- when it expires
 language plpgsql as $$
 declare
@@ -51,11 +51,11 @@ end $$;
 -- One attempt at a lease. With `wait_ms` above 0, an attempt that finds no room takes a ticket
 -- instead of being denied, and the node calls again when it is woken or the time is up.
 --
--- The body is a fast path for the commonest grants: an exclusive lease on a name that is new or was released as a
--- lock, and a free slot of a semaphore that has had a grant. It takes those with no paths, run, checkpoint, freeze or
--- policy but a pinned capacity, with nobody ahead in the queue and nobody watching for a change. In any other case
--- it leaves the call to acquire_in_full(), having written at most the resource's empty row or its count of slots.
--- It looks for no receipt: see run_group().
+-- The body is a fast path for the two commonest grants: an exclusive lease on a name that is new or whose last
+-- exclusive lease was released, and a free slot of a semaphore that has had a grant. There must be no paths, run,
+-- checkpoint or freeze, no policy other than a pinned capacity, nobody ahead in the queue, and nobody waiting for a
+-- change. Every other call goes to acquire_in_full(). By then the fast path has written at most the resource's empty
+-- row or its count of slots. It looks for no receipt: see run_group().
 create function acquire(call call, request acquire_request) returns reply
 language plpgsql as $$
 declare
@@ -101,7 +101,7 @@ begin
 
         v_is_queued := locked.queued_until > clock_timestamp();
         if v_is_queued then
-            -- A waiter of a dead node counts here, and is passed over by the full function.
+            -- A waiter on a dead node still counts here. acquire_in_full() then skips it.
             exit fast_path when (
                 select seat_id = call.seat_id from tickets
                 where project_id = call.project_id and resource = request.resource and lies_ahead(present_until)
@@ -132,7 +132,7 @@ begin
               and end_reason <> 'released' and taken_over_at is null;
             exit fast_path when found;
         elsif locked.last_token > 0 then
-            -- Nobody holds beside an exclusive lease with no cover, so every slot is empty once its own is.
+            -- An exclusive lease with no cover was the only holder, so once its slot is free, all slots are.
             select token, agent_id, end_reason::text, outcome::text, run_id, null::json into v_hand_over from leases
             where project_id = call.project_id and resource = request.resource and token = locked.last_token
               and mode = 'exclusive' and cover is null and end_reason = 'released' and not holds_slot;

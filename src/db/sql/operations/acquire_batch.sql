@@ -48,7 +48,7 @@ begin
     if lacks_units(caller, cardinality(p_locked)) then
         return refuse_over_quota(caller);
     end if;
-    -- The others have no holder, no waiter, no pin and no freeze, and so are free.
+    -- A resource that this query leaves out has no holder, waiter, pin or freeze, and so is free.
     for res in
         select * from unnest(p_locked) locked
         where has_queue(locked) or has_rules(locked) or caller.may_pause
@@ -87,7 +87,7 @@ begin
     return grant_batch(call, request, p_locked, caller);
 end $$;
 
--- It describes `res`, which is one of the busy names.
+-- The denial describes `res`, which is one of the busy names.
 create function deny_batch(caller standing, res resources, p_busy text[], p_pause pause, p_room_at timestamptz, p_message text)
 returns reply
 language plpgsql as $$
@@ -148,7 +148,7 @@ begin
         select replayed_grant(p_locked[position], caller, id) from unnest(p_receipt.lease_ids) with ordinality granted (id, position)));
 end $$;
 
--- With a `count`, each grant brings its checkpoint, as far as they fit the reply.
+-- With a `count`, each grant includes its checkpoint, if that still fits in the reply.
 create function answer_batch(request acquire_batch_request, caller standing, p_granted granted[]) returns reply
 language plpgsql as $$
 declare

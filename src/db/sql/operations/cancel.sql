@@ -1,7 +1,7 @@
 create type cancel_waiter_request as (resource text, waiter_id uuid, reason text, shown text);
 
--- It leaves a receipt under the waiter's request_id, which the waiter's next attempt and its repeats find.
--- If that id has one already, they are refused for reusing it.
+-- Writes a receipt under the waiter's request_id, so that the waiter's next attempt and any repeat are refused as
+-- cancelled. If that id already has a receipt, they are refused for reusing the id.
 create function cancel_waiter(call call, request cancel_waiter_request) returns reply
 language plpgsql as $$
 declare
@@ -25,7 +25,7 @@ begin
     return answer(caller, json_build_object('status', 'CANCELLED', 'resource', res.name, 'waiter_id', request.waiter_id));
 end $$;
 
--- One of its tickets, or a row of nulls. A waiter that is between two requests is found too.
+-- One of the waiter's tickets, or a row of nulls. A waiter that is between two requests is found too.
 create function find_waiter(p_project uuid, p_name text, p_waiter uuid) returns tickets
 language plpgsql stable as $$
 begin
@@ -34,7 +34,7 @@ begin
               and waiter_id = p_waiter and lies_ahead(kept_until) limit 1);
 end $$;
 
--- Such a receipt has the waiter's claim for a fingerprint.
+-- The receipt of a cancelled wait has the waiter's claim as its fingerprint.
 create function is_cancellation(p_receipt receipts, call call, request acquire_request) returns boolean
 language sql stable as $$
     select shares_place(p_receipt.fingerprint, p_receipt.key_family, call, request.resource, request.request_id)

@@ -15,7 +15,7 @@ begin
     end if;
     delete from progress where project_id = call.project_id and resource = res.name and run_id = coalesce(request.run_id, '')
     returning * into v_cleared;
-    -- Whoever takes over from the lease that saved it has all of that lease's work to do again.
+    -- The checkpoint is gone, so a takeover from the lease that saved it will repeat all of that lease's work.
     update leases set checkpointed_at = null
     where project_id = call.project_id and resource = res.name and token = v_cleared.checkpoint_token and taken_over_at is null;
     perform dismiss_runs(call, res, caller, coalesce(request.run_id, ''), coalesce(request.run_id, ''));

@@ -1,4 +1,4 @@
--- For a call that a node answers by itself: it only says whether the key is still good.
+-- Checks that the key is still valid, for a call that the node otherwise answers by itself.
 create function confirm_key(call call) returns reply
 language plpgsql as $$
 declare

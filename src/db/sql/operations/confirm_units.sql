@@ -1,7 +1,7 @@
 create type confirm_units_request as (units integer, request_id text);
 
--- A node sends this ahead of a charged call, once the project has run out of units. It refuses what the call would,
--- but takes no lock and writes nothing. A replay is free, and so passes.
+-- Once a project has run out of units, a node sends this before each charged call. It refuses a call that is over
+-- quota, without taking a lock or writing. A replay is free, and so passes.
 create function confirm_units(call call, request confirm_units_request) returns reply
 language plpgsql as $$
 declare
@@ -10,7 +10,7 @@ begin
     if caller.refusal is not null then
         return refuse_caller(caller);
     end if;
-    -- In this order, since a copy of the request may just have taken the last unit.
+    -- The receipt is read after the units, since a copy of the request may just have taken the last unit.
     if lacks_units(caller, request.units) then
         if (find_receipt(call, request.request_id)).request_id is null then
             return refuse_over_quota(caller);

@@ -55,7 +55,7 @@ end $$;
 create function is_frozen(res resources) returns boolean
 language sql immutable as $$ select res.frozen is not null $$;
 
--- Time does not end a freeze, so this is only when to look again. Null if the name is not frozen.
+-- A freeze never ends by itself, so this is only a time to try again. Null if the name is not frozen.
 create function frozen_retry_at(res resources, caller standing) returns timestamptz
 language sql stable as $$ select case when is_frozen(res) then caller.now + interval '60 seconds' end $$;
 

@@ -1,7 +1,7 @@
 create type leave_queue_request as (resource text, request_id text);
 
--- A waiting call ended without a grant or a denial. Its place is kept for a retry with the same
--- request_id, but it is passed over meanwhile.
+-- For a waiting call that ended without a grant or a denial. Its place is kept for a retry with the same request_id,
+-- but other waiters may overtake it meanwhile.
 create function leave_queue(call call, request leave_queue_request) returns reply
 language plpgsql as $$
 declare

@@ -13,12 +13,12 @@ begin
         caller, narrower_prefix(request.prefix, caller.prefix), coalesce(request.cursor, prefix_end('')), request.limit));
 end $$;
 
--- Stable, so that an expiry that is being recorded is seen once.
+-- Stable, so that a lease is listed only once even if its expiry is recorded meanwhile.
 create function incidents_json(caller standing, p_prefix text, p_before text, p_limit integer) returns json
 language plpgsql stable as $$
 declare
     v_most_rows integer := greatest(10 * p_limit, 1000);
-    -- No index has the expiries that are not recorded yet, so it looks for them among the first holders.
+    -- No index has the expiries that are not recorded yet, so this looks for them among the first 1,000 holders.
     v_found incidents[] := array(
         select (project_id, resource, token, position_of(lease))::incidents
         from (select lease, project_id, resource, token, end_reason, expires_at from leases lease
@@ -34,7 +34,8 @@ begin
             where project_id = caller.project_id and resource >= p_prefix and resource < prefix_end(p_prefix)
             order by resource, token limit v_most_rows + 1);
     end if;
-    -- A prefix that has few is read whole, since the newest of the project may include none of them.
+    -- If the prefix has few incidents, all of them are used, since the project's newest incidents
+    -- may all be outside the prefix.
     if cardinality(v_named) <= v_most_rows then
         v_found := v_found || v_named;
     else

@@ -73,7 +73,8 @@ begin
     end if;
     if v_awaited_until > clock_timestamp() then
         select * into res from resources where project_id = call.project_id and name = v_resource;
-        -- Reading the whole standing would slow every hand-over. In a pause, a waiter is woken in vain.
+        -- Reading the whole standing would slow every hand-over. Without it a waiter may be woken
+        -- during a pause, which is harmless.
         caller.now := v_now;
         v_wakes_follower := wake(res, caller, call.seat_id);
         if has_observers(res) then
@@ -85,7 +86,8 @@ begin
                     p_released => (request.outcome, v_completion_recorded, null, false, v_available_at, v_wakes_follower)::released);
 end $$;
 
--- Applies a minimum hold to a lease that has just been released. Returns its end, or null if that has passed.
+-- Applies a minimum hold to a lease that has just been released. Returns when the hold ends, or
+-- null if it is already over.
 create function keep_slot_empty(p_project uuid, p_name text, request release_request) returns timestamptz
 language plpgsql as $$
 declare
@@ -118,11 +120,11 @@ begin
         return answer(caller, p_released => (lease.outcome, is_completion_recorded(lease), null, true,
                                              nullif(lease.slot_free_at, lease.ended_at), null)::released);
     elsif v_reason is null then
-        -- What stood in the way has gone since, such as a suspension.
+        -- The reason for declining, such as a suspension, has gone meanwhile.
         return release(call, request);
     end if;
 
-    -- The end is recorded as of the time that showed it, even if the clock has stepped back since.
+    -- Record the end as of `p_now`, when it was seen, even if the clock has stepped back since.
     caller.now := p_now;
     perform note_stale_attempt(res, caller, request.lease_id, 'release', request.request_id);
     if v_reason = 'revoked' then

@@ -1,8 +1,8 @@
 -- In the order of the fields of `RenewRequest`.
 create type renew_request as (lease_id uuid, ttl_seconds integer, metadata text, request_id text, process_session_id uuid);
 
--- Reads only what a renewal needs, and leaves it to decline_renewal() to work out why there is none.
--- It looks for no receipt: see run_group().
+-- Reads only what a successful renewal needs. If it cannot renew, decline_renewal() works out why. It looks for no
+-- receipt: see run_group().
 create function renew(call call, request renew_request) returns reply
 language plpgsql as $$
 declare
@@ -100,7 +100,7 @@ declare
     v_ttl_seconds integer := coalesce(request.ttl_seconds, lease.ttl_seconds);
     v_reason text := end_reason_at(lease, p_now);
 begin
-    -- An end is recorded as of the time that showed it, even if the clock has stepped back since.
+    -- Record an end as of `p_now`, when it was seen, even if the clock has stepped back since.
     caller.now := p_now;
     if (opened.refusal).refused then
         return opened.refusal;
@@ -111,7 +111,7 @@ begin
     elsif p_lacks_units then
         return refuse_over_quota(caller);
     elsif v_reason is null then
-        -- What stood in the way has gone since, such as a suspension.
+        -- The reason for declining, such as a suspension, has gone meanwhile.
         return renew(call, request);
     end if;
 
@@ -125,7 +125,7 @@ begin
     return answer(caller, p_renewed => (lease.token, p_now, null, false, v_reason, false)::renewed);
 end $$;
 
--- Says how the lease stands now, which may not be as the first reply said.
+-- Reports the lease's present state, which may differ from the first reply.
 create function replay_renewal(res resources, caller standing, lease leases, p_ttl_seconds integer) returns reply
 language plpgsql as $$
 declare

@@ -17,7 +17,7 @@ begin
         return refuse_changed(caller);
     end if;
     v_key := end_key(opened.api_key, caller, actor_of(call));
-    -- The caller may have made its own key with the one that it now replaces.
+    -- The caller's own key is spared, since it may have been made with the key that is being revoked.
     v_made := descendants_of(call.project_id, request.key_id, call.key_id);
     if request.revoke_made_keys then
         v_holders := v_holders || v_made;
@@ -34,7 +34,8 @@ begin
         from key_remains(caller, v_holders, v_made, request.immediate)));
 end $$;
 
--- Revokes up to 500, and returns how many. It has later locks already, so it passes over a resource that is locked.
+-- Revokes up to 500 leases, and returns how many. The caller already holds locks that come after resources in the order
+-- of locks, so this skips a locked resource and does not wait.
 create function revoke_leases_of_keys(call call, caller standing, p_keys uuid[], p_immediate boolean) returns integer
 language plpgsql as $$
 declare

@@ -27,7 +27,7 @@ declare
     v_action text;
 begin
     perform settle(res, caller);
-    -- The slot stays empty for as long as if the holder had fallen silent, so its deadline stays true.
+    -- The slot stays empty for as long as if the holder had stopped renewing, so the holder's deadline is still safe.
     update leases live
     set end_reason = 'revoked', ended_at = caller.now, revoke_reason = p_reason, revoked_by = actor_of(call),
         slot_free_at = slot_due_at(live, res)

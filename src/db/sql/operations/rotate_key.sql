@@ -1,13 +1,13 @@
 create type rotate_key_request as (key_id uuid, overlap_seconds integer, new_key_id uuid, secret_hash text, shown text);
 
--- Makes a key like an existing one, which then works for `overlap_seconds` more.
+-- Makes a key like an existing key. The old key works for `overlap_seconds` more.
 create function rotate_key(call call, request rotate_key_request) returns reply
 language plpgsql as $$
 declare
     opened record := open_key(call, request.key_id);
     caller standing := opened.caller;
     api_key api_keys := opened.api_key;
-    -- Not the end of an earlier rotation's overlap.
+    -- The new key gets the old key's original expiry, which an earlier rotation may have shortened.
     v_expires_at timestamptz := coalesce(api_key.original_expires_at, api_key.expires_at, 'infinity');
     v_reply reply;
 begin

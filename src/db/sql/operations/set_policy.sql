@@ -4,7 +4,7 @@ create type set_policy_request as (
 
 create type update_policy_request as (
     resource text, capacity integer, max_hold_seconds integer, lock_delay_seconds integer, expect_every_seconds integer,
-    named text[], -- the fields that the caller sent, if only as null
+    named text[], -- the fields that the caller sent, including those sent as null
     shown text
 );
 
@@ -50,7 +50,7 @@ begin
         perform discard_if_unused(res);
         return v_refusal;
     end if;
-    -- Leases that have already expired keep the lock delay under which they did.
+    -- Settle first, so that leases that have already expired keep the old lock delay.
     perform settle(res, caller);
     v_unpins := res.pinned_capacity is not null and request.capacity is null;
     update resources
@@ -70,7 +70,7 @@ begin
     return answer(caller, policy_json(res, request.resource));
 end $$;
 
--- Null if the name may get a policy or a freeze, which `p_rule` names.
+-- Refuses a new policy or freeze, or returns null if the name may have one. `p_rule` is the word for the message.
 create function refuse_new_rule(res resources, caller standing, p_rule text) returns reply
 language plpgsql as $$
 begin
@@ -81,7 +81,8 @@ begin
             'a %s is for one name, and * is no pattern; set one on each name in full. '
             'If a name really has a *, acquire it once first', p_rule), 'resource');
     elsif caller.monthly_units is not null then
-        -- They cost no units and are kept for good. The lock makes the count exact.
+        -- Policies and freezes cost no units and are never swept, so their number is limited. The
+        -- lock makes the count exact.
         perform from projects where id = res.project_id for no key update;
         if exists (select from kept_names(res.project_id, '', 1000) offset 999) then
             return refuse(caller, 'FORBIDDEN',
@@ -106,7 +107,8 @@ begin
     end if;
 end $$;
 
--- The first interval counts from now. A change of it counts from the last completion, so that it cannot put the alarm off.
+-- The first interval counts from now. A changed interval counts from the last completion, so that
+-- changing it does not restart the count.
 create function set_expectation(res resources, p_every_seconds integer, p_now timestamptz) returns void
 language plpgsql as $$
 begin

@@ -12,7 +12,7 @@ begin
     if request.changed_since is not null then
         return wait_for_change(call, request);
     elsif call.wait_ms > 0 then
-        -- Under the lock, no release can fall between the look and the request to be told.
+        -- The lock keeps a release from slipping in between the check and the update of `watched_until`.
         res := lock_known_resource(call.project_id, request.resource);
     end if;
     caller := read_standing(call);
@@ -34,7 +34,8 @@ begin
     return answer_for_a_unit(caller, status_json(caller, request.resource, 100, true));
 end $$;
 
--- Each attempt of a wait for a change. Most take no lock: one of them asks for notifications for all.
+-- Each attempt of a wait for a change. Most attempts take no lock, since one update of `observed_until` asks for
+-- notifications for all callers.
 create function wait_for_change(call call, request wait_request) returns reply
 language plpgsql as $$
 declare
@@ -52,7 +53,7 @@ begin
         update resources set observed_until = v_until + interval '15 seconds'
         where project_id = call.project_id and name = request.resource
           and (observed_until > v_until and lies_ahead(observed_until)) is not true;
-        -- A change that got the lock first has told nobody, so look again.
+        -- A change that got the lock before this update sent no notification, so look again.
         return case when found then wait_for_change(call, request) else keep_waiting(caller) end;
     end if;
     return answer_for_a_unit(caller, status_json(caller, request.resource, 100, true, request.changed_since));
@@ -60,8 +61,8 @@ end $$;
 
 create type charge_wait_request as (status text);
 
--- Ends a wait for a change whose answer the node has read already, with one poll for all its watchers.
--- The status comes back in the reply, where the node looks for it when it counts the unit.
+-- Charges a wait for a change. The node already has the answer, from one poll for all such waits on the resource. The
+-- reply repeats the status, because the node reads it there for the usage breakdown.
 create function charge_wait(call call, request charge_wait_request) returns reply
 language plpgsql as $$
 declare

@@ -1,4 +1,4 @@
--- A null argument leaves that part as it is. An account must be the owner.
+-- A null argument leaves that setting as it is. If `p_account` is given, it must be the owner.
 create function change_project(
     p_project uuid, p_plan text, p_suspended boolean, p_delete boolean, p_account uuid default null, p_shown text default null,
     p_reason text default null -- for a suspension
@@ -32,7 +32,8 @@ begin
     return v_reply;
 end $$;
 
--- Suspends or resumes a locked project. Returns whether there is news: it has changed, or has been given a reason.
+-- Suspends or resumes a locked project. Returns whether to tell the owner: the state has changed,
+-- or a reason was given.
 create function set_suspension(project projects, p_suspended boolean, p_reason text, p_with_owner boolean) returns boolean
 language plpgsql as $$
 begin

@@ -9,7 +9,7 @@ begin
     if not exists (select from plans where name = p_plan) then
         return refuse_plan(p_plan);
     end if;
-    -- It can have no forgotten holders, so a pause that has begun does not apply to it.
+    -- A new project has no forgotten holders, so a pause that has already begun does not apply to it.
     insert into projects (id, name, plan, created_at, ended_pause)
     select p_project, p_name, p_plan, clock(), pause_number from recovery;
     v_reply := add_key(read_standing(p_project, null), actor_json(p_project, null, p_account),

@@ -6,7 +6,7 @@ declare
     state recovery := lock_recovery(null);
     v_pause pause;
 begin
-    -- A roll call ends by itself, and the operator wants to hear of what comes after it.
+    -- A roll call ends by itself, so the reply reports the pause that would follow it.
     state.roll_call_until := null;
     if p_project is null then
         v_pause := current_pause(state, coalesce(state.longest_seconds, 0), clock(), '0');

@@ -1,4 +1,4 @@
--- Accounts in order of address, from this one on. The operator's has no address, and is left out.
+-- Accounts in order of address, starting at `p_from`. The operator's account has no address, and is left out.
 create function list_accounts(p_from text, p_limit integer) returns json
 language sql as $$
     select coalesce(json_agg(account), '[]') from (

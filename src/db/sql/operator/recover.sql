@@ -1,6 +1,6 @@
--- After committed data was lost, the database no longer knows every holder. This ends the leases
--- that it does know, grants nothing while the others run out, and raises every token floor.
--- Its pause replaces one that the nodes have set.
+-- After committed data was lost, the database no longer knows every holder. This ends the leases that it does know,
+-- pauses grants until the forgotten leases have expired, and raises every token floor. Its pause replaces any pause
+-- that the nodes have started.
 create function recover(p_pause_seconds integer, p_floor bigint) returns json
 language plpgsql as $$
 declare
@@ -28,7 +28,7 @@ begin
     update resources set taken_slots = null where taken_slots is not null;
     v_floor := greatest(p_floor, (extract(epoch from v_now) * 1000000)::bigint);
     update projects set token_floor = greatest(token_floor, v_floor);
-    -- Any of these may have been ended or used since the backup.
+    -- Any of these sessions, links, invitations and offers may have been ended or used since the backup.
     delete from sessions;
     delete from links;
     perform end_invitations(project_id, null, array_agg(id), 'recovery') from invitations group by project_id;

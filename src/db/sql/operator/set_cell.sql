@@ -1,5 +1,6 @@
--- Gives the database its number, unless that is null. A number that an active key carries cannot be changed, since
--- the proxy would send that key elsewhere. Says what the number is then, and how many active keys carry none.
+-- Sets the database's cell number, unless `p_number` is null. The number cannot change while an active key carries it,
+-- since the proxy would send that key to another cell. Returns the number, and how many active keys do and do not carry
+-- one.
 create function set_cell(p_number integer) returns json
 language plpgsql as $$
 declare

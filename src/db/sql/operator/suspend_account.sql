@@ -1,5 +1,5 @@
--- Shuts an account out of the console, and suspends the projects that it owns. With no reason, it undoes that.
--- A project that was suspended by itself stays so.
+-- Shuts an account out of the console, and suspends the projects that it owns. A null reason undoes that, but a project
+-- that was suspended separately stays suspended.
 create function suspend_account(p_account uuid, p_reason text) returns void
 language plpgsql as $$
 declare

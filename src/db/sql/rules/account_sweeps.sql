@@ -1,4 +1,4 @@
--- Deletes one batch of what has expired. Returns the size of the largest part.
+-- Deletes one batch of expired rows from each of the console's tables. Returns the size of the largest batch.
 create function sweep_accounts() returns integer
 language plpgsql as $$
 declare
@@ -15,7 +15,7 @@ begin
         get diagnostics v_deleted = row_count;
         v_most := greatest(v_most, v_deleted);
     end loop;
-    -- Mail and readings of Stripe that were put off while the clock was ahead.
+    -- Mail and readings of Stripe that were scheduled while the clock was ahead become due now.
     v_now := clock();
     update outbox set due_at = v_now where id = any (array(
         select id from outbox where due_at > v_now + interval '1 hour' limit 1000 for update skip locked));

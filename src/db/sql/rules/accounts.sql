@@ -1,4 +1,4 @@
--- Counts one use, unless the limit is reached: then returns the seconds until it lifts.
+-- Counts one use and returns null. If the limit is reached, it returns the seconds until the count resets.
 create function throttle(p_subject text, p_limit bigint, p_window interval) returns bigint
 language plpgsql as $$
 declare
@@ -39,7 +39,7 @@ language sql as $$
     on conflict (email) do update set email = excluded.email returning *
 $$;
 
--- Those that an account owns or is a member of, deleted ones too.
+-- The projects that an account owns or is a member of, including deleted projects.
 create function projects_of(p_account uuid) returns setof uuid
 language sql stable as $$
     select project_id from project_owners where account_id = p_account
@@ -47,7 +47,7 @@ language sql stable as $$
     select project_id from project_members where account_id = p_account
 $$;
 
--- Without the deleted ones.
+-- Leaves out deleted projects.
 create function owned_projects(p_account uuid) returns setof projects
 language sql stable as $$
     select * from projects
@@ -57,7 +57,7 @@ $$;
 create function count_free_projects(p_account uuid) returns bigint
 language sql stable as $$ select count(*) from owned_projects(p_account) where plan = 'free' $$;
 
--- Makes a project for a locked account. The operator's have no owner and no cap.
+-- Makes a project for a locked account. A project that the operator makes has no owner and no cap.
 create function add_project(
     account accounts, p_project uuid, p_name text, p_key uuid, p_secret_hash text, p_free_projects integer
 ) returns reply

@@ -1,4 +1,4 @@
--- Every case of acquire().
+-- Handles every case of an acquire. acquire() calls it when the fast path does not apply.
 create function acquire_in_full(call call, request acquire_request) returns reply
 language plpgsql as $$
 declare
@@ -42,7 +42,8 @@ begin
     if lacks_units(caller, 1) then
         return refuse_over_quota(caller);
     end if;
-    -- The node refuses other patterns. This one may be in a stored receipt, which is replayed first.
+    -- The node refuses other patterns. Braces are refused only here, after the look for a receipt, so that a stored
+    -- request that has them is still replayed.
     if request.paths is not null then
         v_pattern := (select path from unnest(request.paths) path where path ~ '[{][^{}]*(,|[.][.])[^{}]*[}]' limit 1);
         if v_pattern is not null then
@@ -81,10 +82,10 @@ end $$;
 -- An exclusive lease on the whole resource, or a slot of a semaphore. `p_place` is the caller's place in
 -- the queue, if it has one.
 --
--- The capacity in force is the pinned one, or else the one that the resource is in use with. A request
--- for another is refused, with two exceptions after a pin has been removed:
+-- The capacity in force is the pinned capacity, or else the capacity that the resource is in use with. A request for a
+-- different capacity is refused, with two exceptions after a pin has been removed:
 --   * the first request that names a semaphore's capacity sets it;
---   * a caller that queued before then waits on, for a slot or to be alone.
+--   * a caller that queued before the removal keeps waiting, for a slot or for the whole resource.
 create function acquire_slot(call call, request acquire_request, p_locked resources, caller standing, p_place bigint)
 returns reply
 language plpgsql as $$
@@ -136,7 +137,7 @@ declare
     v_in_use boolean := slots.taken > 0 or cardinality(queue_head(res, slots)) > 0;
     v_obstacle uuid;
 begin
-    -- A caller keeps its place if a semaphore with a capacity of 1 was granted ahead of it.
+    -- A caller that is already queued keeps its place if a semaphore with a capacity of 1 was granted ahead of it.
     if res.pinned_capacity is not null or (v_in_use and res.mode = 'semaphore' and (res.capacity > 1 or p_place is null)) then
         return refuse_semaphore(res, caller);
     end if;
@@ -164,7 +165,7 @@ begin
     end if;
     perform write_receipt(call, request.request_id, caller.now, p_filled_input => coalesce(request.capacity, p_capacity));
     v_granted := grant_slot(call, request, res, caller, call.new_lease_ids[1], v_slot, p_capacity, p_cover);
-    -- A repeat with another priority has no place, but its earlier ticket may be kept.
+    -- A repeat with a different priority has no place, but the ticket of its earlier request may still exist.
     if p_place is not null or (request.request_id is not null and has_queue(res)) then
         perform vacate_place(call, request);
     end if;
@@ -174,8 +175,8 @@ begin
     return answer(caller, p_granted => array[with_hand_over(request, caller, v_granted)]);
 end $$;
 
--- Answers an acquire that cannot be granted now. `p_first_capacity` is set if the resource is idle, as it
--- can be while it is paused or frozen: a caller that queues then puts its capacity in force.
+-- Answers an acquire that cannot be granted now. `p_first_capacity` is set if the resource is idle, which happens while
+-- it is paused or frozen. The first caller to queue then sets the resource's capacity.
 create function queue_or_deny(
     call call, request acquire_request, res resources, caller standing, slots occupancy,
     p_held_place bigint, p_first_capacity integer, p_asked asked_cover, p_obstacle uuid
@@ -240,7 +241,7 @@ begin
         'holders', v_shown.holders, 'blocked', v_shown.blocked, 'left_out', v_shown.left_out));
 end $$;
 
--- Whoever asked to hold a resource alone must not be advised to share it, nor the other way round.
+-- The message never advises a caller that asked for a lock to use a semaphore, or the other way round.
 create function refuse_other_capacity(res resources, caller standing, p_asked integer) returns reply
 language plpgsql as $$
 declare

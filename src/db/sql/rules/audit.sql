@@ -1,4 +1,4 @@
--- With neither a key nor an account, it is the operator's command line.
+-- With neither a key nor an account, the actor is the operator on the command line.
 create function actor_json(p_project uuid, p_key uuid, p_account uuid) returns jsonb
 language plpgsql stable as $$
 begin
@@ -15,12 +15,13 @@ end $$;
 create function actor_of(call call) returns jsonb
 language sql stable as $$ select actor_json(call.project_id, call.key_id, call.account_id) $$;
 
--- Records a change, in its transaction. The counter is the last lock of all, so take no other after this.
+-- Records a change, in the change's own transaction. The counter is last in the order of locks, so
+-- the caller must take no lock after this.
 create function audit(p_project uuid, p_actor jsonb, p_action text, p_resource text, p_detail jsonb) returns void
 language plpgsql as $$
 declare
     v_number bigint;
-    -- Changes cost no units, so only this bounds what a project stores.
+    -- Changes cost no units, so only this limit bounds the number of a project's entries.
     v_kept integer := (select case when plan.monthly_units is null then 100000 else 10000 end
                        from projects project join plans plan on plan.name = project.plan where project.id = p_project);
 begin
@@ -29,7 +30,7 @@ begin
     returning last_number into v_number;
     insert into audit_entries (project_id, number, at, actor, action, resource, detail)
     values (p_project, v_number, clock(), p_actor, p_action, p_resource, p_detail);
-    -- Two for each one, so that a project whose limit was lowered comes down to it.
+    -- Each new entry deletes up to two old entries, so the trail shrinks after the project's limit is lowered.
     delete from audit_entries where ctid = any (array(
         select ctid from audit_entries where project_id = p_project and number <= v_number - v_kept
         order by number limit 2 for update skip locked));

@@ -1,4 +1,4 @@
--- Who spent a project's units on what. The nodes count that in memory and report it with record_spending().
+-- Which key spent a project's units on which calls. The nodes count in memory and report with record_spending().
 
 create function month_name(p_month date) returns text
 language sql stable as $$ select to_char(p_month::timestamp, 'YYYY-MM') $$;
@@ -7,7 +7,7 @@ language sql stable as $$ select to_char(p_month::timestamp, 'YYYY-MM') $$;
 create function oldest_month(p_now timestamptz) returns date
 language sql immutable as $$ select (utc_month(p_now) - interval '12 months')::date $$;
 
--- `p_month` is such as `2026-12`, or null for this month. Returns null if it cannot be read.
+-- `p_month` looks like `2026-12`, or is null for this month. Returns null unless it is one of the last 13 months.
 create function month_start(p_month text, caller standing) returns timestamptz
 language sql stable as $$
     select month at time zone 'UTC'
@@ -33,7 +33,7 @@ language sql stable as $$
     from stripes, generate_series(1, (p_month + interval '1 month')::date - p_month) number group by number
 $$;
 
--- A day's rows, and one more for what no node has reported of its `p_units`.
+-- A day's rows. If they add up to less than the day's total `p_units`, an `unattributed` row has the rest.
 create function day_breakdown(p_project uuid, p_day date, p_units bigint) returns setof usage_breakdown
 language sql stable as $$
     with reported as materialized (select * from usage_breakdown where project_id = p_project and day = p_day)

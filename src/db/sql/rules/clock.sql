@@ -2,19 +2,19 @@
 create function server_clock() returns timestamptz
 language sql volatile as $$ select clock_timestamp() $$;
 
--- The one clock that decides expiry. Not now(): that stands still during a lock wait.
--- Tests replace this function and the next, to let time pass unnoticed.
+-- The only clock that decides expiry. It is not now(), which stands still during a lock wait. Tests replace this
+-- function and clock_lead(), so that time can pass without being taken for a jump.
 create function clock() returns timestamptz
 language sql volatile as $$ select server_clock() $$;
 
--- How far a reading of the clock is ahead of what a node expected. That is a jump that nobody has recorded
--- yet, or the time that the call has spent on its way. From here the two look the same.
+-- How far the clock is ahead of the time that the node expected. The cause is either a jump that nobody has recorded
+-- yet, or a delay of the call. The database cannot tell which.
 create function clock_lead(p_now timestamptz, p_expected timestamptz) returns interval
 language sql stable as $$
     select case when p_now > p_expected + interval '100 milliseconds' then p_now - p_expected else '0' end
 $$;
 
--- The longest TTL and the longest lock delay. No lease keeps its slot for longer after it was last written.
+-- The longest TTL plus the longest lock delay. No lease keeps its slot for longer after it was last written.
 create function longest_claim() returns interval
 language sql immutable as $$ select interval '48 hours' $$;
 
@@ -25,7 +25,7 @@ language sql immutable as $$ select p_count * interval '1 second' $$;
 create function ms_between(earlier timestamptz, later timestamptz) returns bigint
 language sql immutable as $$ select floor(extract(epoch from later - earlier) * 1000)::bigint $$;
 
--- An offset, since looking up the name `UTC` costs a call more than the rest of its arithmetic.
+-- It uses an offset, because looking up the zone `UTC` by name costs more than the rest of a call's arithmetic.
 create function in_utc(moment timestamptz) returns timestamp
 language sql immutable as $$ select moment at time zone interval '0' $$;
 

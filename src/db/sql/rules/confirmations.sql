@@ -1,11 +1,12 @@
--- What each confirmation page of the console shows. The page shows nothing else, and its form carries the digest of these
--- facts. The change works them out again under its locks, and is refused if they differ. So they must leave out whatever
--- moves by itself, such as the expiry of a live lease.
+-- The facts that each confirmation page of the console shows. The page shows nothing else, and its form carries the
+-- digest of the facts. The confirmed change computes them again under its locks, and is refused if they differ. So the
+-- facts must leave out whatever changes by itself, such as the expiry of a live lease.
 
 create function digest_of(p_facts json) returns text
 language sql stable as $$ select encode(sha256(convert_to(coalesce(p_facts::text, ''), 'UTF8')), 'hex') $$;
 
--- `p_shown` is null for the API and the command line. Postgres inlines this, so it then does not work the facts out.
+-- `p_shown` is the digest from the form, or null for the API and the command line. Postgres inlines this function, so
+-- the facts are not computed when it is null.
 create function has_changed(p_shown text, p_facts json) returns boolean
 language sql stable as $$ select case when p_shown is null then false else p_shown <> digest_of(p_facts) end $$;
 
@@ -73,7 +74,8 @@ language sql stable as $$
     from find_waiter(caller.project_id, p_name, p_waiter) where waiter_id is not null
 $$;
 
--- The present policy, and whom a new one with this capacity and longest hold would stop. The last 20 leases stand for the workers.
+-- The present policy, and which workers a new policy with this capacity and longest hold would stop. It judges the
+-- workers by the last 20 leases.
 create function policy_facts(caller standing, p_name text, p_capacity integer, p_max_hold_seconds integer) returns json
 language plpgsql stable as $$
 declare
@@ -106,7 +108,7 @@ language sql stable as $$
     where id = p_key and unindexed(project_id = caller.project_id)
 $$;
 
--- What a member loses with this role, or with none. Null if the account is no member.
+-- What a member loses if it gets `p_role`, or is removed when that is null. Null if the account is not a member.
 create function member_facts(p_project uuid, p_member uuid, p_role text) returns json
 language sql as $$
     select json_build_object(
@@ -141,7 +143,7 @@ language sql as $$
     from (select email_of(account_id) as email from project_members where project_id = project.id) members
 $$;
 
--- The first hundred projects that an account owns, and how many others it would leave.
+-- The first hundred projects that an account owns, and the number of projects that it is only a member of.
 create function account_facts(p_account uuid) returns json
 language sql as $$
     select json_build_object(

@@ -1,4 +1,4 @@
--- A project has at most one Stripe customer of its present owner, and may have some of former owners.
+-- A project has at most one Stripe customer for its present owner, and may have more for its former owners.
 
 create function is_subscribed(p_project uuid) returns boolean
 language sql stable as $$ select exists (select from stripe_customers where project_id = p_project and status is not null) $$;
@@ -10,7 +10,8 @@ language sql stable as $$
     where project_id = p_project and status in ('active', 'trialing')
 $$;
 
--- Numbers a reading of Stripe. Unless it is applied, the customer is due again in half a minute.
+-- Gives a number to a new reading of the customer from Stripe. If apply_reading() does not follow, the customer is due
+-- again in half a minute.
 create function begin_reading(p_customer text) returns json
 language sql as $$
     update stripe_customers set readings_begun = readings_begun + 1, due_at = clock() + interval '30 seconds'

@@ -1,5 +1,5 @@
--- Runs that failed or died. A failure stands until a later lease of its run is released without one, until
--- it is dismissed, or until its lease leaves the history. Each function that writes needs the resource's lock.
+-- Runs that failed or died. A failure stays open until a later lease of its run is released without failing, until it
+-- is dismissed, or until its lease leaves the history. Each function that writes needs the resource's lock.
 
 create function record_failure(lease leases) returns void
 language plpgsql as $$
@@ -12,7 +12,8 @@ begin
     where project_id = lease.project_id and name = lease.resource;
 end $$;
 
--- For a lease that has just been released. Only a name whose last_failed_token is set needs it.
+-- Closes the earlier failure of a run whose lease has just been released. Callers skip it unless the resource's
+-- last_failed_token is set.
 create function resolve_failure(p_project uuid, p_lease uuid) returns void
 language plpgsql as $$
 declare
@@ -26,7 +27,7 @@ begin
     end if;
 end $$;
 
--- A name's failures with ids below `p_before`, in descending order. It includes expiries that are not recorded yet.
+-- A name's failures with run ids below `p_before`, in descending order. It includes expiries that are not recorded yet.
 create function open_failures(caller standing, p_name text, p_before text, p_limit integer)
 returns table (run_id text, token bigint)
 language sql stable as $$

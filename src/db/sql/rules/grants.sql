@@ -1,4 +1,4 @@
--- The counter gives the order. The clock and the floor carry it past tokens that were forgotten.
+-- Adding 1 keeps the tokens in order. The clock and the floor keep them above tokens that the database has forgotten.
 create function next_token(p_last bigint, p_now timestamptz, p_floor bigint) returns bigint
 language sql stable as $$ select greatest(p_last + 1, (date_part('epoch', p_now) * 1000000)::bigint, p_floor + 1) $$;
 
@@ -6,8 +6,8 @@ language sql stable as $$ select greatest(p_last + 1, (date_part('epoch', p_now)
 create function resource_mode(p_lease_mode text) returns text
 language sql immutable as $$ select case p_lease_mode when 'semaphore' then 'semaphore' else 'exclusive' end $$;
 
--- write_grant(), with all that the fast path leaves out: the grant may change how the resource is used, its
--- slot's last holder may not have released it, and the resource may be watched.
+-- Calls write_grant(), and handles the cases that the fast path leaves out: the grant changes the resource's mode or
+-- capacity, the slot's last holder did not release it, or a call waits for the resource to change.
 create function grant_slot(
     call call, request acquire_request, res resources, caller standing,
     p_lease uuid, p_slot integer, p_capacity integer, p_cover path_multirange
@@ -32,8 +32,9 @@ begin
         update leases set taken_over_at = caller.now
         where project_id = res.project_id and resource = res.name and slot = p_slot
           and end_reason <> 'released' and taken_over_at is null
-        returning cover is null into v_is_takeover; -- A lease on paths has its slot by chance.
-        -- Work with no run id goes on under its successor. A new leader may never release.
+        returning cover is null into v_is_takeover; -- With a cover, the same slot does not mean the same work.
+        -- The new holder continues work that has no run id. Its failure is closed now, since a
+        -- leader may never release.
         if found then
             delete from failures where project_id = res.project_id and resource = res.name and run_id = '';
         end if;

@@ -1,7 +1,7 @@
 -- An incident is a lease that expired, was revoked, failed or had a stale attempt. Each function that
 -- writes needs the resource's lock.
 
--- A lease whose expiry is not recorded yet has the position that it will keep.
+-- A lease's position in the list of incidents. It does not change when the lease's expiry is recorded.
 create function position_of(lease leases) returns text
 language sql stable as $$ select incident_position(coalesce(lease.ended_at, lease.expires_at), lease.token, lease.id) $$;
 
@@ -11,9 +11,9 @@ begin
     insert into incidents values (lease.project_id, lease.resource, lease.token, position_of(lease)) on conflict do nothing;
 end $$;
 
--- Whether a call with an ended lease shows that its holder went on while another could have the slot.
--- After a gentle revoke, a refused call is only how the holder learns of it. After a release, a renewal or a
--- second release may be one that was under way.
+-- Whether a call with an ended lease shows that its holder kept working while someone else could have the slot. Two
+-- cases do not count. After a revoke that is not immediate, the holder learns of the revoke from a refused call. After
+-- a release, a renewal or a second release may already have been on its way.
 create function is_stale_attempt(lease leases, p_call text, p_now timestamptz) returns boolean
 language sql immutable as $$
     select lease.end_reason = 'expired'
@@ -31,7 +31,8 @@ begin
     perform count_stale_attempt(caller, p_lease, p_call, p_request_id, p_operation);
 end $$;
 
--- A refused call leaves no receipt. Its entry has a hash of its request_id instead, so that a retry is not counted again.
+-- A refused call leaves no receipt. So the recorded attempt has a hash of the request_id, and a
+-- retry is not counted again.
 create function count_stale_attempt(
     caller standing, p_lease uuid, p_call text, p_request_id text default null, p_operation text default null
 ) returns void
@@ -48,7 +49,7 @@ begin
       and not exists (select from unnest(recent_stale_attempts) earlier where earlier ->> 'request' = v_request)
     returning * into lease;
     if found then
-        -- The console's list then need not search the history.
+        -- This saves the console's list of resources from searching the history.
         update resources set last_stale_at = caller.now where project_id = lease.project_id and name = lease.resource;
         perform record_incident(lease), add_incident_counts(lease.project_id, p_stale_attempts => 1);
     end if;
@@ -57,7 +58,7 @@ end $$;
 create function last_stale_attempt_at(lease leases) returns timestamptz
 language sql stable as $$ select (lease.recent_stale_attempts[cardinality(lease.recent_stale_attempts)] ->> 'at')::timestamptz $$;
 
--- It never waits, and so has no place in the order of locks.
+-- It never waits for a lock, so the order of locks does not apply to it.
 create function add_incident_counts(p_project uuid, p_takeovers integer default 0, p_stale_attempts integer default 0) returns void
 language plpgsql as $$
 begin

@@ -15,7 +15,7 @@ language sql stable as $$
         'last_used_at', api_key.last_used_at, 'expires_at', api_key.expires_at, 'revoked_at', api_key.revoked_at)
 $$;
 
--- Changes to a project's keys take turns, so a key being revoked cannot make another meanwhile.
+-- Changes to a project's keys take turns, so a key cannot create another key while it is being revoked.
 create function lock_keys(call call) returns standing
 language plpgsql as $$
 begin
@@ -23,7 +23,7 @@ begin
     return read_standing(call);
 end $$;
 
--- The opening of a call that names a key. Unless `refusal` is set, the caller may act on it.
+-- The first step of a call that names a key. Unless `refusal` is set, the caller may act on that key.
 create function open_key(call call, p_key uuid, out caller standing, out api_key api_keys, out refusal reply)
 language plpgsql as $$
 begin
@@ -44,7 +44,7 @@ begin
     end if;
 end $$;
 
--- Stores a key, unless it would have more reach than the caller's.
+-- Stores a key, unless its prefix is wider or its expiry is later than that of the caller's key.
 create function add_key(
     caller standing, p_actor jsonb, p_id uuid, p_secret_hash text, p_name text, p_role text, p_prefix text,
     p_expires_at timestamptz, p_family uuid default null
@@ -71,7 +71,7 @@ begin
         if not found then
             return refuse(caller, 'FORBIDDEN', 'the project has 1,000 active keys; revoke one first');
         end if;
-        -- Otherwise a thief could hide a key by having the one in between deleted.
+        -- The deleted key's children move to its parent. Otherwise a thief could hide a key from descendants_of().
         update api_keys set parent_id = api_key.parent_id where project_id = caller.project_id and parent_id = api_key.id;
     end if;
     insert into api_keys (project_id, id, name, role, prefix, secret_hash, created_at, expires_at, family, created_by,
@@ -95,14 +95,15 @@ begin
     return key_json(api_key, caller);
 end $$;
 
--- The active keys that an account made, itself or with another of these keys.
+-- The active keys that an account made, directly or through a chain of keys.
 create function keys_made_by(p_project uuid, p_account uuid) returns setof api_keys
 language sql stable as $$
     select * from api_keys api_key where project_id = p_project and account_id = p_account and key_status(api_key, clock()) = 'ACTIVE'
     offset 0 -- A caller's `order by id` must not choose the index.
 $$;
 
--- The keys that a key made or rotated, and those that these made, ended ones too. It leaves out `p_except`, and what that made.
+-- The keys that a key made or rotated, directly or through a chain of keys. It includes ended keys, and leaves out
+-- `p_except` and its descendants.
 create function descendants_of(p_project uuid, p_key uuid, p_except uuid) returns uuid[]
 language plpgsql stable as $$
 begin
@@ -126,7 +127,7 @@ language sql stable as $$
       and case when end_reason is null then expires_at > caller.now else p_blocking and end_reason = 'revoked' end
 $$;
 
--- What outlasts the revoke of a key: the live leases of `p_holders`, and those of `p_made` that are active.
+-- What is left after a key is revoked: the live leases of the keys `p_holders`, and the active keys among `p_made`.
 create function key_remains(
     caller standing, p_holders uuid[], p_made uuid[], p_blocking boolean default false,
     out live_leases json, out made_keys json, out left_out text[]

@@ -1,7 +1,5 @@
--- What the calls that name many leases share.
-
--- Locks each lease's resource, and returns their rows in the order of the ids. An element is null if
--- there is no such lease, or another call has the lock. Nothing waits, so the order cannot deadlock.
+-- Locks each lease's resource, and returns the resources in the order of the lease ids. An element is null if there is
+-- no such lease, or another call has the lock. It never waits, so it cannot deadlock.
 create function lock_resources_of(p_project uuid, p_leases uuid[]) returns resources[]
 language plpgsql as $$
 begin
@@ -33,7 +31,7 @@ language sql stable as $$
         from leases lease where lease.project_id = p_project and lease.id = p_leases[res.ordinality] offset 0) named on true
 $$;
 
--- Each of the locked rows that has one of these names, once.
+-- The locked resources that have one of these names, without duplicates.
 create function locked_among(p_locked resources[], p_names text[]) returns setof resources
 language sql stable as $$
     select distinct on (name) * from unnest(p_locked) where name in (select unnest(p_names))

@@ -3,14 +3,14 @@
 create function is_operator(p_account uuid) returns boolean
 language sql stable as $$ select exists (select from accounts where id = p_account and unindexed(email is null)) $$;
 
--- `owner`, a member's role, or null for a stranger. The operator counts as every project's owner.
+-- `owner`, a member's role, or null if the account has no access. The operator counts as every project's owner.
 create function project_access(p_project uuid, p_account uuid) returns text
 language sql stable as $$
     select case when owner_of(p_project) = p_account or is_operator(p_account) then 'owner'
                 else (select role from project_members where project_id = p_project and unindexed(account_id = p_account)) end
 $$;
 
--- Locks a project, and refuses unless the account has that access by then. Null is the command line.
+-- Locks a project, and then refuses unless the account has the access `p_needed`. A null account is the command line.
 -- While the project is suspended, only the operator may change it, unless the change only takes access away.
 create function lock_project(p_project uuid, p_account uuid, p_needed text, p_only_removes boolean default false) returns reply
 language plpgsql as $$
@@ -47,7 +47,7 @@ language sql as $$
                 else answer(null, 'null') end
 $$;
 
--- With their mail, if that has not gone yet.
+-- Also deletes their mail, if it has not been sent yet.
 create function delete_invitations(p_ids uuid[]) returns void
 language sql as $$
     delete from outbox where id = any (p_ids);
@@ -76,7 +76,7 @@ language sql stable as $$ select array(select id from invitations where project_
 create function team_of(p_project uuid) returns uuid[]
 language sql stable as $$ select owner_of(p_project) || array(select account_id from project_members where project_id = p_project) $$;
 
--- Queues a mail about a change that `p_account` made, for each of these accounts but that one.
+-- Queues a mail to each recipient about a change that `p_account` made. `p_account` itself gets no mail.
 create function tell(p_project uuid, p_account uuid, p_recipients uuid[], p_news jsonb) returns void
 language sql as $$
     insert into outbox (id, recipient, kind, details, due_at, expires_at)
@@ -115,7 +115,7 @@ begin
         case when v_before is null then 'member.add' when p_role is null then 'member.remove' else 'member.update' end,
         jsonb_strip_nulls(jsonb_build_object('email', v_email, 'role', p_role, 'previous_role', v_before)));
     perform end_invitations(p_project, p_account, invitations_to(p_project, v_email), 'added');
-    -- Someone who is no admin must not come back by an invitation that they sent as one.
+    -- A former admin must not be able to regain access through an invitation that they sent earlier.
     if p_role is distinct from 'admin' then
         perform end_invitations(p_project, p_account, invitations_from(p_project, p_member), 'sender_lost_access');
     end if;

@@ -29,7 +29,8 @@ language sql as $$
                 else answer(null, 'null') end
 $$;
 
--- Gives a locked project to an account. The owner before it gets `p_role`, which is `admin` or null, and pays for no further period.
+-- Gives a locked project to an account. The previous owner gets `p_role`, which is `admin` or null, and its
+-- subscription is not renewed.
 create function write_owner(p_project uuid, p_account uuid, p_owner uuid, p_role text) returns void
 language plpgsql as $$
 declare
@@ -45,7 +46,7 @@ begin
     insert into project_owners (project_id, account_id) values (p_project, p_owner)
     on conflict (project_id) do update set account_id = excluded.account_id;
     delete from project_members where project_id = p_project and unindexed(account_id = p_owner);
-    -- A reading that is under way does not know of this, so it must not put the next one off.
+    -- Raising `readings_begun` keeps a reading of Stripe that is already under way from postponing `due_at`.
     update stripe_customers set is_former = true, due_at = clock(), readings_begun = readings_begun + 1 where project_id = p_project;
     perform audit_project(p_project, p_account, 'owner.change',
                           jsonb_build_object('email', email_of(p_owner), 'previous_email', email_of(v_before)));

@@ -1,18 +1,19 @@
--- Above every name that starts with the prefix: names have at most 512 characters.
+-- A text that sorts after every name with this prefix. Names have at most 512 characters.
 create function prefix_end(p_prefix text) returns text
 language sql immutable as $$ select p_prefix || repeat(chr(1114111), 513) $$;
 
--- The part of a listed prefix that a key reaches. The node has refused two that have nothing in common.
+-- The longer of the requested prefix and the key's prefix. The node has already refused the call if
+-- they do not overlap.
 create function narrower_prefix(p_asked text, p_of_key text) returns text
 language sql immutable as $$ select case when starts_with(p_asked, p_of_key) then p_asked else p_of_key end $$;
 
--- The size of a page's entries. With what surrounds them, the reply is under 1 MiB.
+-- The most bytes that a page's entries may take. This keeps the whole reply under 1 MiB.
 create function page_bytes() returns integer
 language sql immutable as $$ select 1000000 $$;
 
--- Every list in a reply is taken by this, which bounds its size and its cost. Each row has an entry and its
--- position in the list. A row whose entry is null is passed over. It reads at most ten times `p_limit` rows, or
--- a thousand if that is more. The first entry is taken whatever its size.
+-- Every list in a reply goes through this function, which bounds the list's size and cost. Each row has an entry and
+-- its position in the list. A row whose entry is null is skipped. It reads at most ten times `p_limit` rows, or a
+-- thousand if that is more. The first entry is taken whatever its size.
 create function take_page(p_rows refcursor, p_limit integer, p_bytes integer) returns page
 language plpgsql stable as $$
 declare

@@ -1,7 +1,7 @@
 -- Shared leases and leases on paths. Each has a cover: the names at and below its paths. Any other
 -- lease or ticket has none, and conflicts with everything.
 
--- Of holders with a cover on one resource, and likewise of waiters.
+-- The most holders with a cover that one resource can have. The same limit applies to waiters with a cover.
 create function most_covers() returns integer
 language sql immutable as $$ select 1000 $$;
 
@@ -25,14 +25,14 @@ language sql immutable as $$
            and (p_cover is null or p_asked is null or p_cover && p_asked)
 $$;
 
--- Compares a request's paths with those of the holders and the waiters, which can take a large part of a second.
--- So it comes before the resource's lock, and no renewal waits for it. A cover never changes, so what it finds
--- still holds under the lock. Whatever it has not seen is compared there.
+-- Compares a request's paths with those of the holders and the waiters. This can take a large part of a second, so it
+-- runs before the resource is locked, and no renewal waits for it. A cover never changes, so the result is still true
+-- under the lock. Leases and waiters that arrive meanwhile are compared under the lock.
 create function compare_paths(call call, request acquire_request) returns asked_cover
 language plpgsql stable as $$
 declare
     v_cover path_multirange := cover_of(request.paths);
-    -- From the first path to the last. It rules most covers out with one comparison.
+    -- The range from the first path to the last. It rules out most covers with one comparison.
     v_span path_range := range_merge(v_cover);
 begin
     if (read_standing(call)).refusal is not null then
@@ -46,7 +46,7 @@ begin
         where case when cover && v_span then not is_in_the_way(cover, mode, v_cover, request.mode) else cover is not null end));
 end $$;
 
--- A lease with a cover has a slot of its own in the table, but users know slots only of semaphores.
+-- A lease with a cover has a slot of its own in the table. Users are shown 0, since slots matter only for semaphores.
 create function shown_slot(p_slot integer, p_cover path_multirange) returns integer
 language sql immutable as $$ select case when p_cover is null then p_slot else 0 end $$;
 
@@ -57,7 +57,7 @@ language sql immutable as $$ select p_mode = 'exclusive' and coalesce('.' = any 
 create function last_lease_in_the_way(res resources, caller standing, p_asked asked_cover, out id uuid, out frees_at timestamptz)
 language plpgsql stable as $$
 begin
-    -- They are sorted first, so that the comparing ends with the first that is in the way.
+    -- Sorting first lets the comparison stop at the first lease that is in the way.
     select held.id, held.frees_at into id, frees_at from (
         select lease.id, cover, mode, slot_frees_at(lease, res, caller) as frees_at from leases lease
         where project_id = res.project_id and resource = res.name and holds_slot
@@ -67,8 +67,8 @@ begin
     order by held.frees_at desc limit 1;
 end $$;
 
--- Those who wait go on waiting for a caller that is just between two requests. Otherwise each such gap
--- would admit all the readers behind a writer.
+-- Whether a waiter is between two of its requests. The waiters behind it keep waiting for it. Otherwise each such gap
+-- would admit all the readers that are queued behind a writer.
 create function is_returning(p_returns_by timestamptz) returns boolean
 language sql as $$ select p_returns_by is not null and lies_ahead(p_returns_by, '2 seconds') $$;
 
@@ -99,7 +99,8 @@ language sql stable as $$
     where project_id = res.project_id and resource = res.name and cover is not null
 $$;
 
--- Those whose obstacle has gone. No path is compared: one that has another finds it at its attempt.
+-- The waiters whose recorded obstacle has gone. It compares no paths: a waiter that has a second
+-- obstacle finds it in its next attempt.
 create function unblocked_waiters(res resources, caller standing, slots occupancy) returns uuid[]
 language plpgsql stable as $$
 begin

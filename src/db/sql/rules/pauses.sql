@@ -1,7 +1,7 @@
--- After commits were lost, or may have been, nothing is granted until the forgotten holders have run out.
+-- After commits were lost, or may have been, nothing is granted until the forgotten leases must have expired.
 -- check_in() starts a pause, and these functions apply it.
 
--- False unless there is or lately was a pause. Only then need a call look for one.
+-- True if there is a pause, or recently was one. When it is false, calls skip the look for a pause.
 create function may_pause(state recovery) returns boolean
 language sql immutable as $$
     select state.doubt is not null or coalesce(state.roll_call_until, state.lost_at, state.paused_until) is not null
@@ -13,7 +13,7 @@ language sql immutable as $$ select p_pause.cause is not null $$;
 create function is_roll_call(p_pause pause) returns boolean
 language sql immutable as $$ select p_pause.cause is not distinct from 'new_server' $$;
 
--- The pause that ends last for a name of this length, even if it is over.
+-- The pause that ends last for a name whose longest TTL is `p_seconds`, even if that pause is over.
 create function last_pause(state recovery, p_seconds integer) returns pause
 language plpgsql stable as $$
 begin
@@ -24,8 +24,8 @@ begin
     ) pauses (cause, until) where until is not null order by until desc, cause collate "C" limit 1);
 end $$;
 
--- The pause that is in force for a name of this length, or for none if that is null. A roll call goes before
--- a doubt, which it is likely to lift.
+-- The pause that is in force for a name whose longest TTL is `p_seconds`. If that is null, only a roll call counts. A
+-- roll call is reported in place of a doubt about the history, since it will probably lift the doubt.
 create function current_pause(state recovery, p_seconds integer, p_now timestamptz, p_clock_lead interval) returns pause
 language plpgsql as $$
 declare
@@ -49,11 +49,12 @@ begin
     return current_pause(state, case when v_applies then pause_seconds(state, caller.project_id, res) end, caller.now, caller.clock_lead);
 end $$;
 
--- The pause of the project's longest name.
+-- The pause of a name that has the project's longest TTL.
 create function project_pause(caller standing) returns pause
 language sql as $$ select case when caller.may_pause then find_pause(null, caller) end $$;
 
--- For the fast path, which has the resource's lock: whether a pause, or its floor for tokens, is in the way.
+-- Whether a pause, or the token floor that came with it, forbids this grant. The fast path calls it
+-- under the resource's lock.
 create function is_held_back(call call, p_name text, p_token bigint) returns boolean
 language plpgsql as $$
 declare
@@ -73,14 +74,14 @@ begin
                   to_char(in_utc(p_pause.until) + interval '0.999999 seconds', 'YYYY-MM-DD"T"HH24:MI:SS"Z"'), p_pause.cause);
 end $$;
 
--- A roll call takes seconds at most, so the caller is not denied, nor charged.
+-- A roll call takes a few seconds at most, so the caller is told to retry, and is not charged.
 create function refuse_during_roll_call(caller standing, p_pause pause) returns reply
 language sql as $$
     select refuse_with(caller, json_build_object(
         'status', 'UNAVAILABLE', 'message', pause_message(p_pause), 'pause', p_pause, 'retry_after_seconds', 1))
 $$;
 
--- The operator's word replaces what the nodes have found. With no length, it ends the pause.
+-- The operator's pause replaces any pause that the nodes have started. A null `p_seconds` ends the pause.
 create function override_pause(p_seconds integer) returns void
 language plpgsql as $$
 declare
@@ -102,8 +103,8 @@ end $$;
 create function nil_uuid() returns uuid
 language sql immutable as $$ select '00000000-0000-0000-0000-000000000000'::uuid $$;
 
--- Tells one batch of projects' audit trails that the pause has begun or changed. A doubt that its roll call
--- lifts is not worth an entry.
+-- Writes to the audit trails of one batch of projects that the pause has begun or changed. It waits until a roll call
+-- is over, so a doubt that the roll call lifts leaves no entry.
 create function announce_pause() returns integer
 language plpgsql as $$
 declare
@@ -130,7 +131,8 @@ begin
     return v_count;
 end $$;
 
--- Deletes the marks of nodes that died, and old TTLs. A node that was only frozen has forgotten those marks by then.
+-- Deletes the marks of dead nodes, and old TTLs. After 8 days even a node that was only frozen no
+-- longer looks for its marks.
 create function sweep_recovery() returns integer
 language plpgsql as $$
 declare

@@ -1,12 +1,12 @@
--- A batch with a `count` takes some names of a pool. It reads the pool with no lock and locks only the names that it
--- picks, so that no holder's renewal waits for a look at a thousand others.
+-- A batch with a `count` takes that many names from a pool. It reads the pool with no lock and locks only the names
+-- that it picks, so that no renewal waits while a thousand names are read.
 
 create type pool_name as (
     name text,
     position integer,
     state text, -- 'free', 'busy', 'completed' or 'exhausted'
     free_at timestamptz, -- since when it is free, or when to try again; null if it is free and has no lease on record
-    used_at timestamptz -- of its progress
+    used_at timestamptz -- from the name's row in `progress`
 );
 
 create function acquire_some(call call, request acquire_batch_request) returns reply
@@ -29,7 +29,8 @@ begin
                 return refuse_caller(caller);
             end if;
             v_pool := read_pool(caller, request, request.resources);
-            -- After the pool, which may show the leases of a copy of this request.
+            -- The receipt is read after the pool, since the pool may show leases that a copy of
+            -- this request has just been granted.
             v_receipt := find_receipt(call, request.request_id);
             if v_receipt.request_id is not null then
                 return replay_some(call, request, caller, v_receipt);
@@ -41,7 +42,7 @@ begin
             end if;
         end if;
 
-        -- If no name is unfinished, the exhausted are locked: the reply says that their last leases have ended.
+        -- If no work is left, the exhausted names are locked, since the reply states that their last leases have ended.
         v_picked := case when v_wanted = 0 then names_in_state(v_pool, 'exhausted')
                          else array(select name from unnest(v_pool) where name = any (v_free[:v_wanted])) end;
         begin
@@ -56,7 +57,8 @@ begin
                 perform note_passed_over(caller, request, v_pool) where v_reply.units_charged is not null;
                 return v_reply;
             end if;
-            -- Only a rollback gives the locks up, and the next ones may be earlier in the order.
+            -- Only a rollback releases the locks. They must go, since the next names picked may
+            -- come earlier in the order of locks.
             raise sqlstate 'FP100';
         exception when sqlstate 'FP100' then
             v_free := array(select name from unnest(v_free) name where name <> all (v_changed));
@@ -65,8 +67,8 @@ begin
     raise exception 'other calls took the names that a batch had picked 1,000 times';
 end $$;
 
--- Stable, so that all of it comes from one snapshot. New names are granted first, so it stops once it has
--- found enough of those, and a few more in case other calls take some.
+-- Stable, so that all of it comes from one snapshot. New names are granted first, so it stops once it has found enough
+-- new names, plus a few in case other calls take some.
 create function read_pool(caller standing, request acquire_batch_request, p_names text[]) returns pool_name[]
 language plpgsql stable as $$
 declare
@@ -111,7 +113,7 @@ end $$;
 create function names_in_state(p_pool pool_name[], p_state text) returns text[]
 language sql immutable as $$ select array(select name from unnest(p_pool) where state = p_state) $$;
 
--- `p_locked` has the free names that are wanted, or if none is, the exhausted.
+-- `p_locked` has the free names to grant. If `p_wanted` is 0, it has the exhausted names.
 create function decide_some(call call, request acquire_batch_request, p_locked resources[], caller standing, p_wanted integer)
 returns reply
 language plpgsql as $$
@@ -138,7 +140,7 @@ create function deny_some(caller standing, p_pool pool_name[], p_wanted integer)
 language plpgsql as $$
 declare
     v_free integer := cardinality(names_in_state(p_pool, 'free'));
-    -- The name whose turn to be free would make the count.
+    -- When this busy name becomes free, enough names will be free.
     v_awaited pool_name := (select busy from unnest(p_pool) busy where state = 'busy'
                             order by free_at, position offset p_wanted - v_free - 1 limit 1);
     res resources := (select known from resources known where project_id = caller.project_id and name = v_awaited.name);
@@ -171,8 +173,8 @@ begin
     return case when caller.refusal is not null then refuse_caller(caller) else replay_batch(request, v_locked, caller, p_receipt) end;
 end $$;
 
--- Finished work that is passed over is in use, as if it had refused the caller. This has no resource's lock, so it
--- comes last and waits for nothing.
+-- Marks the progress of the finished names as used, so that it is not swept. Their resources are not locked, so this
+-- runs last and skips locked rows.
 create function note_passed_over(caller standing, request acquire_batch_request, p_pool pool_name[]) returns void
 language plpgsql as $$
 begin

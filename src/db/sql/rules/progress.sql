@@ -11,11 +11,12 @@ begin
     return v_found;
 end $$;
 
--- It moves at most once a day, since each move writes to an index.
+-- `used_at` changes at most once a day, since each change writes to an index.
 create function next_used_at(p_used_at timestamptz, p_now timestamptz) returns timestamptz
 language sql stable as $$ select case when p_now - p_used_at >= interval '24 hours' then p_now else p_used_at end $$;
 
--- For progress that a holder resumes from, or that refuses a caller.
+-- Keeps progress from being swept. Call it when a holder resumes from the progress, or a caller is
+-- refused because of it.
 create function note_use(p_used progress, p_now timestamptz) returns void
 language plpgsql as $$
 begin
@@ -53,7 +54,7 @@ language sql immutable as $$ select lease.mode = 'semaphore' or is_whole_exclusi
 create function is_completion_recorded(lease leases) returns boolean
 language sql immutable as $$ select case when lease.outcome = 'completed' then can_complete(lease) end $$;
 
--- For a lease that has just been released with an outcome. Returns is_completion_recorded().
+-- Stores the outcome of a lease that has just been released. Returns is_completion_recorded().
 create function record_outcome(p_project uuid, request release_request) returns boolean
 language plpgsql as $$
 declare
@@ -70,7 +71,7 @@ begin
     update resources set last_completed_at = greatest(last_completed_at, lease.ended_at)
     where project_id = p_project and name = lease.resource;
     perform delete_checkpoint(lease);
-    -- A run's first completion stands.
+    -- Only a run's first completion is kept.
     insert into progress (project_id, resource, run_id, used_at, completed_token, agent_id, result, completed_at)
     values (p_project, lease.resource, coalesce(lease.run_id, ''), lease.ended_at,
             lease.token, lease.agent_id, lease.result, lease.ended_at)
@@ -86,7 +87,7 @@ begin
     return true;
 end $$;
 
--- This and the next are null if there is none.
+-- Null if there is no checkpoint.
 create function checkpoint_json(p_saved progress) returns json
 language sql stable as $$
     select case when p_saved.checkpoint_token is not null then json_build_object(
@@ -109,7 +110,7 @@ begin
         'message', 'this work has been completed; there is nothing to do'));
 end $$;
 
--- For a grant with unless_completed. Returns its number.
+-- Counts a grant with unless_completed as an attempt at its run. Returns the attempt's number.
 create function count_attempt(request acquire_request, caller standing, p_token bigint) returns integer
 language plpgsql as $$
 declare
@@ -124,8 +125,8 @@ begin
     return v_attempt;
 end $$;
 
--- Whether that many attempts have been made, and the last has ended with no completion. While that one is
--- live, its lease keeps out a caller with max_attempts, who always asks for the whole name.
+-- Whether `p_max_attempts` attempts have been made, and the last has ended with no completion. While the last attempt
+-- is live, its lease keeps out any caller with max_attempts, since such a caller always asks for the whole name.
 create function is_exhausted(p_tried progress, p_max_attempts integer, p_now timestamptz) returns boolean
 language plpgsql stable as $$
 begin
@@ -136,7 +137,7 @@ begin
                      where project_id = p_tried.project_id and resource = p_tried.resource and token = p_tried.attempt_token), true);
 end $$;
 
--- For a run that a caller is told is exhausted. It then shows as failed.
+-- Call it when a caller is told that a run is exhausted. The run then shows as failed.
 create function record_exhaustion(res resources, caller standing, p_tried progress, p_max_attempts integer) returns void
 language plpgsql as $$
 declare

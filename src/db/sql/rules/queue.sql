@@ -1,11 +1,11 @@
--- Presence mirrors timers on the nodes, so the queue reads clock_timestamp(), not the lease clock.
--- Nothing here bears on safety: the queue only chooses among callers for whom there is room.
+-- A ticket's times follow timers on the nodes, so the queue reads clock_timestamp() and not clock(). Safety does not
+-- depend on the queue: it only chooses among callers for whom there is room.
 
 create function has_queue(res resources) returns boolean
 language sql as $$ select coalesce(res.queued_until > clock_timestamp(), false) $$;
 
--- No ticket is written for longer. A time further off dates from when the clock was ahead, and
--- counts as past.
+-- No ticket is written to last longer than this. A time that is further ahead was written while the
+-- clock was ahead, and counts as past.
 create function longest_kept() returns interval
 language sql immutable as $$ select interval '80 seconds' $$;
 
@@ -29,14 +29,14 @@ select * from tickets where is_present(present_until, node_id, (select live_node
 create function first_place(p_priority integer) returns bigint
 language sql immutable as $$ select (-coalesce(p_priority, 0)::bigint << 40) + 1 $$;
 
--- No ticket has it, so it stands for a newcomer.
+-- A place behind all tickets of this priority. No ticket has it, so it is used for a caller that is not queued.
 create function last_place(p_priority integer) returns bigint
 language sql immutable as $$ select first_place(coalesce(p_priority, 0) - 1) - 2 $$;
 
 create function priority_at(p_place bigint) returns integer
 language sql immutable as $$ select -(p_place >> 40)::integer $$;
 
--- It is below all others. See dismiss_waiters().
+-- The place of dismissed waiters, which is lower than all other places. See dismiss_waiters().
 create function dismissed_place() returns bigint
 language sql immutable as $$ select first_place(101) $$;
 
@@ -52,14 +52,14 @@ begin
                  order by place limit greatest(slots.free, 1));
 end $$;
 
--- Whether a caller at this place (null: behind all) gets a slot without jumping anyone.
+-- Whether a caller at this place can have a slot without overtaking anyone. A null place is behind all waiters.
 create function has_turn(slots occupancy, p_head bigint[], p_place bigint default null) returns boolean
 language sql immutable as $$
     select slots.free > 0 and (cardinality(p_head) < slots.free or coalesce(p_place <= p_head[slots.free], false))
 $$;
 
--- Calls with the same claim, from one key or its rotations, share a place. Null for a call that can have none.
--- It stands for the project and the resource too, so that a search for it needs no other column.
+-- Calls with the same claim, from one key or its rotations, share a place. Null for a call that cannot have a place.
+-- The hash includes the project and the resource, so a search for a claim needs no other column.
 create function claim_of(call call, p_resource text, p_request_id text) returns bytea
 language sql stable as $$ select hash_claim(call.project_id, p_resource, id_in_queue(call, p_request_id)) $$;
 
@@ -72,11 +72,12 @@ language sql stable as $$ select sha256(convert_to(p_project::text || p_resource
 create function shares_place(p_claim bytea, p_key_family uuid, call call, p_resource text, p_request_id text) returns boolean
 language sql stable as $$ select p_claim = claim_of(call, p_resource, p_request_id) and is_callers(p_key_family, call) $$;
 
--- A call that does not wait has a ticket too, if it keeps a place that its request_id had.
+-- A call that does not wait has no seat. If it keeps its request_id's place, its ticket uses the
+-- new lease's id instead.
 create function seat_of(call call) returns uuid
 language sql immutable as $$ select coalesce(call.seat_id, call.new_lease_ids[1]) $$;
 
--- A repeat with another priority joins the back of that priority.
+-- The place that the caller already has, if any. A repeat with a different priority has none, and queues again.
 create function held_place(call call, request acquire_request) returns bigint
 language plpgsql as $$
 begin
@@ -93,8 +94,8 @@ language sql stable as $$
                    where shares_place(claim, key_family, call, request.resource, request.request_id) and queued_at < p_time)
 $$;
 
--- Past the first thousand tickets it takes every place for held. Each waiter asks once a minute, under
--- the resource's lock, so counting them all would cost a long queue more than its minute.
+-- The number of places ahead of `p_place`. After the first thousand tickets it only estimates. Every waiter asks once a
+-- minute, under the resource's lock, so exact counts would take a long queue more than a minute.
 create function places_before(res resources, p_place bigint) returns integer
 language sql as $$
     select (count(distinct place) + case when count(*) = 1000 then places_between(res, max(place), p_place) else 0 end)::integer
@@ -104,7 +105,8 @@ language sql as $$
           order by place limit 1000) first
 $$;
 
--- At most how many are held. It reads only the first and the last ticket of each priority.
+-- An upper bound on the number of held places in this range. It reads only the first and the last
+-- ticket of each priority.
 create function places_between(res resources, p_after bigint, p_before bigint) returns bigint
 language plpgsql stable as $$
 declare
@@ -124,7 +126,7 @@ begin
     return v_count;
 end $$;
 
--- The place behind all of this priority; null if the queue is full.
+-- The place behind all waiters of this priority. Null if the queue is full.
 create function next_place(res resources, p_priority integer) returns bigint
 language plpgsql as $$
 declare
@@ -134,7 +136,7 @@ begin
     select (select place from tickets where project_id = res.project_id and resource = res.name order by place limit 1),
            (select place from tickets where project_id = res.project_id and resource = res.name order by place desc limit 1)
     into v_first, v_last;
-    -- Each count is dearer and more exact than the one before.
+    -- Each of the three counts is slower and more exact than the one before.
     if v_last - v_first + 1 >= 10000 and places_between(res, dismissed_place(), v_last + 1) >= 10000 then
         if (select count(distinct place) from present_tickets
             where project_id = res.project_id and resource = res.name) >= 10000 then
@@ -148,8 +150,8 @@ begin
     return greatest(first_place(p_priority), v_last + 1);
 end $$;
 
--- Writes a call's ticket, in place of its own and of those that its claim has left behind.
--- With no time left to wait, the waiter is absent and only the place is kept.
+-- Writes a call's ticket. It replaces the call's earlier ticket, and the tickets of absent calls with the same claim.
+-- If the call has no time left to wait, the ticket only keeps its place.
 create function write_ticket(
     call call, request acquire_request, res resources, p_place bigint, p_cover path_multirange, p_obstacle uuid
 ) returns void
@@ -181,7 +183,7 @@ begin
             request.agent_id, request.metadata::json, request.unless_completed, request.run_id, request.supersede,
             call.new_lease_ids[1], request.mode, request.paths, p_cover, p_obstacle,
             case when v_wait_ms = 0 then clock_timestamp() + interval '2 seconds' end, v_now, v_present_until, v_kept_until);
-    -- The extra second spares most tickets of a busy queue this write.
+    -- Because of the extra second, most tickets of a busy queue can skip this write.
     if (case when p_cover is null then res.queued_until else res.paths_queued_until end >= v_kept_until) is not true then
         update resources
         set queued_until = greatest(queued_until, v_kept_until + interval '1 second'),
@@ -191,7 +193,8 @@ begin
     end if;
 end $$;
 
--- Gives up a place whose call is decided, and wakes any copies of the request that shared it to learn the same.
+-- Gives up the place of a call that has been decided. Copies of the request that shared the place
+-- are woken to get the same answer.
 create function vacate_place(call call, request acquire_request) returns void
 language plpgsql as $$
 declare
@@ -207,8 +210,8 @@ begin
     end loop;
 end $$;
 
--- Takes one waiter, or those with a lower `supersede` number, out of the queue, and wakes them to be refused.
--- Their tickets go to a place of their own, where the poll finds them if the notification is lost.
+-- Takes one waiter, or all waiters with a lower `supersede` number, out of the queue, and wakes them to be refused.
+-- Their tickets move to dismissed_place(), where the poll finds them if the notification is lost.
 create function dismiss_waiters(res resources, caller standing, p_waiter uuid default null, p_below bigint default null)
 returns void
 language plpgsql as $$

@@ -1,7 +1,7 @@
 -- A receipt is the idempotency record of a request_id that has had its effect.
 
--- Read it once the call's resources are locked, so that copies of a request take turns. Requests that share
--- a request_id but no resource meet at the receipt's primary key: see run_group().
+-- Call it after locking the resources, so that copies of a request take turns. If requests share a request_id but no
+-- resource, the receipt's primary key stops the second request: see run_group().
 create function find_receipt(call call, p_request_id text) returns receipts
 language plpgsql as $$
 declare
@@ -13,8 +13,8 @@ begin
     return v_receipt;
 end $$;
 
--- For a call that has had its effect. Without `p_lease`, that was to grant its new leases. Returns whether
--- it had a request_id, and so has a receipt now.
+-- Records that a call has had its effect. `p_lease` is the lease that it acted on, or null for a grant. Returns whether
+-- a receipt was written, which needs a request_id.
 create function write_receipt(
     call call, p_request_id text, p_now timestamptz, p_lease uuid default null, p_filled_input integer default null
 ) returns boolean
@@ -28,11 +28,12 @@ begin
     return found;
 end $$;
 
--- A receipt or a place in a queue is for the key that made it, and its rotations. Those of release 0.1.1 name no key.
+-- A receipt or a place in a queue belongs to the key that made it, and to that key's rotations. Rows written by release
+-- 0.1.1 name no key, and match any caller.
 create function is_callers(p_key_family uuid, call call) returns boolean
 language sql immutable as $$ select p_key_family is null or p_key_family is not distinct from call.key_family $$;
 
--- Whether there is a receipt, and the call is no repeat of the request that it records.
+-- Whether the request_id has a receipt from a different request or a different key.
 create function is_another_request(p_receipt receipts, call call) returns boolean
 language sql immutable as $$
     select p_receipt.request_id is not null
@@ -46,8 +47,8 @@ language sql as $$
                   'use a new one for each request, such as a UUID')
 $$;
 
--- The refusal for a replayed grant of which a lease has ended; null while all are live.
--- The caller holds the locks of the leases' resources, and has settled them.
+-- Refuses the replay of a grant if any of its leases has ended. Null while all are live. The caller has locked and
+-- settled the leases' resources.
 create function refuse_ended_grant(caller standing, p_receipt receipts) returns reply
 language plpgsql as $$
 declare

@@ -1,11 +1,11 @@
--- The one row of `recovery`, and how it follows what the nodes find. Each function that takes a state
--- returns it changed, for save_recovery().
+-- These functions update the single row of `recovery` with what the nodes report. A function that takes and returns a
+-- `recovery` does not write that row: its caller passes the result to save_recovery().
 
 -- False after a restart or a promotion, and when the tables were restored from a dump. It reads no table.
 create function is_this_server(state recovery, p_table oid) returns boolean
 language sql stable as $$ select (state.started_at = pg_postmaster_start_time() and state.table_oid = p_table::bigint) is true $$;
 
--- A provider may refuse this function and the next.
+-- A Postgres provider may forbid the functions that this and read_timeline() call. They then return null.
 create function read_system_identifier() returns bigint
 language plpgsql as $$
 begin
@@ -34,8 +34,8 @@ language sql stable as $$
     select * from last_mark
 $$;
 
--- Locks the row. The first to do so on a new server opens its roll call. `p_only_node` is set if the database
--- cannot have had any other node beside that one.
+-- Locks the row. The first call on a new server starts the roll call. `p_only_node` is set if that is the only node
+-- that the database can have had.
 create function lock_recovery(p_only_node uuid) returns recovery
 language plpgsql as $$
 declare
@@ -51,7 +51,8 @@ begin
     v_origin := concat_ws('/', read_system_identifier(), (select oid from pg_database where datname = current_database()), v_table);
     v_timeline := read_timeline();
     if state.doubt is not null then
-        -- The nodes that could have lifted it would now answer for another server.
+        -- The previous server's doubt can no longer be lifted, since nodes now answer for this
+        -- server. It counts as a loss.
         state.lost_at := greatest(state.lost_at, state.opened_at);
     end if;
     state.doubt := case when state.origin <> v_origin then 'origin' when state.timeline <> v_timeline then 'timeline' end;
@@ -90,7 +91,7 @@ create function begin_pause(state recovery) returns recovery
 language plpgsql as $$
 begin
     state.pause_number := state.pause_number + 1;
-    -- The forgotten tokens came from the clock, which may yet step back.
+    -- The forgotten tokens came from the clock. The floor keeps new tokens above them even if the clock steps back.
     state.token_floor := next_token(0, clock(), state.token_floor);
     return publish_pause(state);
 end $$;
@@ -106,8 +107,8 @@ begin
     return state;
 end $$;
 
--- A node misses a commit. It last acknowledged one at `p_acknowledged_at`, but nodes that have died may have
--- done so until this server took over.
+-- A node has found that a commit was lost. Its last acknowledgement was at `p_acknowledged_at`, but nodes that have
+-- died may have acknowledged commits until this server took over.
 create function after_loss(state recovery, p_acknowledged_at timestamptz) returns recovery
 language plpgsql as $$
 declare
@@ -127,7 +128,7 @@ begin
     return state;
 end $$;
 
--- A node that the roll call awaited has answered. If it missed a commit, there is no doubt left to lift.
+-- A node has answered the roll call. If it reported a loss, after_loss() has already replaced the doubt with a pause.
 create function after_answer(state recovery, p_node uuid, p_failover_is_synchronous boolean) returns recovery
 language plpgsql as $$
 begin
@@ -150,7 +151,7 @@ declare
     v_now timestamptz := clock();
 begin
     state.stepped_micros := state.stepped_micros + p_micros;
-    -- A step back undoes a jump, since leases from before both have that time again.
+    -- A step back cancels as much of an earlier jump, since leases from before the jump get that time back.
     state.jump := greatest(coalesce(state.jump, '0') + v_step, '0');
     state.jumped_at := case when p_micros > 0 then v_now when state.jump > '0' then least(state.jumped_at, v_now) end;
     state.opened_at := after_step(state.opened_at, v_step, v_now);
@@ -161,21 +162,22 @@ begin
     if p_micros < 0 then
         -- A node's row is locked before its marks, here and when it checks in or out.
         perform from nodes for update;
-        -- Times from the future would pass for the newest.
+        -- Otherwise times that now lie in the future would be taken for the newest.
         update marks set written_at = written_at + v_step where written_at > server_clock();
         update nodes set vouched_at = vouched_at + v_step where vouched_at > server_clock();
     end if;
     return state;
 end $$;
 
--- A time that may have been written before or after a step, by the clock as it is now. In doubt it is the later.
+-- Converts a time to the clock as it is after a step. If it is unclear whether the time was written before or after the
+-- step, the later result is used.
 create function after_step(p_time timestamptz, p_step interval, p_latest timestamptz) returns timestamptz
 language sql stable as $$
     select case when p_step > '0' and p_time is not null then least(p_time + p_step, p_latest)
                 when p_time > p_latest then least(p_time + p_step, p_latest) else p_time end
 $$;
 
--- Drops what no longer bears on any decision, so that calls stop looking at it.
+-- Clears the roll call, pause and jump once they can no longer affect a decision, so that calls stop checking them.
 create function without_the_past(state recovery, p_expected_time timestamptz) returns recovery
 language plpgsql as $$
 declare

@@ -44,7 +44,8 @@ $$;
 create function keep_waiting(caller standing, p_place bigint default null) returns reply
 language sql as $$ select reply_of(null, caller.calls_per_minute, caller.burst, p_place => p_place) $$;
 
--- For a function that is no operation, of whose reply the node reads only this.
+-- The refusal's body, or null. It is for functions other than operations, where the node reads
+-- nothing else of the reply.
 create function refusal_of(p_reply reply) returns json
 language plpgsql immutable as $$
 begin

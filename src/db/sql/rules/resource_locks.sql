@@ -37,7 +37,7 @@ begin
     return res;
 end $$;
 
--- Whether a policy or a freeze bears on grants. An expectation does not. It is the condition of an index.
+-- Whether a policy or a freeze affects grants. An expectation does not. A partial index has the same condition.
 create function has_rules(res resources) returns boolean
 language sql immutable as $$
     select coalesce(res.pinned_capacity, res.max_hold_seconds, res.lock_delay_seconds) is not null or res.frozen is not null
@@ -62,9 +62,9 @@ begin
     end if;
 end $$;
 
--- The opening of every call that names a lease. Unless `refusal` is set, the lease's resource is
--- locked and the caller may act on it. The row lock also counts as a write, so the reply waits for a
--- durable commit of its own, and never rests on an earlier one that could yet be lost.
+-- The first step of every call that names a lease. Unless `refusal` is set, the lease's resource is locked and the
+-- caller may act on it. The row lock also counts as a write, so the reply waits for a durable commit of its own, and
+-- never depends on an earlier commit that could still be lost.
 create function open_lease(call call, p_lease uuid, out caller standing, out res resources, out lease leases, out refusal reply)
 language plpgsql as $$
 begin

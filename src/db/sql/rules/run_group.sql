@@ -1,4 +1,5 @@
--- An `admin` command writes no mark, and sets this instead. It is the cheapest write to the log.
+-- A commit waits for the disk only if it has written something. An `admin` command writes no mark, so it sets this
+-- sequence, which is the cheapest write.
 create sequence log_write;
 grant update on sequence log_write to public;
 
@@ -12,9 +13,9 @@ create type group_guard as (
     earliest_time timestamptz
 );
 
--- False if the server has changed, has lost a commit of the node's, or its clock has stepped back or has a
--- step that the node does not know. The node must then check in.
--- It looks for the marks itself, since a call of has_marks() would be planned anew for each group.
+-- False if the server has changed or has lost one of the node's commits, or if its clock has stepped back or has a
+-- recorded step that the node does not know. The node must then check in. It does not call has_marks(), which would be
+-- planned again for each group.
 create function passes(guard group_guard) returns boolean
 language plpgsql as $$
 begin
@@ -31,10 +32,10 @@ create type group_member as (call call, acquire acquire_request, renew renew_req
 
 -- Runs a group of calls, each as a transaction of its own, and returns their replies in order.
 --
--- No call's commit waits for the disk, so its locks are free at once. Instead the statement ends with
--- one durable commit, which makes all earlier ones durable too: this group's, and any other that a
--- reply rests on. That is the statement's own commit, and not one in here, where a statement_timeout
--- could cut its wait for a standby short. The node sends no reply until it has succeeded.
+-- No call's commit waits for the disk, so its locks are free at once. Instead the statement ends with one durable
+-- commit, which makes all earlier commits durable too: this group's, and any other that a reply depends on. It is the
+-- statement's own commit, because a statement_timeout could cut short the wait for a standby of a commit inside the
+-- procedure. The node sends no reply until that commit has succeeded.
 --
 -- That commit writes the node's mark. If the guard does not pass, no call is run and `replies` is null.
 -- `rises` has what report_rise() was given.
@@ -42,14 +43,14 @@ create type group_member as (call call, acquire acquire_request, renew renew_req
 -- A call that fails is rolled back alone, and its reply has a null `refused`. After a call that
 -- timed out on a lock, or when the group has run long, the rest get no reply and the node sends them again.
 --
--- A release may be followed by the attempt of the node's first waiter for that name, its follower. That is
--- run only if the release wakes it, and so a hand-over within a node takes one round trip and one flush.
+-- A release may be followed by its follower: the next attempt of the node's first waiter for that name. The follower
+-- runs only if the release wakes it. So a hand-over within a node takes one round trip and one flush.
 --
--- A call whose request_id turns out to have a receipt is rolled back and run again, and then finds that
--- receipt. So the commonest calls need not look for one, and no lock is taken on a request_id.
+-- If a call's request_id turns out to have a receipt, the call is rolled back and run again, and then finds the
+-- receipt. So the commonest calls need not look for a receipt, and no lock is taken on a request_id.
 --
--- A procedure that commits can have no SET clause, so it changes the session's settings. That is slow,
--- and it puts them back only if a pooler may give the session to someone else.
+-- A procedure that commits cannot have a SET clause, so this one changes the session's settings. That is slow, so it
+-- restores them only if a pooler may give the session to someone else.
 create procedure run_group(
     p_members group_member[], p_lock_timeout text, p_owns_session boolean, inout replies reply[],
     guard group_guard default null, inout is_marked boolean default false, inout rises text default null
@@ -60,7 +61,8 @@ declare
     v_ends_at timestamptz := clock_timestamp() + interval '50 milliseconds';
     member @schema@.group_member;
     v_reply @schema@.reply;
-    -- Setting these two for each transaction costs more, but cannot leave them on a pooler's session.
+    -- Setting synchronous_commit and lock_timeout in each transaction costs more, but leaves a
+    -- pooler's session unchanged.
     v_sets_each boolean := not p_owns_session or cardinality(p_members) = 1;
     v_synchronous_commit text := current_setting('synchronous_commit');
     v_lock_timeout text := current_setting('lock_timeout');
@@ -91,7 +93,7 @@ begin
         end if;
         loop
             begin
-                -- The commonest are named, which spares them a parse.
+                -- The commonest operations are called directly, which avoids parsing a dynamic statement.
                 case (member.call).operation
                     when 'acquire' then v_reply := acquire(member.call, member.acquire);
                     when 'release' then v_reply := release(member.call, member.release);
@@ -115,7 +117,7 @@ begin
                     member.call.has_receipt := true;
             end;
         end loop;
-        -- A call that is told to wait on, or that only read, has promised nothing.
+        -- A call that must keep waiting, or that only read, has promised nothing and needs no flush.
         if not v_must_flush then
             v_must_flush := is_decided(v_reply) and pg_current_xact_id_if_assigned() is not null;
         end if;
@@ -151,7 +153,7 @@ language plpgsql as $$
 declare
     v_reply reply;
 begin
-    -- Those that can come by the thousand are named here.
+    -- Operations that can arrive by the thousand are called directly, which avoids parsing a dynamic statement.
     case call.operation
         when 'status' then return status(call, jsonb_populate_record(null::status_request, p_request));
         when 'progress' then return progress(call, jsonb_populate_record(null::progress_request, p_request));

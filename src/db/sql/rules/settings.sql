@@ -9,14 +9,14 @@ language sql as $$
         || set_config('client_min_messages', 'warning', true)
 $$;
 
--- A plan is made once for each connection, from statistics that may be missing or old. So the planner is
--- given no choice: each statement can reach a table through one index only. A condition that would suit
--- another index goes into this function, where the planner cannot see it.
+-- A plan is made once for each connection, from statistics that may be missing or old. So the planner is given no
+-- choice: each statement can reach a table through one index only. Wrap a condition in this function if it would suit a
+-- second index. The planner then cannot use an index for it.
 create function unindexed(p_condition boolean) returns boolean
 language sql immutable as $$ select case when p_condition then true else false end $$;
 
--- The settings under which calls run, in the order of the two functions below. They leave the planner
--- only that index.
+-- The settings under which calls run, in the order that the two functions below use. They turn off sequential and
+-- bitmap scans, so that each statement uses its index.
 create function call_settings() returns text[]
 language sql immutable as $$ select array['@schema@, fencepost, pg_temp', 'force_generic_plan', 'off', 'off', 'off'] $$;
 

@@ -1,10 +1,11 @@
 -- A semaphore's row keeps a recent count of its slots, so that the fast path need not read a thousand holders.
 --
--- The count must never lack a taken slot, so write_grant() either adds to it or voids it. Whatever frees a slot
--- does the like, or else the next holder might not get the lowest. Only a grant rests on it, and never a denial.
+-- The count must include every taken slot, so write_grant() either adds the new slot or clears the count. Whatever
+-- frees a slot must remove it or clear the count, or the next holder might not get the lowest slot. The count is used
+-- only to grant, and never to deny.
 
--- For a locked resource. Returns null if a slot is due to be freed, or is held as a lock. The count holds until the
--- first slot falls due, and for a second at most: no lease that is granted meanwhile is shorter.
+-- Needs the resource's lock. Returns null if a slot is due to be freed, or is held as a lock. The count is valid until
+-- the first slot falls due, and for a second at most, which is the shortest TTL of a lease granted meanwhile.
 create function recount_slots(p_project uuid, p_name text, p_now timestamptz) returns bit(1000)
 language plpgsql as $$
 declare

@@ -1,4 +1,4 @@
--- How a lease has ended by now, recorded or not. Null while it is live.
+-- Why a lease has ended by `p_now`, even if its expiry is not recorded yet. Null while it is live.
 create function end_reason_at(lease leases, p_now timestamptz) returns text
 language sql immutable as $$
     select coalesce(lease.end_reason, case when lease.expires_at <= p_now then 'expired' end)
@@ -10,8 +10,8 @@ language sql stable as $$
     select coalesce(lease.slot_free_at, lease.expires_at + seconds(coalesce(res.lock_delay_seconds, 0)))
 $$;
 
--- When the lease's slot will be free, unless it is renewed or released. Its holder counts real time, so
--- the slot is kept for as much longer as the clock has jumped ahead. No row is changed for a jump, so one
+-- When the lease's slot will be free, unless the lease is renewed or released. The holder counts real time, so if the
+-- clock has jumped ahead, the slot is kept longer by the size of the jump. No lease is rewritten for a jump, so a jump
 -- that is corrected leaves no trace.
 create function slot_frees_at(lease leases, res resources, caller standing) returns timestamptz
 language sql stable as $$
@@ -22,8 +22,8 @@ language sql stable as $$
                 else slot_due_at(lease, res) end + coalesce(caller.clock_lead, '0')
 $$;
 
--- `p_jump` is the sum of all recent jumps, and may be far too much. But no promise from before the last one
--- was longer than the lease's whole life, or than the name's longest TTL.
+-- `p_jump` is the sum of all recent jumps, and may be far too large. So the result is capped: at the last jump, the
+-- holder had no more time left than the lease's whole life, or than the name's longest TTL.
 create function after_jump(p_due_at timestamptz, p_granted_at timestamptz, p_ttls recent_ttls, p_jumped_at timestamptz, p_jump interval)
 returns timestamptz
 language plpgsql stable as $$
@@ -44,7 +44,7 @@ declare
     v_taken integer;
     v_pause pause := case when caller.may_pause then find_pause(res, caller) end;
 begin
-    -- Mostly all are live, and then a thousand holders need no arithmetic each.
+    -- Usually all leases are live, and then slot_frees_at() need not run for each of a thousand holders.
     if res.last_token > 0 then
         select array_agg(slot), bool_or(mode <> 'semaphore'), bool_or(end_reason is not null or expires_at <= v_now)
         into v_slots, v_held_as_lock, v_has_ended
@@ -59,7 +59,8 @@ begin
               from leases lease where project_id = res.project_id and resource = res.name and holds_slot
               order by slot) held;
     end if;
-    -- An exclusive or a shared holder was promised no semaphore beside it, whatever has been pinned since.
+    -- While an exclusive or a shared lease has a slot, the capacity is 1, even if a policy has
+    -- pinned a higher one since.
     v_capacity := case when v_held_as_lock then 1 else coalesce(res.pinned_capacity, res.capacity, 1) end;
     v_taken := coalesce(cardinality(v_slots), 0);
     return (v_capacity, v_taken, v_slots,
@@ -86,7 +87,8 @@ begin
     return v_low;
 end $$;
 
--- When time alone will have made room, or when to look again at a frozen name. Null if there is room now.
+-- When a slot will be free if nobody renews or releases. For a frozen name, when to try again. Null
+-- if there is room now.
 create function room_at(res resources, caller standing, slots occupancy) returns timestamptz
 language plpgsql stable as $$
 declare
@@ -104,8 +106,8 @@ end $$;
 create function seconds_until(p_time timestamptz, caller standing) returns bigint
 language sql stable as $$ select greatest(ceil(extract(epoch from p_time - caller.now))::bigint, 1) $$;
 
--- Records what time has done to a locked resource, so that no clock step can undo it. Returns whether
--- there was anything to record.
+-- Records a locked resource's expired leases and freed slots, so that a clock that steps back cannot revive them.
+-- Returns whether there was anything to record.
 create function settle(res resources, caller standing) returns boolean
 language plpgsql as $$
 declare

@@ -15,8 +15,8 @@ language sql as $$ select read_standing(call.project_id, call.key_id, call.expec
 
 -- Reads the clock, and the standing at that time. A null key is the operator, or the project's owner.
 --
--- The clock is read once, and after the statement's snapshot. Otherwise a call could pair a time from
--- during a jump with the news that the jump has been corrected.
+-- The clock is read once, and after the statement's snapshot is taken. Otherwise a call could read the time during a
+-- jump, and then read a `recovery` row which says that the jump has been corrected.
 create function read_standing(p_project uuid, p_key uuid, p_expected_time timestamptz default null) returns standing
 language plpgsql as $$
 declare

@@ -1,5 +1,5 @@
--- A caller with a `supersede` number gives way to a higher one that waits, or that has been granted the name.
--- The highest granted is kept with the progress of the run that has no id.
+-- A caller with a `supersede` number is refused if a caller with a higher number waits for the name or has been granted
+-- it. The highest granted number is stored with the progress of the run that has no id.
 
 create function granted_supersede(p_project uuid, p_name text) returns bigint
 language sql stable as $$ select (find_progress(p_project, p_name, null)).supersede $$;
@@ -28,7 +28,7 @@ begin
                           case when p_by = v_granted.supersede then 'has been granted the resource' else 'is waiting' end)));
 end $$;
 
--- For a grant.
+-- Stores the number of a caller that has just been granted the name.
 create function record_supersede(res resources, caller standing, p_number bigint) returns void
 language plpgsql as $$
 begin

@@ -1,4 +1,5 @@
--- The time as a sweep may take it. It has no caller, so the nodes' check-ins stand in for one.
+-- The time and the clock's jumps, for a sweep. No call supplies an expected time, so it comes from
+-- the nodes' check-ins.
 create function sweep_standing() returns standing
 language plpgsql as $$
 declare
@@ -11,8 +12,8 @@ begin
     return sweeper;
 end $$;
 
--- Records the ends of leases that nobody came back for, which keeps the index of holders small.
--- An index on expiry would slow every renewal, so each batch reads the next 2,000 holders instead.
+-- Records the expiries that no call has noticed, which keeps the index of holders small. An index on expiry would slow
+-- every renewal, so each batch reads the next 2,000 holders instead.
 create function sweep_expiries() returns integer
 language plpgsql as $$
 declare
@@ -50,8 +51,8 @@ begin
     return v_settled;
 end $$;
 
--- A grant's receipt is kept from the end of its last lease, any other from its writing. While an
--- expiry has not been recorded, the receipt stays and is due again at the next round.
+-- A grant's receipt ages from the end of its last lease, and any other receipt from when it was written. While a
+-- lease's expiry is not recorded, its receipt stays and is checked again in the next round.
 create function sweep_receipts(p_cutoff timestamptz) returns integer
 language plpgsql as $$
 declare
@@ -89,7 +90,8 @@ begin
     for res in
         select * from resources where kept_from < p_cutoff order by kept_from limit 200 for update skip locked
     loop
-        -- An expiry that the other sweep has not reached would pass for a holder, and be kept a whole period more.
+        -- Otherwise an expired lease that sweep_expiries() has not reached would count as a holder,
+        -- and be kept for another period.
         perform settle(res, sweeper);
         -- At most 1,000 leases were live at the cutoff, so the oldest 2,000 include enough to delete.
         with oldest as materialized (
@@ -109,7 +111,8 @@ begin
         if v_deleted >= 1000 then
             null; -- More may follow, so the resource stays due.
         elsif v_oldest_end is not null then
-            -- A busy resource would otherwise be due for each lease in turn, and be read whole each time.
+            -- Put the next visit off a little. Otherwise a busy resource would be due, and be read in full, each time
+            -- that one lease ages out.
             update resources
             set kept_from = greatest(v_oldest_end, least(v_newest_end, p_cutoff + (clock() - p_cutoff) / 30))
             where project_id = res.project_id and name = res.name;
@@ -139,15 +142,15 @@ begin
         select (select ctid from resources where project_id = res.project_id and name = res.name) from unnest(v_unused) res));
     update resources set kept_from = clock() where ctid = any (array(
         select (select ctid from resources where project_id = res.project_id and name = res.name) from unnest(p_emptied) res));
-    -- A name's next token must be higher even if the clock has gone back. Each rise of the floor rewrites
-    -- the project's keys, so it also covers the tokens of the next hour, as far as that has passed.
+    -- A deleted name's next token must be higher even if the clock has gone back. Raising the floor rewrites the
+    -- project's keys. To do that rarely, the floor goes up to an hour past the token, but not past the clock.
     for v_floor in select project_id, max(last_token) as token from unnest(v_unused) group by 1 loop
         update projects set token_floor = least(v_floor.token + 3600000000, next_token(v_floor.token, p_now, 0))
         where id = v_floor.project_id and token_floor < v_floor.token;
     end loop;
 end $$;
 
--- A row's `used_at` can be a day before its last use, so it gets a day more.
+-- A row's `used_at` can be up to a day before its last use, so rows are kept a day longer.
 create function sweep_progress(p_cutoff timestamptz) returns integer
 language plpgsql as $$
 declare
@@ -169,7 +172,7 @@ language sql as $$
     select count(*)::integer from deleted
 $$;
 
--- Also deletes what was written while the clock was ahead.
+-- Deletes old heartbeats and tickets, and those that were written while the clock was ahead.
 create function sweep_queues() returns integer
 language plpgsql as $$
 declare
@@ -185,7 +188,7 @@ begin
     return v_deleted;
 end $$;
 
--- Removes deleted projects' rows, and last each project.
+-- Removes the rows of deleted projects. A project's own row goes last.
 create function sweep_deleted_projects() returns integer
 language plpgsql as $$
 declare

@@ -1,11 +1,11 @@
--- The TTLs that each name and each project has used lately. A forgotten holder was promised no longer than
--- that, so they give the length of a pause.
+-- The TTLs that each name and each project has used lately. A holder that the database has forgotten was promised no
+-- more time than the longest of them, so that TTL is the length of a pause.
 
 -- How long a grant or a renewal can keep its slot.
 create function claim_seconds(p_ttl_seconds integer, p_max_hold_seconds integer, p_lock_delay_seconds integer) returns integer
 language sql immutable as $$ select least(p_ttl_seconds, p_max_hold_seconds) + coalesce(p_lock_delay_seconds, 0) $$;
 
--- Null if none is recorded. A name that is idle keeps the days on which it was last used.
+-- The longest TTL of the eight recorded days, or null if none is recorded. The record of an idle name does not age.
 create function longest_ttl(p_ttls recent_ttls) returns integer
 language plpgsql immutable strict as $$
 declare
@@ -20,9 +20,9 @@ language sql immutable as $$
     select case when p_ttls.pause_number = p_pause_number then p_ttls.longest_at_pause else longest_ttl(p_ttls) end
 $$;
 
--- The time from which a reply counts `valid_for_ms`. While the clock is set back an expiry looks far off,
--- but no holder is promised longer than a pause or a jump would wait for it.
--- `p_seconds` is the TTL that this call uses, or 0.
+-- The time from which a reply counts `valid_for_ms`. While the clock is set back, an expiry looks far away. This caps
+-- the promise at the name's longest TTL, which is as long as a pause or a jump keeps the slot. `p_seconds` is the TTL
+-- that this call uses, or 0.
 create function valid_from(p_granted_at timestamptz, p_expires_at timestamptz, p_now timestamptz, p_ttls recent_ttls, p_seconds integer)
 returns timestamptz
 language sql stable as $$
@@ -30,7 +30,7 @@ language sql stable as $$
                                               then p_expires_at - seconds(greatest(longest_ttl(p_ttls), nullif(p_seconds, 0))) end)
 $$;
 
--- Whether a use of this TTL leaves nothing to write or to report, as for all but a name's first of the day.
+-- Whether a use of this TTL needs no write and no report. That is usually true after a name's first use of the day.
 create function is_ttl_recorded(p_ttls recent_ttls, p_seconds integer, p_now timestamptz) returns boolean
 language sql immutable as $$
     select (p_ttls.day = utc_date(p_now) and p_seconds <= p_ttls.seconds[1] and p_ttls.raised_on is null) is true
@@ -49,9 +49,9 @@ begin
             v_pause_number, longest_at_pause(p_ttls, v_pause_number));
 end $$;
 
--- A rise can be lost with its commit. So for a day or two every call that relies on it tells its node, which
--- puts it back after a loss. A null name is the project. run_group() reads the setting, which is rolled back
--- with a call that fails.
+-- A rise, which is a TTL longer than any recorded, can be lost with its commit. So for a day or two every call that
+-- relies on a rise reports it to its node, which restores it after a loss. A null name means the project. The report
+-- goes into a setting, which run_group() reads and which is rolled back if the call fails.
 create function report_rise(p_project uuid, p_name text, p_ttls recent_ttls) returns void
 language plpgsql as $$
 begin
@@ -61,7 +61,7 @@ begin
     end if;
 end $$;
 
--- Records a use for the project. Returns whether it is longer than all before.
+-- Records that the project has used this TTL. Returns whether it is longer than all its recorded TTLs.
 create function use_project_ttl(p_project uuid, p_seconds integer, p_now timestamptz) returns boolean
 language plpgsql as $$
 declare
@@ -88,18 +88,21 @@ declare
     v_seconds integer := p_seconds;
     v_ttls recent_ttls;
 begin
-    -- Only a rise is left to report. Putting that back covers the project too.
+    -- The TTL is recorded already, so only a recent rise needs reporting. Restoring a name's rise
+    -- also restores its project's.
     if p_ttls.day = utc_date(p_now) and p_seconds <= p_ttls.seconds[1] then
         perform report_rise(p_project, p_name, p_ttls);
         return p_ttls;
     end if;
     if not p_is_first and (utc_date(p_now) - p_ttls.day < 7) is not true then
-        -- A holder is older than the record if the clock has jumped by a week, or the record has just begun.
+        -- A current holder's TTL may be missing from the record, if the clock has jumped by a week
+        -- or the record is new.
         select greatest(p_seconds, least(86400, ceil(extract(epoch from max(expires_at - coalesce(last_renewed_at, granted_at))))))
         into v_seconds from leases where project_id = p_project and resource = p_name and holds_slot having count(*) > 0;
         v_seconds := coalesce(v_seconds, p_seconds);
     end if;
-    -- A name's first grant is covered by its project's longest.
+    -- A name's first grant is a rise only if it is one for the project, since a name with no record pauses for the
+    -- project's longest TTL.
     v_ttls := with_ttl(p_ttls, v_seconds, p_now, use_project_ttl(p_project, v_seconds, p_now)
                                                   or (not p_is_first and v_seconds > coalesce(longest_ttl(p_ttls), 0)));
     if v_ttls.raised_on is not null then
@@ -119,8 +122,8 @@ begin
     end if;
 end $$;
 
--- Puts back the rises that a node remembers, if they may have been lost. Those from before its oldest mark
--- in this database were not.
+-- Restores the rises that a node remembers. It skips rises from before the node's oldest mark in this database, since
+-- they cannot have been lost.
 create function restore_rises(p_node uuid, p_rises jsonb) returns void
 language plpgsql as $$
 declare
@@ -140,11 +143,11 @@ begin
         update project_ttls set ttls.longest_at_pause = v_rise.seconds
         where project_id = v_rise.project_id and v_rise.seconds > coalesce((ttls).longest_at_pause, 0);
     end loop;
-    -- This is no group, so nobody would read it.
+    -- use_project_ttl() may have reported a rise, but only run_group() reads and clears the reports.
     perform set_config('fencepost.rises', '', false);
 end $$;
 
--- How long a name is paused. One that has no recorded grant waits for its project's longest.
+-- How long a name is paused. A name with no recorded grant is paused for its project's longest TTL.
 create function pause_seconds(state recovery, p_project uuid, res resources) returns integer
 language plpgsql stable as $$
 declare

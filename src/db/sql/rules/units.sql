@@ -1,13 +1,14 @@
 create function reserve_limit(caller standing) returns bigint
 language sql immutable as $$ select (caller.monthly_units + 9) / 10 $$;
 
--- A cap is exact because one row counts it. Without a cap, backends keep out of each other's way.
+-- A capped project counts in one row, so that the cap is exact. Other projects use 64 rows, so that
+-- backends rarely wait for each other.
 create function usage_stripe(p_cap bigint) returns integer
 language sql stable as $$ select case when p_cap is null then 1 + pg_backend_pid() % 64 else 0 end $$;
 
--- While a snapshot is open, as during a dump, Postgres keeps every old version of a row. So a usage row's
--- key ends in a number that rises with its count, and statements read the index from that end. They
--- then pass no more than this many old versions.
+-- While a snapshot is open, as during a dump, Postgres keeps every old version of a row. So a usage row's key ends in a
+-- number that rises with its count, and statements read the index from the highest number. They then pass at most 64
+-- old versions.
 create function usage_generation(p_units bigint) returns bigint
 language sql immutable as $$ select p_units / 64 $$;
 
@@ -37,8 +38,9 @@ end $$;
 create function units_left(p_project uuid, p_now timestamptz, p_cap bigint) returns bigint
 language sql stable as $$ select greatest(p_cap - (sum_usage(p_project, p_now)).units, 0) $$;
 
--- Returns the units left, or 0 with no cap. Null, with nothing changed, if they do not fit, the month has
--- no row yet, or another call has just moved the row. Under lock_usage() only the first can happen.
+-- Adds the units, and returns how many are left, or 0 with no cap. It changes nothing and returns null if the units do
+-- not fit, the month has no row yet, or another call has just changed the row. Under lock_usage() only the first can
+-- happen.
 create function add_units(p_project uuid, p_now timestamptz, p_cap bigint, p_units integer) returns bigint
 language plpgsql as $$
 declare
@@ -48,7 +50,8 @@ declare
     v_left bigint;
 begin
     if p_cap is null then
-        -- A row id is the cheaper way. It misses if another call changes the row meanwhile, which is rare for a stripe.
+        -- An update by row id is cheaper. It misses if another call changes the row meanwhile,
+        -- which is rare for a stripe.
         update usage
         set units = units + p_units, units_by_day[v_day] = units_by_day[v_day] + p_units, generation = usage_generation(units)
         where ctid = (select ctid from usage where project_id = p_project and period = v_period and stripe = usage_stripe(null)
@@ -80,7 +83,8 @@ begin
         if found then
             return v_row;
         end if;
-        -- The key would not refuse a second row once the first has moved on, so those who make one take turns.
+        -- The primary key would allow a second row once the first row's generation has risen, so
+        -- calls that insert take turns.
         perform pg_advisory_xact_lock(1718644324, uuid_hash(caller.project_id));
     end loop;
     insert into usage (project_id, period, stripe)
@@ -88,8 +92,8 @@ begin
     return v_row;
 end $$;
 
--- Returns the caller with `units_charged` set, from where it reaches the reply. If the units do not fit, that is
--- null and nothing has changed.
+-- Returns the caller with `units_charged` set, which answer() copies to the reply. If the units do not fit,
+-- `units_charged` is null and nothing has changed.
 create function charge(caller standing, p_units integer, p_may_use_reserve boolean default false) returns standing
 language plpgsql as $$
 begin

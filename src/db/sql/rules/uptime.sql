@@ -1,7 +1,7 @@
--- A clock that jumps ahead looks like a time in which no node ran. Sweeps leave such gaps out, so they
--- never delete what is young. Like the queue, this reads clock_timestamp(), not the lease clock.
+-- A jump of the clock looks like a gap in which no node ran. Sweeps do not count such gaps towards a row's age, so they
+-- never delete a row too early. Like the queue, these functions read clock_timestamp() and not clock().
 
--- A shorter silence is no gap.
+-- A shorter time without a check-in does not count as a gap.
 create function shortest_gap() returns interval
 language sql immutable as $$ select interval '10 seconds' $$;
 
@@ -26,7 +26,7 @@ begin
     end if;
 end $$;
 
--- The time that lies this much uptime back. Before the first period, all time counts.
+-- The time `p_span` ago, not counting the gaps in which no node ran. All time before the first period counts.
 create function uptime_ago(p_span interval) returns timestamptz
 language plpgsql as $$
 declare
@@ -49,7 +49,7 @@ begin
     return least(v_clock, clock()) - p_span - v_gaps;
 end $$;
 
--- Now, less the gaps within so much uptime. Whatever lives no longer than that, and was due by this
--- time, is due however the clock has jumped.
+-- The time now, minus the gaps within the last `p_longest_life` of uptime. If something lives no longer than that and
+-- was due by this time, it is really due, however the clock has jumped.
 create function cautious_now(p_longest_life interval) returns timestamptz
 language sql as $$ select uptime_ago(p_longest_life) + p_longest_life $$;

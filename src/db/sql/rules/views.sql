@@ -8,12 +8,12 @@ language sql stable as $$
         'lease_id', case when caller.is_admin then lease.id end)
 $$;
 
--- The size of the lists in a status or a denial. The holders get what the waiters and the ended leases leave, and
--- each of those a quarter at most.
+-- The most bytes that the lists in a status or a denial may take. The waiters and the ended leases each get a quarter
+-- at most, and the holders get the rest.
 create function status_bytes() returns integer
 language sql immutable as $$ select 256 * 1024 $$;
 
--- With `p_asked`, this and the next list only the leases that are in its way.
+-- With `p_asked`, this and blocked_page() list only the leases that are in that request's way.
 create function holders_page(res resources, caller standing, p_limit integer, p_bytes integer, p_asked asked_cover default null)
 returns page
 language plpgsql stable as $$
@@ -93,8 +93,8 @@ begin
     left_out := left_out(v_holders, v_blocked);
 end $$;
 
--- Between two grants the live leases only get fewer, so their number tells which they are. So
--- nothing need be written for a grant or an end.
+-- The version consists of the last token, the revision and the number of live leases. Between two grants that number
+-- can only fall, so every grant and every end changes the version without an extra write.
 create function read_version(
     p_project uuid, p_name text, p_now timestamptz,
     out version text, out active integer, out next_expiry timestamptz, out are_all_shared boolean

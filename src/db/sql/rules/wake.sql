@@ -1,3 +1,4 @@
+-- Whether a call may be waiting for the resource to become available.
 create function has_watchers(res resources) returns boolean
 language sql as $$ select coalesce(res.watched_until > clock_timestamp(), false) $$;
 
@@ -5,8 +6,8 @@ language sql as $$ select coalesce(res.watched_until > clock_timestamp(), false)
 create function has_observers(res resources) returns boolean
 language sql as $$ select res.observed_until is not null and res.observed_until > clock_timestamp() $$;
 
--- The waiters whose next attempt may be decided: those with a turn, those whose obstacle has gone,
--- and those told to stop by a completion.
+-- The waiters to wake: those whose turn has come, those whose obstacle has gone, and those with unless_completed whose
+-- run has been completed.
 create function due_waiters(res resources, caller standing, slots occupancy, p_head bigint[]) returns uuid[]
 language plpgsql stable as $$
 declare
@@ -34,7 +35,7 @@ begin
     return v_due;
 end $$;
 
--- A hint only: nodes also poll. The first 100 waiters fit a payload; a poll finds the others.
+-- A notification is only a hint, since nodes also poll. It names the first 100 waiters, and the poll finds the others.
 create function notify_nodes(res resources, p_waiters uuid[], p_available boolean, p_changed boolean default false) returns void
 language plpgsql as $$
 begin
@@ -57,8 +58,8 @@ begin
     end if;
 end $$;
 
--- Called after a slot or a place has been freed. NOTIFY takes a cluster-wide lock at commit, so
--- it is sent only if it wakes someone. The waiter `p_follower` needs none: the result says whether it is due.
+-- Called after a slot or a place has been freed. NOTIFY takes a cluster-wide lock at commit, so it is sent only if it
+-- wakes someone. The waiter `p_follower` is not notified: the result says whether it is due.
 create function wake(res resources, caller standing, p_follower uuid default null) returns boolean
 language plpgsql as $$
 declare
@@ -75,7 +76,7 @@ begin
     v_due := due_waiters(res, caller, slots, v_head);
     v_tell_watchers := v_tell_watchers and has_turn(slots, v_head);
     if v_tell_watchers then
-        -- A watcher that finds the resource busy again sets this anew.
+        -- A watcher that finds the resource busy sets `watched_until` again.
         update resources set watched_until = null where project_id = res.project_id and name = res.name;
     end if;
     if v_tell_watchers or cardinality(array_remove(v_due, p_follower)) > 0 then
