@@ -1,25 +1,25 @@
 //! This build's SQL functions, and the schema that holds them.
 
-use std::fmt::Write;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 use sha2::{Digest, Sha256};
 
-use super::migration::{Migration, migrations, stem, text};
+use super::migration::{Migration, migrations, text};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/db/sql");
 
-/// As `call_settings()` in `rules/settings.sql`.
+/// Must match `call_settings()` in `rules/settings.sql`.
 const PLAN_SETTINGS: &str = "set search_path from current set plan_cache_mode = force_generic_plan \
     set enable_seqscan = off set enable_bitmapscan = off set jit = off";
-/// It is safe, as it strikes only before the commit.
+/// A lock timeout is safe, because it can only fail a statement before its commit.
 const LOCK_TIMEOUT: &str = "set lock_timeout = '4s'";
 
 pub static SCHEMA: LazyLock<String> = LazyLock::new(|| schema_for(&migrations()));
 
-/// Named after the functions' hash. Breaking migrations count too, so that the nodes which one shuts
-/// out never find the new functions under their own name.
+/// The schema is named after the hash of the functions and of the breaking migrations' names. So a
+/// node that a breaking migration has shut out never finds the new functions in its own schema.
 pub fn schema_for(migrations: &[Migration]) -> String {
     let breaking = migrations.iter().filter(|each| each.is_breaking());
     let names: String = breaking.map(Migration::name).collect();
@@ -35,9 +35,10 @@ pub fn mark_used(schema: &str) -> String {
     )
 }
 
-/// Creates and records the functions' schema, in a transaction of the caller's.
+/// The script that creates and records the functions' schema. The caller runs it in a transaction.
 ///
-/// Nodes may connect as another role. A function runs with its caller's rights to the tables.
+/// Every role may use the schema, since nodes may connect as a role other than its owner. That is
+/// safe, because a function runs with its caller's rights to the tables.
 pub fn creation_script(schema: &str) -> String {
     format!(
         "{}; create schema {schema}; grant usage on schema {schema} to public;
@@ -48,29 +49,24 @@ pub fn creation_script(schema: &str) -> String {
     )
 }
 
-/// `operations/` runs under the settings of `run_group`, and `rules/` under its caller's. Every other
-/// folder has one entry point per file, named after it, which pins the settings for all that it calls.
+/// All SQL files as one script, `types.sql` first and then by path. A type must precede its use.
+///
+/// A function that Rust calls directly has `@entry_point@` in its definition. That becomes the settings
+/// for the function and all that it calls. Operations get theirs from `run_group` instead.
 fn template() -> String {
     let mut script: String = FILES.files().map(text).collect();
     let mut folders: Vec<_> = FILES.dirs().collect();
     folders.sort_by_key(|folder| folder.path());
     for folder in folders {
-        let lock_timeout = match folder.path().to_str() {
-            Some("operations" | "rules") => None,
-            Some("operator") => Some(""),
-            _ => Some(LOCK_TIMEOUT),
+        let settings = if folder.path() == Path::new("operator") {
+            PLAN_SETTINGS.to_owned()
+        } else {
+            format!("{PLAN_SETTINGS} {LOCK_TIMEOUT}")
         };
         let mut files: Vec<_> = folder.files().collect();
         files.sort_by_key(|file| file.path());
         for file in files {
-            script.push_str(&text(file));
-            if let Some(lock_timeout) = lock_timeout {
-                let name = stem(file);
-                let _ = writeln!(
-                    script,
-                    "alter function {name} {PLAN_SETTINGS} {lock_timeout};"
-                );
-            }
+            script.push_str(&text(file).replace("@entry_point@", &settings));
         }
     }
     script

@@ -1,7 +1,7 @@
 -- One page of the dashboard's list: the names that are in any of `p_sets`, and match the search.
 create function browse_resources(p_project uuid, p_search text, p_pattern text, p_sets text[], p_after text, p_limit integer)
 returns json
-language plpgsql as $$
+language plpgsql @entry_point@ as $$
 declare
     caller standing := read_standing(p_project, null);
     v_names text[];

@@ -3,7 +3,7 @@
 create function inspect_resource(
     p_project uuid, p_name text, p_below_token bigint, p_limit integer, p_after_slot integer default null
 ) returns json
-language plpgsql as $$
+language plpgsql @entry_point@ as $$
 declare
     caller standing := read_standing(p_project, null);
     -- Where leases can overlap, the page's timeline has several lanes, and needs more leases to fill them.

@@ -3,7 +3,7 @@
 create function list_runs(
     p_project uuid, p_name text, p_search text, p_pattern text, p_only_failed boolean, p_position text, p_limit integer
 ) returns json
-language plpgsql as $$
+language plpgsql @entry_point@ as $$
 declare
     caller standing := read_standing(p_project, null);
     v_before_token bigint := case when p_position is null then 9007199254740992

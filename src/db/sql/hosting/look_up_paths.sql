@@ -1,6 +1,6 @@
 -- Who holds, blocks or waits for any of these paths: in one tree, or in each of the project's after `p_after`.
 create function look_up_paths(p_project uuid, p_paths text[], p_name text, p_after text) returns json
-language plpgsql as $$
+language plpgsql @entry_point@ as $$
 declare
     caller standing := read_standing(p_project, null);
     v_rows refcursor;

@@ -24,7 +24,7 @@ create type node_report as (
 -- The commit waits for the disk, so that a crash does not lose the mark. It waits for no standby, so that a node
 -- whose calls are stuck can still say so.
 create function check_in(p_report jsonb) returns json
-language plpgsql as $$
+language plpgsql @entry_point@ as $$
 declare
     report node_report := jsonb_populate_record(null::node_report, p_report);
     v_only_node uuid := case when report.is_only_node then report.node_id end;
@@ -108,4 +108,27 @@ begin
     perform record_uptime();
     update function_schemas set used_at = clock_timestamp()
     where name = current_schema() and used_at < clock_timestamp() - interval '1 minute';
+end $$;
+
+-- A node calls this after answering its last call. A database that has this commit also has all of the node's earlier
+-- commits, so no roll call needs to wait for the node. That is true only if none of them has been lost so far.
+create function check_out(p_node uuid, p_epoch uuid, p_marks bigint[]) returns void
+language plpgsql @entry_point@ as $$
+begin
+    perform set_config('synchronous_commit', 'local', true);
+    if has_marks(p_node, p_marks) and exists (
+        select from recovery state
+        where is_this_server(state, state.tableoid) and epoch = p_epoch and p_node <> all (awaited_nodes))
+    then
+        delete from nodes where id = p_node;
+        delete from marks where node_id = p_node;
+    end if;
+end $$;
+
+-- A node tells a former primary that it has since used a newer primary, whose commits this server lacks.
+create function report_successor(p_report jsonb) returns void
+language plpgsql @entry_point@ as $$
+begin
+    perform set_config('synchronous_commit', 'local', true);
+    perform save_recovery(apply_loss(lock_recovery(null), jsonb_populate_record(null::node_report, p_report)));
 end $$;
