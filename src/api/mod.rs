@@ -5,18 +5,19 @@ mod metrics;
 mod openapi;
 mod probes;
 mod signups;
-mod webhooks;
 
-use axum::Router;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::Method;
-use axum::routing::{MethodFilter, get, on};
+use axum::routing::{MethodFilter, get, on, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
+use crate::domain::Result;
 use crate::domain::wire::{self, Status};
 use crate::engine::Engine;
 use crate::hosting::Hosting;
-use crate::http::refuse;
+use crate::http::{read_body, refuse};
 use crate::ops::Operation;
 use openapi::Document;
 
@@ -101,9 +102,22 @@ pub fn router(engine: Engine) -> Router {
 pub fn hosting_router(hosting: Hosting) -> Router {
     refuse_other_methods(
         signups::routes()
-            .merge(webhooks::routes())
+            .route("/webhooks/stripe", post(stripe_event))
             .with_state(hosting),
     )
+}
+
+async fn stripe_event(State(hosting): State<Hosting>, request: Request) -> Result<Json<Value>> {
+    let (parts, body) = request.into_parts();
+    let body = read_body(&parts, body).await?;
+    let signature = parts
+        .headers
+        .get("stripe-signature")
+        .and_then(|value| value.to_str().ok());
+    hosting
+        .receive_stripe_event(&body, signature.unwrap_or_default())
+        .await?;
+    Ok(Json(json!({"status": "OK"})))
 }
 
 fn refuse_other_methods(router: Router) -> Router {

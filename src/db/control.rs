@@ -31,7 +31,7 @@ pub struct Heartbeat {
 
 /// An abandoned backend that still runs.
 #[derive(Deserialize)]
-struct Survivor {
+struct RunningBackend {
     #[serde(flatten)]
     backend: Backend,
     waits_for_standby: bool,
@@ -117,12 +117,12 @@ impl Control {
             .map(|backend| (backend.pid, backend.started_at))
             .unzip();
         let statement = self.db.function("end_backends").bind(pids).bind(starts);
-        let survivors: Vec<Survivor> = statement.fetch_on(&mut session.connection).await?;
+        let running: Vec<RunningBackend> = statement.fetch_on(&mut session.connection).await?;
         pool.confirm_ended(|backend| {
-            abandoned.contains(backend) && survivors.iter().all(|other| other.backend != *backend)
+            abandoned.contains(backend) && running.iter().all(|other| other.backend != *backend)
         });
-        let stuck = survivors.iter().filter(|it| it.waits_for_standby).count();
-        if stuck < survivors.len() {
+        let stuck = running.iter().filter(|it| it.waits_for_standby).count();
+        if stuck < running.len() {
             // The others were told to end, and will have done so in a moment.
             pool.abandonment.notify_one();
         }
@@ -159,7 +159,7 @@ impl Control {
             Ok(session) => return Ok(session),
             Err(error) => error,
         };
-        if let Some(mut session) = pool.surrender_idle() {
+        if let Some(mut session) = pool.take_idle() {
             let ping = timeout(CHECK_IN_TIMEOUT, pool.connector.ping(&mut session)).await;
             if ping == Ok(true) && pool.connector.is_current(&session) {
                 return Ok(session);

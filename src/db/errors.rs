@@ -8,11 +8,11 @@ use crate::domain::Error;
 /// connection, a read-only server, prepared statements behind a pooler, the login, the database's
 /// name, a schema that has been dropped, resources, locks, an operator's action, the system, and
 /// damaged data.
-const DATABASE_TROUBLE: [&str; 12] = [
+const OUTAGE_CODES: [&str; 12] = [
     "08", "25006", "26000", "42P05", "28", "3D", "3F", "53", "55P03", "57", "58", "XX",
 ];
 /// A server that has become read-only, and prepared statements that are out of step.
-const SPOILS_CONNECTION: [&str; 3] = ["25006", "26000", "42P05"];
+const CONNECTION_UNUSABLE_CODES: [&str; 3] = ["25006", "26000", "42P05"];
 
 pub const LOCK_TIMEOUT: &str = "55P03";
 
@@ -34,7 +34,7 @@ pub fn statement_error(error: &sqlx::Error) -> Error {
 
 /// A statement that the server found fault with is a bug, not an outage.
 pub fn server_error(code: &str, message: &str) -> Error {
-    if DATABASE_TROUBLE.iter().any(|start| code.starts_with(start)) {
+    if OUTAGE_CODES.iter().any(|start| code.starts_with(start)) {
         database_error(message)
     } else {
         Error::internal(message)
@@ -45,7 +45,8 @@ pub fn leaves_connection_usable(error: &sqlx::Error) -> bool {
     let refusal = error.as_database_error();
     let refusal = refusal.and_then(|refusal| refusal.try_downcast_ref::<PgDatabaseError>());
     refusal.is_some_and(|refusal| {
-        refusal.severity() == PgSeverity::Error && !SPOILS_CONNECTION.contains(&refusal.code())
+        refusal.severity() == PgSeverity::Error
+            && !CONNECTION_UNUSABLE_CODES.contains(&refusal.code())
     })
 }
 

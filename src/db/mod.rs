@@ -34,7 +34,7 @@ pub use install::{OUTDATED, migrate};
 pub use migrate::{Migrated, Migrator};
 pub use migration::{Migration, migrations};
 pub use notifications::{Notification, Notifications};
-pub use pool::{CALL_DEADLINE, Lane, Patience, Priority, Target, Tenant};
+pub use pool::{CALL_DEADLINE, Deadline, Lane, Priority, Target, Tenant};
 pub use reply::Decision;
 pub use statement::{Statement, seconds};
 pub use survey::{Survey, survey};
@@ -71,9 +71,9 @@ impl Db {
     }
 
     /// Runs an operation.
-    pub async fn call(&self, lane: Lane, patience: Patience, call: Call) -> Result<Decision> {
+    pub async fn call(&self, lane: Lane, deadline: Deadline, call: Call) -> Result<Decision> {
         let statement = pool::Statement::Call(call);
-        let executed = self.pool.execute(lane, patience, statement).await?;
+        let executed = self.pool.execute(lane, deadline, statement).await?;
         executed.row.into_decision(executed.sent_at)
     }
 

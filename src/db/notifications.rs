@@ -10,8 +10,7 @@ use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::connect::{Purpose, Timeline, prepare};
-use super::errors::database_error;
-use super::errors::explain;
+use super::errors::{database_error, explain};
 use super::pool::Backend;
 use super::witness::FORMER_SERVER;
 use super::{CALL_DEADLINE, Db, Priority};

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::connect::{Purpose, Query, fetch};
 use super::errors::{database_error, statement_error};
 use super::functions::SCHEMA;
-use super::pool::{self, Lane, Patience, Priority, Target, Tenant};
+use super::pool::{self, Deadline, Lane, Priority, Target, Tenant};
 use super::reply::Reply;
 use super::{CALL_DEADLINE, Db};
 use crate::domain::wire::Refusal;
@@ -116,14 +116,11 @@ impl Statement<'_> {
 
     async fn execute(self, conversion: &str) -> Result<Reply> {
         let statement = pool::Statement::Query(query(self.function, conversion, self.arguments?));
-        let patience = Patience {
-            deadline: Instant::now() + CALL_DEADLINE,
-            withdrawn: None,
-        };
+        let deadline = Deadline::new(Instant::now() + CALL_DEADLINE);
         Ok(self
             .db
             .pool
-            .execute(self.lane, patience, statement)
+            .execute(self.lane, deadline, statement)
             .await?
             .row)
     }

@@ -44,7 +44,7 @@ impl<Op: Operation> Checked<Op> {
         call.arguments.fingerprint = request.fingerprint();
         let values = request.named_values().chain(request.added_argument());
         call.arguments.request = Arc::new(values.collect());
-        call.enter(caller, request.scope(), request.waiting())?;
+        call.apply_scope(caller, request.scope(), request.waiting())?;
         if let Some((own, revoked)) = caller.key_id.zip(request.revoked_key()) {
             call.bucket = Bucket::Revocations(own, own == revoked);
         }
@@ -143,7 +143,12 @@ impl Call {
     }
 
     /// Checks that the caller's key reaches the scope, and notes what the call will lock.
-    fn enter(&mut self, caller: &Caller, scope: Scope<'_>, waiting: Option<Waiting>) -> Result<()> {
+    fn apply_scope(
+        &mut self,
+        caller: &Caller,
+        scope: Scope<'_>,
+        waiting: Option<Waiting>,
+    ) -> Result<()> {
         let mut locked = None;
         match scope {
             Scope::Project => {}

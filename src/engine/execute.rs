@@ -3,10 +3,10 @@
 use super::Engine;
 use super::call::{Call, Checked};
 use super::keyring::new_key;
-use super::lease_ends::count_ended_leases;
+use super::maintenance::count_ended_leases;
 use super::open_calls::OpenCall;
 use super::rates::Bucket;
-use crate::db::{CALL_DEADLINE, Decision, Patience};
+use crate::db::{CALL_DEADLINE, Deadline, Decision};
 use crate::domain::answer::{Answer, Encoded};
 use crate::domain::caller::Caller;
 use crate::domain::fields::Value;
@@ -103,7 +103,7 @@ impl Engine {
             // Boxed, so that a waiting call does not carry its size.
             None => Box::pin(self.send(caller, call)).await?,
         };
-        self.learn_from(caller, &decision);
+        self.update_caches(caller, &decision);
         if let Ok(Some(Answer { new_key, .. })) = &mut decision.outcome {
             *new_key = secret;
         }
@@ -132,22 +132,19 @@ impl Engine {
             ("request_id", request_id.unwrap_or(Value::Absent)),
         ]);
         let decision = self.send(caller, confirm).await?;
-        self.learn_from(caller, &decision);
+        self.update_caches(caller, &decision);
         decision.outcome?;
         self.out_of_units.remove(&caller.project_id);
         Ok(())
     }
 
     async fn send(&self, caller: &Caller, call: Call) -> Result<Decision> {
-        let patience = Patience {
-            deadline: caller.received_at + CALL_DEADLINE,
-            withdrawn: None,
-        };
-        self.db.call(call.lane, patience, call.arguments).await
+        let deadline = Deadline::new(caller.received_at + CALL_DEADLINE);
+        self.db.call(call.lane, deadline, call.arguments).await
     }
 
     /// Takes from a decision what it says of the caller's key and plan.
-    fn learn_from(&self, caller: &Caller, decision: &Decision) {
+    fn update_caches(&self, caller: &Caller, decision: &Decision) {
         let refusal = decision.outcome.as_ref().err().map(Error::status);
         if refusal == Some(Status::QuotaExceeded) {
             self.out_of_units.insert(caller.project_id, ());
@@ -155,21 +152,21 @@ impl Engine {
         match (refusal, caller.key_id) {
             // Once forgotten, a key that has ended cannot use up the project's rate.
             (Some(Status::Unauthorized), Some(key_id)) => self.keyring.forget(key_id),
-            _ => self.rates.follow_plan(caller.project_id, decision.rate),
+            _ => self.rates.set_rate(caller.project_id, decision.rate),
         }
     }
 
     /// Asks the database whether the key is still good, for a message of MCP that needs nothing else from it.
     pub async fn confirm_key(&self, caller: &Caller) -> Result<()> {
-        self.confirm_key_within(caller, Bucket::Protocol).await
+        self.confirm_key_in_bucket(caller, Bucket::Protocol).await
     }
 
-    async fn confirm_key_within(&self, caller: &Caller, bucket: Bucket) -> Result<()> {
+    async fn confirm_key_in_bucket(&self, caller: &Caller, bucket: Bucket) -> Result<()> {
         let mut call = Call::bare(caller, "confirm_key", Work::Short);
         call.bucket = bucket;
         let _open = self.admit(caller, &call)?;
         let decision = self.send(caller, call).await?;
-        self.learn_from(caller, &decision);
+        self.update_caches(caller, &decision);
         decision.outcome.map(drop)
     }
 
@@ -179,7 +176,7 @@ impl Engine {
         // Past the rate limit, a flood of bad requests is kept from the database.
         if checked.is_err()
             && caller.key_id.is_some()
-            && let Err(error) = Box::pin(self.confirm_key_within(caller, Bucket::Others)).await
+            && let Err(error) = Box::pin(self.confirm_key_in_bucket(caller, Bucket::Others)).await
             && error.status() == Status::Unauthorized
         {
             return Err(error);

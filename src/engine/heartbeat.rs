@@ -7,8 +7,8 @@ use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use super::Engine;
-use super::pauses::PauseWatch;
-use crate::db::{Control, OUTDATED, Topology};
+use crate::db::{Control, Findings, OUTDATED, Topology};
+use crate::domain::wire::{Pause, PauseCause};
 use crate::domain::{Error, Result};
 
 const INTERVAL: Duration = Duration::from_millis(750);
@@ -57,20 +57,20 @@ impl Engine {
     }
 
     async fn beat(self, mut control: Control, mut epoch: Uuid) {
-        let mut pauses = PauseWatch::default();
+        let mut pauses = PauseReporter::default();
         loop {
-            let pause = async {
+            let delay = async {
                 sleep(SHORTEST_INTERVAL).await;
                 let _ = timeout(INTERVAL - SHORTEST_INTERVAL, control.needed()).await;
             };
-            if self.stopping.run_until_cancelled(pause).await.is_none() {
+            if self.stopping.run_until_cancelled(delay).await.is_none() {
                 break;
             }
             let heartbeat = control.heartbeat(ALIVE_FOR).await;
             if let Ok(heartbeat) = &heartbeat {
                 pauses.note(&heartbeat.findings);
                 if std::mem::replace(&mut epoch, heartbeat.findings.epoch) != epoch {
-                    self.rooms.ring_all();
+                    self.rooms.wake_all();
                 }
             }
             self.note_health(heartbeat.map(|heartbeat| heartbeat.stuck_commits));
@@ -99,4 +99,42 @@ impl Engine {
             }
         }
     }
+}
+
+const PAUSE_CAUSES: [PauseCause; 4] = [
+    PauseCause::NewServer,
+    PauseCause::LostCommits,
+    PauseCause::UnconfirmedHistory,
+    PauseCause::Operator,
+];
+
+#[derive(Default)]
+struct PauseReporter {
+    logged: Option<Pause>,
+}
+
+impl PauseReporter {
+    fn note(&mut self, findings: &Findings) {
+        for cause in PAUSE_CAUSES {
+            let pause = findings.pause.as_ref().filter(|pause| pause.cause == cause);
+            let left = pause.map_or(0.0, |pause| {
+                (pause.until.0 - findings.time.0).as_seconds_f64()
+            });
+            metrics::gauge!("fencepost_pause_seconds", "cause" => cause.as_str()).set(left);
+        }
+        match (&self.logged, &findings.pause) {
+            (None, None) => return,
+            (Some(logged), Some(pause)) if is_same_pause(logged, pause) => return,
+            (Some(_), None) => tracing::info!("the pause in grants is over"),
+            (_, Some(Pause { cause, until, .. })) => {
+                tracing::warn!(%cause, %until, "grants are paused");
+            }
+        }
+        self.logged.clone_from(&findings.pause);
+    }
+}
+
+/// A roll call's end is worked out anew each time.
+fn is_same_pause(one: &Pause, other: &Pause) -> bool {
+    one.cause == other.cause && (one.until.0 - other.until.0).whole_seconds() == 0
 }

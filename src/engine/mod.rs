@@ -5,16 +5,13 @@ mod call;
 mod execute;
 mod heartbeat;
 mod keyring;
-mod lease_ends;
 mod listening;
+mod maintenance;
 mod open_calls;
-mod pauses;
 mod places;
 mod rates;
 mod rooms;
-mod sweeping;
 mod waiting;
-mod watching;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -30,8 +27,8 @@ use uuid::Uuid;
 pub use call::Checked;
 pub use execute::Reply;
 pub use keyring::new_key;
+pub use maintenance::Sweeping;
 pub use open_calls::max_connections;
-pub use sweeping::Sweeping;
 
 use crate::db::{Db, Topology};
 use crate::domain::Result;

@@ -96,7 +96,7 @@ impl Rates {
         }
     }
 
-    pub fn follow_plan(&self, project_id: Uuid, rate: Option<Rate>) {
+    pub fn set_rate(&self, project_id: Uuid, rate: Option<Rate>) {
         let mut projects = self.projects();
         if projects.get(&project_id).map(|buckets| buckets.rate) == rate {
             return;
@@ -130,7 +130,7 @@ mod tests {
             ..Caller::owner_of(Uuid::new_v4())
         };
         let rates = Rates::default();
-        rates.follow_plan(caller.project_id, Rate::from_plan(Some(60), Some(5)));
+        rates.set_rate(caller.project_id, Rate::from_plan(Some(60), Some(5)));
         (rates, caller)
     }
 

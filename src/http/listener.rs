@@ -77,7 +77,7 @@ impl Listener {
             .timer(TokioTimer::new())
             .header_read_timeout(timeouts.header)
             .max_buf_size(MAX_HEAD_BYTES);
-        let acceptor = Bounded {
+        let acceptor = BoundedAcceptor {
             connections: Connections::within_file_limit(),
             gate: Gate::new(engine, timeouts),
         };
@@ -99,12 +99,12 @@ impl Listener {
 }
 
 #[derive(Clone)]
-struct Bounded {
+struct BoundedAcceptor {
     connections: Arc<Connections>,
     gate: Arc<Gate>,
 }
 
-impl Accept<TcpStream, Router> for Bounded {
+impl Accept<TcpStream, Router> for BoundedAcceptor {
     type Stream = Socket;
     type Service = ConnectionService;
     type Future = std::future::Ready<io::Result<(Socket, Self::Service)>>;

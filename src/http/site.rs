@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use axum::body::{Bytes, HttpBody};
 use axum::extract::{ConnectInfo, Request};
+use axum::http::Uri;
 use axum::http::header::ACCEPT;
 use axum::response::{IntoResponse, Response};
 use axum::{BoxError, Router, middleware};
@@ -17,14 +18,15 @@ use futures_util::future::BoxFuture;
 use tower::{Service, ServiceExt};
 use tower_http::catch_panic::CatchPanicLayer;
 
+use super::admission::Admission;
 use super::body::{Upload, refuse};
 use super::connections::Connection;
 use super::observe::observe;
-use super::paths::normalize;
-use super::precedence::Precedence;
 use crate::domain::Error;
 use crate::domain::wire::Status;
 use crate::engine::Engine;
+
+const RESOURCES: &str = "/v1/resources/";
 
 /// The whole site, from the routes of its front ends. A browser that strays gets `no_such_page`.
 pub fn site(
@@ -68,15 +70,15 @@ pub struct Timeouts {
 
 /// What a listener's connections share.
 pub struct Gate {
-    precedence: Precedence,
+    admission: Admission,
     pub timeouts: Timeouts,
 }
 
 impl Gate {
     pub fn new(engine: Option<Engine>, timeouts: Timeouts) -> Arc<Self> {
-        let precedence = Precedence::new(engine);
+        let admission = Admission::new(engine);
         Arc::new(Self {
-            precedence,
+            admission,
             timeouts,
         })
     }
@@ -117,10 +119,42 @@ where
             connection: connection.clone(),
         });
         Box::pin(async move {
-            let refusal = gate.precedence.await_turn(&mut request).await.err();
-            normalize(&mut request);
+            let refusal = gate.admission.await_turn(&mut request).await.err();
+            normalize_path(&mut request);
             let response = refusal.unwrap_or(router).oneshot(request).await?;
             Ok(connection.end_request(response).await)
         })
+    }
+}
+
+fn normalize_path(request: &mut Request) {
+    if let Some(path) = normalized(request.uri().path()) {
+        let target = match request.uri().query() {
+            Some(query) => format!("{path}?{query}"),
+            None => path,
+        };
+        if let Ok(uri) = Uri::try_from(target) {
+            *request.uri_mut() = uri;
+        }
+    }
+}
+
+/// Drops a trailing slash, and encodes the slashes of a resource's name: the name is everything up
+/// to the route's last word. `None` if nothing changes.
+fn normalized(path: &str) -> Option<String> {
+    if !path.starts_with("/v1/")
+        && !matches!(path, "/healthz/" | "/readyz/" | "/openapi.json/" | "/mcp/")
+    {
+        return None;
+    }
+    let trimmed = path.trim_end_matches('/');
+    match trimmed
+        .strip_prefix(RESOURCES)
+        .and_then(|rest| rest.rsplit_once('/'))
+    {
+        Some((name, word)) if name.contains('/') => {
+            Some(format!("{RESOURCES}{}/{word}", name.replace('/', "%2F")))
+        }
+        _ => (trimmed != path).then(|| trimmed.to_owned()),
     }
 }

@@ -15,7 +15,7 @@ const READ_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Tls {
     pub(super) config: RustlsConfig,
-    _follower: AbortOnDropHandle<()>,
+    _reloader: AbortOnDropHandle<()>,
 }
 
 /// The certificate chain and its key.
@@ -26,15 +26,15 @@ impl Tls {
         let files = (certificate.to_owned(), key.to_owned());
         let contents = read(&files).await?;
         let config = RustlsConfig::from_config(parse(contents.clone()).await?);
-        let follower = tokio::spawn(follow(files, contents, config.clone()));
+        let reloader = tokio::spawn(reload_on_change(files, contents, config.clone()));
         Ok(Self {
             config,
-            _follower: AbortOnDropHandle::new(follower),
+            _reloader: AbortOnDropHandle::new(reloader),
         })
     }
 }
 
-async fn follow(files: Pair<PathBuf>, contents: Pair<Vec<u8>>, config: RustlsConfig) {
+async fn reload_on_change(files: Pair<PathBuf>, contents: Pair<Vec<u8>>, config: RustlsConfig) {
     let mut seen = Some(contents);
     loop {
         sleep(READ_INTERVAL).await;

@@ -21,7 +21,7 @@ use crate::domain::Error;
 /// A check-in holds up the others, so it must not hang.
 pub const CHECK_IN_TIMEOUT: Duration = Duration::from_secs(2);
 /// A group is sent again after the check-in that its guard called for.
-const MOST_SENDINGS: usize = 3;
+const MAX_SEND_ATTEMPTS: usize = 3;
 /// How long a call waits for a lock when it is sent alone, and when others are behind it in a group.
 /// Other groups keep a lock for far less than that, unless their backend is short of processor time.
 const LOCK_TIMEOUT_ALONE: &str = "4s";
@@ -99,7 +99,7 @@ impl Connector {
             let (replies, ..) = self.send_group(session, calls, lock_timeout, None).await?;
             return Ok(replies.unwrap_or_default());
         };
-        for _ in 0..MOST_SENDINGS {
+        for _ in 0..MAX_SEND_ATTEMPTS {
             let guard = witness.guard();
             let sent = self.send_group(session, calls, lock_timeout, Some(&guard));
             if let (Some(replies), is_marked, rises) = sent.await? {

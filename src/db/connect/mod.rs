@@ -27,8 +27,7 @@ pub use session::{Session, Timeline, prepare};
 
 use super::DatabaseUrl;
 use super::database_url::Host;
-use super::errors::database_error;
-use super::errors::has_code;
+use super::errors::{database_error, has_code};
 use super::pool::ConnectFailure;
 use super::spending::Spending;
 use super::witness::Witness;
@@ -59,14 +58,14 @@ struct Primary {
 }
 
 /// Why a host gave no session.
-enum Fault {
+enum HostFailure {
     /// It answered, but is not the primary.
-    Unfit(&'static str),
+    NotPrimary(&'static str),
     Failed(sqlx::Error),
 }
 
 /// By host. A host that is missing has not answered.
-type Faults = BTreeMap<usize, Fault>;
+type HostFailures = BTreeMap<usize, HostFailure>;
 
 pub struct Connector {
     hosts: Vec<Host>,
@@ -106,13 +105,13 @@ impl Connector {
     }
 
     async fn open(&self, purpose: Purpose) -> std::result::Result<Session, ConnectFailure> {
-        let is_full = |fault: &Fault| matches!(fault, Fault::Failed(error) if has_code(error, TOO_MANY_CONNECTIONS));
+        let is_full = |failure: &HostFailure| matches!(failure, HostFailure::Failed(error) if has_code(error, TOO_MANY_CONNECTIONS));
         let outcome = if self.starting.load(Ordering::Relaxed) {
             let found = self.await_database(purpose).await;
             found.map_err(|cause| (cause, false))
         } else {
             let found = self.search(purpose, CONNECT_TIMEOUT).await;
-            found.map_err(|faults| (self.describe(&faults), faults.values().any(is_full)))
+            found.map_err(|failures| (self.describe(&failures), failures.values().any(is_full)))
         };
         outcome.map_err(|(cause, server_is_full)| ConnectFailure {
             error: database_error(cause),
@@ -128,14 +127,14 @@ impl Connector {
         &self,
         purpose: Purpose,
         limit: Duration,
-    ) -> std::result::Result<Session, Faults> {
+    ) -> std::result::Result<Session, HostFailures> {
         if self.hosts.len() > 1 && self.timeline().is_none() {
-            self.survey().await;
+            self.probe_all_hosts().await;
         }
         let (began, may_overlap) = (Instant::now(), self.starting.load(Ordering::Relaxed));
         let mut rounds = interval_at(began + limit / ROUNDS, limit / ROUNDS);
         let (mut attempts, mut pending) = (FuturesUnordered::new(), BTreeSet::new());
-        let mut faults = Faults::new();
+        let mut failures = HostFailures::new();
         for round in 1..=ROUNDS {
             if round == 2 && !may_overlap {
                 attempts.clear();
@@ -148,27 +147,27 @@ impl Connector {
                     biased;
                     attempt = attempts.next() => match attempt {
                         Some(Ok(session)) => return Ok(session),
-                        Some(Err((host, fault))) => {
+                        Some(Err((host, failure))) => {
                             pending.remove(&host);
-                            faults.insert(host, fault);
+                            failures.insert(host, failure);
                         }
-                        None => return Err(faults),
+                        None => return Err(failures),
                     },
                     _ = rounds.tick() => break,
                 }
             }
         }
-        Err(faults)
+        Err(failures)
     }
 
-    fn describe(&self, faults: &Faults) -> String {
+    fn describe(&self, failures: &HostFailures) -> String {
         let report = self.hosts.iter().enumerate().map(|(index, host)| {
-            let fault = match faults.get(&index) {
+            let failure = match failures.get(&index) {
                 None => "no answer".to_owned(),
-                Some(Fault::Unfit(reason)) => (*reason).to_owned(),
-                Some(Fault::Failed(error)) => host.explain(error),
+                Some(HostFailure::NotPrimary(reason)) => (*reason).to_owned(),
+                Some(HostFailure::Failed(error)) => host.explain(error),
             };
-            format!("{}: {fault}", host.address)
+            format!("{}: {failure}", host.address)
         });
         report.collect::<Vec<_>>().join("; ")
     }
@@ -197,33 +196,33 @@ impl Connector {
         &self,
         host: usize,
         purpose: Purpose,
-    ) -> std::result::Result<Session, (usize, Fault)> {
+    ) -> std::result::Result<Session, (usize, HostFailure)> {
         if host != self.primary_host() {
             sleep(HEAD_START).await;
         }
-        let fault = match Session::open(self.options(host, purpose)).await {
-            Ok(Some(session)) if self.follow(host, session.timeline) => return Ok(session),
+        let failure = match Session::open(self.options(host, purpose)).await {
+            Ok(Some(session)) if self.accept_primary(host, session.timeline) => return Ok(session),
             Ok(Some(former)) => {
                 self.report_successor(former).await;
-                Fault::Unfit("it is a former primary, on an earlier timeline")
+                HostFailure::NotPrimary("it is a former primary, on an earlier timeline")
             }
-            Ok(None) => Fault::Unfit("it is a standby, or read-only"),
-            Err(error) => Fault::Failed(error),
+            Ok(None) => HostFailure::NotPrimary("it is a standby, or read-only"),
+            Err(error) => HostFailure::Failed(error),
         };
-        Err((host, fault))
+        Err((host, failure))
     }
 
     /// Takes a writable host for the primary, unless it is one that a promotion left behind. The
     /// current host may go back, as it does when it is restored from a backup.
-    fn follow(&self, host: usize, timeline: Timeline) -> bool {
+    fn accept_primary(&self, host: usize, timeline: Timeline) -> bool {
         let found = Primary {
             host,
             timeline: Some(timeline),
         };
-        let mut fit = false;
+        let mut is_accepted = false;
         self.primary.send_if_modified(|known| {
-            fit = host == known.host || found.timeline >= known.timeline;
-            if !fit || found == *known {
+            is_accepted = host == known.host || found.timeline >= known.timeline;
+            if !is_accepted || found == *known {
                 return false;
             }
             if known.timeline.is_some() && known.timeline != found.timeline {
@@ -233,7 +232,7 @@ impl Connector {
             *known = found;
             true
         });
-        fit
+        is_accepted
     }
 
     fn options(&self, host: usize, purpose: Purpose) -> PgConnectOptions {

@@ -12,13 +12,13 @@ use super::{Connector, Purpose, Session, fetch};
 use crate::db::statement::query_with_json;
 use crate::db::witness::Witness;
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(500);
-const LOOK_TIMEOUT: Duration = Duration::from_secs(2);
+const PROBE_INTERVAL: Duration = Duration::from_millis(500);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Connector {
     /// Asks all hosts once, so that the first connection goes to the latest primary.
-    pub(super) async fn survey(&self) {
-        join_all((0..self.hosts.len()).map(|host| self.look_at(host, None))).await;
+    pub(super) async fn probe_all_hosts(&self) {
+        join_all((0..self.hosts.len()).map(|host| self.probe(host, None))).await;
     }
 
     /// Keeps one connection to each host but the primary, until this is dropped.
@@ -26,10 +26,10 @@ impl Connector {
         let watch = |host: usize| async move {
             let mut kept = None;
             loop {
-                sleep(LOOK_INTERVAL).await;
+                sleep(PROBE_INTERVAL).await;
                 let connection = kept.take();
                 if host != self.primary_host() {
-                    kept = self.look_at(host, connection).await;
+                    kept = self.probe(host, connection).await;
                 }
             }
         };
@@ -48,13 +48,13 @@ impl Connector {
             && let Ok(query) = query_with_json("report_successor", report)
         {
             let report = fetch::<(Option<String>,)>(&mut former.connection, query);
-            let _ = timeout(LOOK_TIMEOUT, report).await;
+            let _ = timeout(PROBE_TIMEOUT, report).await;
         }
     }
 
     /// Follows the host if it is a later primary. Returns the connection if it is still good.
-    async fn look_at(&self, host: usize, kept: Option<PgConnection>) -> Option<PgConnection> {
-        let look = async {
+    async fn probe(&self, host: usize, kept: Option<PgConnection>) -> Option<PgConnection> {
+        let probe = async {
             let mut connection = match kept {
                 Some(connection) => connection,
                 None => self.options(host, Purpose::Upkeep).connect().await.ok()?,
@@ -62,10 +62,10 @@ impl Connector {
             if let Some(timeline) = writable_timeline(&mut connection).await.ok()?
                 && Some(timeline) > self.timeline()
             {
-                self.follow(host, timeline);
+                self.accept_primary(host, timeline);
             }
             Some(connection)
         };
-        timeout(LOOK_TIMEOUT, look).await.ok()?
+        timeout(PROBE_TIMEOUT, probe).await.ok()?
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Connector, Fault, Faults, Purpose, Session};
+use super::{Connector, HostFailure, HostFailures, Purpose, Session, TOO_MANY_CONNECTIONS};
 use crate::db::errors::has_code;
 use crate::db::tunnel::UNREACHABLE;
 
@@ -17,7 +17,7 @@ const PAUSE: Duration = Duration::from_millis(250);
 /// A shorter wait is not worth a line in the log.
 const QUIET_TIME: Duration = Duration::from_secs(2);
 /// Too many connections, and a server that is starting or stopping.
-const PASSING_REFUSALS: [&str; 2] = ["53300", "57P03"];
+const TEMPORARY_REFUSALS: [&str; 2] = [TOO_MANY_CONNECTIONS, "57P03"];
 
 impl Connector {
     pub async fn while_starting<T>(&self, work: impl Future<Output = T>) -> T {
@@ -30,7 +30,7 @@ impl Connector {
     pub(super) async fn await_database(&self, purpose: Purpose) -> Result<Session, String> {
         let limit = self.connect_timeout.unwrap_or(DEFAULT_TIMEOUT);
         let (began, seconds) = (Instant::now(), limit.as_secs());
-        let mut cause = self.describe(&Faults::new());
+        let mut cause = self.describe(&HostFailures::new());
         let mut has_reported = false;
         while let Some(left) = limit.checked_sub(began.elapsed()) {
             let search = self.search(purpose, left.clamp(PAUSE, LONGEST_SEARCH));
@@ -44,12 +44,12 @@ impl Connector {
                     }
                 }
             };
-            let faults = match outcome {
+            let failures = match outcome {
                 Ok(session) => return Ok(session),
-                Err(faults) => faults,
+                Err(failures) => failures,
             };
-            cause = self.describe(&faults);
-            if !(0..self.hosts.len()).any(|host| self.may_pass(faults.get(&host))) {
+            cause = self.describe(&failures);
+            if !(0..self.hosts.len()).any(|host| self.is_temporary(failures.get(&host))) {
                 return Err(cause);
             }
             sleep(PAUSE).await;
@@ -60,13 +60,13 @@ impl Connector {
     }
 
     /// A closed port is more often a mistake than a slow start, unless the operator asked to wait.
-    fn may_pass(&self, fault: Option<&Fault>) -> bool {
-        match fault {
+    fn is_temporary(&self, failure: Option<&HostFailure>) -> bool {
+        match failure {
             None => true,
-            Some(Fault::Unfit(_)) => false,
-            Some(Fault::Failed(sqlx::Error::Io(_))) => self.connect_timeout.is_some(),
-            Some(Fault::Failed(error)) => {
-                PASSING_REFUSALS.iter().any(|code| has_code(error, code))
+            Some(HostFailure::NotPrimary(_)) => false,
+            Some(HostFailure::Failed(sqlx::Error::Io(_))) => self.connect_timeout.is_some(),
+            Some(HostFailure::Failed(error)) => {
+                TEMPORARY_REFUSALS.iter().any(|code| has_code(error, code))
                     || (has_code(error, UNREACHABLE) && self.connect_timeout.is_some())
             }
         }

@@ -14,7 +14,7 @@ use url::Url;
 use parameters::Parameters;
 use security::Security;
 
-use super::tunnel::{self, Demands, Tunnel};
+use super::tunnel::{self, TlsOptions, Tunnel};
 use crate::domain::{Error, Result};
 
 /// What a `connect_timeout` of 0 means, which in libpq is no limit.
@@ -24,7 +24,7 @@ const LONGEST_CONNECT_TIMEOUT: Duration = Duration::from_secs(86_400);
 #[derive(Clone)]
 pub struct DatabaseUrl {
     /// With what the driver cannot enforce for that host, if anything.
-    hosts: Vec<(PgConnectOptions, Option<Demands>)>,
+    hosts: Vec<(PgConnectOptions, Option<TlsOptions>)>,
     pub(super) connect_timeout: Option<Duration>,
 }
 
@@ -39,7 +39,10 @@ pub(super) struct Host {
 impl Host {
     /// The text of an error in connecting.
     pub fn explain(&self, error: &sqlx::Error) -> String {
-        let from_tunnel = self.tunnel.as_ref().and_then(|_| tunnel::complaint(error));
+        let from_tunnel = self
+            .tunnel
+            .as_ref()
+            .and_then(|_| tunnel::error_message(error));
         from_tunnel.map_or_else(|| super::errors::explain(error), str::to_owned)
     }
 }
@@ -104,9 +107,9 @@ impl DatabaseUrl {
 
     /// Reads the certificates, and opens the tunnels that are needed.
     pub(super) fn into_hosts(self) -> Result<Vec<Host>> {
-        let host = |(options, demands): (PgConnectOptions, Option<Demands>)| {
+        let host = |(options, tls): (PgConnectOptions, Option<TlsOptions>)| {
             let address = address(&options);
-            let tunnel = demands.map(|demands| Tunnel::open(&options, demands));
+            let tunnel = tls.map(|tls| Tunnel::open(&options, tls));
             let tunnel = tunnel.transpose().map_err(unusable)?;
             let options = match &tunnel {
                 Some(tunnel) => options.socket(&tunnel.folder).ssl_mode(PgSslMode::Disable),
@@ -132,7 +135,7 @@ fn address(options: &PgConnectOptions) -> String {
 fn parse_host(
     mut url: Url,
     parameters: &Parameters,
-) -> Result<(PgConnectOptions, Option<Demands>)> {
+) -> Result<(PgConnectOptions, Option<TlsOptions>)> {
     url.query_pairs_mut()
         .clear()
         .extend_pairs(parameters.for_driver());
@@ -141,7 +144,7 @@ fn parse_host(
     Ok(
         match Security::new(parameters, is_socket).map_err(unusable)? {
             Security::Driver(mode) => (options.ssl_mode(mode), None),
-            Security::Tunnel(demands) => (options, Some(*demands)),
+            Security::Tunnel(tls) => (options, Some(*tls)),
         },
     )
 }

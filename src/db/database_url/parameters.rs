@@ -55,13 +55,14 @@ impl Parameters {
                 ("ssl", "true" | "1") => known.push(("requiressl".to_owned(), "1".to_owned())),
                 ("ssl", "false" | "0") | ("target_session_attrs", _) => {}
                 ("service", _) => {
-                    let cure = "service files are not read; put the service's settings in the URL";
-                    return Err(unusable(cure.to_owned()));
+                    let advice =
+                        "service files are not read; put the service's settings in the URL";
+                    return Err(unusable(advice.to_owned()));
                 }
                 (found, _) if FOR_DRIVER.contains(&found) || variable(found).is_some() => {
                     known.push((name, value));
                 }
-                (found, _) if looks_like_a_demand(found) => {
+                (found, _) if looks_like_a_tls_option(found) => {
                     return Err(unusable(format!(
                         "the parameter {name} is not understood, and ignoring it could weaken TLS; \
                          ask for TLS with sslmode and sslrootcert"
@@ -71,9 +72,9 @@ impl Parameters {
             }
         }
         if std::env::var_os("PGSERVICE").is_some_and(|service| !service.is_empty()) {
-            let cure = "PGSERVICE is set, and service files are not read; \
+            let advice = "PGSERVICE is set, and service files are not read; \
                 unset it, and put the service's settings in the URL";
-            return Err(unusable(cure.to_owned()));
+            return Err(unusable(advice.to_owned()));
         }
         Ok(Self(known))
     }
@@ -133,7 +134,7 @@ fn variable(name: &str) -> Option<&'static str> {
 }
 
 /// Another driver's spelling, such as `sslMode`, `ssl-ca` or `channelBinding`.
-fn looks_like_a_demand(name: &str) -> bool {
+fn looks_like_a_tls_option(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     name.bytes()
         .all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))

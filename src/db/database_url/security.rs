@@ -4,7 +4,7 @@
 use sqlx::postgres::PgSslMode;
 
 use super::parameters::Parameters;
-use crate::db::tunnel::{Demands, LoginMethods, PemSource, Roots};
+use crate::db::tunnel::{LoginMethods, PemSource, Roots, TlsOptions};
 
 const MODES: &[&str] = &[
     "disable",
@@ -14,38 +14,38 @@ const MODES: &[&str] = &[
     "verify-ca",
     "verify-full",
 ];
-const WISHES: &[&str] = &["disable", "prefer", "require"];
+const PREFERENCES: &[&str] = &["disable", "prefer", "require"];
 const VERSIONS: &[&str] = &["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
 
 pub enum Security {
     /// Nothing is demanded but, at most, encryption.
     Driver(PgSslMode),
-    Tunnel(Box<Demands>),
+    Tunnel(Box<TlsOptions>),
 }
 
 impl Security {
     pub fn new(parameters: &Parameters, is_socket: bool) -> Result<Self, String> {
         refuse_unsupported(parameters, is_socket)?;
         let mode = mode(parameters, is_socket)?;
-        let demands = demands(parameters, mode)?;
+        let tls = read_tls_options(parameters, mode)?;
         let driver_mode = match mode {
             // libpq has no TLS on a Unix socket either.
             _ if is_socket => PgSslMode::Disable,
             "disable" => PgSslMode::Disable,
             "allow" => PgSslMode::Allow,
             "prefer" => PgSslMode::Prefer,
-            _ if demands == Demands::default() => return Ok(Self::Driver(PgSslMode::Require)),
+            _ if tls == TlsOptions::default() => return Ok(Self::Driver(PgSslMode::Require)),
             _ => {
                 let address = parameters
                     .get("hostaddr")
                     .and_then(|text| text.parse().ok());
-                return Ok(Self::Tunnel(Box::new(Demands { address, ..demands })));
+                return Ok(Self::Tunnel(Box::new(TlsOptions { address, ..tls })));
             }
         };
         for (name, needs_tls) in [
-            ("channel_binding", demands.channel_binding),
-            ("require_auth", demands.login_methods.is_some()),
-            ("sslnegotiation", demands.direct && !is_socket),
+            ("channel_binding", tls.channel_binding),
+            ("require_auth", tls.login_methods.is_some()),
+            ("sslnegotiation", tls.direct && !is_socket),
         ] {
             if needs_tls {
                 let name = parameters.source(name);
@@ -60,7 +60,7 @@ impl Security {
 
 fn refuse_unsupported(parameters: &Parameters, is_socket: bool) -> Result<(), String> {
     let refuse = |name, reason: &str| Err(format!("{} {reason}", parameters.source(name)));
-    if parameters.choice("gssencmode", WISHES)? == Some("require") {
+    if parameters.choice("gssencmode", PREFERENCES)? == Some("require") {
         return refuse(
             "gssencmode",
             "demands GSSAPI, which is not supported; use sslmode=verify-full instead",
@@ -95,7 +95,7 @@ fn refuse_unsupported(parameters: &Parameters, is_socket: bool) -> Result<(), St
 
 fn mode(parameters: &Parameters, is_socket: bool) -> Result<&'static str, String> {
     let requires = parameters.choice("requiressl", &["0", "1"])? == Some("1");
-    let binds = parameters.choice("channel_binding", WISHES)? == Some("require");
+    let binds = parameters.choice("channel_binding", PREFERENCES)? == Some("require");
     let mode = match parameters.choice("sslmode", MODES)? {
         None | Some("disable" | "allow" | "prefer") if requires => Some("require"),
         None | Some("allow" | "prefer") if binds => Some("require"),
@@ -122,20 +122,20 @@ fn mode(parameters: &Parameters, is_socket: bool) -> Result<&'static str, String
     })
 }
 
-fn demands(parameters: &Parameters, mode: &str) -> Result<Demands, String> {
+fn read_tls_options(parameters: &Parameters, mode: &str) -> Result<TlsOptions, String> {
     let is =
         |name, choices, value| Ok::<_, String>(parameters.choice(name, choices)? == Some(value));
     let roots = match (roots(parameters), mode) {
         (None, "verify-full") => Some(Roots::BuiltIn),
         (None, "verify-ca") => {
-            let cure = "sslmode=verify-ca needs sslrootcert, the file of the server's authority; \
+            let advice = "sslmode=verify-ca needs sslrootcert, the file of the server's authority; \
                 for a public authority, set sslmode=verify-full";
-            return Err(cure.to_owned());
+            return Err(advice.to_owned());
         }
         (roots, _) => roots,
     };
-    let revocations = match (&roots, PemSource::of(parameters, "sslcrl")) {
-        (Some(Roots::Given(_)), None) => PemSource::at_home("root.crl"),
+    let revocation_lists = match (&roots, PemSource::of(parameters, "sslcrl")) {
+        (Some(Roots::Given(_)), None) => PemSource::in_home_folder("root.crl"),
         (None, Some(_)) if mode == "require" => {
             let name = parameters.source("sslcrl");
             return Err(format!(
@@ -144,7 +144,7 @@ fn demands(parameters: &Parameters, mode: &str) -> Result<Demands, String> {
         }
         (_, given) => given,
     };
-    let client = match (
+    let client_cert = match (
         PemSource::of(parameters, "sslcert"),
         PemSource::of(parameters, "sslkey"),
     ) {
@@ -158,18 +158,18 @@ fn demands(parameters: &Parameters, mode: &str) -> Result<Demands, String> {
         LoginMethods::parse(&list)
             .map_err(|rule| format!("{} {rule}", parameters.source("require_auth")))
     });
-    Ok(Demands {
+    Ok(TlsOptions {
         address: None,
         roots,
-        checks_name: mode == "verify-full",
-        revocations,
-        client,
-        withholds_client: is("sslcertmode", &["disable", "allow"], "disable")?,
+        verifies_hostname: mode == "verify-full",
+        revocation_lists,
+        client_cert,
+        disables_client_cert: is("sslcertmode", &["disable", "allow"], "disable")?,
         refuses_tls12: is("ssl_min_protocol_version", VERSIONS, "TLSv1.3")?,
         refuses_tls13: is("ssl_max_protocol_version", VERSIONS, "TLSv1.2")?,
-        hides_name: is("sslsni", &["0", "1"], "0")?,
+        disables_sni: is("sslsni", &["0", "1"], "0")?,
         direct: is("sslnegotiation", &["postgres", "direct"], "direct")?,
-        channel_binding: is("channel_binding", WISHES, "require")?,
+        channel_binding: is("channel_binding", PREFERENCES, "require")?,
         login_methods: login_methods.transpose()?,
     })
 }
@@ -181,7 +181,7 @@ fn roots(parameters: &Parameters) -> Option<Roots> {
     }
     let given = PemSource::of(parameters, "sslrootcert");
     given
-        .or_else(|| PemSource::at_home("root.crt"))
+        .or_else(|| PemSource::in_home_folder("root.crt"))
         .map(Roots::Given)
 }
 
@@ -202,7 +202,7 @@ impl PemSource {
         })
     }
 
-    fn at_home(name: &str) -> Option<Self> {
+    fn in_home_folder(name: &str) -> Option<Self> {
         let path = std::env::home_dir()?.join(".postgresql").join(name);
         path.exists().then_some(Self::File {
             source: "the default file",

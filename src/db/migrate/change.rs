@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::wait::{Wait, describe_session};
 use super::{read_column, run};
-use crate::db::errors::has_code;
+use crate::db::errors::{LOCK_TIMEOUT, has_code};
 
 /// Every call to a table queues behind a change that waits for the table's lock, so the wait is short.
 const BEGIN: &str = "
@@ -46,7 +46,7 @@ pub async fn change(connection: &mut PgConnection, task: &str, script: &str) -> 
 
 /// A lock timeout or a deadlock.
 pub fn is_lock_conflict(error: &sqlx::Error) -> bool {
-    has_code(error, "55P03") || has_code(error, "40P01")
+    has_code(error, LOCK_TIMEOUT) || has_code(error, "40P01")
 }
 
 /// The oldest transactions with a lock on a table or on the installation. Postgres hides the age of

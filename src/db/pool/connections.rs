@@ -116,7 +116,7 @@ impl<D: Driver> Pool<D> {
     }
 
     /// Gives away an idle connection, for one who needs it more and cannot open its own.
-    pub fn surrender_idle(&self) -> Option<D::Connection> {
+    pub fn take_idle(&self) -> Option<D::Connection> {
         let connections = &mut self.state().connections;
         let idle = connections.idle.pop()?;
         connections.open -= 1;
@@ -226,7 +226,7 @@ impl<D: Driver> Pool<D> {
                 connections.refused = false;
                 connections.put_back(connection);
             }
-            Err(failure) => self.bear_refusal(failure).await,
+            Err(failure) => self.handle_connect_failure(failure).await,
         }
         let mut state = self.state();
         state.connections.opening = false;
@@ -234,15 +234,15 @@ impl<D: Driver> Pool<D> {
     }
 
     /// Returns when the next attempt may be made.
-    async fn bear_refusal(self: &Arc<Self>, failure: ConnectFailure) {
+    async fn handle_connect_failure(self: &Arc<Self>, failure: ConnectFailure) {
         let pause = {
             let mut state = self.state();
             let connections = &mut state.connections;
-            let (open, is_news) = (connections.open, !connections.refused);
+            let (open, is_first_failure) = (connections.open, !connections.refused);
             connections.refused = true;
             connections.scarce |= failure.server_is_full;
             metrics::counter!("fencepost_connect_failures_total").increment(1);
-            if is_news && (open > 0 || failure.server_is_full) {
+            if is_first_failure && (open > 0 || failure.server_is_full) {
                 tracing::warn!(
                     cause = ?failure.error.to_string(),
                     "the database gives no more connections, so calls share the {open} that work; \

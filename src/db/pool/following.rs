@@ -27,7 +27,7 @@ impl<D: Driver> Pool<D> {
             answer,
         };
         let target = lane
-            .tenants_targets()
+            .tenant_targets()
             .next()
             .expect("a waiter locks its resource");
         let following = Following(

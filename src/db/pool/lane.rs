@@ -48,9 +48,15 @@ pub struct Lane {
 
 /// How long a caller waits for its statement.
 #[derive(Clone)]
-pub struct Patience {
+pub struct Deadline {
     /// The caller is answered by then, whatever the database does.
-    pub deadline: Instant,
+    pub at: Instant,
     /// Takes the statement back, unless it has been sent.
-    pub withdrawn: Option<CancellationToken>,
+    pub cancel: Option<CancellationToken>,
+}
+
+impl Deadline {
+    pub fn new(at: Instant) -> Self {
+        Self { at, cancel: None }
+    }
 }

@@ -21,7 +21,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 pub use driver::{Backend, ConnectFailure, Driver, GroupReply, SendFailure, Statement};
-pub use lane::{Lane, Patience, Priority, Target, Tenant};
+pub use lane::{Deadline, Lane, Priority, Target, Tenant};
 pub use limits::CALL_DEADLINE;
 
 use super::errors::database_error;
@@ -63,12 +63,12 @@ enum Answer<D: Driver> {
     /// Its group did not run it, so it is to be sent again.
     Returned {
         statement: Statement<D>,
-        cause: Unrun,
+        cause: NotRun,
     },
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Unrun {
+enum NotRun {
     /// It would have had to wait for a lock.
     Blocked,
     BehindBlocked,
@@ -107,18 +107,18 @@ impl<D: Driver> Pool<D> {
     pub async fn execute(
         self: &Arc<Self>,
         mut lane: Lane,
-        patience: Patience,
+        deadline: Deadline,
         mut statement: Statement<D>,
     ) -> Result<Executed<D::Row>> {
         let mut _blocked = None;
         loop {
             let cause;
-            (statement, cause) = match self.submit(lane.clone(), &patience, statement).await? {
+            (statement, cause) = match self.submit(lane.clone(), &deadline, statement).await? {
                 Answer::Final(outcome) => return outcome,
                 Answer::Returned { statement, cause } => (statement, cause),
             };
-            lane.is_grouped &= cause == Unrun::CutOff;
-            if cause == Unrun::Blocked {
+            lane.is_grouped &= cause == NotRun::CutOff;
+            if cause == NotRun::Blocked {
                 self.state().queue.block(&lane);
                 _blocked = Some(Blocked(self, lane.clone()));
             }
@@ -128,11 +128,11 @@ impl<D: Driver> Pool<D> {
     async fn submit(
         self: &Arc<Self>,
         lane: Lane,
-        patience: &Patience,
+        deadline: &Deadline,
         statement: Statement<D>,
     ) -> Result<Answer<D>> {
-        if patience
-            .withdrawn
+        if deadline
+            .cancel
             .as_ref()
             .is_some_and(|token| token.is_cancelled())
         {
@@ -143,11 +143,11 @@ impl<D: Driver> Pool<D> {
         let outcome = tokio::select! {
             biased;
             outcome = &mut answered => Ok(outcome),
-            error = self.give_up(patience) => {
+            error = self.give_up(deadline) => {
                 if queued.withdraw() {
                     return Err(error);
                 }
-                timeout_at(patience.deadline, answered).await
+                timeout_at(deadline.at, answered).await
             }
         };
         // It has left the queue, so there is nothing to take back.
@@ -166,8 +166,8 @@ impl<D: Driver> Pool<D> {
     }
 
     /// Resolves when a statement that is still queued should not be sent, and says why.
-    async fn give_up(self: &Arc<Self>, patience: &Patience) -> Error {
-        let too_late = patience.deadline - TIME_TO_EXECUTE;
+    async fn give_up(self: &Arc<Self>, deadline: &Deadline) -> Error {
+        let too_late = deadline.at - TIME_TO_EXECUTE;
         let time_runs_out = async {
             // A waiter has longer than other calls, but does not sit out a stalled database.
             let mut check_at = Instant::now() + CALL_DEADLINE - TIME_TO_EXECUTE;
@@ -184,8 +184,8 @@ impl<D: Driver> Pool<D> {
                 check_at += STALL_TIME;
             }
         };
-        match &patience.withdrawn {
-            Some(withdrawn) => (withdrawn.run_until_cancelled(time_runs_out).await)
+        match &deadline.cancel {
+            Some(cancel) => (cancel.run_until_cancelled(time_runs_out).await)
                 .unwrap_or_else(|| Error::overloaded(WITHDRAWN)),
             None => time_runs_out.await,
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio::time::{Instant, timeout};
 
 use super::{
-    Answer, CALL_DEADLINE, Driver, Executed, GroupReply, Job, Lane, Pool, SendFailure, Statement,
-    Unrun,
+    Answer, CALL_DEADLINE, Driver, Executed, GroupReply, Job, Lane, NotRun, Pool, SendFailure,
+    Statement,
 };
 use crate::db::errors::database_error;
 
@@ -49,7 +49,7 @@ impl<D: Driver> Pool<D> {
         self.take_back(connection, &lane, outcome.as_ref().err());
 
         let mut outcome = outcome.map(Vec::into_iter);
-        let (mut calls, mut cause) = (calls.into_iter(), Unrun::CutOff);
+        let (mut calls, mut cause) = (calls.into_iter(), NotRun::CutOff);
         for answer in answers {
             let reply = outcome.as_mut().map(Iterator::next);
             let _ = answer.send(match (reply, calls.next()) {
@@ -59,9 +59,9 @@ impl<D: Driver> Pool<D> {
                 }
                 (Ok(reply), call) => {
                     cause = match (reply, cause) {
-                        (Some(_), _) => Unrun::Blocked,
-                        (None, Unrun::CutOff) => Unrun::CutOff,
-                        (None, _) => Unrun::BehindBlocked,
+                        (Some(_), _) => NotRun::Blocked,
+                        (None, NotRun::CutOff) => NotRun::CutOff,
+                        (None, _) => NotRun::BehindBlocked,
                     };
                     let statement = Statement::Call(call.expect("a query is always done"));
                     Answer::Returned { statement, cause }

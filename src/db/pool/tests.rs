@@ -111,11 +111,8 @@ fn pool(connections: usize) -> TestPool {
     Pool::new(Server::default(), connections)
 }
 
-fn within(time: Duration) -> Patience {
-    Patience {
-        deadline: Instant::now() + time,
-        withdrawn: None,
-    }
+fn within(time: Duration) -> Deadline {
+    Deadline::new(Instant::now() + time)
 }
 
 fn lane_of_a_new_project(priority: Priority) -> Lane {
@@ -131,11 +128,11 @@ fn lane_of_a_new_project(priority: Priority) -> Lane {
 async fn call_as(
     pool: &TestPool,
     priority: Priority,
-    patience: Patience,
+    deadline: Deadline,
     takes: Duration,
 ) -> Option<Fault> {
     let lane = lane_of_a_new_project(priority);
-    match pool.execute(lane, patience, Statement::Query(takes)).await {
+    match pool.execute(lane, deadline, Statement::Query(takes)).await {
         Ok(_) => None,
         Err(Error::Unavailable { fault, .. }) => Some(fault),
         Err(error) => panic!("{error}"),
@@ -267,11 +264,11 @@ async fn a_statement_whose_caller_has_left_is_not_sent() {
     let pool = pool(1);
     let withdrawn = CancellationToken::new();
     let waiter = || {
-        let patience = Patience {
-            withdrawn: Some(withdrawn.clone()),
+        let deadline = Deadline {
+            cancel: Some(withdrawn.clone()),
             ..within(FOREVER)
         };
-        call_as(&pool, Priority::Waiter, patience, Duration::from_secs(1))
+        call_as(&pool, Priority::Waiter, deadline, Duration::from_secs(1))
     };
     let hang_up = async {
         assert!(timeout(QUICK, call(&pool, QUICK)).await.is_err());

@@ -4,8 +4,8 @@
 //! request for a password. It takes no TLS configuration or socket from its caller. So it connects
 //! to a Unix socket that only this process may use, and the real connection is made here.
 
-mod demands;
 mod login;
+mod options;
 mod tls;
 mod verifier;
 
@@ -21,7 +21,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, split};
 use tokio::net::{UnixListener, UnixStream};
 use tokio_util::task::AbortOnDropHandle;
 
-pub use demands::{Demands, LoginMethods, PemSource, Roots};
+pub use options::{LoginMethods, PemSource, Roots, TlsOptions};
 
 use login::Login;
 use tls::Server;
@@ -52,12 +52,12 @@ impl From<io::Error> for Failure {
 }
 
 impl Tunnel {
-    pub fn open(options: &PgConnectOptions, demands: Demands) -> Result<Self, String> {
-        let server = Server::new(options.get_host(), options.get_port(), &demands)?;
+    pub fn open(options: &PgConnectOptions, tls_options: TlsOptions) -> Result<Self, String> {
+        let server = Server::new(options.get_host(), options.get_port(), &tls_options)?;
         let login = Login {
             password: password(options),
-            channel_binding: demands.channel_binding,
-            methods: demands.login_methods,
+            channel_binding: tls_options.channel_binding,
+            methods: tls_options.login_methods,
         };
         let no_socket = |error| format!("cannot make a local socket for its TLS: {error}");
         let (folder, temporary) = socket_folder().map_err(no_socket)?;
@@ -75,7 +75,7 @@ impl Tunnel {
 }
 
 /// The message, if the error is one that a tunnel reports.
-pub fn complaint(error: &sqlx::Error) -> Option<&str> {
+pub fn error_message(error: &sqlx::Error) -> Option<&str> {
     let error = error.as_database_error()?;
     matches!(error.code().as_deref(), Some(UNREACHABLE | REFUSED)).then(|| error.message())
 }

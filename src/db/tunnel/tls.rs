@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::verifier::Verifier;
-use super::{Demands, Failure, Roots};
+use super::{Failure, Roots, TlsOptions};
 
 pub type Stream = tokio_rustls::client::TlsStream<TcpStream>;
 
@@ -24,29 +24,29 @@ pub struct Server {
     name: ServerName<'static>,
     address: (String, u16),
     connector: TlsConnector,
-    demands: Demands,
+    options: TlsOptions,
 }
 
 impl Server {
-    pub fn new(host: &str, port: u16, demands: &Demands) -> Result<Self, String> {
+    pub fn new(host: &str, port: u16, options: &TlsOptions) -> Result<Self, String> {
         let host = host.trim_matches(['[', ']']).to_owned();
         let name = ServerName::try_from(host.clone())
             .map_err(|_| "its host is not a name that a certificate can have".to_owned())?;
         Ok(Self {
             name,
             address: (
-                demands.address.map_or(host, |address| address.to_string()),
+                options.address.map_or(host, |address| address.to_string()),
                 port,
             ),
-            connector: Arc::new(configure(demands)?).into(),
-            demands: demands.clone(),
+            connector: Arc::new(configure(options)?).into(),
+            options: options.clone(),
         })
     }
 
     pub async fn connect(&self) -> Result<Stream, Failure> {
         let mut socket = TcpStream::connect(&self.address).await?;
         socket.set_nodelay(true)?;
-        if !self.demands.direct {
+        if !self.options.direct {
             socket.write_all(&SSL_REQUEST).await?;
             if socket.read_u8().await? != b'S' {
                 let reason =
@@ -56,7 +56,7 @@ impl Server {
         }
         let stream = self.connector.connect(self.name.clone(), socket).await;
         let stream = stream.map_err(|error| self.explain(error))?;
-        if self.demands.direct && stream.get_ref().1.alpn_protocol() != Some(PROTOCOL_NAME) {
+        if self.options.direct && stream.get_ref().1.alpn_protocol() != Some(PROTOCOL_NAME) {
             return Err(no_direct_tls("it did not name its protocol"));
         }
         Ok(stream)
@@ -67,7 +67,7 @@ impl Server {
             Some(rustls::Error::InvalidCertificate(fault)) => {
                 Failure::Refused(format!("the server's certificate {}", self.describe(fault)))
             }
-            _ if self.demands.direct => no_direct_tls(error),
+            _ if self.options.direct => no_direct_tls(error),
             Some(cause) => Failure::Refused(format!(
                 "the TLS handshake failed ({cause}); check that the server takes the URL's \
                  TLS versions and sslcert"
@@ -77,10 +77,10 @@ impl Server {
     }
 
     fn describe(&self, fault: &CertificateError) -> String {
-        let roots = self.demands.roots.as_ref().unwrap_or(&Roots::BuiltIn);
+        let roots = self.options.roots.as_ref().unwrap_or(&Roots::BuiltIn);
         let lists = self
-            .demands
-            .revocations
+            .options
+            .revocation_lists
             .as_ref()
             .map(ToString::to_string)
             .unwrap_or_default();
@@ -119,8 +119,8 @@ fn no_direct_tls(cause: impl std::fmt::Display) -> Failure {
     ))
 }
 
-fn configure(demands: &Demands) -> Result<ClientConfig, String> {
-    let versions: &[_] = match (demands.refuses_tls12, demands.refuses_tls13) {
+fn configure(options: &TlsOptions) -> Result<ClientConfig, String> {
+    let versions: &[_] = match (options.refuses_tls12, options.refuses_tls13) {
         (false, false) => &[&TLS13, &TLS12],
         (true, false) => &[&TLS13],
         (false, true) => &[&TLS12],
@@ -132,12 +132,12 @@ fn configure(demands: &Demands) -> Result<ClientConfig, String> {
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(versions)
         .map_err(|error| error.to_string())?;
-    let verifier = Verifier::new(demands, provider.clone())?;
+    let verifier = Verifier::new(options, provider.clone())?;
     let builder = builder
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    let mut config = match &demands.client {
-        Some((certificate, key)) if !demands.withholds_client => {
+    let mut config = match &options.client_cert {
+        Some((certificate, key)) if !options.disables_client_cert => {
             let secret = key
                 .read::<PrivateKeyDer<'_>>("unencrypted private key")?
                 .remove(0);
@@ -147,8 +147,8 @@ fn configure(demands: &Demands) -> Result<ClientConfig, String> {
         }
         _ => builder.with_no_client_auth(),
     };
-    config.enable_sni = !demands.hides_name;
-    if demands.direct {
+    config.enable_sni = !options.disables_sni;
+    if options.direct {
         config.alpn_protocols = vec![PROTOCOL_NAME.to_vec()];
     }
     // Channel binding and revocation need the certificate anew each time.

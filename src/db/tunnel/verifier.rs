@@ -9,7 +9,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-use super::{Demands, Roots};
+use super::{Roots, TlsOptions};
 
 #[derive(Debug)]
 pub struct Verifier {
@@ -17,19 +17,19 @@ pub struct Verifier {
     chain: Option<Arc<WebPkiServerVerifier>>,
     /// A server may show one of these as its own.
     self_signed: Vec<CertificateDer<'static>>,
-    checks_name: bool,
+    verifies_hostname: bool,
     provider: Arc<CryptoProvider>,
 }
 
 impl Verifier {
-    pub fn new(demands: &Demands, provider: Arc<CryptoProvider>) -> Result<Self, String> {
+    pub fn new(options: &TlsOptions, provider: Arc<CryptoProvider>) -> Result<Self, String> {
         let mut verifier = Self {
             chain: None,
             self_signed: Vec::new(),
-            checks_name: demands.checks_name,
+            verifies_hostname: options.verifies_hostname,
             provider: provider.clone(),
         };
-        let Some(roots) = &demands.roots else {
+        let Some(roots) = &options.roots else {
             return Ok(verifier);
         };
         let mut store = RootCertStore::empty();
@@ -49,7 +49,7 @@ impl Verifier {
             ));
         }
         let mut chain = WebPkiServerVerifier::builder_with_provider(Arc::new(store), provider);
-        if let Some(lists) = &demands.revocations {
+        if let Some(lists) = &options.revocation_lists {
             chain = chain
                 .with_crls(lists.read("revocation list")?)
                 .enforce_revocation_expiration();
@@ -78,7 +78,7 @@ impl ServerCertVerifier for Verifier {
             // The name is checked last, so the chain is good.
             Err(Error::InvalidCertificate(
                 CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-            )) if !self.checks_name => Ok(ServerCertVerified::assertion()),
+            )) if !self.verifies_hostname => Ok(ServerCertVerified::assertion()),
             // `openssl req -x509` marks what it makes as an authority, which libpq lets a server
             // use. The dates have been checked by this point.
             Err(Error::InvalidCertificate(CertificateError::Other(fault)))
@@ -90,7 +90,7 @@ impl ServerCertVerifier for Verifier {
                 if !self.self_signed.contains(certificate) {
                     return Err(CertificateError::UnknownIssuer.into());
                 }
-                if self.checks_name {
+                if self.verifies_hostname {
                     verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
                 }
                 Ok(ServerCertVerified::assertion())

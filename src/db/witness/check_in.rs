@@ -16,7 +16,7 @@ use crate::domain::wire::clock::now;
 use crate::domain::wire::{Pause, Timestamp};
 
 /// One is usual. A new server, a loss and a step of the clock take one more each.
-const MOST_STATEMENTS: usize = 6;
+const MAX_STATEMENTS: usize = 6;
 
 /// The database's answer to a check-in.
 #[derive(Deserialize)]
@@ -37,7 +37,7 @@ pub struct Findings {
 
 /// What an earlier statement of this check-in has shown.
 #[derive(Default)]
-struct News {
+struct Detected {
     is_lost: bool,
     /// With the sum of the recorded steps at that time.
     step: Option<(Micros, Micros)>,
@@ -75,10 +75,10 @@ impl Witness {
         if !self.is_current(session.epoch) {
             return Err(database_error(FORMER_SERVER));
         }
-        let mut news = News::default();
-        for _ in 0..MOST_STATEMENTS {
+        let mut detected = Detected::default();
+        for _ in 0..MAX_STATEMENTS {
             let (guard, unneeded) = (self.guard(), self.memory().marks.unneeded());
-            let report = self.describe(&guard, &unneeded, &news);
+            let report = self.describe(&guard, &unneeded, &detected);
             let sent = now();
             let findings = connector.check_in(session, report).await?;
             session.epoch = Some(findings.epoch);
@@ -87,16 +87,16 @@ impl Witness {
             if findings.is_accepted {
                 memory.marks.note_deleted(&unneeded);
                 memory.note_accepted(&guard, &findings);
-                news.log(&findings);
+                detected.log(&findings);
             } else if memory.epoch != Some(findings.epoch) {
-                memory.meet_server(&findings);
+                memory.switch_server(&findings);
             }
             let step = memory.follow_clock(sent, &findings, self.topology.is_only_node);
             if findings.is_accepted && step.is_none() {
                 memory.check_ins += 1;
                 return Ok(findings);
             }
-            news = News {
+            detected = Detected {
                 is_lost: findings.is_lost,
                 step: step.map(|step| (step, findings.stepped_micros)),
             };
@@ -115,7 +115,7 @@ impl Witness {
     }
 
     /// The SQL type `node_report`.
-    fn describe(&self, guard: &Guard<'_>, unneeded: &Range<i64>, news: &News) -> Value {
+    fn describe(&self, guard: &Guard<'_>, unneeded: &Range<i64>, detected: &Detected) -> Value {
         let memory = self.memory();
         let idle = (memory.arrival).map(|arrival| now() - arrival.last_acknowledged_at);
         let mut report = json!({
@@ -130,10 +130,10 @@ impl Witness {
             "delete_below": unneeded.end,
             "idle_ms": idle.unwrap_or_default().as_millis(),
             "expected_time": guard.expected_time.map(Timestamp),
-            "step_micros": news.step.map(|step| step.0),
-            "stepped_micros": news.step.map(|step| step.1),
+            "step_micros": detected.step.map(|step| step.0),
+            "stepped_micros": detected.step.map(|step| step.1),
         });
-        if news.is_lost {
+        if detected.is_lost {
             report["rises"] = json!(memory.rises.remembered());
         }
         report
@@ -142,7 +142,7 @@ impl Witness {
 
 impl Memory {
     /// From here on, replies from the former server are refused.
-    fn meet_server(&mut self, findings: &Findings) {
+    fn switch_server(&mut self, findings: &Findings) {
         let is_new_timeline = findings.timeline != self.timeline;
         if is_new_timeline || findings.timeline.is_none() {
             self.marks.forget_local();
@@ -187,7 +187,7 @@ impl Memory {
     }
 }
 
-impl News {
+impl Detected {
     fn log(&self, findings: &Findings) {
         if findings.is_lost {
             metrics::counter!("fencepost_losses_total").increment(1);

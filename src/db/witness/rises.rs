@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde::Serialize;
 use uuid::Uuid;
 
-const MOST_NAMES: usize = 10_000;
+const MAX_NAMES: usize = 10_000;
 /// After this the holders of an earlier rise have run out, and a lower one replaces it.
-const LONGEST_CLAIM: Duration = Duration::from_secs(48 * 3_600);
+const RISE_LIFETIME: Duration = Duration::from_secs(48 * 3_600);
 
 /// A project's own longest has no name. The empty name stands for all of a project's names.
 type Subject = (Uuid, Option<String>);
@@ -52,7 +52,7 @@ impl Rises {
                 None => merge(&mut self.of_projects, (project_id, None), rise),
             }
         }
-        if self.of_names.len() > MOST_NAMES {
+        if self.of_names.len() > MAX_NAMES {
             // A pause for these is then longer than need be, but never too short.
             for ((project_id, _), rise) in self.of_names.drain() {
                 let all_names = (project_id, Some(String::new()));
@@ -76,7 +76,7 @@ impl Rises {
 
 fn merge(rises: &mut HashMap<Subject, Rise>, subject: Subject, new: Rise) {
     let known = rises.entry(subject).or_insert(new);
-    if new.used_at > known.used_at + LONGEST_CLAIM {
+    if new.used_at > known.used_at + RISE_LIFETIME {
         known.seconds = 0;
     }
     known.seconds = known.seconds.max(new.seconds);
@@ -108,14 +108,14 @@ mod tests {
         add(&mut rises, "job", 600, 1, Duration::ZERO);
         add(&mut rises, "job", 30, 2, Duration::ZERO);
         assert_eq!(rises.remembered(), only("job", 600, 2));
-        add(&mut rises, "job", 30, 3, 2 * LONGEST_CLAIM);
+        add(&mut rises, "job", 30, 3, 2 * RISE_LIFETIME);
         assert_eq!(rises.remembered(), only("job", 30, 3));
     }
 
     #[test]
     fn too_many_names_become_one_entry_with_the_longest() {
         let mut rises = Rises::default();
-        for number in 0..=MOST_NAMES {
+        for number in 0..=MAX_NAMES {
             add(
                 &mut rises,
                 &number.to_string(),

@@ -11,21 +11,27 @@ use uuid::Uuid;
 use crate::domain::{Error, Result};
 
 /// One hash runs while the next is handed to a thread. More would take the processor from renewals.
-const AT_ONCE: usize = 2;
+const CONCURRENCY: usize = 2;
 const LONGEST_WAIT: Duration = Duration::from_secs(4);
 const MAX_PROJECTS: usize = 10_000;
 
-static TURNS: Semaphore = Semaphore::const_new(AT_ONCE);
+static NODE_PERMITS: Semaphore = Semaphore::const_new(CONCURRENCY);
 /// Only so many of a project's hashes are in line for a turn.
-static LINES: LazyLock<Cache<Uuid, Arc<Semaphore>>> = LazyLock::new(|| Cache::new(MAX_PROJECTS));
+static PROJECT_PERMITS: LazyLock<Cache<Uuid, Arc<Semaphore>>> =
+    LazyLock::new(|| Cache::new(MAX_PROJECTS));
 
 pub async fn with_argon2<T: Send + 'static>(
     project_id: Uuid,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
-    let new_line = || Ok::<_, Error>(Arc::new(Semaphore::new(AT_ONCE)));
-    let line = LINES.get_or_insert_with(&project_id, new_line)?;
-    let turn = async { (line.acquire_owned().await, TURNS.acquire().await) };
+    let new_semaphore = || Ok::<_, Error>(Arc::new(Semaphore::new(CONCURRENCY)));
+    let project_permits = PROJECT_PERMITS.get_or_insert_with(&project_id, new_semaphore)?;
+    let turn = async {
+        (
+            project_permits.acquire_owned().await,
+            NODE_PERMITS.acquire().await,
+        )
+    };
     let turn = timeout(LONGEST_WAIT, turn).await;
     let turn = turn.map_err(|_| Error::overloaded("too many keys are being hashed"))?;
     metrics::counter!("fencepost_key_hashes_total").increment(1);

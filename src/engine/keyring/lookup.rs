@@ -30,8 +30,8 @@ pub struct Lookup(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
-    asked: Vec<(Uuid, oneshot::Sender<Result<Option<StoredKey>>>)>,
-    is_asking: bool,
+    pending: Vec<(Uuid, oneshot::Sender<Result<Option<StoredKey>>>)>,
+    is_running: bool,
 }
 
 impl Lookup {
@@ -40,23 +40,23 @@ impl Lookup {
         let (answer, answered) = oneshot::channel();
         {
             let mut state = self.state();
-            if state.asked.len() >= MAX_BATCH {
+            if state.pending.len() >= MAX_BATCH {
                 return Err(Error::overloaded("too many keys are being looked up"));
             }
-            state.asked.push((key_id, answer));
-            if !std::mem::replace(&mut state.is_asking, true) {
-                tokio::spawn(self.clone().ask(db.clone()));
+            state.pending.push((key_id, answer));
+            if !std::mem::replace(&mut state.is_running, true) {
+                tokio::spawn(self.clone().run_batches(db.clone()));
             }
         }
         answered.await.map_err(Error::internal)?
     }
 
-    async fn ask(self, db: Db) {
+    async fn run_batches(self, db: Db) {
         loop {
             let batch = {
                 let mut state = self.state();
-                state.is_asking = !state.asked.is_empty();
-                std::mem::take(&mut state.asked)
+                state.is_running = !state.pending.is_empty();
+                std::mem::take(&mut state.pending)
             };
             if batch.is_empty() {
                 return;

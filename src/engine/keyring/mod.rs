@@ -138,7 +138,7 @@ impl Engine {
             prefix: stored.prefix.into(),
             ..Caller::owner_of(stored.project_id)
         };
-        self.rates.follow_plan(
+        self.rates.set_rate(
             stored.project_id,
             Rate::from_plan(stored.calls_per_minute, stored.burst),
         );

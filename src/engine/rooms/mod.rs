@@ -72,7 +72,7 @@ struct Polling(Rooms, (Uuid, Poll));
 
 #[derive(Default)]
 struct Room {
-    bells: HashMap<Uuid, Arc<Notify>>,
+    seats: HashMap<Uuid, Arc<Notify>>,
     /// Whether a task polls for this room. A call that is granted at once never needs one.
     polled: bool,
     changed: Arc<Notify>,
@@ -85,7 +85,7 @@ pub struct Seat {
     pub seat_id: Uuid,
     rooms: Rooms,
     key: RoomKey,
-    bell: Arc<Notify>,
+    signal: Arc<Notify>,
 }
 
 impl Rooms {
@@ -122,18 +122,18 @@ impl Rooms {
         let mut state = self.state();
         metrics::gauge!("fencepost_waiting_calls").increment(1);
         let key = (project_id, resource.to_owned());
-        let (seat_id, bell) = (Uuid::new_v4(), Arc::<Notify>::default());
+        let (seat_id, signal) = (Uuid::new_v4(), Arc::<Notify>::default());
         state
             .rooms
             .entry(key.clone())
             .or_default()
-            .bells
-            .insert(seat_id, bell.clone());
+            .seats
+            .insert(seat_id, signal.clone());
         Seat {
             seat_id,
             rooms: self.clone(),
             key,
-            bell,
+            signal,
         }
     }
 
@@ -143,7 +143,7 @@ impl Rooms {
         match state.rooms.get(&key) {
             Some(room) if notification.changed => room.recheck_status(),
             Some(room) => {
-                room.ring(&notification.waiters, notification.available);
+                room.wake(&notification.waiters, notification.available);
                 room.changed.notify_one();
             }
             None => {}
@@ -159,9 +159,9 @@ impl Rooms {
     }
 
     /// For a new server, which may lack their tickets. Each waiter's next attempt writes its own again.
-    pub fn ring_all(&self) {
+    pub fn wake_all(&self) {
         for room in self.state().rooms.values() {
-            room.ring(&[], true);
+            room.wake(&[], true);
         }
     }
 
@@ -171,7 +171,7 @@ impl Rooms {
             let mut delay = RECHECK;
             if let Ok(peek) = (self.peek_queue)(key.clone()).await {
                 if let Some(room) = self.state().rooms.get(&key) {
-                    room.ring(&peek.waiters, peek.available);
+                    room.wake(&peek.waiters, peek.available);
                 }
                 if let Some(ms) = peek.room_in_ms {
                     delay = Duration::from_millis(ms).min(polling.slow_poll());
@@ -215,28 +215,28 @@ impl Room {
     }
 
     /// If even a newcomer would be granted, everyone's next attempt is decided.
-    fn ring(&self, waiters: &[Uuid], available: bool) {
+    fn wake(&self, waiters: &[Uuid], available: bool) {
         if available {
-            self.bells.values().for_each(|bell| bell.notify_one());
+            self.seats.values().for_each(|signal| signal.notify_one());
         } else {
             waiters
                 .iter()
-                .filter_map(|id| self.bells.get(id))
-                .for_each(|bell| bell.notify_one());
+                .filter_map(|id| self.seats.get(id))
+                .for_each(|signal| signal.notify_one());
         }
     }
 }
 
 impl Seat {
     /// Sleeps until another attempt is worth making.
-    pub async fn rung(&self) {
+    pub async fn woken(&self) {
         self.with_room(|room| {
             if !std::mem::replace(&mut room.polled, true) {
                 let poll = (self.rooms.clone()).poll(self.key.clone(), room.changed.clone());
                 tokio::spawn(room.closed.clone().run_until_cancelled_owned(poll));
             }
         });
-        self.bell.notified().await;
+        self.signal.notified().await;
     }
 
     fn with_room<T>(&self, action: impl FnOnce(&mut Room) -> T) -> T {
@@ -256,8 +256,8 @@ impl Drop for Seat {
         state.used_at = Some(Instant::now());
         metrics::gauge!("fencepost_waiting_calls").decrement(1);
         if let Some(room) = state.rooms.get_mut(&self.key) {
-            room.bells.remove(&self.seat_id);
-            if room.bells.is_empty() {
+            room.seats.remove(&self.seat_id);
+            if room.seats.is_empty() {
                 room.closed.cancel();
                 state.rooms.remove(&self.key);
             }

@@ -41,25 +41,25 @@ pub fn notify(rooms: &Rooms, waiters: &[Uuid], available: bool) {
     });
 }
 
-fn is_rung(seat: &Seat) -> bool {
-    seat.rung().now_or_never().is_some()
+fn is_woken(seat: &Seat) -> bool {
+    seat.woken().now_or_never().is_some()
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_notification_rings_whom_it_names_even_before_they_sleep() {
+async fn a_notification_wakes_the_waiters_it_names_even_before_they_sleep() {
     let (rooms, _) = rooms(busy);
     let seats = [1, 1, 2].map(|project| seat(&rooms, project));
     notify(&rooms, &[seats[1].seat_id, seats[2].seat_id], false);
-    assert_eq!(seats.each_ref().map(is_rung), [false, true, false]);
+    assert_eq!(seats.each_ref().map(is_woken), [false, true, false]);
     notify(&rooms, &[], true);
-    assert_eq!(seats.each_ref().map(is_rung), [true, true, false]);
+    assert_eq!(seats.each_ref().map(is_woken), [true, true, false]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn one_poll_serves_a_room_and_ends_with_it() {
     let (rooms, polls) = rooms(busy);
     let seats: Vec<_> = (0..100).map(|_| seat(&rooms, 1)).collect();
-    assert!(!seats.iter().any(is_rung));
+    assert!(!seats.iter().any(is_woken));
     sleep(Duration::from_millis(9_500)).await;
     drop(seats);
     assert!(rooms.used_within(Duration::from_secs(1)));
@@ -80,7 +80,7 @@ async fn a_poll_comes_at_the_next_expiry_and_soon_after_a_failure() {
     for (answer, expected) in [(expiring as fn() -> _, 5), (failing, 2)] {
         let (rooms, polls) = rooms(answer);
         let seat = seat(&rooms, 1);
-        assert!(!is_rung(&seat));
+        assert!(!is_woken(&seat));
         sleep(Duration::from_millis(900)).await;
         assert_eq!(*polls.lock().unwrap(), expected);
     }
@@ -97,7 +97,7 @@ async fn only_a_projects_own_rooms_stretch_its_slow_poll() {
     });
     let keys = (0..=2_000).map(|room| (Uuid::from_u128(room.min(1)), room.to_string()));
     let seats: Vec<_> = keys.map(|key| rooms.take_seat(key.0, &key.1)).collect();
-    assert!(!seats.iter().any(is_rung));
+    assert!(!seats.iter().any(is_woken));
     sleep(Duration::from_millis(9_500)).await;
     let polls_of = |room: usize| polls.lock().unwrap()[&seats[room].key];
     assert_eq!((polls_of(0), polls_of(2_000)), (10, 1));

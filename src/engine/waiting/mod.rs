@@ -1,5 +1,6 @@
 //! Calls that wait: attempt, sleep until rung, attempt again. Only the last attempt has an effect.
 
+mod observers;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,7 @@ use super::Engine;
 use super::call::Call;
 use super::open_calls::OpenCall;
 use super::rooms::Seat;
-use crate::db::{self, CALL_DEADLINE, Decision, Patience};
+use crate::db::{self, CALL_DEADLINE, Deadline, Decision};
 use crate::domain::caller::Caller;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
@@ -71,11 +72,8 @@ impl Engine {
         let mut arguments = call.attempt(seat.seat_id, Duration::ZERO);
         arguments.operation = "leave_queue";
         while !self.stopping.is_cancelled() {
-            let patience = Patience {
-                deadline: Instant::now() + CALL_DEADLINE,
-                withdrawn: None,
-            };
-            let left = Box::pin(self.db.call(call.lane.clone(), patience, arguments.clone()));
+            let deadline = Deadline::new(Instant::now() + CALL_DEADLINE);
+            let left = Box::pin(self.db.call(call.lane.clone(), deadline, arguments.clone()));
             if left.await.is_ok() || Instant::now() >= lapses_at {
                 return;
             }
@@ -108,15 +106,15 @@ struct WaitingCall<'a> {
 impl Attempts for WaitingCall<'_> {
     /// A waiter does not lose its place while its attempt is in line.
     async fn attempt(&mut self, time_left: Duration) -> Result<Decision> {
-        let patience = Patience {
-            deadline: self.waits_until + CALL_DEADLINE,
-            withdrawn: Some(self.give_up.clone()),
+        let deadline = Deadline {
+            at: self.waits_until + CALL_DEADLINE,
+            cancel: Some(self.give_up.clone()),
         };
         let arguments = self.call.attempt(self.seat.seat_id, time_left);
         // Boxed, so that a sleeping call does not carry it.
         let mut attempt = Box::pin(self.engine.db.call(
             self.call.lane.clone(),
-            patience,
+            deadline,
             arguments,
         ));
         loop {
@@ -190,7 +188,7 @@ async fn attempt_until_decided(
                 tokio::select! {
                     () = give_up.cancelled() => {}
                     () = sleep_until(waits_until) => {}
-                    () = seat.rung() => {}
+                    () = seat.woken() => {}
                 }
                 is_due = true;
             };

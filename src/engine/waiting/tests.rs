@@ -67,11 +67,11 @@ async fn play_script(mut script: Script, hangs_up_after: Duration) -> (Vec<u64>,
     let seat = seat(&rooms, 1);
     let give_up = CancellationToken::new();
     let outside = async {
-        let ring = async {
+        let wake = async {
             sleep(Duration::from_secs(10)).await;
             notify(&rooms, &[], true);
         };
-        tokio::join!(ring, async {
+        tokio::join!(wake, async {
             sleep(hangs_up_after).await;
             give_up.cancel();
         })
@@ -84,7 +84,7 @@ async fn play_script(mut script: Script, hangs_up_after: Duration) -> (Vec<u64>,
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_follower_tries_for_itself_only_if_it_was_not_run_or_was_rung_meanwhile() {
+async fn a_follower_tries_for_itself_only_if_it_was_not_run_or_was_woken_meanwhile() {
     for (seconds, answer, expected) in [
         (3, Some(decided(Status::Completed)), vec![30]),
         (3, Some(keep_waiting()), vec![30, 20]),
@@ -104,7 +104,7 @@ async fn a_follower_tries_for_itself_only_if_it_was_not_run_or_was_rung_meanwhil
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_call_tries_at_once_when_rung_and_when_its_time_is_up() {
+async fn a_call_tries_at_once_when_woken_and_when_its_time_is_up() {
     let answers = vec![keep_waiting(), keep_waiting(), decided(Status::Denied)];
     let (times, ending) = play(answers, 2 * WAIT).await;
     assert_eq!(times, [30, 20, 0]);

@@ -97,7 +97,7 @@ impl<T> Queue<T> {
 
     pub fn push(&mut self, mut lane: Lane, item: T) -> Result<Id> {
         let is_blocked = lane
-            .tenants_targets()
+            .tenant_targets()
             .any(|target| self.blocked.get(target) > 0);
         lane.is_grouped &= !is_blocked;
         let busy_target = self.busy_target(&lane);
@@ -146,7 +146,7 @@ impl<T> Queue<T> {
     }
 
     fn follower_of(&mut self, lane: &Lane) -> Option<T> {
-        let target = lane.tenants_targets().find(|_| lane.takes_follower)?;
+        let target = lane.tenant_targets().find(|_| lane.takes_follower)?;
         self.followers.take_first(target)
     }
 
@@ -157,11 +157,11 @@ impl<T> Queue<T> {
     }
 
     pub fn block(&mut self, lane: &Lane) {
-        self.blocked.add(lane.tenants_targets());
+        self.blocked.add(lane.tenant_targets());
     }
 
     pub fn unblock(&mut self, lane: &Lane) {
-        self.blocked.remove(lane.tenants_targets());
+        self.blocked.remove(lane.tenant_targets());
     }
 
     pub fn finish(&mut self, lane: &Lane) {

@@ -42,7 +42,7 @@ impl Lane {
         }
     }
 
-    pub fn tenants_targets(&self) -> impl Iterator<Item = (Tenant, Target)> {
+    pub fn tenant_targets(&self) -> impl Iterator<Item = (Tenant, Target)> {
         self.targets.iter().map(|target| (self.tenant, *target))
     }
 

@@ -38,7 +38,7 @@ fn a_release_takes_along_the_first_follower_of_its_own_resource() {
     let mut queue = Queue::default();
     let mut follow = |project, resource, place, name| {
         let lane = grouped(project, Priority::Waiter, &[resource]);
-        let target = lane.tenants_targets().next().unwrap();
+        let target = lane.tenant_targets().next().unwrap();
         queue.followers.insert(target, place, name)
     };
     follow(1, 7, 30, "third");

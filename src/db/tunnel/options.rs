@@ -7,20 +7,20 @@ use std::path::PathBuf;
 use rustls::pki_types::pem::PemObject;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Demands {
+pub struct TlsOptions {
     /// Where to connect, if not to the host's name.
     pub address: Option<IpAddr>,
     /// With none, any certificate will do.
     pub roots: Option<Roots>,
-    pub checks_name: bool,
-    pub revocations: Option<PemSource>,
+    pub verifies_hostname: bool,
+    pub revocation_lists: Option<PemSource>,
     /// The node's own certificate and its key.
-    pub client: Option<(PemSource, PemSource)>,
-    pub withholds_client: bool,
+    pub client_cert: Option<(PemSource, PemSource)>,
+    pub disables_client_cert: bool,
     pub refuses_tls12: bool,
     pub refuses_tls13: bool,
     /// Whether to leave the host's name out of the handshake.
-    pub hides_name: bool,
+    pub disables_sni: bool,
     /// Whether to begin the handshake without asking first.
     pub direct: bool,
     pub channel_binding: bool,

@@ -1,5 +1,6 @@
 //! Runs the sweeps, each kind by itself, and watches for what keeps Postgres from clearing up after them.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -11,6 +12,7 @@ use crate::db::seconds;
 
 /// A batch that finds less has caught up. Under steady load it would never find nothing.
 const SMALL_BATCH: u64 = 100;
+const LEASES_ENDED: &str = "fencepost_leases_ended_total";
 
 #[derive(Clone, Copy)]
 pub struct Sweeping {
@@ -85,5 +87,26 @@ impl Engine {
             }
         };
         join_all(kinds.map(keep_sweeping)).await;
+    }
+
+    pub(super) async fn collect_lease_ends(self, interval: Duration) {
+        loop {
+            sleep(interval).await;
+            let collect = self.db.node_function("collect_lease_ends");
+            match collect.fetch::<HashMap<String, u64>>().await {
+                Ok(counts) => {
+                    for (reason, leases) in counts {
+                        metrics::counter!(LEASES_ENDED, "reason" => reason).increment(leases);
+                    }
+                }
+                Err(error) => tracing::warn!("cannot collect the counts of ended leases: {error}"),
+            }
+        }
+    }
+}
+
+pub fn count_ended_leases(reason: &'static str, leases: u64) {
+    if leases > 0 {
+        metrics::counter!(LEASES_ENDED, "reason" => reason).increment(leases);
     }
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::Engine;
-use super::call::Call;
-use super::rooms::Seat;
-use crate::db::{CALL_DEADLINE, Decision, Patience};
+use crate::db::{CALL_DEADLINE, Deadline, Decision};
 use crate::domain::caller::Caller;
 use crate::domain::fields::Value;
 use crate::domain::wire::Status;
 use crate::domain::{Error, Result};
+use crate::engine::Engine;
+use crate::engine::call::Call;
+use crate::engine::rooms::Seat;
 
 impl Engine {
     pub(super) async fn wait_for_change(
@@ -25,12 +25,9 @@ impl Engine {
     ) -> Result<Decision> {
         let waits_until = caller.received_at + wait;
         let send = |arguments| {
-            let patience = Patience {
-                deadline: waits_until + CALL_DEADLINE,
-                withdrawn: None,
-            };
+            let deadline = Deadline::new(waits_until + CALL_DEADLINE);
             // Boxed, so that a sleeping call does not carry it.
-            Box::pin(self.db.call(call.lane.clone(), patience, arguments))
+            Box::pin(self.db.call(call.lane.clone(), deadline, arguments))
         };
         let mut snapshots = seat.subscribe();
         let mut time_left = wait;

@@ -28,7 +28,7 @@ use crate::domain::{Error, Result};
 use crate::engine::Engine;
 
 const MAX_LANES: usize = 10_000;
-const STRANGERS_LANES: u64 = 1_024;
+const UNVERIFIED_LANES: u64 = 1_024;
 /// So many calls of one lane start each time that the runtime has looked for other work. Twice as many
 /// start in all.
 const HOLDERS_WIDTH: usize = 32;
@@ -72,7 +72,7 @@ fn authorization(headers: &HeaderMap) -> Option<&str> {
     headers.get(AUTHORIZATION)?.to_str().ok()
 }
 
-pub struct Precedence {
+pub struct Admission {
     /// Without one, every caller is a stranger.
     engine: Option<Engine>,
     holders: Class,
@@ -86,7 +86,7 @@ struct Class {
     width: usize,
     arrivals: AtomicUsize,
     turns: Semaphore,
-    strangers_turns: Semaphore,
+    unverified_turns: Semaphore,
     lanes: Cache<Sender, Arc<Lane>>,
 }
 
@@ -94,15 +94,15 @@ struct Class {
 enum Sender {
     Project(Uuid),
     /// By the hash of a cookie, or of a key that the node has not verified.
-    Stranger(u64),
+    Unverified(u64),
 }
 
 struct Lane {
     turns: Semaphore,
-    safe_places: Semaphore,
+    long_waits: Semaphore,
 }
 
-impl Precedence {
+impl Admission {
     pub fn new(engine: Option<Engine>) -> Self {
         Self {
             engine,
@@ -153,7 +153,7 @@ impl Precedence {
             Some(caller) => Sender::Project(caller.project_id),
             None => {
                 let credential = headers.get(AUTHORIZATION).or(headers.get(COOKIE));
-                Sender::Stranger(self.hasher.hash_one(credential) % STRANGERS_LANES)
+                Sender::Unverified(self.hasher.hash_one(credential) % UNVERIFIED_LANES)
             }
         }
     }
@@ -165,7 +165,7 @@ impl Class {
             width,
             arrivals: AtomicUsize::new(0),
             turns: Semaphore::new(2 * width),
-            strangers_turns: Semaphore::new(width),
+            unverified_turns: Semaphore::new(width),
             lanes: Cache::new(MAX_LANES),
         }
     }
@@ -185,18 +185,18 @@ impl Class {
         let Ok(lane) = self.lanes.get_or_insert_with(&sender, || {
             Ok::<_, Infallible>(Arc::new(Lane {
                 turns: Semaphore::new(self.width),
-                safe_places: Semaphore::new(SHORT_LANE),
+                long_waits: Semaphore::new(SHORT_LANE),
             }))
         });
-        let (arrived, safe_place) = (Instant::now(), lane.safe_places.try_acquire());
-        let limit = match safe_place {
+        let (arrived, long_wait) = (Instant::now(), lane.long_waits.try_acquire());
+        let limit = match long_wait {
             Ok(_) => LONGEST_WAIT_IN_SHORT_LANE,
             Err(_) => LONGEST_WAIT,
         };
         let turn = async {
             let _in_lane = lane.turns.acquire().await;
-            let _among_strangers = match sender {
-                Sender::Stranger(_) => Some(self.strangers_turns.acquire().await),
+            let _among_unverified = match sender {
+                Sender::Unverified(_) => Some(self.unverified_turns.acquire().await),
                 Sender::Project(_) => None,
             };
             let _in_class = self.turns.acquire().await;
@@ -243,14 +243,14 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_project_passes_a_crowd_of_strangers() {
+    async fn a_project_passes_a_flood_of_unverified_callers() {
         let (class, served) = (Class::new(OTHERS_WIDTH), RefCell::new(Vec::new()));
         let call = async |sender| {
             assert!(class.admits(sender).await);
             served.borrow_mut().push(sender);
         };
         tokio::join!(
-            join_all((0..500).map(Sender::Stranger).map(call)),
+            join_all((0..500).map(Sender::Unverified).map(call)),
             call(project(1))
         );
         assert!(served.borrow()[..100].contains(&project(1)));
@@ -267,8 +267,8 @@ mod tests {
 
     #[test]
     fn holders_wait_apart_and_probes_not_at_all() {
-        let precedence = Precedence::new(None);
-        let width = |method, path| precedence.class(&method, path).map(|class| class.width);
+        let admission = Admission::new(None);
+        let width = |method, path| admission.class(&method, path).map(|class| class.width);
         for path in ["/v1/leases/any/renew", "/v1/leases/any/"] {
             assert_eq!(width(Method::POST, path), Some(HOLDERS_WIDTH), "{path}");
         }
