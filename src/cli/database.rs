@@ -16,7 +16,7 @@ const SHARED_VARIABLE: &str = "DATABASE_URL";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Database")]
 pub struct DatabaseArgs {
-    // First, since each later field takes its value out of the matches.
+    // This field must come first, because clap removes each later field's value from the matches.
     #[command(flatten)]
     flags: Flags,
     /// Postgres to use instead of the embedded one. DATABASE_URL works too
@@ -40,24 +40,24 @@ pub struct DatabaseArgs {
     postgres_bin: Option<PathBuf>,
 }
 
-/// What a command may do where there is no Fencepost yet.
+/// What a command may create if it finds no Fencepost database.
 #[derive(Clone, Copy, PartialEq)]
 pub enum MayMake {
     Nothing,
-    /// In a database that the operator has made.
+    /// The tables, in an external database that already exists.
     Tables,
     Database,
-    /// A database in which it puts back what was lost.
+    /// A database to restore a backup into, even if the data folder shows that an earlier database was lost.
     Replacement,
 }
 
 pub struct Database {
     pub url: DatabaseUrl,
-    /// For people. It has no password.
+    /// A description for messages. It contains no password.
     pub name: String,
     /// The flag or variable that gave the URL. The embedded database has none.
     source: Option<&'static str>,
-    /// Set if this process runs the database. It stops when this is dropped.
+    /// Set if this process runs the embedded Postgres. Dropping it stops Postgres.
     pub embedded: Option<Embedded>,
 }
 
@@ -133,7 +133,8 @@ impl DatabaseArgs {
     }
 
     fn external(&self, source: &'static str, url: &str) -> Result<Database, Failure> {
-        // The folder's variable gives way to a URL, since it also tells clients where their key is.
+        // Only the flag conflicts with a URL. `FENCEPOST_DATA_DIR` may be set just to tell clients
+        // where their key is.
         if self.flags.data_dir {
             return Err(format!(
                 "--data-dir asks for the embedded database, and {source} for another; remove one of them"
@@ -153,7 +154,8 @@ impl DatabaseArgs {
         let (folder, key) = (self.data_dir.path(), self.data_dir.key_path());
         let advice = match may_make {
             MayMake::Replacement => return Ok(()),
-            // A new database would grant what the lost one has granted, and replace its key.
+            // A saved key means that a database was lost. A new database would grant leases that
+            // may still be held, and would overwrite the key.
             _ if self.data_dir.saved_key().is_some() => format!(
                 "only its key is left, so run `fencepost admin restore FILE`, or delete {} to begin afresh",
                 key.display()
@@ -166,7 +168,7 @@ impl DatabaseArgs {
         Err(format!("there is no database in {}; {advice}", folder.display()).into())
     }
 
-    /// With the flag or variable that gave it.
+    /// Returns the flag or variable that gave the database URL, and the URL.
     fn url(&self) -> Option<(&'static str, String)> {
         let url = match (self.database_url.clone(), self.flags.database_url) {
             (Some(url), true) => ("--database-url", url),

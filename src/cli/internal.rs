@@ -1,5 +1,5 @@
-//! The helper processes that this program starts from its own file. They are no part of the command
-//! line's interface, so help and completions do not know them.
+//! The helper processes that this program starts from its own executable. They are not public
+//! commands, so help and completions do not list them.
 
 use std::process::Command;
 use std::{env, io};
@@ -26,7 +26,8 @@ impl Helper {
         Self::Cleaner,
     ];
 
-    /// A restart may come after an upgrade has replaced this program's file. Linux still has the old one.
+    /// An upgrade may have replaced this program's executable since it started. On Linux,
+    /// `/proc/self/exe` still leads to the old executable.
     pub fn command(self) -> io::Result<Command> {
         let program = Some(env::current_exe()?).filter(|file| file.exists());
         let mut command = Command::new(program.unwrap_or_else(|| "/proc/self/exe".into()));

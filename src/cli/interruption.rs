@@ -1,5 +1,5 @@
-//! Ends the process on SIGTERM or SIGINT while it has nothing to finish. A container's first
-//! process is sent neither signal unless it has a handler.
+//! Exits on SIGTERM or SIGINT during phases that need no clean-up. This needs a handler, because
+//! the kernel does not apply the default action to a container's first process.
 
 use std::io;
 
@@ -7,7 +7,8 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::task::AbortOnDropHandle;
 
-/// In force until the result is dropped. The exit code is the one that a shell shows for the signal.
+/// The handler is active until the result is dropped. The exit code is 128 plus the signal's
+/// number, as in a shell.
 pub fn exit_on_signal(runtime: &Runtime) -> io::Result<AbortOnDropHandle<()>> {
     let _context = runtime.enter();
     let mut terminate = signal(SignalKind::terminate())?;

@@ -11,11 +11,11 @@ use tracing_subscriber::{Layer, fmt};
 
 /// Lines past this are dropped: a reader that stalls must not stall renewals.
 const MAX_BUFFERED_LINES: usize = 16_384;
-/// A pipe takes this much in one piece, so no other writer's output gets into a line.
+/// A write of up to this size to a pipe is atomic, so another process's output cannot land inside a line.
 const BATCH_BYTES: usize = 4_096;
 const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(5);
 
-/// The log's thread pauses after it has caught up. Otherwise each request would have to wake it.
+/// Makes the logging thread sleep after each flush. Otherwise every request would have to wake the thread.
 struct Batches(BufWriter<Stderr>);
 
 impl Write for Batches {
@@ -50,12 +50,12 @@ pub fn start(format: Format, level: LevelFilter) -> WorkerGuard {
             .with_span_list(false)
             .boxed(),
     };
-    // At their chattier levels, libraries log headers and bodies.
+    // Libraries are limited to warnings, because at more verbose levels they log headers and bodies.
     let filter = Targets::new()
         .with_target("fencepost", level)
-        // A download of Postgres is never silent.
+        // Always report a download of Postgres.
         .with_target("fencepost::embedded", level.max(LevelFilter::INFO))
-        // Nor is the choice of a database.
+        // Always report which database is used.
         .with_target("fencepost::cli::database", level.max(LevelFilter::INFO))
         .with_default(level.min(LevelFilter::WARN));
     tracing_subscriber::registry()

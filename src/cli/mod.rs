@@ -55,7 +55,7 @@ enum Command {
     Demo(demo::Demo),
     /// Print the script that completes this command in a shell.
     Completions { shell: Shell },
-    /// So that a client-only build says why it lacks these.
+    /// Stands in for `serve`, `admin` and `demo`, so that a client-only build can say why it lacks them.
     #[cfg(not(feature = "server"))]
     #[command(hide = true, aliases = ["admin", "demo"], disable_help_flag = true)]
     Serve {

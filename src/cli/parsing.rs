@@ -35,7 +35,7 @@ pub fn parse<Cli: Parser>() -> Cli {
         })
 }
 
-/// clap repeats what it refuses, and that may be a URL with a password.
+/// clap quotes a refused value in its error, and the value may be a URL with a password.
 fn without_login(word: &str) -> String {
     let parts =
         (word.split_once("://")).and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)));
@@ -78,7 +78,7 @@ fn variable_behind(error: &clap::Error) -> Option<String> {
     (env::var(&name) == Ok(value)).then_some(name)
 }
 
-/// For a setting, which is never zero.
+/// Parses a setting's duration, which must not be zero.
 pub fn duration(text: &str) -> Result<Duration, String> {
     match whole_seconds(text)? {
         seconds @ 1..=LONGEST_SETTING_SECONDS => Ok(Duration::from_secs(seconds.into())),

@@ -1,4 +1,4 @@
-//! Aligned text for people, in which users' words stay words.
+//! Aligned text for the terminal. Control characters in users' text are escaped.
 
 use std::fmt::{self, Display};
 use std::io::Write;
@@ -8,7 +8,7 @@ use fencepost_client::clock;
 use fencepost_client::wire::Timestamp;
 use tabwriter::TabWriter;
 
-/// Lines of cells. Neighbouring lines align.
+/// Lines of tab-separated cells. The cells of adjacent lines are aligned.
 #[derive(Default)]
 pub struct Text(String);
 
@@ -38,7 +38,7 @@ impl Text {
         self.notes(note)
     }
 
-    /// A paragraph with a line for each.
+    /// Adds a paragraph with one line for each note.
     pub fn notes(mut self, notes: impl IntoIterator<Item = impl Display>) -> Self {
         for (index, note) in notes.into_iter().enumerate() {
             if index == 0 {
@@ -94,12 +94,12 @@ impl<'a, Row> Table<'a, Row> {
         self
     }
 
-    /// With a dash where a row has no value.
+    /// Adds a column that shows a dash where a row has no value.
     pub fn optional<T: Display>(self, heading: &str, cell: impl Fn(&'a Row) -> Option<T>) -> Self {
         self.column(heading, |row| or_dash(cell(row)))
     }
 
-    /// As `optional`, and left out if no row has a value.
+    /// Like `optional`, but leaves the column out if no row has a value.
     pub fn rare<T: Display>(self, heading: &str, cell: impl Fn(&'a Row) -> Option<T>) -> Self {
         self.if_any(
             |row| cell(row).is_some(),
@@ -116,7 +116,7 @@ impl<'a, Row> Table<'a, Row> {
     }
 }
 
-/// Other people's text must not steer the terminal or forge a row.
+/// Escapes control characters, so that users' text cannot send commands to the terminal or fake a table row.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
@@ -134,7 +134,7 @@ pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
-/// To the second. `--json` has the microseconds.
+/// Formats a time to the second. `--json` shows the microseconds.
 pub fn moment(timestamp: Timestamp) -> String {
     let exact = timestamp.to_string();
     let (whole, _) = exact.split_once('.').unwrap_or((&exact, ""));

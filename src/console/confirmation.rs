@@ -1,7 +1,8 @@
-//! The one way in which the console asks before it acts.
+//! Confirmation pages, which ask the user before the console makes a change.
 //!
-//! The question is a page of its own, which extends `question.html` and does not update. Its form
-//! carries the digest of what it showed. If that has changed, nothing is done and it is asked again.
+//! Each question is a separate page that extends `question.html` and does not update itself. Its
+//! form carries a digest of the facts that the page showed. If the facts have changed, the console
+//! does nothing and asks again.
 
 use axum::routing::{MethodRouter, get};
 
@@ -44,7 +45,8 @@ async fn act<C: Confirmation>(mut who: C::Who) -> Page {
     C::ask(&who).await
 }
 
-/// The page of a question about something in a project. `show` looks its subject up, and renders it.
+/// Defines the confirmation page for something in a project. Its `show` looks up the subject and
+/// renders the page.
 macro_rules! question_page {
     ($name:ident, $facts:ty, $template:literal) => {
         #[derive(askama::Template)]

@@ -48,7 +48,7 @@ pub enum Memo {
     ReturnPath,
     /// What a form has done, for the next page to say once.
     Notice,
-    /// The last form whose answer has reached the browser.
+    /// The id of the last form whose answer has reached the browser.
     Answered,
 }
 

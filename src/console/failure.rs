@@ -7,7 +7,7 @@ use crate::domain::Error;
 use crate::domain::wire::Status;
 
 pub enum Failure {
-    /// With the way to the sign-in form.
+    /// Holds the redirect to the sign-in form.
     SignedOut(Box<Response>),
     Error(Error),
 }

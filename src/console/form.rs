@@ -33,7 +33,7 @@ impl Form {
         }
     }
 
-    /// Whether it is from a page that was served to the holder of this cookie.
+    /// Whether the form came from a page that was served to the holder of this cookie.
     pub fn is_tied_to(&self, cookie: &Secret) -> bool {
         let sent = self.value("form_token").as_bytes();
         sent.ct_eq(cookie.form_token().as_bytes()).into()
@@ -43,14 +43,14 @@ impl Form {
         self.fields::<What>().parse()
     }
 
-    /// An error for each field that is wrong by itself. Parsing stops at the first.
+    /// Returns an error for every invalid field, whereas `parse` stops at the first.
     pub fn wrong_fields<What: Input>(&self) -> Vec<Error> {
         let fields = self.fields::<What>();
         let errors = What::FIELDS.iter().map(|field| fields.value(field));
         errors.filter_map(Result::err).collect()
     }
 
-    /// Takes the fields that `What` knows. An empty one was left out.
+    /// Collects the fields that `What` defines. An empty value counts as left out.
     fn fields<What: Input>(&self) -> Fields {
         let mut fields = Fields::default();
         for (name, value) in &self.values {
@@ -61,7 +61,7 @@ impl Form {
         fields
     }
 
-    /// Acts on what was typed, if it can be read.
+    /// Parses the form and, if it is valid, passes the result to `act`.
     pub async fn submit<What: Input, T>(
         &self,
         act: impl AsyncFnOnce(What) -> Result<T>,
@@ -70,7 +70,7 @@ impl Form {
         act(input).await
     }
 
-    /// The digest of the facts that a confirmation page showed. With none, no facts match.
+    /// The digest of the facts that a confirmation page showed. A missing digest matches no facts.
     pub fn shown(&self) -> Shown {
         Shown(self.value("shown").replace('\0', ""))
     }
@@ -89,8 +89,8 @@ impl Form {
         self.values.push((name.to_owned(), value.into()));
     }
 
-    /// Notes why the form is shown again. An error that no change to the form would mend ends the
-    /// request instead.
+    /// Records an error to show with the form. If changing the form could not fix the error, it is
+    /// returned instead, which ends the request.
     pub fn reject(&mut self, error: Error) -> std::result::Result<(), Failure> {
         if matches!(error, Error::Unavailable { .. })
             || matches!(error.status(), Status::NotFound | Status::Unauthorized)
@@ -101,7 +101,8 @@ impl Form {
         Ok(())
     }
 
-    /// The message for the form as a whole: one that is about none of the fields on the page.
+    /// The message for the form as a whole: an error that concerns none of the space-separated
+    /// `shown_fields`.
     pub fn problem_beyond(&self, shown_fields: &str) -> Option<String> {
         let is_shown = |field: &str| shown_fields.split(' ').any(|shown| shown == field);
         let mut refusals = self.refusals.iter();
@@ -113,7 +114,8 @@ impl Form {
     pub fn problem(&self, name: &str) -> Option<String> {
         let mut refusals = self.refusals.iter();
         let refusal = refusals.find(|refusal| refusal.field.as_deref() == Some(name))?;
-        // The API's messages start with the field's name, where a page has its label.
+        // The API's messages start with the field's name. The page already shows a label, so say
+        // "this" instead.
         Some(match refusal.message.strip_prefix(&format!("{name} ")) {
             Some(rest) => sentence(&format!("this {rest}")),
             None => sentence(&refusal.message),

@@ -14,7 +14,7 @@ const PROTECTIONS: [(&str, &str); 5] = [
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
          form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
-    // Addresses hold links' tokens and resources' names.
+    // The console's URLs contain link tokens and resource names, which must not leak to other sites.
     ("referrer-policy", "no-referrer"),
     ("x-content-type-options", "nosniff"),
     ("x-frame-options", "DENY"),

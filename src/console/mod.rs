@@ -1,8 +1,8 @@
 //! The web front end: the front page, sign-up and the console, rendered on the server.
 //!
-//! A handler's argument is its permission: a [`visit::Visit`] is anyone, a [`visit::Member`] has
-//! signed in, and a [`visit::InProject`] may see the project in the path, which a [`visit::AsAdmin`]
-//! may manage and a [`visit::AsOwner`] owns.
+//! The type of a handler's argument decides who may call it. [`visit::Visit`] admits anyone, and
+//! [`visit::Member`] anyone who has signed in. [`visit::InProject`], [`visit::AsAdmin`] and
+//! [`visit::AsOwner`] admit those who may see, manage or own the project in the path.
 
 mod assets;
 mod confirmation;
@@ -64,7 +64,8 @@ pub fn no_such_page(links: &SiteLinks) -> Response {
     response
 }
 
-/// A refused form leaves its address in the browser. Opening that leads to the form's page.
+/// After a form is refused, the browser shows the address that it was posted to. A GET of that
+/// address redirects to the form's page.
 async fn wrong_method(method: Method, uri: Uri) -> Page {
     if method != Method::GET {
         let message = "this address cannot be opened that way";

@@ -1,8 +1,9 @@
-//! Makes every form act once, and shows its result to each copy that is sent.
+//! Makes every form take effect only once, even if the browser sends it twice.
 //!
-//! On a double click the browser drops the first request and shows the answer to the second. So the
-//! first is carried through even if nobody waits for it, and the second is given its answer. A
-//! form that is sent again later, as after the Back button, is not: what it says may no longer hold.
+//! On a double click, the browser drops the first request and shows the answer to the second. So
+//! the first request runs to its end even if the browser has hung up, and the second request gets
+//! the first one's answer. A form that is sent again much later, as after the Back button, is
+//! refused, because the stored answer may be out of date.
 
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
@@ -45,7 +46,7 @@ pub async fn act_once(State(hosting): State<Hosting>, request: Request, next: Ne
     let sent = cookie.map(|cookie| SentForm::new(&cookie, &parts.uri.to_string(), &body));
     let answered = Memo::Answered.read(hosting.public_url(), &parts.headers);
     let request = Request::from_parts(parts, Body::from(body));
-    // A forged form is refused further on.
+    // The `Visit` extractor refuses a forged form later.
     let Some(sent) = sent else {
         return Ok(next.run(request).await);
     };
@@ -68,7 +69,8 @@ pub async fn act_once(State(hosting): State<Hosting>, request: Request, next: Ne
 }
 
 async fn keep(hosting: &Hosting, sent: &SentForm, response: Response) -> Result<Response> {
-    // A link that signs in has acted, even if its project was refused.
+    // A response that sets a cookie has had an effect: a sign-up link signs in even if its project
+    // is refused.
     let has_acted = response.extensions().get::<Status>().is_none()
         || response.headers().contains_key(SET_COOKIE);
     let response = match has_acted {
@@ -94,7 +96,7 @@ async fn keep(hosting: &Hosting, sent: &SentForm, response: Response) -> Result<
         answer = Some(serde_json::to_vec(&kept).map_err(Error::internal)?);
         body = page.into();
     }
-    // The browser must get its answer, which may hold a key, even if a repeat cannot.
+    // Only log the failure: the browser must still get the answer, which may contain a new key.
     if let Err(error) = hosting.settle_form(sent, answer).await {
         tracing::warn!("cannot keep the answer to a form: {error}");
     }

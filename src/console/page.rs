@@ -1,4 +1,4 @@
-//! What surrounds every page, and the page that says a request has failed.
+//! The data that every page's layout needs, and the error page.
 
 use askama::Template;
 use axum::http::StatusCode;
@@ -22,16 +22,17 @@ pub struct Frame {
     pub signs_up: bool,
     pub links: SiteLinks,
     pub form_token: String,
-    /// New for each page, so that a form that is sent twice can be told from two forms.
+    /// Unique to each rendered page, so that a form that is sent twice can be told from two separate forms.
     pub form_id: Uuid,
     pub form: Form,
     pub path: String,
-    /// What the form before this page has done.
+    /// A message about what the previous form did.
     pub notice: Option<String>,
 }
 
 impl Frame {
-    /// Where a confirmation page's form goes. It names only the subject, so that a link cannot slip in an answer.
+    /// The address that a confirmation page's form posts to. It keeps only the parameters that
+    /// identify the subject, so that a crafted link cannot fill in the user's answers.
     pub fn subject_address(&self) -> String {
         let subject = [
             "resource",
@@ -66,7 +67,8 @@ struct FailurePage {
     message: String,
 }
 
-/// A failure does not know the site's links, so its response has only this until [`render_failure`].
+/// The error page needs the site's links, which a [`Failure`] does not have. So the response
+/// carries only this message until [`render_failure`] renders the page.
 #[derive(Clone)]
 struct FailureMessage(String);
 

@@ -8,7 +8,7 @@ use crate::domain::fields::Fields;
 use crate::domain::wire::{Policy, PolicyUpdate, Refusal, Status};
 use crate::domain::{Error, Result, duration};
 
-/// Each field, and the one that has what it was when the form was shown.
+/// Each field's name, and the name of the hidden field that holds its value from when the form was shown.
 pub const FIELDS: [(&str, &str); 4] = [
     ("capacity", "shown_capacity"),
     ("max_hold_seconds", "shown_max_hold_seconds"),
@@ -56,8 +56,9 @@ pub fn is_touched(form: &Form) -> bool {
         .any(|(field, shown)| !is_same(field, form.value(field), form.value(shown)))
 }
 
-/// Brings the form up to date with the stored policy, and returns an error for each field that had
-/// fallen behind. A field that was not touched gets the stored value, and another keeps what was typed.
+/// Brings the form up to date with the stored policy, and returns an error for each field whose
+/// stored value has changed since the form was shown. A field that the user edited keeps what was
+/// typed. Any other gets the stored value.
 pub fn catch_up(form: &mut Form, stored: &Policy) -> Vec<Error> {
     let mut errors = Vec::new();
     for ((field, shown), now) in FIELDS.into_iter().zip(texts(stored)) {
@@ -87,7 +88,7 @@ fn is_same(field: &str, one: &str, other: &str) -> bool {
     value(field, one).ok() == value(field, other).ok()
 }
 
-/// As the API takes it. `null` removes a rule.
+/// Converts a field's text to the value that the API takes. `null` removes a rule.
 fn value(field: &str, text: &str) -> Result<Value> {
     match text.trim() {
         "" => Ok(Value::Null),

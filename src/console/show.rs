@@ -56,7 +56,7 @@ fn whole_seconds(ms: i64) -> String {
     }
 }
 
-/// Finer for short spans, where a takeover's fractions matter.
+/// Formats a duration. Short durations show fractions of a second, which matter for a takeover.
 pub fn span(ms: i64) -> String {
     match ms.max(0) {
         ms @ ..1_000 => format!("{ms} ms"),
@@ -102,7 +102,7 @@ pub fn with_query(path: &str, pairs: &[(&str, &str)]) -> String {
     format!("{path}?{}", query.extend_pairs(pairs).finish())
 }
 
-/// The API's messages have no capital and no full stop.
+/// Adds the capital and the full stop that the API's messages lack.
 pub fn sentence(message: &str) -> String {
     let mut letters = message.chars();
     let first = letters.next().into_iter().flat_map(char::to_uppercase);
@@ -110,7 +110,7 @@ pub fn sentence(message: &str) -> String {
 }
 
 pub trait ShowName {
-    /// With a sign for each character that could not be seen, so that similar names look different.
+    /// Replaces each invisible character with a visible symbol, so that similar names look different.
     fn visible(&self) -> String;
 }
 
@@ -128,7 +128,8 @@ impl ShowName for str {
     }
 }
 
-/// Other spaces, the soft hyphen, and marks of no width or of direction. Joiners shape words, and stay.
+/// Matches white space, the soft hyphen, and zero-width and direction marks. Joiners are left
+/// alone, because some scripts need them to shape words.
 fn is_invisible(letter: char) -> bool {
     letter.is_whitespace()
         || matches!(
@@ -186,7 +187,7 @@ impl ShowLease for Lease {
 }
 
 pub trait ShowRun {
-    /// A class of the stylesheet, too.
+    /// The word is also used as a CSS class.
     fn word(&self) -> &'static str;
 }
 
@@ -209,7 +210,7 @@ pub trait ShowActor {
 }
 
 impl ShowActor for Actor {
-    /// A key is called one, since its name could be made to look like a person's address.
+    /// A key is labelled as a key, because its name could be chosen to look like a person's address.
     fn described(&self) -> String {
         match self.kind.as_str() {
             "key" => format!("the key “{}”", self.name),
@@ -256,7 +257,7 @@ impl ShowProject for OwnProject {
         tabs
     }
 
-    /// The name is in the query, where browsers leave `..` and slashes alone.
+    /// The name goes in the query, because browsers would normalise `..` and slashes in a path.
     fn resource_page(&self, page: &str, resource: &str) -> String {
         let name = utf8_percent_encode(resource, NON_ALPHANUMERIC);
         format!("{}/resource{page}?resource={name}", self.path())

@@ -1,4 +1,4 @@
-//! Answers to what someone on call asks first about a resource.
+//! The summary at the top of a resource's page, which answers an on-call engineer's first questions.
 
 use super::show::{ShowCount, ShowHolder, ShowLease, ShowTime, span};
 use crate::domain::duration;
@@ -6,13 +6,13 @@ use crate::domain::wire::{Mode, Timestamp};
 use crate::hosting::dashboard::{Inspection, Takeover};
 use crate::hosting::runs::RunState;
 
-/// Stale attempts since then count as happening now.
+/// A stale attempt within this time is highlighted as a current problem.
 const RECENT_MS: i64 = 15 * 60_000;
 
 pub struct Answer {
     pub headline: String,
     pub detail: String,
-    /// A class of the stylesheet.
+    /// A CSS class.
     pub tone: &'static str,
 }
 

@@ -1,4 +1,4 @@
-//! Turns a request into who is asking and what they typed. A forged form gets no further.
+//! Extractors that identify the caller, check their access and read their form. They refuse a forged form.
 
 use std::net::SocketAddr;
 
@@ -45,13 +45,13 @@ pub struct Member(pub Visit, pub Account);
 /// The request of someone who may see the project in the path.
 pub struct InProject(pub Visit, pub OpenProject);
 
-/// The request of one of its admins, or its owner.
+/// The request of an admin or the owner of the project in the path.
 pub struct AsAdmin(pub Visit, pub OpenProject);
 
-/// The request of its owner, or the operator.
+/// The request of the project's owner, or of the operator.
 pub struct AsOwner(pub Visit, pub OpenProject);
 
-/// One of the four above.
+/// Any of the extractors that require a session.
 pub trait SignedIn: FromRequest<Hosting, Rejection = Failure> + Send + Sync + 'static {
     fn visit(&mut self) -> &mut Visit;
 }
@@ -87,12 +87,12 @@ impl Visit {
         self.hosting.execute(project, self.form.parse::<Op>()).await
     }
 
-    /// Ends a form that has acted. The page that it leads to says so, once.
+    /// Redirects after a successful form. The next page shows the notice once.
     pub fn done(&self, to: &str, notice: &str) -> Page {
         Ok(Memo::Notice.write(self.hosting.public_url(), Some(notice), Redirect::to(to)))
     }
 
-    /// The page's status is that of its form.
+    /// Renders the page. If the form was refused, the refusal sets the HTTP status.
     pub fn show(&self, page: &impl Template) -> Page {
         let html = Html(page.render().map_err(Error::internal)?);
         let mut response = (self.form.status(), html).into_response();
@@ -144,7 +144,7 @@ impl FromRequest<Hosting> for Visit {
             .or_else(|| cookie(Cookie::Visitor));
         let forwarded = parts.headers.get_all("x-forwarded-for").iter();
         let memo = |memo: Memo| memo.read(hosting.public_url(), &parts.headers);
-        // A live page in another tab must not take the notice.
+        // A background refresh from another tab must not consume the notice.
         let is_opened = parts.method.is_safe() && !parts.headers.contains_key("x-live-refresh");
         let visit = Self {
             path: parts.uri.path().to_owned(),
@@ -178,7 +178,7 @@ impl FromRequest<Hosting> for Member {
         let visit = Visit::from_request(request, hosting).await?;
         if let Some(account) = visit.account.clone() {
             if let Some(reason) = &account.suspension_reason {
-                // It can reach no page from which to sign out.
+                // End the session here, because a suspended account cannot reach the sign-out button.
                 hosting.sign_out(&visit.secret).await?;
                 let message = format!(
                     "the operator has suspended this account: {}",
@@ -205,7 +205,7 @@ impl FromRequest<Hosting> for InProject {
         let path = RawPathParams::from_request_parts(&mut parts, &())
             .await
             .ok();
-        // No project has the nil id.
+        // A malformed id becomes the nil id, which no project has, so it gives "not found".
         let project_id = path
             .and_then(|path| path.iter().next()?.1.parse().ok())
             .unwrap_or_default();

@@ -15,7 +15,7 @@ use super::{Error, Result, download, failed};
 
 const OLDEST_MAJOR: u32 = 15;
 
-/// Folders whose children, if their names start so, each hold a `bin`.
+/// The usual install locations: a folder, and the name prefix of its subfolders that contain a `bin`.
 const INSTALL_ROOTS: [(&str, &str); 6] = [
     ("/usr/lib/postgresql", ""),
     ("/usr", "pgsql-"),
@@ -25,9 +25,9 @@ const INSTALL_ROOTS: [(&str, &str); 6] = [
     ("/Applications/Postgres.app/Contents/Versions", ""),
 ];
 
-/// What the programs must be good for.
+/// What the Postgres programs must satisfy.
 pub struct Needs {
-    /// An existing cluster opens only with the major version that made it. This is that, and its folder.
+    /// The major version and the folder of an existing cluster. Only that major version can open it.
     pub cluster: Option<(u32, PathBuf)>,
     pub user: ServerUser,
 }
@@ -100,7 +100,7 @@ impl Needs {
         Ok(())
     }
 
-    /// Downloads a copy into the cache, in place of one that is broken.
+    /// Downloads Postgres into the cache, and replaces any broken copy there.
     fn install(&self) -> std::result::Result<PathBuf, Box<dyn StdError>> {
         let cache = cache_folder();
         let copy = cache.join(format!("postgres-{}", download::MAJOR));
@@ -156,7 +156,7 @@ fn newest_first(root: &Path, prefix: &str) -> Vec<PathBuf> {
     found
 }
 
-/// What the command printed, or else its complaint in one line.
+/// Returns the command's stdout or, if it fails, its error as one line.
 fn output(command: &mut Command) -> std::result::Result<String, String> {
     let output = command.output().map_err(|error| match error.kind() {
         ErrorKind::NotFound => "the program loader that it was built for is missing".to_owned(),
@@ -173,7 +173,8 @@ fn output(command: &mut Command) -> std::result::Result<String, String> {
     Err(complaint.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-/// Outside the data folder: under root, the server's user must be able to run what is there.
+/// The cache is outside the private data folder, because under root the Postgres user must be able
+/// to run the programs in it.
 fn cache_folder() -> PathBuf {
     match env::home_dir() {
         Some(home) if !Uid::effective().is_root() => home.join(".cache/fencepost"),
@@ -181,14 +182,15 @@ fn cache_folder() -> PathBuf {
     }
 }
 
-/// Whatever the umask is, for the same reason.
+/// Creates a folder that the Postgres user can read, whatever the umask is.
 fn create_readable(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)
         .and_then(|()| fs::set_permissions(folder, Permissions::from_mode(0o755)))
         .map_err(failed("create", folder))
 }
 
-/// The system's usual package would be the wrong version, and even a backup needs the right one.
+/// Advice for when the cluster's major version is missing. The system's default package may be
+/// another version, and even a backup needs the right one.
 fn way_back(major: u32, home: &Path) -> String {
     format!(
         "the data is safe, but only Postgres {major} opens it: install that beside any other \

@@ -4,17 +4,19 @@ use std::path::Path;
 
 use nix::sys::statvfs::statvfs;
 
-/// With less than this, any write may have failed.
+/// With fewer free bytes than this, any write may have failed.
 const FULL: u128 = 1 << 20;
-/// A step that finds no room deletes what it wrote: a segment of the log, or most of a new cluster.
+/// Postgres deletes what it wrote when it runs out of space: a WAL segment, or most of a new
+/// cluster. So a disk that was full may have this many bytes free afterwards.
 const FULL_BEFORE_CLEAN_UP: u128 = 64 << 20;
 
-/// A better message for the failure, if the folder's disk is to blame.
+/// Returns a clearer message for the failure if the folder's disk is full. Postgres cannot log why
+/// it stops on a full disk.
 pub fn blame_full_disk(folder: &Path, failure: &str) -> Option<String> {
     let folder = std::path::absolute(folder).ok()?;
     let disk = folder.ancestors().find_map(|path| statvfs(path).ok())?;
     let free = u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
-    // Postgres also says this when the system is out of semaphores, so the words alone prove nothing.
+    // Postgres also reports this when the system is out of semaphores, so the message alone is no proof.
     let found_no_room = failure.contains("No space left on device");
     let is_full = (disk.blocks() > 0 && free < FULL)
         || (disk.files() > 0 && disk.files_available() == 0)

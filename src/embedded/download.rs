@@ -37,7 +37,7 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(2);
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Unpacks it below `folder`, and returns the name of the one folder that the archive has.
+/// Downloads the archive and unpacks it into `folder`. Returns the name of the archive's top-level folder.
 pub fn unpack_into(folder: &Path) -> Result<String> {
     let pinned = CHECKSUMS.iter().find(|(target, _)| *target == TARGET);
     let expected = setting(CHECKSUM_VARIABLE)
@@ -47,7 +47,7 @@ pub fn unpack_into(folder: &Path) -> Result<String> {
     let name = format!("postgresql-{RELEASE}-{TARGET}");
     let url = format!("{}/{RELEASE}/{name}.tar.gz", base.trim_end_matches('/'));
 
-    // It has no name, so nothing is left of it when the process is interrupted.
+    // The temporary file has no name, so nothing is left behind if the process is interrupted.
     let mut archive = tempfile::tempfile_in(folder)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -59,7 +59,7 @@ impl Folder {
         Ok(folder)
     }
 
-    /// The socket trusts whoever reaches it, so its folder must be the server's alone.
+    /// Postgres trusts anyone who can reach its socket, so only the server's user may enter the folder.
     fn make_private(&self, path: &Path) -> Result<()> {
         let owner = (self.user.unprivileged).map_or(Uid::effective().as_raw(), |(uid, _)| uid);
         match DirBuilder::new().mode(0o700).create(path) {
@@ -128,8 +128,8 @@ impl Folder {
             path: self.home.clone(),
             _inherited: None,
         };
-        // The user may be barred from a folder above, such as /root. An inherited descriptor leads
-        // past it, with no permission loosened.
+        // The server's user may have no access to a parent folder, such as /root. An inherited file
+        // descriptor bypasses that folder without loosening any permissions.
         if self.user.unprivileged.is_some() && Path::new("/proc/self/fd").is_dir() {
             let fd = open(&self.home, OFlag::O_DIRECTORY, Mode::empty())
                 .map_err(failed("open", &self.home))?;

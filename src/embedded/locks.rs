@@ -1,8 +1,11 @@
-//! Settles which process runs the cluster. The system drops a lock with its process, however that ends.
+//! File locks that decide which process runs the cluster. The system releases a lock when its
+//! process ends, even after a crash.
 //!
-//! Ownership is claimed only during a turn. A server gives up its turn once the cluster runs, and a
-//! command only after it has stopped the cluster again. So whoever has the turn and finds an owner
-//! has found a server, whose cluster will stay.
+//! There are two locks. The *ownership* lock is held by the process that runs the cluster. A
+//! process may take it only while it holds the *turn* lock. A server releases the turn once the
+//! cluster runs, but a short command keeps the turn until it has stopped the cluster again. So if a
+//! process has the turn and finds an owner, that owner is a server, and the cluster will keep
+//! running.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -12,7 +15,8 @@ use super::{Result, failed};
 
 pub struct Lock(File);
 
-/// Closing the file is not enough: a process that another thread is just starting has a copy of it.
+/// Closing the file is not enough, because a child process that another thread is just starting
+/// holds a copy of the descriptor.
 impl Drop for Lock {
     fn drop(&mut self) {
         let _ = self.0.unlock();

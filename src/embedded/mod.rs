@@ -1,7 +1,7 @@
 //! A private Postgres cluster in a folder, run from the binaries on the machine.
 //!
-//! It is durable, and listens only on a Unix socket that nobody else can reach. Only a temporary
-//! server's is ever deleted.
+//! The cluster is durable, and listens only on a Unix socket that no other user can reach. Its data
+//! is deleted only if it belongs to a temporary server.
 
 mod binaries;
 mod disk;
@@ -25,7 +25,8 @@ pub const PORT: u16 = 5432;
 pub const USER: &str = "fencepost";
 pub const DATABASE: &str = "postgres";
 
-/// Postgres's own defaults checkpoint every few seconds under load. Both are used only as needed.
+/// With its default sizes, Postgres checkpoints every few seconds under load. These are upper
+/// limits: the memory and the disk space are used only as needed.
 const SIZING: &str = "shared_buffers = 512MB\nmax_wal_size = 4GB\n";
 
 #[derive(Debug, thiserror::Error)]
@@ -57,8 +58,8 @@ pub struct Options {
     pub settings: Vec<String>,
 }
 
-/// The folder of the programs for a new cluster, which it downloads if it must. Call it outside an
-/// async runtime.
+/// Finds the Postgres programs for a new cluster, and downloads them if necessary. Call it outside
+/// an async runtime.
 pub fn find_binaries(chosen: Option<&Path>) -> Result<PathBuf> {
     let user = ServerUser::choose(None)?;
     Needs {
@@ -68,7 +69,7 @@ pub fn find_binaries(chosen: Option<&Path>) -> Result<PathBuf> {
     .find(chosen)
 }
 
-/// Whether the folder is known to have no cluster. It makes nothing.
+/// Whether the folder is known to have no cluster. This creates nothing on disk.
 pub fn is_missing(data_dir: &Path) -> bool {
     matches!(Folder::cluster_in(data_dir).try_exists(), Ok(false))
 }
@@ -96,7 +97,7 @@ pub struct Embedded {
 
 /// How a command reaches the cluster.
 pub enum Access {
-    /// Through the socket in this folder, of the cluster that a server runs.
+    /// A server already runs the cluster, whose socket is in this folder.
     Joined(PathBuf),
     Started(Box<Embedded>),
 }
@@ -111,7 +112,8 @@ impl Embedded {
         Self::launch(folder, options, ownership, None)
     }
 
-    /// For a short command. If it has to start the cluster, others wait until that is dropped.
+    /// For a short command. If the command has to start the cluster, other processes wait until the
+    /// result is dropped.
     pub fn join_or_start(data_dir: &Path, options: &Options) -> Result<Access> {
         let folder = Folder::prepare(data_dir).map_err(|error| error.or_full_disk(data_dir))?;
         let turn = locks::await_turn(&folder.data_dir)?;
@@ -173,7 +175,7 @@ impl Embedded {
     }
 }
 
-/// Builds the cluster under another name, so that an interrupted start leaves no half of one.
+/// Builds the cluster under a temporary name, so that an interrupted start leaves no half-built cluster.
 fn initialize(folder: &Folder, binaries: &Path) -> Result<()> {
     // An interrupted start's initdb may still be at work, so each attempt has its own name.
     for entry in fs::read_dir(&folder.home).into_iter().flatten().flatten() {

@@ -15,12 +15,12 @@ use tokio_util::sync::CancellationToken;
 use super::folder::Folder;
 use super::{Error, PORT, Result, failed};
 
-/// Long enough for recovery after a crash.
+/// The limit of every [`wait_until`]. It is long enough for Postgres to recover after a crash.
 const PATIENCE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(10);
 /// Postgres's "fast" shutdown: it ends the sessions and writes a checkpoint.
 const STOP: Signal = Signal::SIGINT;
-/// How long backends that outlived a killed server get to notice.
+/// How long a start is retried while the backends of a killed server are still exiting.
 const LEFTOVER_TIME: Duration = Duration::from_secs(10);
 
 pub struct Postmaster {
@@ -62,15 +62,16 @@ impl Postmaster {
             &folder.sockets
         };
         command.arg("-D").arg(home.path.join("data"));
-        // On the command line, these hold whatever postgresql.conf says.
+        // Settings on the command line override postgresql.conf.
         let fixed = [
             "listen_addresses=".to_owned(),
             format!("port={PORT}"),
             format!("unix_socket_directories=\"{}\"", sockets.display()),
             "fsync=on".to_owned(),
             "full_page_writes=on".to_owned(),
-            // By default these are files in /dev/shm, which systemd deletes when their user logs out.
-            // It spares the one System V segment, which is attached. On Linux the semaphores have no name.
+            // By default, dynamic shared memory uses files in /dev/shm, which systemd deletes when
+            // their user logs out. The remaining System V segment is safe because it is attached,
+            // and on Linux the semaphores are unnamed.
             "dynamic_shared_memory_type=mmap".to_owned(),
             "shared_memory_type=mmap".to_owned(),
             // With any other method, macOS leaves a commit in the drive's cache.
@@ -92,7 +93,8 @@ impl Postmaster {
         let exited = CancellationToken::new();
         let on_exit = exited.clone().drop_guard();
         let (spawned, spawn_result) = mpsc::channel();
-        // To the system a parent is a thread, so this one lives as long as the server.
+        // Linux sends the parent-death signal when the spawning *thread* ends, so this thread lives
+        // as long as the server.
         thread::spawn(move || {
             let _on_exit = on_exit;
             let child = command.spawn();
@@ -130,13 +132,14 @@ pub fn stop_with_parent(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(STOP)?)) };
 }
 
-/// Elsewhere the next start stops the orphan.
+/// Other systems have no parent-death signal. There, the next start stops the orphaned server.
 #[cfg(not(target_os = "linux"))]
 pub fn stop_with_parent(_: &mut Command) {}
 
-/// The caller holds the folder's lock, so a server that runs there has lost its owner.
+/// Stops a server that an earlier process left running. The caller holds the ownership lock, so any
+/// server in the folder is an orphan.
 pub fn stop_orphan(folder: &Folder) -> Result<()> {
-    // After a reboot the number may be some other process's.
+    // After a reboot, the recorded process id may belong to an unrelated process.
     let is_server = |pid: &Pid| {
         fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd == folder.cluster())
             || UnixStream::connect(folder.socket()).is_ok()
@@ -145,8 +148,9 @@ pub fn stop_orphan(folder: &Folder) -> Result<()> {
         return Ok(());
     }
     let Some(pid) = running_pid(folder).filter(is_server) else {
-        // Postgres would take any process with the number in these for a server. If the old one has
-        // left backends behind, their shared memory still keeps a new one from starting.
+        // Remove the stale files, or Postgres would mistake any process with the recorded id for a
+        // running server. This is safe: if the old server left backends behind, their shared memory
+        // still prevents a new server from starting.
         let _ = fs::remove_file(folder.pid_file());
         let _ = fs::remove_file(folder.socket_lock());
         return Ok(());

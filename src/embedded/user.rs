@@ -13,7 +13,7 @@ use super::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub struct ServerUser {
-    /// The user and group to change to, if this process is root's.
+    /// The user and group ids to switch to, if this process runs as root.
     pub unprivileged: Option<(u32, u32)>,
 }
 

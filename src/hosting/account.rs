@@ -1,4 +1,4 @@
-//! Accounts, the links that open them, and their projects.
+//! The types for accounts, their sign-up and sign-in links, and their projects.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub struct Account {
     pub id: Uuid,
     /// `None` for the operator.
     pub email: Option<String>,
-    /// Set while the operator has suspended it.
+    /// Set while the account is suspended.
     pub suspension_reason: Option<String>,
 }
 
@@ -48,7 +48,7 @@ pub struct Link {
     pub return_path: Option<ReturnPath>,
 }
 
-/// How much a stranger may ask for, or be sent.
+/// The limits on links, mail and free projects, which keep anyone who signs up from abusing the service.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Allowances {
     pub links_per_address: i32,
@@ -69,7 +69,7 @@ pub struct OwnProject {
     pub owner: Option<String>,
     pub units_used: u64,
     pub units_limit: Option<u64>,
-    /// The present owner's.
+    /// The Stripe customer of the present owner.
     pub customer: Option<Customer>,
     pub access: Access,
     /// Whether this account may accept the project from its owner.
@@ -79,7 +79,7 @@ pub struct OwnProject {
 }
 
 impl OwnProject {
-    /// The API gives a reader no checkpoint and no result, so nor does the console.
+    /// Whether the console shows checkpoints and results. Like the API, it hides them from readers.
     pub fn shows_data(&self) -> bool {
         self.access >= Access::Worker
     }
@@ -109,9 +109,9 @@ pub struct OwnProjects {
 pub struct DailyUsage {
     pub now: Timestamp,
     pub units: Vec<u64>,
-    /// Those that can be shown, from this month back.
+    /// The months that can be shown, from this month back.
     pub months: Vec<String>,
-    /// Empty unless the account is an admin.
+    /// The largest entries of the month's breakdown. Empty unless the account is an admin.
     pub largest: Vec<Spent>,
 }
 

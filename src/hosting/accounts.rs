@@ -1,4 +1,4 @@
-//! Signing up, in and out.
+//! Signing up, in and out, and deleting an account.
 
 use super::Hosting;
 use super::account::{Account, Link, LinkToken, SESSION_LIFETIME, SignUp};
@@ -102,7 +102,7 @@ impl Hosting {
         })
     }
 
-    /// Look at the link first, so that made-up tokens cost no key hash.
+    /// Callers look the link up first, so that a made-up token does not cost the hashing of a new key.
     async fn redeem(
         &self,
         LinkToken(token): &LinkToken,

@@ -1,7 +1,8 @@
 //! Keeps each project's plan in step with its Stripe subscription.
 //!
-//! An event only says which customer to look at. The plan comes from asking Stripe then, so an
-//! event that is repeated, late or out of order can do no more than cause another look.
+//! A Stripe event only says which customer to check. The node then reads that customer's
+//! subscriptions from Stripe, and sets the plan from them. So a repeated, late or out-of-order
+//! event only causes another reading.
 
 use std::time::Duration;
 
@@ -19,8 +20,8 @@ const CHECKOUT_PATIENCE: Duration = Duration::from_secs(20);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Hosting {
-    /// Returns the address of a Checkout page for the pro plan. Requests take turns, and each closes
-    /// the page of the one before, so that only one can be paid.
+    /// Returns the address of a Checkout page for the pro plan. Requests take turns, and each
+    /// closes the previous request's page, so that only one page can be paid.
     pub async fn begin_checkout(&self, project: &OpenProject) -> Result<String> {
         self.stripe()?;
         if !project.can_upgrade() {
@@ -43,7 +44,7 @@ impl Hosting {
 
     async fn replace_checkout(&self, project: &OpenProject) -> Result<String> {
         let customer_id = self.customer_of(project).await?;
-        // First close the pages that could still be paid, then look: nobody pays twice.
+        // Close the open Checkout pages before checking for a subscription, so that nobody can pay twice.
         self.expire_checkouts(&customer_id).await?;
         let stripe = self.stripe()?;
         if let Some(subscription) = self.read_customer(&customer_id).await? {
@@ -60,7 +61,8 @@ impl Hosting {
         Ok(checkout.await?.url)
     }
 
-    /// Makes one if the project has none, or if it was deleted at Stripe.
+    /// Returns the project's Stripe customer. It creates one if the project has none, or if it was
+    /// deleted at Stripe.
     async fn customer_of(&self, project: &OpenProject) -> Result<String> {
         let stripe = self.stripe()?;
         if let Some(known) = &project.customer {
@@ -70,7 +72,7 @@ impl Hosting {
             self.operator().forget_customer(&known.id).await?;
         }
         let made = stripe.create_customer(project).await?;
-        // Answers with another customer, if a rival call came first.
+        // If a concurrent request has added a customer first, this returns that customer instead.
         let add = self.db.project_function("add_customer", project.project_id);
         let customer: Option<String> = add.bind(made).bind(project.account_id).fetch().await?;
         customer.ok_or_else(|| Error::refused(Status::Forbidden, "you no longer own this project"))
@@ -92,7 +94,7 @@ impl Hosting {
             .url)
     }
 
-    /// For someone who comes back from Stripe ahead of its event.
+    /// Reads the subscription at once, for a user who returns from Stripe before its event arrives.
     pub async fn refresh_billing(&self, project: &OpenProject) -> Result<()> {
         match &project.customer {
             Some(customer) => self.read_customer(&customer.id).await.map(drop),
@@ -100,7 +102,7 @@ impl Hosting {
         }
     }
 
-    /// On an error Stripe sends the event again, and the customer stays due here too.
+    /// After an error, Stripe sends the event again, and the background task also retries the reading.
     pub async fn receive_stripe_event(&self, body: &[u8], signature: &str) -> Result<()> {
         let secret = self.stripe()?.webhook_secret();
         match customer_of_event(body, signature, secret, OffsetDateTime::now_utc())? {
@@ -135,7 +137,7 @@ impl Hosting {
         }
     }
 
-    /// Returns whether one was due.
+    /// Returns whether a customer was due for a reading.
     async fn read_next_due(&self) -> Result<bool> {
         match self.claim_customer(None).await? {
             Some(reading) => self.read(reading).await.map(|_| true),
@@ -180,8 +182,9 @@ impl Hosting {
         Ok(decisive)
     }
 
-    /// Sees to it that a former owner pays for no further period, and returns the subscriptions that
-    /// run until then. With none the customer is deleted, so that Stripe stops retrying a failed payment.
+    /// Cancels a former owner's subscriptions at the end of the paid period, and returns those that
+    /// run until then. If there are none, the caller deletes the customer, so that Stripe stops
+    /// retrying a failed payment.
     async fn wind_down(&self, customer_id: &str) -> Result<Vec<Subscription>> {
         let stripe = self.stripe()?;
         let mut running = stripe.subscriptions(customer_id).await?;
@@ -192,7 +195,8 @@ impl Hosting {
         Ok(running)
     }
 
-    /// Begins a reading of this customer, if it is ours, or with none, of the one that is due first.
+    /// Begins a reading of the given customer, if the database knows it. With `None`, takes the
+    /// customer that is due first.
     async fn claim_customer(&self, customer_id: Option<&str>) -> Result<Option<Reading>> {
         self.db
             .node_function("claim_customer")

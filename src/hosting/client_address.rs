@@ -7,7 +7,7 @@ use ipnet::IpNet;
 /// One subscriber usually has a whole network of this size.
 const IPV6_CLIENT_PREFIX: u8 = 64;
 
-/// The connection's other end, and what the request claims came before it.
+/// The peer's address, and the earlier hops that the request claims in `X-Forwarded-For`.
 pub struct ClientAddress {
     peer: IpAddr,
     forwarded_for: Vec<Option<IpAddr>>,

@@ -1,4 +1,4 @@
-//! What the dashboard asks for, and is told.
+//! The requests and replies of the dashboard's queries.
 
 use serde::Deserialize;
 
@@ -44,7 +44,8 @@ impl View {
         matches!(self, Self::Attention | Self::Failed | Self::Overdue)
     }
 
-    /// The sets of names that it joins. `expired` has those whose expiry is not recorded yet.
+    /// The sets of names that make up the view. `expired` holds names whose lease has expired but
+    /// is not yet recorded as such.
     pub(super) fn sets(self) -> Vec<&'static str> {
         match self {
             Self::Attention => vec!["failed", "expired", "overdue"],
@@ -70,7 +71,7 @@ impl Search {
         self.0.to_ascii_lowercase()
     }
 
-    /// For a search beyond ASCII: a regular expression that has each letter in both cases.
+    /// For a search with non-ASCII letters: a regular expression that matches each letter in either case.
     pub(super) fn pattern(&self) -> Option<String> {
         let either_case = |letter: char| {
             let forms = [letter].into_iter();
@@ -118,11 +119,11 @@ impl Input for Browse {
 #[derive(Debug, Deserialize)]
 pub struct Listing {
     pub now: Timestamp,
-    /// That of the name that is paused longest.
+    /// The pause of the name that is paused longest.
     pub pause: Option<Pause>,
     pub rows: Vec<ResourceRow>,
     pub next_cursor: Option<String>,
-    /// These two are counted up to one above [`Self::COUNT_LIMIT`].
+    /// `live_leases` and `waiters` are counted up to one above [`Self::COUNT_LIMIT`].
     pub live_leases: u64,
     pub waiters: u64,
 }
@@ -160,7 +161,7 @@ pub struct Inspection {
     pub policy: Policy,
     /// When the next completion is expected, at the latest.
     pub due_at: Option<Timestamp>,
-    /// That of the newest lease's run.
+    /// The progress of the newest lease's run.
     pub progress: RunFacts,
     /// The newest leases.
     pub runs: Vec<Run>,
@@ -172,7 +173,7 @@ pub struct Inspection {
     pub next_to_expire: Option<Lease>,
     pub blocked: Blocked,
     pub history: Generations,
-    /// If so, the three members below leave out the oldest leases.
+    /// If set, `stale_count`, `offenders` and `takeover` do not cover the oldest leases.
     pub has_older_leases: bool,
     pub stale_count: u64,
     /// Ended leases that were used again, the latest attempt first.
@@ -181,7 +182,8 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    /// Whether its holders say which run they are, or how their work ended, or are expected to.
+    /// Whether the resource looks like a job: it has an expected interval, its leases carry run
+    /// ids, outcomes or attempts, or it has failures and is not used with paths.
     pub fn is_job(&self) -> bool {
         let mut leases = self.runs.iter().filter_map(|run| run.lease.as_ref());
         let has_reports = leases.any(|lease| {
@@ -228,7 +230,8 @@ pub struct Takeover {
     pub to: Generation,
 }
 
-/// What would outlast the revoke of a key: the keys that it made, and the live leases of all of them.
+/// What stays active if a key is revoked: the keys that it made, and the live leases of the key and
+/// of those keys.
 #[derive(Debug, Deserialize)]
 pub struct KeyRemains {
     pub live_leases: Vec<Lease>,

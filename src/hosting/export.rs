@@ -1,7 +1,7 @@
 //! A project's data as JSON Lines.
 //!
-//! It is read a page at a time, each with a statement of its own. So a slow reader holds no connection
-//! and no snapshot, and the export of a project that is in use is not of one moment.
+//! Each page is read with its own statement, so a slow reader holds no connection and no snapshot.
+//! As a result, the export of a project that is in use is not a consistent snapshot.
 
 use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::domain::wire::{
 };
 use crate::domain::{Error, Result};
 
-/// Each holds a page in memory.
+/// Limited because each export holds a page in memory.
 const MAX_EXPORTS_PER_ACCOUNT: usize = 2;
 /// A page that fails is read again, as one 503 would otherwise undo a long download.
 const MOST_TRIES: u32 = 10;
@@ -53,7 +53,7 @@ struct Resource {
 
 #[derive(Serialize)]
 struct End {
-    /// How many came before this one.
+    /// The number of lines before this one.
     lines: usize,
 }
 
@@ -85,7 +85,7 @@ impl Export {
         }
     }
 
-    /// Whole lines, of about 1 MB at most. `None` after the last, whose type is `end`.
+    /// Returns whole lines, about 1 MB at most. Returns `None` after the last line, whose type is `end`.
     pub async fn next_chunk(&mut self) -> Result<Option<Vec<u8>>> {
         let chunk = match self.part {
             0 => self.read::<Project>("project").await,
@@ -132,7 +132,7 @@ impl Export {
     }
 }
 
-/// One of an account's exports, for as long as it is being sent.
+/// An export that counts against its account's limit until it is dropped.
 struct Download {
     hosting: Hosting,
     account_id: Uuid,

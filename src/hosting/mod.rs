@@ -51,9 +51,9 @@ pub struct Settings {
     pub links: SiteLinks,
     /// Where visitors get the source, with the command line and the SDKs.
     pub source_url: Option<url::Url>,
-    /// Without it, sign-up is off.
+    /// `None` turns sign-up off.
     pub smtp: Option<Smtp>,
-    /// Without it, billing is off.
+    /// `None` turns billing off.
     pub stripe: Option<Stripe>,
 }
 
@@ -86,7 +86,7 @@ impl Deref for Hosting {
 }
 
 impl Hosting {
-    /// Starts the work on mail and billing, which looks for something to do at this interval.
+    /// Starts the background tasks for mail and billing, which check for work at this interval.
     pub fn start(db: Db, engine: Engine, settings: Settings, interval: Duration) -> Self {
         let hosting = Self(Arc::new(State {
             db,
@@ -123,7 +123,7 @@ impl Hosting {
         self.settings.source_url.as_ref()
     }
 
-    /// After a change to a team, which may have queued mail or ended a subscription.
+    /// Call this after a change that may have queued mail or ended a subscription.
     fn wake_background_work(&self) {
         if let Some(smtp) = &self.settings.smtp {
             smtp.work.notify_one();

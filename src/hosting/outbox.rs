@@ -13,7 +13,8 @@ use super::smtp::Smtp;
 use crate::db::seconds;
 use crate::domain::Result;
 
-/// Spares a server that is down, without letting one deferred mail hold up the rest.
+/// Long enough not to flood an SMTP server that is down, and short enough that one failed mail does
+/// not hold up the rest.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 impl Hosting {
@@ -34,7 +35,7 @@ impl Hosting {
     /// Returns whether a mail was due.
     async fn deliver_next(&self, smtp: &Smtp) -> Result<bool> {
         let (token, lifetime) = (Secret::generate()?, self.allowances().link_lifetime);
-        // If the mail is to carry a link, the token becomes that link's.
+        // If the mail needs a link, the database stores this token's hash for that link.
         let claim = self.db.node_function("claim_mail").bind(token.hash());
         let Some::<Mail>(mail) = claim.bind(seconds(lifetime)).fetch().await? else {
             return Ok(false);
@@ -78,7 +79,8 @@ impl Hosting {
         }
     }
 
-    /// Goes round the projects, one batch at a time, so that charging a unit has nothing to check.
+    /// Checks the projects' quotas in the background, one batch at a time, so that calls need not
+    /// check when they charge a unit.
     pub(super) async fn watch_quotas(self, interval: Duration) {
         let mut after: Option<uuid::Uuid> = None;
         while self.sends_mail() {

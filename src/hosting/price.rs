@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// Stripe counts these in hundredths. Its rule for other currencies varies.
+/// Stripe gives amounts in these currencies in hundredths. The unit of other currencies varies.
 const SYMBOLS: [(&str, &str); 3] = [("gbp", "£"), ("eur", "€"), ("usd", "$")];
 
 /// Such as `£5 a month`. `None` unless it is one fixed amount for one interval.

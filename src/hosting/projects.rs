@@ -45,8 +45,9 @@ impl OpenProject {
 }
 
 impl Hosting {
-    /// Another account's project looks like none. The look-up does not use the project's share of
-    /// the connections, since the account may be a stranger to it.
+    /// A project that the account may not see is reported as not found. The look-up does not use
+    /// the project's share of the database connections, so that an outsider cannot use that share
+    /// up.
     pub async fn open_project(&self, account: &Account, project_id: Uuid) -> Result<OpenProject> {
         let find = self.db.function("find_own_project").bind(project_id);
         let project: Option<OwnProject> = find.bind(account.id).fetch().await?;
@@ -66,7 +67,7 @@ impl Hosting {
         Ok(self.engine.execute(&project.caller(), input).await?.body)
     }
 
-    /// As [`Self::execute`], if the facts of its confirmation page are still as they were shown.
+    /// Like [`Self::execute`], but refuses the call if the facts on its confirmation page have changed.
     pub async fn execute_as_shown<Op: Operation>(
         &self,
         project: &OpenProject,

@@ -1,5 +1,5 @@
-//! The address at which people reach the hosting. Every link starts with it, and never with what a
-//! request claims as its host.
+//! The address at which people reach the service. Every link starts with it. Links never use a
+//! request's `Host` header, which the client can forge.
 
 use std::fmt;
 use std::str::FromStr;

@@ -37,9 +37,9 @@ impl<Facts> Deref for Question<Facts> {
 pub struct Shown(pub String);
 
 pub trait Facts: DeserializeOwned {
-    /// Its name in `ask.sql`.
+    /// The question's name in `ask.sql`.
     const QUESTION: &str;
-    /// What the project lacks if there are no facts.
+    /// Completes the error "this project has no such …".
     const SUBJECT: &str;
 }
 
@@ -105,7 +105,7 @@ pub struct RunFacts {
     pub exhausted: bool,
     pub checkpoint: Option<Checkpoint>,
     pub completion: Option<Completion>,
-    /// The name's, for the run with no id.
+    /// The name's `supersede` number. Only the run with no id has it.
     pub supersede: Option<u64>,
     /// The attempt that is going on.
     pub holder: Option<Attempt>,
@@ -133,7 +133,7 @@ pub struct Attempt {
 pub struct FailureFacts {
     pub resource: String,
     pub count: u64,
-    /// Up to ten ids. An empty one is the run with none.
+    /// Up to ten run ids. An empty string stands for the run with no id.
     pub latest_runs: Vec<String>,
 }
 
@@ -155,7 +155,7 @@ pub struct WaiterFacts {
 #[derive(Debug, Deserialize)]
 pub struct PolicyFacts {
     pub policy: Policy,
-    /// A TTL that workers ask for, and that the new longest hold would cut.
+    /// A TTL that workers ask for, and that exceeds the new `max_hold_seconds`.
     pub longer_ttl_seconds: Option<u32>,
     pub cuts_holders_short: bool,
     pub pin_refuses: Option<RefusedByPin>,
@@ -170,7 +170,7 @@ pub enum RefusedByPin {
     Parts,
 }
 
-/// What a member loses with a new role, or with none.
+/// What a member loses by a change of role, or by being removed.
 #[derive(Debug, Deserialize)]
 pub struct MemberFacts {
     pub email: String,
@@ -204,7 +204,7 @@ pub struct ProjectFacts {
     pub name: String,
     pub owner: Option<String>,
     pub member_count: u64,
-    /// The first few, in a list of projects.
+    /// The members' addresses. In a list of projects, only the first ten.
     pub members: Vec<String>,
     pub is_subscribed: bool,
 }
@@ -217,7 +217,7 @@ impl ProjectFacts {
 
 #[derive(Debug, Deserialize)]
 pub struct AccountFacts {
-    /// The first hundred.
+    /// The first hundred projects that the account owns.
     pub owned: Vec<ProjectFacts>,
     pub owned_count: u64,
     pub joined_count: u64,

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-/// In hexadecimal it must fit a cookie.
+/// The path must fit in a cookie after it is hex-encoded.
 const MAX_BYTES: usize = 1_900;
 
 /// A path within the console, so that signing in cannot lead to another site.

@@ -38,7 +38,8 @@ impl RunState {
 pub struct Run {
     pub run_id: Option<String>,
     pub state: RunState,
-    /// `None` once it has left the history. Then the next two tell who completed the run, and when it last saved.
+    /// `None` once the lease has been deleted from the history. `agent_id` and `saved_at` then say
+    /// who completed the run, and when it last saved.
     pub lease: Option<Lease>,
     pub agent_id: Option<String>,
     pub saved_at: Option<Timestamp>,

@@ -29,8 +29,8 @@ impl Secret {
         Sha256::digest(self.0).into()
     }
 
-    /// Shows that a form came from a page that was served to the holder of this secret. Neither the
-    /// secret nor its hash follows from it.
+    /// The CSRF token, which proves that a form came from a page that was served to the holder of
+    /// this secret. Neither the secret nor its stored hash can be derived from it.
     pub fn form_token(&self) -> String {
         let hasher = Sha256::new().chain_update("form").chain_update(self.0);
         hex::encode(hasher.finalize())

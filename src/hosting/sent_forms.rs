@@ -1,7 +1,7 @@
-//! Remembers the forms that were sent lately, and what answered them.
+//! Remembers recently submitted forms and their answers, so that a repeated form has no second effect.
 //!
-//! An answer can hold a new key or a session, so it is stored encrypted. The key is a hash of the
-//! form and the browser's cookie, and neither is stored.
+//! An answer can contain a new API key or a session, so it is stored encrypted. The encryption key
+//! is a hash of the form and the browser's cookie, neither of which is stored.
 
 use std::time::Duration;
 
@@ -25,10 +25,10 @@ pub struct SentForm {
 }
 
 pub enum Claim {
-    /// Act on it, and then call [`Hosting::settle_form`].
+    /// The caller must act on the form, and then call [`Hosting::settle_form`].
     New,
     Answered(Vec<u8>),
-    /// It was sent before, and its answer is too old to show or never came.
+    /// The form was sent before, and its answer is too old to show or never came.
     Spent,
 }
 
@@ -57,7 +57,7 @@ impl SentForm {
         }
     }
 
-    /// Tells this form from others, and gives nothing of it away.
+    /// Identifies this form without revealing its contents.
     pub fn id(&self) -> String {
         hex::encode(&self.hash[..8])
     }
@@ -67,7 +67,7 @@ impl SentForm {
         key.map(LessSafeKey::new).map_err(Error::internal)
     }
 
-    /// The nonce comes first.
+    /// Returns the nonce, followed by the ciphertext.
     fn encrypt(&self, mut answer: Vec<u8>) -> Result<Vec<u8>> {
         let mut nonce = [0; NONCE_LEN];
         getrandom::fill(&mut nonce).map_err(Error::internal)?;
@@ -92,7 +92,9 @@ impl SentForm {
 }
 
 impl Hosting {
-    /// Waits while the same form is being answered, on any node. `has_answer`: it has reached the browser before.
+    /// Waits while any node is answering the same form. `has_answer` says that the browser has
+    /// already received the answer, in which case the database repeats it only briefly, for a
+    /// double click.
     pub async fn claim_form(&self, form: &SentForm, has_answer: bool) -> Result<Claim> {
         let deadline = Instant::now() + PATIENCE;
         loop {
@@ -113,7 +115,7 @@ impl Hosting {
         }
     }
 
-    /// With no answer to keep, the form may be sent again.
+    /// Stores the form's answer. With `None`, the form may be sent again.
     pub async fn settle_form(&self, form: &SentForm, answer: Option<Vec<u8>>) -> Result<()> {
         let stored = answer.map(|answer| form.encrypt(answer)).transpose()?;
         let settle = self.db.function("settle_form").bind(form.hash);

@@ -17,8 +17,9 @@ use crate::hosting::mail::Mail;
 use crate::hosting::public_url::PublicUrl;
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
-/// The enhanced status codes (RFC 3463) that blame the recipient's address. Other refusals, such as a
-/// wrong password or the sender's daily limit, pass or are the operator's to mend, so the mail is kept.
+/// The enhanced status codes (RFC 3463) that blame the recipient's address. After any other
+/// refusal, such as a wrong password or the sender's daily limit, the mail is kept, because the
+/// cause is temporary or the operator can fix it.
 const NO_SUCH_MAILBOX: [&str; 6] = ["5.1.0", "5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10"];
 const PAUSE_AFTER_OUTAGE: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(15 * 60);
@@ -38,13 +39,13 @@ pub struct SmtpSettings<'a> {
 pub struct Smtp {
     transport: AsyncSmtpTransport<Tokio1Executor>,
     sender: Mailbox,
-    /// Says that the outbox has something new.
+    /// Wakes the delivery task when the outbox has new mail.
     pub(super) work: Notify,
 }
 
 pub struct Undelivered {
     pub cause: String,
-    /// The longest pause between further tries. `None` if there should be none.
+    /// The longest pause between further tries. `None` if the mail should not be tried again.
     pub retry_within: Option<Duration>,
 }
 
@@ -115,7 +116,7 @@ fn transport(settings: &SmtpSettings<'_>) -> Result<AsyncSmtpTransport<Tokio1Exe
         ("smtps", _) => Some(Tls::Wrapper),
         (_, Some("tls=required")) => Some(Tls::Required),
         (_, Some("tls=off")) => {
-            // The library has no such value.
+            // lettre does not accept `tls=off`.
             url.set_query(None);
             None
         }
@@ -124,7 +125,7 @@ fn transport(settings: &SmtpSettings<'_>) -> Result<AsyncSmtpTransport<Tokio1Exe
     };
     let mut builder =
         AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str()).map_err(|_| URL_FORMS)?;
-    // A path in the URL is the name to greet with.
+    // lettre takes a path in the URL as the EHLO name. Without a path, use the site's host.
     if url.path().len() <= 1 {
         builder = builder.hello_name(match settings.site.host() {
             Host::Domain(name) => ClientId::Domain(name),

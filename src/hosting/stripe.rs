@@ -21,7 +21,7 @@ use crate::hosting::subscription::{List, Subscription};
 /// Pinned, so that the shape of answers does not depend on the Stripe account's default.
 const API_VERSION: &str = "2026-12-16.endive";
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Stripe takes a trial of two days to two years.
+/// Stripe accepts a trial of two days to two years.
 const TRIAL_HOURS: Range<i64> = 49..729 * 24;
 
 pub struct StripeSettings {
@@ -35,9 +35,9 @@ pub struct StripeSettings {
 pub struct Stripe {
     http: Client,
     settings: StripeSettings,
-    /// The price in words, once Stripe has told it.
+    /// The price in words, once it has been read from Stripe.
     found_label: OnceLock<String>,
-    /// Says that a customer may be due.
+    /// Wakes the billing task when a customer may be due for a reading.
     pub(super) work: Notify,
 }
 
@@ -102,8 +102,9 @@ impl Stripe {
         Err(failure(format!("--stripe-price-id {problem}")))
     }
 
-    /// Stripe still answers for a customer that was deleted, and says so. One that it has never heard
-    /// of belongs to another account or mode, where it may still be paying, so that is an error.
+    /// Returns `false` if Stripe says that the customer was deleted. A customer that Stripe does
+    /// not know at all is an error: it belongs to another Stripe account or mode, where it may
+    /// still be paying.
     pub(super) async fn has_customer(&self, customer_id: &str) -> Result<bool> {
         let request = self.request(Method::GET, &format!("customers/{customer_id}"));
         let customer = send::<Value>(request).await?.ok_or_else(|| {
@@ -123,7 +124,7 @@ impl Stripe {
             .map(drop)
     }
 
-    /// Those that are not cancelled.
+    /// The customer's subscriptions that are not cancelled.
     pub(super) async fn subscriptions(&self, customer_id: &str) -> Result<Vec<Subscription>> {
         let request = self.request(Method::GET, "subscriptions");
         let mut all: Vec<Subscription> = self.list(customer_id, request).await?;
@@ -164,7 +165,8 @@ impl Stripe {
         let list: Option<List<T>> = self.unless_deleted(customer_id, request).await?;
         let rows = list.map(|list| list.data).unwrap_or_default();
         if rows.is_empty() {
-            // An empty list must not be mistaken for the word of a Stripe that knows the customer.
+            // Stripe may also return an empty list for a customer that it does not know. That must
+            // be an error, and not mean "no subscriptions".
             self.has_customer(customer_id).await?;
         }
         Ok(rows)
@@ -260,7 +262,7 @@ async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<Option<T>>
     let error = &body["error"];
     match status.as_u16() {
         400 | 404 if error["code"] == "resource_missing" => Ok(None),
-        // These messages quote part of the key.
+        // Leave out Stripe's message, which quotes part of the secret key.
         401 | 403 => Err(failure(format!(
             "{status}; check --stripe-secret-key and its permissions"
         ))),

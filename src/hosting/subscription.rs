@@ -12,8 +12,8 @@ use crate::domain::{Error, Result};
 /// As in Stripe's own libraries.
 const SIGNATURE_TOLERANCE_SECONDS: u64 = 300;
 
-/// A subscription's status until one of its invoices is paid. Stripe calls it `active` while a bank
-/// debit is under way, and still does after that has failed.
+/// Fencepost's own statuses for a subscription that has no paid invoice yet. Stripe calls it
+/// `active` while a bank debit is under way, and even after the debit has failed.
 const FIRST_PAYMENT_PENDING: &str = "first_payment_pending";
 const FIRST_PAYMENT_FAILED: &str = "first_payment_failed";
 
@@ -21,27 +21,27 @@ const FIRST_PAYMENT_FAILED: &str = "first_payment_failed";
 #[derive(Clone, Debug, Deserialize)]
 pub struct Customer {
     pub id: String,
-    /// The subscription's. `None` if there is none.
+    /// The subscription's status. `None` if there is no subscription.
     pub status: Option<String>,
     pub renews_at: Option<Timestamp>,
     pub ends_at: Option<Timestamp>,
 }
 
 impl Customer {
-    /// Otherwise it may go to Checkout.
+    /// A customer that is not subscribed may go to Checkout.
     pub fn is_subscribed(&self) -> bool {
         (self.status.as_ref()).is_some_and(|status| status != FIRST_PAYMENT_FAILED)
     }
 }
 
-/// One look at a customer's subscriptions. The later it began, the higher its number.
+/// One fetch of a customer's subscriptions from Stripe. A reading that began later has a higher number.
 #[derive(Debug, Deserialize)]
 pub struct Reading {
     pub customer_id: String,
     pub number: i64,
-    /// The project is gone.
+    /// The customer's project has been deleted.
     pub closing: bool,
-    /// The project has another owner.
+    /// The customer belongs to a former owner of the project.
     pub is_former: bool,
 }
 
@@ -54,7 +54,7 @@ pub struct List<T> {
 #[derive(Debug, Deserialize)]
 pub struct Subscription {
     pub id: String,
-    /// Stripe's, or one of the two words above.
+    /// Stripe's status, or else `FIRST_PAYMENT_PENDING` or `FIRST_PAYMENT_FAILED`.
     pub status: String,
     cancel_at: Option<i64>,
     cancel_at_period_end: bool,
@@ -72,7 +72,7 @@ pub struct Invoice {
 }
 
 impl Subscription {
-    /// Whether its status leaves open that it has never been paid.
+    /// Whether the invoices are needed to tell if the subscription has ever been paid.
     pub fn needs_invoices(&self) -> bool {
         matches!(&*self.status, "active" | "past_due")
     }
@@ -105,7 +105,8 @@ impl Subscription {
             .is_none_or(|end| Some(end) > self.period_end())
     }
 
-    /// The one that decides the plan: a paid one before others, then the one that runs longest.
+    /// Picks the subscription that decides the plan: a paid one if there is any, and then the one
+    /// that runs longest.
     pub fn decisive(all: Vec<Self>) -> Option<Self> {
         let counts = |one: &Self| {
             !matches!(
@@ -163,7 +164,7 @@ pub fn customer_of_event(
         .ok_or_else(|| refuse("is missing or has no time"))?;
     let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).map_err(Error::internal)?;
     let mac = mac.chain_update(format!("{signed_at}.")).chain_update(body);
-    // There are several while the secret is being rolled.
+    // Stripe sends several signatures while the secret is being rotated.
     let mut signatures = values("v1").filter_map(|digits| hex::decode(digits).ok());
     if !signatures.any(|signature| mac.clone().verify_slice(&signature).is_ok()) {
         return Err(refuse("does not match; check --stripe-webhook-secret"));

@@ -1,4 +1,5 @@
-//! The people who share a project, and what each may do.
+//! The people who share a project: inviting them, changing their roles and handing the project
+//! over. The database checks the account's access again, under the project's lock.
 
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ pub const INVITATION_LIFETIME: Duration = Duration::from_secs(7 * 86_400);
 const ID: Field = Field::new(Kind::Uuid);
 const ROLE: Field = Field::word("Role", &["reader", "worker", "admin"]).required();
 
-/// Each includes the one before it.
+/// An account's access to a project. Each level includes the levels before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Access {
@@ -102,7 +103,7 @@ request! {
     }
 }
 
-/// A member's new role, or with none its removal.
+/// A change of a member's role. With no role, the member is removed.
 pub struct MemberChange {
     pub account_id: Uuid,
     pub role: Option<Role>,

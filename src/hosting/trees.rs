@@ -26,7 +26,7 @@ pub struct TreePage {
     pub next_cursor: Option<String>,
 }
 
-/// Those who hold, block or want a path in one resource.
+/// The holders, blocked slots and waiters for a path in one resource.
 #[derive(Debug, Deserialize)]
 pub struct Tree {
     pub conflicts: Conflicts,
@@ -52,9 +52,10 @@ pub struct Waiter {
     pub queued_at: Timestamp,
     pub mode: Mode,
     pub paths: Option<Vec<String>>,
-    /// Up to one above [`Self::NAMED_OBSTACLES`], holders first.
+    /// What the waiter waits for, holders first. The list has at most [`Self::NAMED_OBSTACLES`]
+    /// plus one entries.
     pub waits_for: Vec<Obstacle>,
-    /// Otherwise there were too many paths to compare, and others may be in its way too.
+    /// `false` if there were too many paths to compare, so that `waits_for` may be incomplete.
     pub is_exact: bool,
 }
 

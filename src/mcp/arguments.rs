@@ -9,7 +9,8 @@ use crate::domain::fields::{
 use crate::domain::paths::MAX_PATHS;
 use crate::domain::{Error, Result};
 
-/// From the message as it was sent: rmcp's copy has merged repeated fields and rounded long numbers.
+/// Reads the arguments from the raw message, because rmcp's parsed copy merges repeated fields and
+/// rounds long numbers.
 pub fn read_arguments<Request: Input>(message: &[u8]) -> Result<Request> {
     #[derive(Deserialize)]
     struct Message {
@@ -40,7 +41,7 @@ pub fn schema(fields: &[Field]) -> Map<String, Value> {
     ])
 }
 
-/// Plainer than in the OpenAPI document: clients differ in what they make of references and formats.
+/// Simpler than the OpenAPI schema, because MCP clients differ in how they handle references and formats.
 fn property(field: &Field) -> Value {
     let text =
         |min: usize, max: usize| json!({"type": "string", "minLength": min, "maxLength": max});

@@ -14,7 +14,8 @@ use crate::ops::Operation;
 
 pub enum Failed {
     Refused(Box<Refusal>),
-    /// A result that is no refusal of the API, such as a loss that only the client knows of.
+    /// A failure that is not one of the API's refusals, such as a lost lease that only the client
+    /// knows about.
     Other(serde_json::Value),
 }
 
@@ -25,7 +26,7 @@ impl From<Error> for Failed {
 }
 
 pub trait Perform<Op: Operation> {
-    /// `request` is as it was parsed, since a backend may have something to say before its faults.
+    /// `request` may be a parse error. The backend receives it so that it can report a bad key or role first.
     fn perform(
         &self,
         request: domain::Result<Op>,
@@ -46,14 +47,14 @@ pub trait Backend:
     + Perform<ConflictsRequest>
     + Perform<ProgressRequest>
 {
-    /// Whether agents that share a key are told apart by nothing but their `agent_id`.
+    /// Whether only the `agent_id` tells apart agents that share a key.
     const MIXES_AGENTS: bool;
 
     /// The id of the lease with this resource and token, if it is known to be the agent's.
     fn own_lease_id(&self, resource: &str, token: FencingToken) -> Option<Uuid>;
 
-    /// How long ago the moment was from which a reply's `valid_for_ms` counts. A client notes that moment
-    /// in the reply, as `sent_at`.
+    /// The time that has passed since a reply's `valid_for_ms` began to count. A client records
+    /// that start in the reply's `sent_at`.
     fn age(&self, sent_at: Duration) -> Duration;
 }
 
@@ -67,7 +68,7 @@ pub async fn call_tool(backend: &impl Backend, tool: Tool, message: &[u8]) -> To
 }
 
 async fn answer<B: Backend>(backend: &B, tool: Tool, message: &[u8]) -> Result<ToolReply, Failed> {
-    // An agent has no clock, and counts from the reply.
+    // An agent counts from the reply, and not from its request, so subtract the time that has already passed.
     let time_left = |valid_for_ms: u64, sent_at| {
         let age_ms = backend.age(sent_at).as_micros().div_ceil(1000);
         valid_for_ms.saturating_sub(age_ms.try_into().unwrap_or(u64::MAX))
@@ -123,7 +124,8 @@ async fn answer<B: Backend>(backend: &B, tool: Tool, message: &[u8]) -> Result<T
     })
 }
 
-/// Agents choose ids such as `1`. Two that sent the same request would both be told that they hold its lease.
+/// Requires an `agent_id` beside a `request_id`. Agents choose request ids such as `1`, so two
+/// unnamed agents could send the same request and both be given the same lease.
 fn check_agent<B: Backend>(
     agent_id: &Option<String>,
     request_id: &Option<String>,
@@ -159,7 +161,7 @@ fn listing(backend: &impl Backend, reply: impl ListsLeases + serde::Serialize) -
     ToolReply::success(&with_own_ids(backend, reply))
 }
 
-/// An agent that has forgotten a lease, or never heard of it, can so find it and release it.
+/// Shows the ids of the agent's own leases, so that it can find and release a lease that it has forgotten.
 fn with_own_ids<Reply: ListsLeases>(backend: &impl Backend, reply: Reply) -> Reply {
     reply.with_only_own_ids(&|resource, token| backend.own_lease_id(resource, token))
 }

@@ -33,7 +33,8 @@ impl ToolReply {
         }
     }
 
-    /// Adds a last member. The rest stays text, so that users' JSON in it keeps every digit.
+    /// Appends a member to the JSON object. The object is not parsed again, so that numbers in
+    /// users' JSON keep every digit.
     pub fn with_member(mut self, name: &str, value: &impl Serialize) -> Self {
         let value = serde_json::to_string(value).expect("a reply is JSON");
         self.json.pop();
@@ -44,7 +45,8 @@ impl ToolReply {
     pub fn into_result(self) -> CallToolResult {
         let members: BTreeMap<String, &RawValue> =
             serde_json::from_str(&self.json).expect("a reply is an object");
-        // Users' JSON may be beyond a `Value` (1e999). That must not cost the caller its grant.
+        // Users' JSON may not fit a `Value`, such as 1e999. Pass it on as a string, so that the
+        // caller still gets its grant.
         let members = members.into_iter().map(|(name, raw)| {
             let value = serde_json::from_str(raw.get()).unwrap_or_else(|_| Value::from(raw.get()));
             (name, value)
@@ -59,8 +61,8 @@ impl ToolReply {
 /// Gives the id of the lease with this resource and token, if it is the agent's own.
 pub type OwnLeaseId<'a> = &'a dyn Fn(&str, FencingToken) -> Option<Uuid>;
 
-/// A reply that describes other holders' leases. An admin key gets their ids from the API, and an
-/// agent that sees one may release that lease to get ahead.
+/// A reply that describes other holders' leases. The API shows their ids to an admin key. They are
+/// removed here, because an agent might release another's lease to get ahead.
 pub trait ListsLeases: Sized {
     fn with_only_own_ids(self, own: OwnLeaseId<'_>) -> Self;
 }

@@ -14,11 +14,11 @@ pub enum AccountCommand {
     /// Shut an account out of the console, and suspend the projects that it owns.
     Suspend {
         email: String,
-        /// The account is mailed these words
+        /// The reason, which is mailed to the account
         #[arg(long, value_parser = Reason::parse)]
         reason: Reason,
     },
-    /// Undo that. A project that was suspended by itself stays so.
+    /// Undo an account's suspension. A project that was suspended separately stays suspended.
     Resume { email: String },
     /// Delete an account with the projects that it owns, and end their subscriptions.
     Delete {

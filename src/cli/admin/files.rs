@@ -6,19 +6,19 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-/// Whether it stands for standard input or output.
+/// Whether the argument is `-`, which stands for standard input or output.
 pub fn is_stream(file: &Path) -> bool {
     file.as_os_str() == "-"
 }
 
-/// A file that is for its owner alone, and gets its name only when it is whole and on the disk.
+/// A file that only its owner can read. It has a temporary name until it is complete and synced to disk.
 pub struct NewFile {
     draft: NamedTempFile,
     path: PathBuf,
 }
 
 impl NewFile {
-    /// It replaces nothing: `backup` typed for `restore` must not destroy the backup.
+    /// Refuses an existing file, so that typing `backup` instead of `restore` cannot destroy a backup.
     pub fn begin(path: &Path, kind: &str) -> io::Result<Self> {
         if path.symlink_metadata().is_ok() {
             return Err(io::Error::other("it exists; choose a new name"));

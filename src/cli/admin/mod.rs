@@ -78,7 +78,7 @@ enum Manage {
     ForgetCustomer(forget_customer::ForgetCustomer),
 }
 
-/// What a command has to say, in both forms.
+/// A command's output, as JSON and as text.
 struct Report {
     json: Value,
     text: String,
@@ -118,7 +118,7 @@ impl Admin {
             true => writeln!(stream, "{}", report.json)?,
             false => writeln!(stream, "{}", report.text.trim_end())?,
         }
-        // Scripts read the other stream.
+        // On stderr, so that scripts which parse stdout do not see it.
         Ok(writeln!(io::stderr(), "Used {name}.")?)
     }
 }
@@ -136,7 +136,7 @@ impl Command {
                 })
             }
             Self::Restore(restore) => {
-                // First, so that a mistyped name makes no database.
+                // Open the file first, so that a mistyped file name does not create a database.
                 let backup = restore.open()?;
                 with_database(runtime, args, MayMake::Replacement, async |database| {
                     restore.run(backup, database.url.clone()).await
@@ -145,7 +145,7 @@ impl Command {
             Self::Manage(command) => {
                 with_database(runtime, args, command.may_make(), async |database| {
                     let db = Db::open(database.url.clone(), CONNECTIONS, Migrator::Admin).await?;
-                    // The folder's server would not know a link from another database.
+                    // A sign-in link from an external database would not work on the data folder's server.
                     let local_url = args
                         .data_dir
                         .saved_url()
@@ -177,7 +177,7 @@ impl Manage {
     fn may_make(&self) -> MayMake {
         match self {
             Self::Project(projects::ProjectCommand::Create { .. }) => MayMake::Database,
-            // These may come before the first project.
+            // An operator may set plans and the cell number before making the first project.
             Self::Plan(_) | Self::Cell(cell::Cell { number: Some(_) }) => MayMake::Tables,
             _ => MayMake::Nothing,
         }

@@ -46,7 +46,7 @@ pub enum ProjectCommand {
     Suspend {
         /// The project's id or name
         project: String,
-        /// Its owner is mailed these words
+        /// The reason, which is mailed to the project's owner
         #[arg(long, value_parser = Reason::parse)]
         reason: Option<Reason>,
     },

@@ -11,7 +11,8 @@ use crate::domain::fields::common::MAX_TTL_SECONDS;
 use crate::hosting::Operator;
 use crate::hosting::operator::{Access, Recovery};
 
-/// Each grant uses up one token at least, and a floor is never lowered.
+/// Recovery warns if fewer tokens than this are left. Every grant uses at least one token, and the
+/// floor can never be lowered again.
 const COMFORTABLE_HEADROOM: i64 = 1_000_000_000_000;
 
 #[derive(clap::Args)]
@@ -28,7 +29,7 @@ pub struct Recover {
 
 #[derive(clap::Args)]
 pub struct EndPause {
-    /// Its id or its name [default: every project]
+    /// The project's id or name [default: every project]
     project: Option<String>,
 }
 

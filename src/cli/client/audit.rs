@@ -34,7 +34,7 @@ fn describe(page: &AuditPage) -> Text {
     lists::page(table, &page.next_cursor, "entries")
 }
 
-/// A key is called one, since its name could be made to look like a person's address.
+/// A key's name is prefixed with "key", because the name could be chosen to look like a person's address.
 pub fn who(actor: &Actor) -> String {
     match actor.kind.as_str() {
         "key" => format!("key {}", actor.name),

@@ -1,4 +1,4 @@
-//! Words for what keeps a slot empty, which is an ended lease or a pause, and for how to free it.
+//! Messages that explain why a slot is blocked (by an ended lease or a pause), and how to free it.
 
 use fencepost_client::wire::{BlockedSlot, EndReason, Pause};
 

@@ -14,7 +14,7 @@ use super::{Action, Exit, Failure, enclosing, file_names, scope, status};
 use crate::cli::text::Text;
 
 const PATHS_IN_A_CALL: usize = 100;
-/// The server takes 16 KiB. The rest is room for paths that grow when they are normalised.
+/// The server accepts 16 KiB of paths. The margin allows for paths that grow when they are normalised.
 const BYTES_IN_A_CALL: usize = 12 * 1024;
 const HOLDERS_NAMED: usize = 10;
 
@@ -33,7 +33,7 @@ pub struct Check {
     agent_id: Option<String>,
 }
 
-/// The answers of several calls, in the form of one.
+/// The replies of several `conflicts` calls, merged into the shape of a single reply.
 #[derive(Serialize)]
 struct Findings {
     resource: String,
@@ -81,7 +81,7 @@ impl Action for Check {
     }
 }
 
-/// The token of the lease in `FENCEPOST_LEASE_ID`, if that is one on this resource.
+/// The token of the lease in `FENCEPOST_LEASE_ID`, if that lease is on this resource.
 async fn own_token(client: &Client, resource: &str) -> Result<Option<FencingToken>, Error> {
     let variable = env::var("FENCEPOST_LEASE_ID").unwrap_or_default();
     let Ok(lease_id) = variable.trim().parse::<Uuid>() else {

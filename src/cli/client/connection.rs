@@ -11,7 +11,7 @@ use super::Failure;
 use crate::cli::data_dir::DataDir;
 use crate::domain::duration;
 
-/// Someone at a prompt would rather hear at once that no server is there.
+/// Short, so that a user at a prompt learns quickly that the server is down.
 const IMPATIENT_RECONNECT: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
@@ -35,7 +35,7 @@ pub struct Connection {
     data_dir: DataDir,
 }
 
-/// A connection with nothing left to default.
+/// The connection settings, with all defaults filled in.
 pub struct Resolved {
     pub url: String,
     pub api_key: String,
@@ -70,7 +70,7 @@ impl Connection {
 }
 
 impl Resolved {
-    /// A client that rides out a server's restart.
+    /// A client that keeps retrying while the server restarts.
     pub fn client(&self) -> Result<Client, Failure> {
         Ok(self.builder()?.build()?)
     }

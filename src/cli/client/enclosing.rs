@@ -1,12 +1,12 @@
 //! The leases of the `run` commands that this process is inside.
 //!
-//! Leases are not re-entrant, so a command that waits for one of these waits for itself.
+//! Leases are not re-entrant, so a command that waits for an enclosing lease waits for itself.
 
 use std::env;
 
 use fencepost_client::wire::{FencingToken, Grant, Holder, Refusal};
 
-/// Their fencing tokens, outermost first, with spaces between.
+/// Holds the fencing tokens of the enclosing leases, outermost first, separated by spaces.
 pub const VARIABLE: &str = "FENCEPOST_ENCLOSING_TOKENS";
 
 /// The variable's value for a command that also runs under these grants.
@@ -29,7 +29,7 @@ pub fn includes(holder: &Holder) -> bool {
     has_token(holder.fencing_token)
 }
 
-/// Whether these are all of a resource's `count` holders, and each is an enclosing `run`.
+/// Whether `holders` lists all `count` holders of a resource, and each of them is an enclosing `run`.
 pub fn holds_alone(holders: &[Holder], count: u32) -> bool {
     count > 0 && holders.len() == count as usize && holders.iter().all(includes)
 }

@@ -53,7 +53,7 @@ impl Failure {
     }
 }
 
-/// One line on stderr. A closed stderr is no reason to stop.
+/// Prints one line on stderr, and ignores a failure to write it.
 pub fn warn(message: impl Display) {
     let line = format!("fencepost: {}\n", printable(&message.to_string()));
     io::stderr().write_all(line.as_bytes()).ok();
@@ -101,7 +101,7 @@ fn explanation(error: &Error) -> String {
             refusal.resource.as_deref().unwrap_or("the resource"),
             (refusal.cancel_reason.as_ref()).map_or(String::new(), |reason| format!(": {reason}")),
         ),
-        // That advice is the server's, for callers of the API. Each command makes a new id.
+        // The server's advice is for API callers. It would mislead here, because each command makes a new id.
         Error::OutcomeUnknown { message, .. } => {
             message.replace(": retry with the same request_id", "")
         }
@@ -159,7 +159,7 @@ fn denial(refusal: &Refusal) -> String {
     )
 }
 
-/// The first names of a list that may have a thousand.
+/// Joins the first ten names, and says how many more there are.
 pub fn some_of(names: &[String]) -> String {
     match names.split_at_checked(10) {
         Some((first, rest)) if !rest.is_empty() => {

@@ -25,7 +25,9 @@ pub fn paths(arguments: Vec<OsString>) -> Result<Vec<String>, Failure> {
             continue;
         }
         let name = unquoted(argument.clone().into_vec());
-        // Anything else may be a pattern or several names in one, which is refused.
+        // Only a name that git quoted, or that of an existing file, is taken literally. Any other
+        // argument may be a pattern or several names, and is left unchanged so that it can be
+        // refused.
         let path = match name != argument.as_bytes() || exists(&argument) {
             true => as_path(&name),
             false => argument.to_string_lossy().into_owned(),
@@ -48,11 +50,12 @@ fn read_stdin() -> Result<Vec<u8>, Failure> {
     Ok(input)
 }
 
-/// A line break or a space at either end can belong to a name, or can be left over from how the
-/// list was made. Unless a file has just that name, both readings are checked.
+/// Splits the input into file names. A line break, or a space at either end, may be part of a name
+/// or may come from how the list was made. Both readings are returned, unless a file has exactly
+/// that name.
 fn listed_in(input: &[u8]) -> Result<BTreeSet<Vec<u8>>, &'static str> {
     let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
-    // Its NULs would cut each name into letters, none of which is held.
+    // The NULs in UTF-16 would split each name into single letters, and the check would wrongly pass.
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, .., 0, b'\n', 0] | [0, _, 0, .., 0, b'\n'] =
         input
     {
@@ -86,13 +89,13 @@ fn listed_in(input: &[u8]) -> Result<BTreeSet<Vec<u8>>, &'static str> {
     Ok(names)
 }
 
-/// No lease can name a file with `*`, a control character or bytes that are not UTF-8, but one can
-/// cover its folder. A stand-in for those characters keeps the name in that folder.
+/// A lease's path cannot contain `*`, control characters or invalid UTF-8, but a lease can cover
+/// the folder of such a file. Replacing those characters gives a valid path in the same folder.
 fn as_path(name: &[u8]) -> String {
     let is_refused = |character: char| character == '*' || character.is_control();
     let path = String::from_utf8_lossy(name).replace(is_refused, "\u{fffd}");
-    // Unless the name is enclosed, the server takes a space at either end for a slip, and these
-    // beginnings for those of an absolute path.
+    // The server treats a space at either end as a typo, and a leading `~`, `\` or drive letter as
+    // an absolute path. Writing the name as `./name/` makes the server take it literally.
     let looks_absolute = path.starts_with(['~', '\\']) || path.get(1..3) == Some(":/");
     let is_relative = || path.starts_with('~') || exists(OsStr::from_bytes(name));
     match (path.trim() != path && !path.starts_with('/')) || (looks_absolute && is_relative()) {

@@ -1,4 +1,4 @@
-//! `freeze` and `unfreeze`, and the words for a freeze.
+//! `freeze` and `unfreeze`, and the message that describes a freeze.
 
 use clap::Args;
 use fencepost_client::Client;
@@ -25,7 +25,8 @@ impl Action for Freeze {
             let text = Text::default().field("status", frozen.status);
             text.field("grants", explanation(&frozen.frozen))
         })?;
-        // The list is free, and the name itself is the first that starts with it.
+        // Listing costs no units, unlike a status call. A name sorts first among those that it is a
+        // prefix of.
         let first = ListResourcesRequest::new().prefix(&self.resource).limit(1);
         let listed = client.list_resources(first).await.ok();
         match listed.and_then(|page| page.resources.into_iter().next()) {

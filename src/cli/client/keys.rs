@@ -1,4 +1,4 @@
-//! `key`. `admin key` shares its tables and its way to revoke.
+//! `key`. `admin key` reuses the table of keys and the `Revoke` command.
 
 use std::process::ExitCode;
 
@@ -132,7 +132,7 @@ pub fn table(keys: &[Key]) -> Table<'_, Key> {
 #[group(skip)]
 pub struct Revoke {
     key_id: Uuid,
-    /// Also revoke the keys that it made, and those that these made
+    /// Also revoke the keys that it made, directly or through other keys
     #[arg(long)]
     revoke_made_keys: bool,
     /// Also revoke the live leases that the revoked keys took
@@ -144,7 +144,7 @@ pub struct Revoke {
 }
 
 impl Revoke {
-    /// One call revokes only so many leases, and passes over a resource that is locked. So this repeats it.
+    /// Repeats the call, because each call revokes a limited number of leases and skips locked resources.
     pub async fn send<E>(
         &self,
         call: impl AsyncFn(RevokeKeyRequest) -> Result<RevokedKey, E>,

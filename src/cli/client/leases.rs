@@ -17,7 +17,7 @@ use super::{Action, Exit, Failure, many, warn};
 use crate::cli::text::{Text, moment, or_dash, time_left};
 use crate::domain::duration::whole_seconds;
 
-// Not a variable: an id that stayed set would turn the next call into a replay.
+// The flag has no environment variable: an id that stayed set would turn the next call into a replay.
 #[derive(Args)]
 pub struct RequestId {
     /// Names this request, so that repeating the command has no second effect [default: random]

@@ -10,7 +10,7 @@ use super::output::Output;
 use super::{Exit, Failure};
 use crate::cli::text::{Table, Text, moment};
 
-/// The server skips a lease whose resource is locked, which is seldom for long.
+/// The pauses between retries. The server skips a lease whose resource is locked, and locks are brief.
 const PAUSES_FOR_LOCKS: [Duration; 4] = [
     Duration::from_millis(20),
     Duration::from_millis(100),
@@ -80,7 +80,7 @@ async fn repeat_skipped<Entry>(
     Ok(())
 }
 
-/// The exit code is the one that the first lease to fail would have had alone.
+/// Fails with the exit code that the first failed lease would have caused on its own.
 fn ensure_all(statuses: impl Iterator<Item = Status>, success: Status) -> Result<(), Failure> {
     let failed: Vec<_> = statuses.filter(|&status| status != success).collect();
     let (exit, cause) = match failed.first() {

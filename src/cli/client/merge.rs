@@ -1,4 +1,4 @@
-//! Tells what a merge commit changes from what it only brings in.
+//! Separates the files that a merge commit changes itself from those that it takes from the other branch.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
@@ -8,8 +8,8 @@ use std::{env, fs};
 
 use super::{Exit, Failure};
 
-/// In a commit hook during a merge, git lists every file that the other branch changed. Those that
-/// are staged just as that branch has them are not this agent's work.
+/// In a commit hook during a merge, git lists every file that the other branch changed. A file that
+/// is staged exactly as that branch has it is not this agent's work.
 pub fn leave_out_merged_files(names: &mut BTreeSet<Vec<u8>>) -> Result<(), Failure> {
     // Git sets this for the hooks of a commit.
     if env::var_os("GIT_INDEX_FILE").is_none() {

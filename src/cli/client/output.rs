@@ -25,7 +25,7 @@ impl Output {
         self.show_next(reply, describe).map(drop)
     }
 
-    /// For one of a series of replies. It breaks when nobody is reading.
+    /// Prints one reply of a series. Returns `Break` when the reader has closed stdout.
     pub fn show_next<T: Serialize>(
         self,
         reply: &T,
@@ -51,7 +51,7 @@ impl Output {
 }
 
 fn print_json(value: &impl Serialize) -> io::Result<()> {
-    // Users' JSON is kept as it was sent, where a line break can only be white space.
+    // Users' JSON is kept as it was sent, so it may contain line breaks. In JSON these are only white space.
     let line = serde_json::to_string(value)?.replace(['\r', '\n'], " ");
     writeln!(io::stdout(), "{line}")
 }

@@ -100,10 +100,10 @@ impl Action for Clear {
 #[derive(Args)]
 pub struct Cancel {
     resource: String,
-    /// `status` shows it
+    /// The waiter's id, as `status` shows it
     #[arg(value_parser = trimmed::<Uuid>)]
     waiter_id: Uuid,
-    /// Told to the waiter
+    /// Shown to the waiter
     #[arg(long)]
     reason: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! Words for what a lease covers.
+//! Formats what a lease covers: its mode and its paths.
 
 use fencepost_client::wire::Holder;
 
@@ -15,7 +15,7 @@ pub fn columns<Row: Covers>(table: Table<'_, Row>) -> Table<'_, Row> {
     })
 }
 
-/// A table's cell. `.` is the whole resource.
+/// Formats paths for a table cell. `.` means the whole resource.
 pub fn paths(paths: Option<&[String]>) -> String {
     paths.map_or_else(|| ".".to_owned(), |paths| paths.join(", "))
 }

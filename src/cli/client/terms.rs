@@ -93,7 +93,7 @@ impl Terms {
         }
     }
 
-    /// Inside a `run`, the variable describes that run's lease and is no setting.
+    /// Inside a `run`, `FENCEPOST_RUN_ID` describes the enclosing lease, so it is ignored here.
     pub(super) fn run_id(&self) -> Option<String> {
         let variable = env::var("FENCEPOST_RUN_ID").ok();
         let variable = variable.filter(|id| !id.is_empty() && !enclosing::exists());
@@ -144,13 +144,14 @@ impl Terms {
         self.agent_id.clone().unwrap_or_else(process_label)
     }
 
-    /// The same for each process, since a replay must repeat it.
+    /// The label for `acquire`. It has no process id, because a retry from a new process must send
+    /// the same label.
     pub(super) fn host_agent_id(&self) -> String {
         self.agent_id.clone().unwrap_or_else(host_name)
     }
 }
 
-/// The request's terms for a batch, which takes whole exclusive leases and has no queue.
+/// Converts the request to a batch. A batch takes only exclusive leases on whole resources, and has no queue.
 pub fn batch(
     request: &AcquireRequest,
     resources: &[String],

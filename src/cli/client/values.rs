@@ -8,7 +8,7 @@ use fencepost_client::wire::{FencingToken, JsonText};
 
 use crate::domain::duration::whole_seconds;
 
-/// No request body may be larger.
+/// The server's limit for a request body.
 const MAX_STDIN_BYTES: u64 = 64 * 1024;
 
 /// A wait without limit, in seconds: more than a century.
@@ -26,7 +26,7 @@ pub fn trimmed<T: FromStr>(text: &str) -> Result<T, T::Err> {
     text.trim().parse()
 }
 
-/// It is checked here, since a release that is refused would come after the work.
+/// Checks the limit at once. The server would refuse the value only at the release, after the work is done.
 pub fn min_hold(text: &str) -> Result<u32, String> {
     match whole_seconds(text)? {
         seconds if i64::from(seconds) <= MAX_TTL_SECONDS => Ok(seconds),

@@ -1,4 +1,4 @@
-//! Says on stderr why `--wait` is taking its time.
+//! Reports on stderr why `--wait` is still waiting.
 
 use std::sync::Once;
 
@@ -7,7 +7,7 @@ use fencepost_client::{Client, Error, WaitEvent};
 
 use super::{Failure, enclosing, freezing, some_of, warn};
 
-/// Each reason is given once, however often it comes back. `is_quiet` leaves out ordinary queueing.
+/// Each reason is reported only once. `is_quiet` suppresses the report of ordinary queueing.
 pub fn reporting_waits(client: Client, is_quiet: bool) -> Client {
     let (queued, retrying, over_quota) = (Once::new(), Once::new(), Once::new());
     client.on_wait(move |event| match event {

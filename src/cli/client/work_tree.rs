@@ -1,7 +1,7 @@
-//! Refuses a path that would be granted and yet not cover the file that was meant.
+//! Refuses a path that the server would grant, but that does not cover the file which the user meant.
 //!
-//! The server compares paths as text. Only here can they be held against the files, and a path is
-//! never rewritten: the message gives the one to use.
+//! The server compares paths as text, so only the client can check them against the real files. A
+//! path is never corrected silently: the error message says which path to use.
 
 use std::env;
 use std::ffi::OsStr;
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::{Exit, Failure};
 use crate::domain::paths::{WHOLE_TREE, normalize};
 
-/// As in git, this before a path says that it is from the root. Such a path is sent unchecked.
+/// As in git, this prefix marks a path as relative to the root. Such a path is sent unchecked.
 const FROM_THE_ROOT: &str = ":/";
 
 /// Where a path comes from.
@@ -20,7 +20,7 @@ pub enum Source {
     Typed,
     /// An agent's argument. Its tool says that paths are from the root.
     Agent,
-    /// A list of files, such as git's, in which a link stands for itself.
+    /// A list of files, such as git's. A symbolic link in it means the link, and not its target.
     Listed,
 }
 
@@ -42,7 +42,7 @@ pub fn typed_paths(paths: &[String]) -> Result<Option<Vec<String>>, Failure> {
     checked.collect::<Result<_, _>>().map(Some)
 }
 
-/// A link counts, wherever it leads.
+/// A symbolic link exists even if its target does not.
 pub fn exists(path: impl AsRef<OsStr>) -> bool {
     Path::new(&path).symlink_metadata().is_ok()
 }
@@ -55,7 +55,7 @@ impl WorkTree {
         Self(root.map(|root| Folders { root, current }))
     }
 
-    /// Gives the path to send.
+    /// Returns the path to send to the server.
     pub fn check(&self, path: &str, source: Source) -> Result<String, Failure> {
         if let Some(rest) = path.strip_prefix(FROM_THE_ROOT)
             && source != Source::Listed
@@ -73,7 +73,8 @@ impl WorkTree {
 impl Folders {
     fn fault(&self, sent: &str, source: Source) -> Option<String> {
         let Ok(path) = normalize(sent) else {
-            // The server explains every other fault.
+            // Only an absolute path or one with `..` gets advice here. The server explains all
+            // other invalid paths.
             (sent.starts_with('/') || sent.split('/').any(|part| part == "..")).then_some(())?;
             let real = self.name_in_tree(&self.current.join(sent))?;
             return Some(format!("is not from the root of the tree; write {real}"));

@@ -27,7 +27,7 @@ pub struct Account {
 
 pub enum Write {
     Accepted,
-    /// With the guard's own words.
+    /// Holds the guard's error message.
     Rejected(String),
 }
 
@@ -46,7 +46,7 @@ impl Account {
         Ok(())
     }
 
-    /// With a token, raises the fence first, so that no earlier holder can write after this read.
+    /// With a token, calls the guard first, so that no earlier holder can write after this read.
     pub async fn read(&mut self, token: Option<FencingToken>) -> Result<i64> {
         let mut transaction = begin(&mut self.connection, &self.name, token).await?;
         let select = sqlx::query_scalar("SELECT balance FROM accounts WHERE name = $1");

@@ -74,7 +74,7 @@ impl Demo {
         let log = logging::start(logging::Format::Text, LevelFilter::OFF);
         let binaries = embedded::find_binaries(self.postgres_bin.as_deref())?;
         drop(log);
-        // Caught from here on, so that Postgres is stopped and its folder removed.
+        // Catch signals from here on, so that the demo can stop Postgres and remove its folder.
         let catch = |kind| runtime.block_on(async { signal(kind) });
         let mut interrupt = catch(SignalKind::interrupt())?;
         let mut terminate = catch(SignalKind::terminate())?;
@@ -98,7 +98,7 @@ impl Demo {
             }
             Err("interrupted".into())
         });
-        // The server goes before its database does.
+        // Stop the server before its database.
         drop(runtime);
         played
     }

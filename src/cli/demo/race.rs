@@ -89,7 +89,7 @@ impl Race<'_> {
         worker_a.signal(SIGCONT)
     }
 
-    /// From the database itself, whatever the workers reported.
+    /// Judges by the balance in the database, and not by the workers' reports.
     fn verdict(&self, balance: i64) -> Verdict {
         let lost_update = balance != OPENING_BALANCE + B_DEPOSIT;
         let (event, meaning) = match lost_update {

@@ -57,7 +57,7 @@ impl Timeline {
     }
 }
 
-/// A reader that has left must not keep the demo from clearing up.
+/// Ignores write errors, so that the demo still cleans up after stdout is closed.
 fn print(line: impl Display) {
     writeln!(io::stdout(), "{line}").ok();
 }

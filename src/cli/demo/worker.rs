@@ -44,7 +44,7 @@ pub fn main() -> Result<()> {
         for line in io::stdin().lines().map_while(io::Result::ok) {
             sender.blocking_send(line).ok();
         }
-        // The demo has gone.
+        // Stdin has closed, so the demo process has ended.
         process::exit(1);
     });
     tokio::runtime::Runtime::new()?.block_on(async {
@@ -99,7 +99,7 @@ impl Worker {
         Ok(())
     }
 
-    /// The usual mistake: it takes RENEWED to mean that it holds the lease now.
+    /// Makes the usual mistake: it assumes that a RENEWED reply means that it still holds the lease.
     async fn renew_by_hand(mut self) -> Result<()> {
         let request = AcquireRequest::new(&self.assignment.resource)
             .agent_id(&self.assignment.name)

@@ -28,7 +28,8 @@ pub struct WorkerProcess {
 
 impl WorkerProcess {
     pub async fn start(assignment: Assignment, timeline: Timeline) -> Result<Self> {
-        // In a group of its own, the kernel hangs up on a stopped worker if the demo is killed.
+        // The worker gets its own process group, so that the kernel sends it SIGHUP if the demo is
+        // killed while the worker is stopped.
         let mut child = Command::from(Helper::DemoWorker.command()?)
             .process_group(0)
             .stdin(Stdio::piped())

@@ -27,7 +27,7 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// Resolves at a cancellation. Work that waits also ends when the agent has gone.
+    /// Resolves when the call is cancelled. With `is_waiting`, it also resolves when the session ends.
     async fn interruption(&self, is_waiting: bool) -> Failed {
         let message = tokio::select! {
             () = self.cancelled.cancelled() => "the call was cancelled",
@@ -69,7 +69,7 @@ impl Perform<BatchRequest> for Call<'_> {
 }
 
 impl Call<'_> {
-    /// With a `pool`, it takes any one of those in place of the request's resource.
+    /// With a `pool`, acquires any one resource of the pool instead of the request's resource.
     async fn acquire(
         &self,
         mut request: AcquireRequest,
@@ -80,7 +80,8 @@ impl Call<'_> {
             let message = format!("this session holds {MAX_LEASES} leases; release some first");
             return Err(domain::Error::refused(Status::InvalidRequest, message).into());
         }
-        // The agent can retry only with an id of its own, and a retry may be given the same lease.
+        // The agent can retry only if it chose the request id. A retry may get the same lease, so
+        // that lease must not be released as undelivered.
         let can_be_retried = request.request_id.is_some();
         let id = request
             .request_id
@@ -121,7 +122,8 @@ impl Call<'_> {
     }
 }
 
-/// For a denial whose place in the queue belongs to an id that the agent has never seen.
+/// Removes the queue position from a denial. The position belongs to a generated request id, which
+/// the agent cannot repeat.
 fn without_place(mut error: Error) -> Error {
     if let Error::Denied(refusal) = &mut error
         && refusal.queue_position.take().is_some()
@@ -138,7 +140,7 @@ impl Perform<RenewRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<RenewRequest>) -> Answered<Renewal> {
         let (session, request) = (self.session, request?);
         session.leases().note_use(request.lease_id);
-        // The server may still count it as live, but nothing here would renew it again.
+        // The server may still count the lease as live, but its background renewal has stopped for good.
         if let Some(loss) = session.leases().loss_of(request.lease_id) {
             return Err(expired(loss.lease_id, loss.reason, &loss.message));
         }
@@ -154,7 +156,7 @@ impl Perform<ReleaseRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<ReleaseRequest>) -> Answered<Release> {
         // A request that the server would refuse must not stop the renewals.
         let (session, mut request) = (self.session, request.and_then(Operation::checked)?);
-        // Whatever the answer, the work has stopped.
+        // The agent has stopped working, so renewal stops even if the release fails.
         session.leases().stop_renewing(request.lease_id);
         if request.outcome.is_none()
             && let Some(result) = session.leases().cause_of_loss(request.lease_id)
@@ -229,7 +231,7 @@ impl Perform<ConflictsRequest> for Call<'_> {
 impl Perform<ListLeasesRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<ListLeasesRequest>) -> Answered<LeasePage> {
         let mut request = request?;
-        // The parser has read the cursor as the position that it encodes.
+        // Parsing has decoded the cursor, so encode it again for the server.
         request.cursor = request.cursor.map(hex::encode);
         Ok(self.session.client.list_leases(request).await?)
     }
@@ -247,7 +249,7 @@ fn to_send(paths: Vec<String>) -> domain::Result<Vec<String>> {
     enclosed.collect()
 }
 
-/// Gives each way in which a call can fail the form that it has at `/mcp`.
+/// Converts a client error to the result that `/mcp` gives for the same failure.
 impl From<Error> for Failed {
     fn from(error: Error) -> Self {
         if let Some(refusal) = error.refusal() {
@@ -268,7 +270,7 @@ impl From<Error> for Failed {
     }
 }
 
-/// The answer about a lease that is lost.
+/// The result for a lost lease.
 fn expired(lease_id: Uuid, reason: &str, message: &str) -> Failed {
     Failed::Other(json!({
         "status": Status::Expired,

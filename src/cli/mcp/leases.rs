@@ -1,4 +1,4 @@
-//! The agent's leases, and what it has yet to be told about them. No I/O.
+//! The agent's leases, and the losses that have not yet been reported to the agent. No I/O.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -13,13 +13,13 @@ use uuid::Uuid;
 
 pub const MAX_LEASES: usize = 10_000;
 const MAX_RECENT_ANSWERS: usize = 1000;
-/// Longer than a cancellation takes to cross an answer on the way. Some clients also cancel calls
-/// that ended long ago.
+/// A cancellation within this time of an answer may have been sent before the answer arrived. Later
+/// cancellations are ignored, because some clients cancel calls that ended long ago.
 const RECENT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Leases {
-    /// From their grant until their release is answered.
+    /// A lease stays here from its grant until the server has answered its release.
     leases: BTreeMap<Uuid, Lease>,
     unreported: Vec<LostLease>,
     recent: VecDeque<Answer>,
@@ -29,7 +29,8 @@ struct Lease {
     resource: String,
     paths: Option<Vec<String>>,
     fencing_token: FencingToken,
-    /// `None` once it is not renewed. Dropping a guard would release a lease that may be in use.
+    /// `None` once renewal has stopped. Abandon a guard instead of dropping it: a drop releases the
+    /// lease, which the agent may still be using.
     guard: Option<LeaseGuard>,
     loss: Option<LostLease>,
     /// It was acquired `unless_completed`, so its work is unfinished until the agent says otherwise.
@@ -37,7 +38,8 @@ struct Lease {
 }
 
 impl Lease {
-    /// The server does not know of a loss that was decided here, and would show a plain release.
+    /// The result to record if this process gave the lease up. The server does not know of such a
+    /// loss, and its history would show an ordinary release.
     fn cause_of_loss(&self) -> Option<JsonText> {
         let reason = self.loss.as_ref()?.reason;
         matches!(reason, "deadline" | "max_hold" | "idle").then_some(())?;
@@ -61,7 +63,7 @@ pub struct LostLease {
     pub message: String,
 }
 
-/// What a result told the agent. A client throws away the result of a call that it has cancelled.
+/// What a recent result reported. It is kept because an MCP client discards the result of a cancelled call.
 struct Answer {
     call_id: RequestId,
     at: Instant,
@@ -70,7 +72,8 @@ struct Answer {
 }
 
 impl Leases {
-    /// Says whether another lease may be added. At the limit it forgets those that are not renewed.
+    /// Returns whether another lease may be added. At the limit, it first forgets leases that are
+    /// no longer renewed.
     pub fn make_room(&mut self) -> bool {
         if self.leases.len() >= MAX_LEASES {
             self.leases.retain(|_, lease| lease.guard.is_some());
@@ -78,7 +81,8 @@ impl Leases {
         self.leases.len() < MAX_LEASES
     }
 
-    /// Keeps the lease renewed. Says whether it was not already, as it may be for a replay.
+    /// Keeps the lease renewed. Returns `false` if the lease is being renewed already, as after a
+    /// replayed acquire.
     pub fn add(&mut self, guard: LeaseGuard, once: bool) -> bool {
         self.collect_losses();
         let grant = guard.grant();
@@ -92,7 +96,7 @@ impl Leases {
             self.note_use(lease_id);
             return false;
         }
-        // The server has just said that it never ended.
+        // The server has just granted this lease again, so a pending report of its loss is out of date.
         self.unreported.retain(|loss| loss.lease_id != lease_id);
         let lease = Lease {
             resource: grant.resource.clone(),
@@ -122,7 +126,7 @@ impl Leases {
         self.leases.get(&lease_id)?.cause_of_loss()
     }
 
-    /// The agent named this lease, so it has heard of the grant.
+    /// Notes that the agent has used this lease's id, which proves that it received the grant.
     pub fn note_use(&mut self, lease_id: Uuid) {
         for answer in &mut self.recent {
             answer.new_lease_id.take_if(|granted| *granted == lease_id);
@@ -133,7 +137,7 @@ impl Leases {
         self.lose(loss.lease_id, loss.reason.as_str(), &loss.detail);
     }
 
-    /// Gives the losses for a result to report.
+    /// Records that a call is being answered, and returns the losses that its result must report.
     pub fn note_answer(
         &mut self,
         call_id: RequestId,
@@ -155,8 +159,9 @@ impl Leases {
         losses
     }
 
-    /// If the call was answered just now, its losses are reported again. Its grant is left to
-    /// expire, and not released, because the agent may have read it after all.
+    /// If the call was answered recently, the next result reports its losses again. A lease that it
+    /// was granted is left to expire, and not released, because the agent may have read the grant
+    /// after all.
     pub fn note_cancellation(&mut self, call_id: &RequestId) {
         self.recent.retain(|answer| answer.at.elapsed() < RECENT);
         let index = self
@@ -190,7 +195,7 @@ impl Leases {
         self.leases.remove(&lease_id);
     }
 
-    /// Gives the number of leases that were being renewed.
+    /// Returns the number of leases that were being renewed.
     pub fn stop_renewing_all(&mut self, idle: Duration) -> usize {
         self.collect_losses();
         let renewed = self
@@ -208,7 +213,8 @@ impl Leases {
         lease_ids.len()
     }
 
-    /// Stops all renewal, and gives the ids to release, each with the result to record if its work failed.
+    /// Stops all renewal. Returns the id of each lease to release, with the result to record if its
+    /// work failed.
     pub fn take_all(&mut self) -> Vec<(Uuid, Option<JsonText>)> {
         self.collect_losses();
         let leases = mem::take(&mut self.leases).into_iter();

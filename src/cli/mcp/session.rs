@@ -1,4 +1,4 @@
-//! One agent's time with the command: its open calls, its idleness and its end.
+//! One agent's session: its open calls, its idle timeout, and the release of its leases at the end.
 
 use std::convert::Infallible;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -31,7 +31,7 @@ pub struct Session {
     pub id: Uuid,
     /// Cancelled when the agent has gone.
     pub closing: CancellationToken,
-    /// Searches for grants that the agent never heard of.
+    /// The background tasks that look for grants which never reached the agent.
     pub searches: TaskTracker,
     leases: Mutex<Leases>,
     open_calls: watch::Sender<usize>,
@@ -63,8 +63,9 @@ impl Session {
         self.leases.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Agents often share a key and a name, and choose ids such as "1". Two that sent the same acquire
-    /// would both be told that they hold its lease.
+    /// Makes the agent's request id unique to this session. Agents often share a key and a name,
+    /// and choose ids such as "1". Two agents that sent the same acquire would otherwise both be
+    /// given the same lease.
     pub fn own_request_id(&self, id: &str) -> String {
         hex::encode(Sha256::digest(format!("{}{id}", self.id)))
     }
@@ -94,7 +95,8 @@ impl Session {
         }
     }
 
-    /// Releases every lease, lost ones too: that frees what a revoked lease blocks.
+    /// Releases every lease. Lost leases are included, because a revoked lease blocks its slot
+    /// until it is released.
     pub async fn close(&self) -> Result<(), Failure> {
         self.closing.cancel();
         self.searches.close();
@@ -131,7 +133,8 @@ impl Session {
 
     async fn release(&self, lease_ids: &[Uuid]) -> Result<(), Error> {
         for entry in self.client.release_many(lease_ids).await?.leases {
-            // Its resource was locked. A call for one lease waits for that.
+            // The server skipped this lease because its resource was locked. A single release waits
+            // for the lock.
             if entry.status == Status::Unavailable {
                 self.client.release(entry.lease_id).await?;
             }

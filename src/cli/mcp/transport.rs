@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufRead, AsyncRead, BufReader, ReadBuf, Stdin, Stdout, stdi
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-/// Far above the largest valid call, so that an argument that is too long is refused by its name.
+/// Far above the largest valid call, so that an overlong argument reaches validation, whose error names it.
 const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_UNSENT: usize = 64;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -31,7 +31,7 @@ pub struct Stdio {
 }
 
 impl Stdio {
-    /// `closing` is cancelled when the input ends, and ends the input when it is cancelled.
+    /// The transport cancels `closing` when stdin ends, and stops reading when someone else cancels it.
     pub fn new(closing: CancellationToken) -> Self {
         let last_line = LastLine::default();
         let reader = LineReader {

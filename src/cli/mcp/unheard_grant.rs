@@ -1,4 +1,4 @@
-//! Looks after a lease that was granted to an agent that had cancelled or left.
+//! Releases a lease whose grant never reached the agent, because the agent cancelled the call or left.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,14 +10,14 @@ use tokio::time::sleep;
 use super::session::Session;
 use crate::cli::client::{some_of, warn};
 
-/// Between looks for an unheard grant. Together they outlast a call that is under way on the server.
+/// The pauses between searches for the grant. Their sum is longer than a call can run on the server.
 const PAUSES: [Duration; 3] = [
     Duration::from_millis(200),
     Duration::from_secs(1),
     Duration::from_secs(5),
 ];
 
-/// What an agent asked for: the request's resource, or on its terms any one of a pool.
+/// What an agent asked for: the request's resource or, if `pool` is set, any one resource of the pool.
 #[derive(Clone)]
 pub struct Wanted {
     pub request: AcquireRequest,
@@ -62,10 +62,10 @@ pub async fn release_if_granted(session: Arc<Session>, mut wanted: Wanted) {
     }
 }
 
-/// Says whether there was one.
+/// Returns whether it found such a lease.
 async fn release_unknown_lease(session: &Session, wanted: &Wanted) -> Result<bool, Error> {
     let request = &wanted.request;
-    // A read first, since sending the acquire again could make a grant where there was none.
+    // List the leases first, because repeating the acquire could create a grant where there was none.
     let mut list = ListLeasesRequest::new()
         .prefix(&request.resource)
         .limit(1000);
@@ -79,10 +79,10 @@ async fn release_unknown_lease(session: &Session, wanted: &Wanted) -> Result<boo
     if !has_unknown {
         return Ok(false);
     }
-    // Only a replay tells a worker key the lease's id.
+    // The list hides lease ids from a worker key, so replay the acquire to get the id.
     match wanted.acquire(&session.client).await {
         Ok(guard) => guard.release().await.map(|()| true),
-        // The lease in the list is another call's.
+        // The listed lease belongs to another call.
         Err(Error::Denied(_)) => Ok(false),
         Err(error) => Err(error),
     }

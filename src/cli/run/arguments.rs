@@ -21,7 +21,7 @@ FENCEPOST_LEASES has them all as JSON. The exit code is the command's, or 75 if 
 
 Example: fencepost run nightly --once-per day --wait 1h -- ./job.sh")]
 pub struct Run {
-    // First, since reading the other fields takes their values away.
+    // This field must come first, because clap removes each later field's value from the matches.
     #[command(flatten)]
     typed: TypedTerms,
     /// The name to hold, or several: all of them, or with --any some
@@ -101,7 +101,8 @@ impl Run {
         }
     }
 
-    /// The variables of a lease's terms pass, since a CI job sets them for all its steps.
+    /// Refuses the options that conflict with `--lease`. Lease terms in environment variables are
+    /// allowed, because a CI job sets its variables for all of its steps.
     pub(super) fn check_for_lease(&self) -> Result<(), Failure> {
         let given = [
             ("a resource's name", !self.resources.is_empty()),

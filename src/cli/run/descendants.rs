@@ -9,7 +9,8 @@ use std::{fs, iter};
 
 use nix::unistd::{Pid, getpgrp, getpid, getsid};
 
-/// Holds the watchdog's process id. Once the wrapper is dead, only this tells whose an orphan was.
+/// This variable holds the watchdog's process id. After the wrapper has died, it is the only way to
+/// tell that an orphaned process belongs to the job.
 pub const MARKER: &str = "FENCEPOST_WATCHDOG";
 
 pub struct Process {
@@ -24,13 +25,13 @@ pub struct Process {
 pub struct Descendants {
     wrapper: Pid,
     session: Pid,
-    /// The wrapper's own, and those of the children that it was started with, such as the `tee` of
-    /// a shell's `> >(tee log)`.
+    /// Process groups that are not part of the job: the wrapper's own, and those of children that
+    /// the wrapper already had when it started, such as the `tee` of a shell's `> >(tee log)`.
     spared_groups: Vec<Pid>,
 }
 
 impl Descendants {
-    /// Those that this process starts from now on.
+    /// Tracks the processes that this process starts from now on.
     pub fn from_now_on() -> nix::Result<Self> {
         let mut descendants = Self {
             wrapper: getpid(),
@@ -121,7 +122,7 @@ fn ask_ps(session: Pid) -> Option<Vec<Process>> {
     ps.arg("-A").args(columns.iter().flat_map(|it| ["-o", it]));
     let mut ps = ps.stdout(Stdio::piped()).spawn().ok()?;
     let listing = ps.stdout.take().map(read_to_string);
-    // This fails if the wrapper's reaper was quicker.
+    // This fails if the wrapper's reaper thread has already collected `ps`.
     ps.wait().ok();
     let listing = listing?.ok()?;
     let processes = listing.lines().filter_map(|line| {

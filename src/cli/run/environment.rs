@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::cli::client::{Resolved, enclosing};
 
-/// These say what kind of job one `run` has. In a nested `run` they would skip its command, or let
-/// others hold its resource beside it, with no error.
+/// These variables apply to a single `run`, so the command does not inherit them. They could
+/// silently make a nested `run` skip its command, or share its resource with other holders.
 const SETTINGS_OF_ONE_RUN: [&str; 14] = [
     "FENCEPOST_ONCE",
     "FENCEPOST_ONCE_PER",
@@ -32,7 +32,7 @@ const SETTINGS_OF_ONE_RUN: [&str; 14] = [
 /// What a shell searches when there is no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/// `grants` has at least one. `agent_id` is the name that the user gave, if any.
+/// `grants` must not be empty. `agent_id` is the name that the user gave, if any.
 pub fn command(
     words: &[OsString],
     server: &Resolved,

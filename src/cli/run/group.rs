@@ -69,7 +69,7 @@ impl Group {
     /// Names a process of the job that is still there.
     pub fn survivor(&self) -> Option<String> {
         let group_exists = killpg(self.id, None) != Err(Errno::ESRCH);
-        // The newest does the work, and those before it are often shells that wait.
+        // Name the newest process, because its ancestors are often just shells that wait for it.
         match self.descendants.list().last() {
             Some(process) => Some(format!("{} (process {})", process.name, process.pid)),
             None => group_exists.then(|| format!("a process of group {}", self.id)),
@@ -77,8 +77,8 @@ impl Group {
     }
 }
 
-/// Reaps every child, adopted ones too, and reports on the leader. It stops once the [`Group`] has
-/// been dropped, so that it takes nothing from the group of a restarted command.
+/// Reaps every child, including adopted orphans, and reports the group leader's changes. It stops
+/// once the [`Group`] is dropped, so that it cannot collect the exit status of a restarted command.
 fn reap(leader: Pid, changes: &mpsc::Sender<ExitStatus>) {
     while let Some(pid) = next_changed_child()
         && !changes.is_closed()

@@ -6,7 +6,8 @@ use super::interrupt_monitor::InterruptMonitor;
 use super::terminal::Terminal;
 use super::watchdog::Watchdog;
 
-/// They start before the wait, in which an upgrade may replace this program's file.
+/// The helper processes for one start of the command. They start before the wait for the lease,
+/// because an upgrade may replace this program's executable during that wait.
 pub struct Helpers {
     pub watchdog: Watchdog,
     pub monitor: Option<InterruptMonitor>,

@@ -25,7 +25,7 @@ use crate::cli::internal::Helper;
 const TERMINAL_SIGNALS: [Signal; 3] = [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP];
 const ANSWER_TIME: Duration = Duration::from_secs(10);
 
-/// The wrapper's end. The helper exits when this is dropped.
+/// The wrapper's handle to the helper process. The helper exits when this is dropped.
 pub struct InterruptMonitor {
     pid: Pid,
     socket: UnixStream,
@@ -50,7 +50,7 @@ impl InterruptMonitor {
         Ok(Self { pid, socket })
     }
 
-    /// The helper speaks only when asked, so anything to read is the end of the stream.
+    /// The helper writes only when it is asked, so a readable socket means that the helper has exited.
     pub fn has_ended(&self) -> bool {
         let mut events = [PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)];
         poll(&mut events, PollTimeout::ZERO) == Ok(1)
@@ -69,7 +69,8 @@ impl InterruptMonitor {
         Ok(())
     }
 
-    /// Ends the helper, which would otherwise keep the group in being.
+    /// Returns the terminal's signal, if the helper received one. This also ends the helper, which
+    /// would otherwise keep the process group alive.
     pub fn finish(mut self) -> Option<Signal> {
         if self.has_ended() {
             return None;

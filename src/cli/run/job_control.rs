@@ -12,14 +12,15 @@ use super::group::Group;
 use super::signals::{stop_own_group, stop_this_process};
 use super::terminal::{Holder, Terminal};
 
-/// With no shell to suspend it, a job that wants a terminal it cannot have would spin.
+/// If no shell suspends it, a background job that keeps asking for the terminal would loop without
+/// this pause.
 const BACKGROUND_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Job {
     pub group: Group,
     pub terminal: Terminal,
     lease: GroupWatch,
-    // Whichever comes second, the request or the command's stop, suspends this process.
+    // This process suspends itself once both of these are true, in whichever order they happen.
     suspension_requested: bool,
     command_is_stopped: bool,
 }
@@ -37,7 +38,7 @@ impl Job {
 
     pub fn on_signal(&mut self, signal: Signal) {
         match signal {
-            // A neighbour in the pipeline, such as a pager, wants the terminal back.
+            // Another process in the pipeline, such as a pager, wants the terminal back.
             SIGTTIN | SIGTTOU if self.terminal.holder() != Holder::Neither => {
                 self.terminal.take_back();
                 killpg(getpgrp(), SIGCONT).ok();
@@ -69,12 +70,12 @@ impl Job {
         } else if self.suspension_requested {
             self.suspend(stop_this_process);
         } else if wants_terminal || holder == Holder::Command {
-            // The terminal would have stopped the whole job.
+            // Without the wrapper, the terminal would have stopped the shell's whole job, so do the same.
             self.suspend(stop_own_group);
         }
     }
 
-    /// Nothing is renewed meanwhile. If it lasts too long, the watchdog ends the group.
+    /// The lease is not renewed during a suspension. If that lasts too long, the watchdog kills the group.
     fn suspend(&mut self, stop: fn()) {
         self.terminal.take_back();
         stop();

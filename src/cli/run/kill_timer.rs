@@ -1,7 +1,8 @@
 //! A timer with which Linux kills this process, even while it is stopped.
 //!
-//! The watchdog sets one, and its death [kills the command's group](super::kill_on_close). So the
-//! group goes in time when both it and the wrapper are stopped, as by `killall -STOP fencepost`.
+//! The watchdog sets this timer, and the watchdog's death [kills the command's
+//! group](super::kill_on_close). So the group is killed in time even if the watchdog and the
+//! wrapper are both stopped, as by `killall -STOP fencepost`.
 
 use std::time::Duration;
 
@@ -28,7 +29,7 @@ impl KillTimer {
         Self { timer }
     }
 
-    /// Replaces the moment, on [`fencepost_client::clock::now`], at which it goes off.
+    /// Sets the time at which the timer fires, as a value of [`fencepost_client::clock::now`].
     pub fn set(&mut self, moment: Duration) {
         if let Some(timer) = &mut self.timer {
             let expiration = Expiration::OneShot(moment.into());

@@ -1,11 +1,12 @@
 //! `fencepost run`: holds a lease, or several, for as long as a command runs.
 //!
-//! It cannot stop a process that starts a session of its own or runs as another user, nor anything
-//! on a machine that is frozen as a whole. Only a guard in the store covers those.
+//! This process is called the *wrapper*. The *job* is the command with all of its descendants. The
+//! wrapper cannot stop a process that starts a session of its own or runs as another user, nor
+//! anything on a machine that is frozen as a whole. Only a guard in the store covers those cases.
 //!
-//! Three things end the job, each for a fault of the one before:
+//! Three things can end the job. Each is a fallback in case the one before it fails:
 //! - the [`supervisor`] in this process, with SIGTERM and then SIGKILL, when the lease is lost;
-//! - the [`watchdog`] process, when this one is stopped, stuck or killed;
+//! - the [`watchdog`] process, when the wrapper is stopped, stuck or killed;
 //! - on Linux the [kernel](kill_on_close), when either dies or both are stopped. It reaches only the
 //!   command's process group.
 
@@ -66,7 +67,8 @@ impl Run {
         if let Some(lease_id) = self.lease {
             return self.run_under(lease_id, signals).await;
         }
-        // Before anything that takes time, and once: a restart belongs to the same run.
+        // Build the request first and only once, because `--once-per` takes the run id from the
+        // clock, and a restart belongs to the same run.
         let mut request = self.request()?;
         let server = self.connection.resolve()?;
         let client = server.client()?;
@@ -113,7 +115,7 @@ impl Run {
         let acquired = tokio::select! {
             biased;
             signal = signals.request_to_quit() => {
-                // It may have taken some of several names.
+                // An acquire of several names may already hold some of them.
                 tokio::time::timeout(release::LAST_RELEASE_TIME, client.finish_releases()).await.ok();
                 return Ok(Turn::Over(signals::die_of(signal)));
             }
@@ -132,7 +134,7 @@ impl Run {
                     .map(Turn::Over);
             }
         };
-        // Work under all of several names has no progress of its own.
+        // A checkpoint belongs to one name, so a command that holds all of several names gets none.
         let first = held.leases()[0].grant();
         let checkpoint =
             (first.checkpoint.as_ref()).filter(|_| count.is_some() || self.resources.len() == 1);

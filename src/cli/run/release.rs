@@ -1,4 +1,5 @@
-//! Gives the leases back once the command's processes have gone, records how it ended, and settles the exit code.
+//! Releases the leases once the command's processes have ended, records the outcome, and chooses
+//! the exit code.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
@@ -59,7 +60,8 @@ pub async fn give_back(
     Ok(pass_on(ending, once))
 }
 
-/// Leaves a lease that an earlier step acquired to the next step, with its whole TTL. It is released only if it is lost.
+/// For `--lease`: renews the lease, so that the next step has its whole TTL. The lease is released
+/// only if it is lost.
 pub async fn hand_on(
     lease: LeaseGroup,
     client: &Client,
@@ -90,7 +92,7 @@ pub async fn hand_on(
             }
         }
     }
-    // The job of a `run` around this one may still be working under it.
+    // An enclosing `run` may still be working under this lease.
     if enclosing::has_token(grant.fencing_token) {
         lease.abandon();
     } else {
@@ -126,12 +128,13 @@ pub async fn give_back_unused(lease: LeaseGroup, failure: &Failure) {
     lease.fail(JsonText::of(&cause).ok()).await.ok();
 }
 
-/// `is_job`: it has work to finish. Anything else may be a service, for which a stop is no failure.
+/// `is_job` means that the command has work to finish. Any other command may be a service, for
+/// which being stopped is not a failure.
 fn cause_of_failure(ending: &Ending, once: bool, is_job: bool) -> Option<Value> {
     let signal = ending_signal(ending, once);
     let was_stopped = ending.stop_request.is_some() || signal == Some(Signal::SIGINT as i32);
     if ending.is_lost {
-        // For a loss that the guard knows of, it gives the reason itself.
+        // If the lease guard knows of the loss, it records its own reason instead.
         Some(json!({ "error": "lease lost: deadline" }))
     } else if was_stopped && !is_job {
         None
@@ -173,7 +176,8 @@ fn ending_signal(ending: &Ending, once: bool) -> Option<i32> {
 
 fn pass_on(ending: &Ending, once: bool) -> ExitCode {
     let signal = ending_signal(ending, once);
-    // A shell gives up a loop or a script only if Ctrl-C reached it and killed its child.
+    // A shell aborts a loop or a script only if it received the SIGINT too, and its child died of
+    // that signal.
     if signal == Some(Signal::SIGINT as i32) && ending.terminal != Holder::Neither {
         if ending.terminal == Holder::Command {
             killpg(getpgrp(), Signal::SIGINT).ok();

@@ -16,10 +16,10 @@ use tokio::sync::mpsc;
 
 /// These end a process that does not handle them.
 const QUITTING: [Signal; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
-/// Of those, the ones that ask for the work to stop. SIGUSR1 and SIGUSR2 commonly ask a program to
-/// report its progress or reopen its log.
+/// The signals in `QUITTING` that ask for the work to stop. SIGUSR1 and SIGUSR2 are left out,
+/// because they commonly ask a program to report its progress or reopen its log.
 const STOP_REQUESTS: [Signal; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM];
-/// Of those, the ones that mean it even to a service, which commonly reloads on SIGHUP.
+/// The stop requests that also prevent a restart. SIGHUP is left out, because services commonly reload on it.
 const END_REQUESTS: [Signal; 3] = [SIGINT, SIGQUIT, SIGTERM];
 /// Sent by this process to itself. Pending signals are taken lowest number first, so this one comes
 /// after every stop request that was sent before it.
@@ -84,14 +84,15 @@ impl Signals {
         self.first_stop_request
     }
 
-    /// Whether the command may be started again. If so, what it was sent before is forgotten.
+    /// Returns whether the command may be started again, and forgets earlier stop requests.
     pub async fn allow_restart(&mut self) -> bool {
         self.stop_request().await;
         self.first_stop_request = None;
         !self.was_told_to_end
     }
 
-    /// For while there is no command to pass signals to.
+    /// Waits for a signal that should end this process. Use it while there is no command to forward
+    /// signals to.
     pub async fn request_to_quit(&mut self) -> Signal {
         loop {
             match self.next().await {
@@ -109,9 +110,9 @@ pub fn stop_this_process() {
     with_default_action(SIGTSTP, raise);
 }
 
-/// One signal stops this process with the rest of its group. If it stopped itself afterwards, an `fg`
-/// could come in between, and nothing would continue it. Linux offers the signal to the main thread
-/// first, so call this there.
+/// Stops this process and the rest of its group with a single signal. With two separate signals, an
+/// `fg` could come between them and leave this process stopped. Call this on the main thread, to
+/// which Linux offers the signal first.
 pub fn stop_own_group() {
     with_default_action(SIGTSTP, |signal| killpg(getpgrp(), signal));
 }
@@ -124,7 +125,8 @@ fn with_default_action(signal: Signal, send: fn(Signal) -> nix::Result<()>) {
     only.thread_block().ok();
 }
 
-/// Returns only in a container's first process, which default actions do not reach.
+/// Ends this process with the signal. It returns only in a container's first process, which is
+/// exempt from default actions.
 pub fn die_of(signal: Signal) -> ExitCode {
     with_default_action(signal, raise);
     ExitCode::from(128 + signal as u8)

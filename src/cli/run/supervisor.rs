@@ -24,7 +24,8 @@ const KILL_LEAD: Duration = Duration::from_secs(1);
 /// Only another user's process, or one stuck in the kernel, outlives SIGKILL for this long.
 const DYING_TIME: Duration = Duration::from_secs(10);
 const FINISHING_TIME: Duration = Duration::from_secs(2);
-/// A service manager signals a unit's processes one by one, and the command's turn may come first.
+/// How long to wait for a stop request after the command has ended. A service manager signals a
+/// unit's processes one by one, and may signal the command before the wrapper.
 const STOP_REQUEST_DELAY: Duration = Duration::from_millis(100);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -44,11 +45,11 @@ pub struct Ending {
     pub terminal: Holder,
     /// The lease is lost, and the user has been told.
     pub is_lost: bool,
-    /// It did not end by itself, but was killed because of a loss or with its watchdog.
+    /// The command was killed, because the lease was lost or the watchdog died.
     pub was_cut_short: bool,
-    /// The signal that had asked it to stop.
+    /// The signal that had asked the command to stop.
     pub stop_request: Option<Signal>,
-    /// A process that it left behind, and that had to be stopped.
+    /// A process that the command left behind, and that had to be stopped.
     pub leftover: Option<String>,
 }
 
@@ -113,7 +114,7 @@ impl<'a> Supervisor<'a> {
             Some(_) if self.once || !succeeded => self.stop_request().await,
             _ => None,
         };
-        // It is in the command's group.
+        // End the monitor first: it is in the command's group, and would count as a leftover process.
         self.monitor = None;
         let leftover = match status {
             Some(_) => self.let_leftovers_finish().await,
@@ -197,8 +198,8 @@ impl<'a> Supervisor<'a> {
         self.signals.stop_request().await.or(from_terminal)
     }
 
-    /// A script's `tee` or `logger` outlives it for a moment, with its last lines still to write.
-    /// Names a process that did not end by itself in that time.
+    /// Gives a script's `tee` or `logger` a moment to write its last lines after the script has
+    /// ended. Returns the name of a process that is still running after that.
     async fn let_leftovers_finish(&mut self) -> Option<String> {
         let limit = clock::now() + FINISHING_TIME;
         loop {
@@ -208,7 +209,8 @@ impl<'a> Supervisor<'a> {
                 return Some(survivor);
             }
             tokio::time::sleep(POLL_INTERVAL).await;
-            // Its end kills the group, which must not pass for having finished.
+            // The watchdog's death kills the group. The leftovers must not then appear to have
+            // finished by themselves.
             if self.watchdog.has_ended() {
                 return Some(survivor);
             }

@@ -1,8 +1,9 @@
 //! Shares the controlling terminal with the command.
 //!
-//! A terminal serves one process group at a time, and the command has a group of its own. Started
-//! alone from a prompt, it gets the terminal at once. In a script or a pipeline, others share this
-//! process's group and must keep their Ctrl-C and their pager, so it gets the terminal when it asks.
+//! A terminal has one foreground process group, and the command runs in a group of its own. If
+//! `run` was started alone from a prompt, the command gets the terminal at once. In a script or a
+//! pipeline, other processes share the wrapper's group and still need Ctrl-C and the keyboard, so
+//! the command gets the terminal only when it tries to use it.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -12,7 +13,7 @@ use std::process::Command;
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{Pid, getpgrp, getpid, tcgetpgrp, tcsetpgrp};
 
-/// Whose keys the terminal is sending.
+/// Which process group is in the terminal's foreground.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Holder {
     Wrapper,
@@ -91,7 +92,7 @@ impl Terminal {
         }
     }
 
-    /// For after a command that had no chance to leave raw mode.
+    /// Restores the terminal's modes after a command was killed before it could leave raw mode.
     pub fn restore_modes(&self) {
         if let (Some(device), Some(modes)) = (&self.device, &self.modes)
             && self.holder() != Holder::Neither

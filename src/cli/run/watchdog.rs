@@ -1,7 +1,8 @@
-//! A second process that kills the job's processes if the wrapper dies or falls silent.
+//! A second process that kills the job's processes if the wrapper dies or stops extending the deadline.
 //!
-//! It reads orders from a pipe and does nothing else. It has a session of its own, so that what
-//! stops or kills the wrapper's job does not reach it. If it dies, the group is killed.
+//! It reads orders from a pipe and does nothing else. It has its own session, so that signals to
+//! the wrapper's process group do not reach it. If the watchdog dies, the command's group is
+//! killed.
 
 use std::ffi::OsString;
 use std::io::{self, PipeWriter, Write};
@@ -25,9 +26,10 @@ use crate::cli::internal::Helper;
 
 /// `poll` does not count system sleep, so the clock is read at least this often.
 const TICK_MS: u8 = 100;
-/// The timer is for a watchdog that is stopped. One that runs has this long to act first.
+/// The kill timer is a fallback for a stopped watchdog. It fires this much later, so that a running
+/// watchdog acts first.
 const TIMER_DELAY: Duration = Duration::from_millis(50);
-/// How long it goes on killing processes that do not die, or that keep starting others.
+/// How long the watchdog keeps killing processes that do not die, or that keep starting others.
 const KILLING_TIME: Duration = Duration::from_secs(1);
 
 /// One write to the pipe: a tag and a number. Writes this small are atomic.
@@ -57,7 +59,7 @@ impl Order {
         let [tag, number @ ..] = bytes;
         let number = u64::from_le_bytes(number);
         match tag {
-            // To `killpg`, 0 and 1 are not groups but "mine" and "everyone".
+            // `killpg` takes 0 to mean the caller's own group, and 1 to mean every process.
             b'w' if number > 1 => Some(Self::Watch(Pid::from_raw(number.try_into().ok()?))),
             b'k' => Some(Self::KillAt(Duration::from_millis(number))),
             b's' => Some(Self::StandDown),
@@ -66,14 +68,14 @@ impl Order {
     }
 }
 
-/// The wrapper's end. Dropping it kills the group.
+/// The wrapper's handle to the watchdog process. Dropping it kills the command's group.
 pub struct Watchdog {
     pid: Pid,
     orders: PipeWriter,
     /// Nothing is written to this pipe. It closes when the watchdog ends.
     output: Receiver,
     pub descendants: Descendants,
-    /// The moment that it was last given.
+    /// The last deadline that was sent to the watchdog.
     kills_at: Duration,
     missed_a_moment: bool,
 }
@@ -129,21 +131,22 @@ impl Watchdog {
         Ok(())
     }
 
-    /// Replaces the moment, on [`clock::now`], at which the job is killed.
+    /// Sets the time at which the job is killed, as a value of [`clock::now`].
     pub fn kill_at(&mut self, moment: Duration) -> io::Result<()> {
-        // A watchdog that someone has stopped would keep to the moment before.
+        // Also send SIGCONT: a stopped watchdog would not read the order, and its timer would fire
+        // at the old deadline.
         let sent = (Order::KillAt(moment).send(&self.orders))
             .and_then(|()| Ok(kill(self.pid, Signal::SIGCONT)?));
         (self.missed_a_moment, self.kills_at) = (self.may_have_fired(), moment);
         sent
     }
 
-    /// Whether a moment came before this process had put it off.
+    /// Whether a deadline passed before this process had extended it.
     pub fn may_have_fired(&self) -> bool {
         self.missed_a_moment || clock::now() >= self.kills_at
     }
 
-    /// The group is gone, and its id may be given to another.
+    /// Call this once the group is gone, because the system may reuse its id for another group.
     pub fn stand_down(&self) {
         Order::StandDown.send(&self.orders).ok();
     }

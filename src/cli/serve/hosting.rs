@@ -204,7 +204,7 @@ fn contact(text: &str) -> Result<String, &'static str> {
     }
 }
 
-/// It is shown to everyone, so it must hold no password.
+/// The address is shown to everyone, so it must not contain a password.
 fn web_address(text: &str) -> Result<Url, &'static str> {
     let is_public = |url: &Url| {
         matches!(url.scheme(), "http" | "https")

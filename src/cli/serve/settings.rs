@@ -13,7 +13,7 @@ use crate::cli::parsing::duration;
 use crate::engine::Sweeping;
 
 const PROMISED_RECEIPT_RETENTION: Duration = Duration::from_secs(86_400);
-/// A yearly job still finds its last run.
+/// Longer than a year, so that a yearly job still finds its last run.
 const PROGRESS_RETENTION: Duration = Duration::from_secs(400 * 86_400);
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]

@@ -37,17 +37,18 @@ pub async fn print(
     Ok(())
 }
 
-/// For the program that started a temporary server. The key may go to a pipe, since it ends with the server.
+/// Prints the details for the program that started a temporary server. The key may safely go to a
+/// pipe, because it is valid only as long as that server runs.
 pub async fn print_json(hosting: &Hosting, url: &str, data_dir: &DataDir) -> Result<(), Failure> {
     data_dir.save_url(url).map_err(unwritable(data_dir))?;
     let api_key = make_first_project(hosting, data_dir).await?;
     let folder = data_dir.path();
     let line = json!({ "url": url, "api_key": api_key, "data_dir": folder.to_string_lossy() });
-    // Nobody can find a server that could not say where it is.
+    // A failed write is an error here, because this line is how the caller learns the port.
     writeln!(stdout(), "{line}").map_err(|error| format!("cannot print the URL: {error}").into())
 }
 
-/// Returns its key, which is also saved.
+/// Makes the project "default", and saves and returns its key.
 async fn make_first_project(hosting: &Hosting, data_dir: &DataDir) -> Result<String, Failure> {
     let name = Label::parse("name", "default")?;
     let project = hosting
@@ -79,7 +80,7 @@ async fn embedded_details(
         return Ok(format!("{details}{hint}\n{SIGN_IN_HINT}"));
     }
     let key = make_first_project(hosting, data_dir).await?;
-    // Anything else is likely to be a log.
+    // Output that is not a terminal probably goes to a log, so leave out the key and the sign-in link.
     if !stdout().is_terminal() {
         return Ok(format!(
             "{details}Made the project \"default\". Its key is saved in {}.\n\

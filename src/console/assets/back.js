@@ -1,7 +1,8 @@
-// For every page. The Back button may bring one back from the browser's cache just as it was left, with a
-// form that has been sent, a notice that no longer holds or a key. Such a page is fetched afresh instead.
+// Runs on every page. The Back button may restore a page from the browser's cache exactly as it was
+// left, with a submitted form, an outdated notice or a key. This script reloads such a page
+// instead.
 
-// After this, a reload fetches the address and sends no form again.
+// Replace the history entry, so that a reload fetches the address and does not submit the form again.
 history.replaceState(null, "", document.querySelector("[data-reload]")?.getAttribute("href") ?? location.href);
 
 addEventListener("pagehide", () => {

@@ -26,7 +26,7 @@ function patch(node, fresh) {
   const keys = new Set(wanted.map(keyOf));
   let next = node.firstChild;
   for (const child of wanted) {
-    // A row that is gone goes with the space before it, so that the rows after it keep their nodes.
+    // Remove a deleted row together with the white space before it, so that later rows keep their nodes.
     const isRow = child instanceof Element && child.hasAttribute("data-key");
     while (next && (!keys.has(keyOf(next)) || (isRow && next instanceof Text))) next = remove(next);
     if (next && keyOf(next) === keyOf(child)) {
@@ -59,7 +59,7 @@ function say(state, text) {
 }
 
 async function refresh() {
-  // Counting from the request, a countdown never shows more time than is left.
+  // Countdowns start from when the request was sent, so that they never show more time than is left.
   const began = performance.now();
   const response = await fetch(control.dataset.source || location.href, {
     headers: { "X-Live-Refresh": "true" },
@@ -71,7 +71,7 @@ async function refresh() {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!page.getElementById("live")) throw new Error(`status ${response.status}`);
   if (paused) return;
-  // A notice tells of the state that the page opened with.
+  // A notice describes the state in which the page was opened, so remove it when that state changes.
   if (page.getElementById("live")?.dataset.version !== control.dataset.version) {
     document.getElementById("notice")?.remove();
   }

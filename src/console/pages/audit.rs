@@ -19,7 +19,7 @@ struct TrailPage<'a> {
 }
 
 impl TrailPage<'_> {
-    /// The name and the value of each field that has one.
+    /// The name and the value of each field that is not null.
     fn details(&self, entry: &AuditEntry) -> Vec<(String, String)> {
         let fields: Map<String, Value> = entry.detail.parse().unwrap_or_default();
         let show = |(name, value): (String, Value)| match value {

@@ -1,4 +1,4 @@
-//! The way to Stripe's pages, and back.
+//! Sends the user to Stripe's pages, and handles their return.
 
 use askama::Template;
 
@@ -31,7 +31,7 @@ pub async fn portal(AsOwner(visit, project): AsOwner) -> Page {
     })
 }
 
-/// Coming here proves nothing. It only has Stripe asked at once.
+/// A visit to this address is no proof of payment. It only makes the node ask Stripe at once.
 pub async fn come_back(AsOwner(visit, project): AsOwner) -> Page {
     let usage = project.page("/usage");
     match visit.hosting.refresh_billing(&project).await {

@@ -39,7 +39,7 @@ struct ManualPage<'a> {
 
 pub async fn show(visit: Visit) -> Page {
     let hosting = &visit.hosting;
-    // Those that a visitor can get without asking the operator.
+    // Show only the plans that a visitor can get without asking the operator.
     let mut plans = hosting.operator().plans().await?;
     plans.retain(|plan| match plan.name.as_str() {
         "free" => hosting.sends_mail(),

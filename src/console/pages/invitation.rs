@@ -12,12 +12,12 @@ use crate::hosting::team::Invitation;
 #[template(path = "invitation.html")]
 struct InvitationPage {
     frame: Frame,
-    /// `None` if the link is not good.
+    /// `None` if the link is unknown, used or expired.
     invitation: Option<Invitation>,
     is_accepted: bool,
 }
 
-/// Only asks, so that a mail scanner that opens the link does not use it up.
+/// Only shows a form, so that a mail scanner that opens the link does not use it up.
 pub async fn show(visit: Visit) -> Page {
     let look = async |token| visit.hosting.look_at_invitation(&token).await;
     match visit.form.submit(look).await {

@@ -39,7 +39,7 @@ struct NewKeyPage<'a> {
     prefix: Option<&'a str>,
     expires_at: Option<Timestamp>,
     curl: String,
-    /// Where to go on, and where a reload leads.
+    /// The target of the page's onward link, and of a reload.
     next_path: String,
     next_label: &'static str,
 }
@@ -85,8 +85,9 @@ pub async fn create(AsAdmin(mut visit, project): AsAdmin) -> Page {
     }
 }
 
-/// The form asks for a day, and the API for a moment. The field is plain text, since a browser's date
-/// field sends nothing for a day that does not exist, and the key would never expire.
+/// Converts the form's date to the timestamp that the API takes. The field is plain text, because a
+/// browser's date field sends nothing for a day that does not exist, and the key would then never
+/// expire.
 fn expiry(typed: &str) -> Result<String> {
     let typed = typed.trim();
     if typed.is_empty() {

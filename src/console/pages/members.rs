@@ -59,7 +59,8 @@ pub async fn revoke_invitation(AsAdmin(visit, project): AsAdmin) -> Page {
     .await
 }
 
-/// Ends one of the forms that are on the members' page itself.
+/// Finishes a form on the members page: shows the page again with the error, or redirects to it
+/// with the notice.
 pub async fn conclude(
     mut visit: Visit,
     project: OpenProject,

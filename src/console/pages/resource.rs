@@ -26,7 +26,8 @@ struct ResourcePage<'a> {
     project: &'a OwnProject,
     resource: &'a Inspection,
     path: String,
-    /// Empty if that is the page's own address, as it is unless a form was refused.
+    /// The address that `live.js` polls. It is empty, meaning the page's own address, unless a form
+    /// was refused.
     live_source: String,
     is_newest_page: bool,
     is_first_holders_page: bool,

@@ -33,7 +33,7 @@ impl ResourcesPage<'_> {
         )
     }
 
-    /// A word of the stylesheet, too.
+    /// The word is also used as a CSS class.
     fn state(&self, row: &ResourceRow) -> &'static str {
         match &row.status {
             status if status.active > 0 => "held",

@@ -1,4 +1,4 @@
-//! Asking for a link, and using one.
+//! Requesting a sign-up or sign-in link, and using it.
 
 use askama::Template;
 
@@ -19,7 +19,7 @@ use crate::hosting::return_path::ReturnPath;
 struct AskPage {
     frame: Frame,
     is_sign_up: bool,
-    /// Once a link has been asked for.
+    /// Set once a link has been requested.
     sent_to: Option<Email>,
     link_lifetime: String,
 }
@@ -34,7 +34,7 @@ impl AskPage {
 #[template(path = "confirm.html")]
 struct ConfirmPage {
     frame: Frame,
-    /// `None` if the link is not good.
+    /// `None` if the link is unknown, used or expired.
     link: Option<Link>,
 }
 
@@ -92,7 +92,7 @@ fn ask(visit: &Visit, is_sign_up: bool) -> Page {
     })
 }
 
-/// Only asks, so that a mail scanner that opens the link does not use it up.
+/// Only shows a form, so that a mail scanner that opens the link does not use it up.
 pub async fn confirm_form(mut visit: Visit) -> Page {
     let look = async |token| visit.hosting.look_at_link(&token).await;
     let link = match visit.form.submit(look).await {
@@ -120,7 +120,8 @@ pub async fn confirm(mut visit: Visit) -> Page {
     visit.account = Some(signed_in.account.clone());
     visit.secret = signed_in.session;
     visit.form = Form::default();
-    // The link knows the page also in another browser, and the cookie also for a printed link.
+    // A mailed link stores the return path, which works in any browser. A link from `admin
+    // login-link` has none, so fall back to the cookie.
     let return_path = signed_in.return_path.or(visit.return_path.clone());
     // The link is used up, so the session must reach the browser even if the next page fails.
     let page = async {

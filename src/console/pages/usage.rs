@@ -31,7 +31,7 @@ struct UsagePage<'a> {
 }
 
 impl UsagePage<'_> {
-    /// The units that the table of the largest leaves out.
+    /// The units that the table of the largest spenders leaves out.
     fn other_units(&self) -> u64 {
         let shown: u64 = self.daily.largest.iter().map(|spent| spent.units).sum();
         self.daily.units.iter().sum::<u64>().saturating_sub(shown)

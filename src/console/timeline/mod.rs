@@ -28,7 +28,7 @@ pub struct Timeline {
     pub hidden_lanes: usize,
     pub scale: Scale,
     pub ticks: Vec<Tick>,
-    /// Only on the page of the newest leases.
+    /// The position and text anchor of the "now" marker. Only the page of the newest leases has it.
     pub now: Option<(f64, &'static str)>,
     pub axis_y: usize,
     pub height: usize,
@@ -53,19 +53,20 @@ pub struct Mark {
 
 pub struct Bar {
     pub whole: Stretch,
-    /// Less than the whole while the lease is live.
+    /// The width of the part that has passed. It is less than `whole` while the lease is live.
     pub elapsed: f64,
-    /// A long live bar has its words at the present, where a narrow screen opens.
+    /// A long live bar is labelled at the present time, because that is the part which a narrow
+    /// screen shows first.
     pub is_labelled_at_end: bool,
     pub holder: String,
-    /// Its token, or what it covers.
+    /// The lease's token or, for a shared or path lease, what it covers.
     pub token: String,
     pub renewals: String,
     pub fate: &'static str,
     pub title: String,
     pub renewal: Option<Mark>,
     pub checkpoint: Option<Mark>,
-    /// From its loss to the next grant of its slot.
+    /// The time from the loss of the lease to the next grant of its slot, with its label.
     pub gap: Option<(Stretch, String)>,
     pub is_gap_labelled: bool,
     pub stale: Vec<Mark>,
@@ -84,7 +85,8 @@ impl Stretch {
 impl Timeline {
     /// `None` if there is nothing to draw.
     pub fn new(resource: &Inspection, is_newest_page: bool) -> Option<Self> {
-        // A holder can be older than the whole page.
+        // Add the holders and the blocked slots, which can be older than every lease on this page
+        // of the history.
         let occupants = (resource.holders.generations.iter()).chain(&resource.blocked.first);
         let occupants = occupants.filter(|_| is_newest_page);
         let rows = rows(resource.history.generations.iter().chain(occupants));
@@ -150,7 +152,7 @@ fn rows<'a>(generations: impl Iterator<Item = &'a Generation>) -> Vec<Vec<&'a Ge
     rows
 }
 
-/// Labels only the gaps that are clear of the lane's own label and of each other's.
+/// Labels a gap only if its label would not overlap the lane's label or the previous gap's.
 fn label_gaps(bars: &mut [Bar]) {
     let mut last_label = 0.0;
     for bar in bars {
@@ -174,7 +176,7 @@ fn coverage(lease: &Lease) -> Option<String> {
 }
 
 impl Bar {
-    /// The edge that its words start from, and how many pixels to the right of it.
+    /// The edge that the bar's label starts from, and the label's offset to the right in pixels.
     pub fn label_position(&self) -> (&'static str, i32) {
         if self.is_labelled_at_end {
             ("100%", -7)
@@ -219,7 +221,7 @@ impl Bar {
                 lease.held_for(&now)
             ),
             holder: holder.to_owned(),
-            // The digits that differ still show the order.
+            // A narrow bar omits the leading digits that all tokens share. The rest still show the order.
             token: coverage(lease).unwrap_or_else(|| match token.get(shared_digits..) {
                 Some(rest) if whole.width < ROOM_FOR_TOKEN && !rest.is_empty() => {
                     format!("…{rest}")
@@ -251,7 +253,7 @@ fn taken_over_at(lease: &Lease) -> Option<Timestamp> {
     end(lease).0.checked_add(gap).map(Timestamp)
 }
 
-/// What is marked, apart from a lease's start and end.
+/// The times that get a mark, apart from the lease's start and end.
 fn moments(generation: &Generation) -> impl Iterator<Item = Timestamp> {
     let lease = &generation.lease;
     let stale = generation

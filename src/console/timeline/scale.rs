@@ -28,7 +28,7 @@ pub struct Cut {
 pub struct Tick {
     pub x: f64,
     pub clock: String,
-    /// Only where it changes.
+    /// Set only if the day differs from the previous tick's.
     pub day: Option<String>,
     pub anchor: &'static str,
 }
@@ -128,7 +128,7 @@ impl Scale {
     }
 }
 
-/// Keeps a label inside the picture.
+/// The SVG text anchor that keeps a label at `x` inside the picture.
 pub fn anchor(x: f64) -> &'static str {
     match x {
         ..4.0 => "start",

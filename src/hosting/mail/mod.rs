@@ -67,7 +67,8 @@ impl Mail {
         }
     }
 
-    /// A link's mail repeats nothing that was typed, since anyone can have one sent to anyone.
+    /// A mail with a sign-up or sign-in link contains no text that the requester typed, because
+    /// anyone can have such a mail sent to any address.
     pub fn body(
         &self,
         site: &PublicUrl,
@@ -129,7 +130,7 @@ fn suspension(reason: Option<&String>, is_subscribed: bool, links: &SiteLinks) -
     paragraph("The reason", reason) + billing + &paragraph("To reach the operator", contact)
 }
 
-/// Nothing if there is no text.
+/// Returns an empty string if there is no text.
 fn paragraph(label: &str, text: Option<impl Display>) -> String {
     text.map_or(String::new(), |text| format!("\n{label}: {text}\n"))
 }

@@ -10,7 +10,7 @@ use crate::hosting::public_url::PublicUrl;
 pub struct Quota {
     project_id: Uuid,
     project_name: String,
-    /// The mark that was passed.
+    /// The warning threshold that the usage has passed.
     percent: u64,
     monthly_units: u64,
     resets_at: Timestamp,

@@ -16,14 +16,14 @@ pub struct AccountRow {
     pub email: String,
     pub created_at: Timestamp,
     pub suspension_reason: Option<String>,
-    /// How many it owns. The next two are about those too.
+    /// The number of projects that the account owns. `units_used` is the sum for those projects.
     pub projects: u64,
     pub units_used: u64,
-    /// The names of those that have a subscription.
+    /// The names of the account's projects that have a subscription.
     pub subscribed_projects: Vec<String>,
 }
 
-/// Why a project or an account is suspended. Its owner is told these words.
+/// Why a project or an account is suspended. The text is mailed to the owner.
 #[derive(Clone, Debug)]
 pub struct Reason(String);
 
@@ -49,7 +49,7 @@ impl Operator {
     pub async fn accounts(&self) -> Result<Vec<AccountRow>> {
         let mut accounts: Vec<AccountRow> = Vec::new();
         loop {
-            // Each page starts with the last of the one before.
+            // Each page starts with the last account of the previous page, so pop it to avoid a duplicate.
             let from = accounts.pop().map(|last| last.email).unwrap_or_default();
             let page = self.accounts_from(&from, ACCOUNTS_PER_PAGE).await?;
             let is_last = page.len() < ACCOUNTS_PER_PAGE as usize;
@@ -76,7 +76,7 @@ impl Operator {
             .await
     }
 
-    /// With no reason, it resumes the account.
+    /// With no reason, this resumes the account instead.
     pub async fn suspend_account(&self, account_id: Uuid, reason: Option<&Reason>) -> Result<()> {
         let suspend = self.db.function("suspend_account").bind(account_id);
         suspend.bind(reason.map(Reason::as_str)).fetch().await

@@ -27,12 +27,12 @@ use crate::engine::Engine;
 use crate::ops::Operation;
 
 const PROJECTS_PER_PAGE: i32 = 1_000;
-/// A recovery touches every live lease, and a change of a plan every key on it.
+/// A recovery updates every live lease, and a change to a plan updates every key on that plan.
 const LONG_CHANGE_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub struct Operator {
     db: Db,
-    /// Whose access is checked, and who is named in the audit trail. `None` on the command line.
+    /// The account whose access is checked, and which the audit trail names. `None` on the command line.
     account_id: Option<Uuid>,
 }
 
@@ -127,7 +127,8 @@ impl Operator {
         Export::new(self.db.clone(), project_id, None)
     }
 
-    /// Changes nothing with no number, or while active keys carry one.
+    /// Sets the database's cell number, and returns the number in force. Nothing changes if
+    /// `number` is `None`, or while any active key carries a number.
     pub async fn set_cell(&self, number: Option<u16>) -> Result<records::Cell> {
         let set = self.db.function("set_cell").bind(number.map(i32::from));
         set.fetch_slowly(LONG_CHANGE_TIMEOUT).await
@@ -152,12 +153,12 @@ impl Operator {
         recover.fetch_slowly(LONG_CHANGE_TIMEOUT).await
     }
 
-    /// For one project, or for all.
+    /// Ends the pause in grants for one project or, with `None`, for all.
     pub async fn end_pause(&self, project_id: Option<Uuid>) -> Result<EndedPause> {
         self.db.function("end_pause").bind(project_id).fetch().await
     }
 
-    /// A link that signs in to this address's account, or with none, as the operator.
+    /// Makes a link that signs in to this address's account or, with no address, as the operator.
     pub async fn link(
         &self,
         site: &PublicUrl,
@@ -250,7 +251,7 @@ impl Operator {
             .await
     }
 
-    /// Returns whether it was known. Stripe is told nothing.
+    /// Returns whether the customer was known. This changes nothing at Stripe.
     pub async fn forget_customer(&self, customer_id: &str) -> Result<bool> {
         let forget = self.db.node_function("forget_customer");
         forget.bind(customer_id).fetch().await

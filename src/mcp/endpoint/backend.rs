@@ -15,8 +15,8 @@ use crate::engine::{Checked, Engine};
 use crate::mcp::dispatch::{Backend, Failed, Perform};
 use crate::ops::{HasStatus, Operation};
 
-/// A result has the reply twice, as text and as a value, and each can be larger than the reply. So a page of
-/// this size makes a result of less than 1 MiB.
+/// A result contains the reply twice, as text and as a value, and each copy can be larger than the
+/// reply. This page size keeps a result under 1 MiB.
 const PAGE_BYTES: u32 = 192 * 1024;
 
 /// One HTTP request to `/mcp`.
@@ -25,7 +25,7 @@ pub struct Exchange {
     pub caller: Caller,
     pub body: Bytes,
     pub call: OpenCall,
-    /// What the database has said of the key. Unset if it was not asked.
+    /// The result of checking the key in the database. Unset until the key has been checked.
     pub key_check: OnceLock<Result<()>>,
     /// The `status` of the tool's result, for the log and the metrics.
     pub status: OnceLock<Option<Status>>,
@@ -69,7 +69,8 @@ impl Exchange {
             .and_then(|checked| PossibleGrant::of(engine, caller, checked));
         let can_be_cancelled =
             possible_grant.is_some() || checked.as_ref().is_ok_and(Checked::waits);
-        // The answer is one to retry on, since the cancellation may have come from another client of the key.
+        // The error invites a retry, because the cancellation may have come from another client
+        // with the same key.
         let message = "a client with this key cancelled a call with this JSON-RPC id; \
                        to go on, call again with the same arguments: a request_id keeps your place";
         let answer = tokio::select! {

@@ -1,4 +1,4 @@
-//! Finds the open call that a `notifications/cancelled` names, among this node's.
+//! Finds the call that a `notifications/cancelled` names, among the open calls on this node.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,10 +13,11 @@ use uuid::Uuid;
 use crate::domain::caller::Caller;
 
 const MAX_RECENT_GRANTS: usize = 10_000;
-/// Longer than a cancellation takes to cross a reply on the way.
+/// A cancellation within this time of a reply may have been sent before the reply arrived.
 const RECENT: Duration = Duration::from_secs(10);
 
-/// Every client counts its JSON-RPC ids from the start, so they are told apart by key and session id.
+/// Identifies a call. Different clients use the same JSON-RPC ids, so this also includes the key
+/// and the session id.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId([u8; 32]);
 
@@ -33,7 +34,7 @@ type OpenCalls = BTreeMap<(CallId, Uuid), CancellationToken>;
 #[derive(Clone)]
 pub struct Cancellations {
     open: Arc<Mutex<OpenCalls>>,
-    /// With the project and the time.
+    /// The project and the time of each recent grant.
     recent_grants: Arc<Cache<CallId, (Uuid, Instant)>>,
 }
 

@@ -32,7 +32,7 @@ const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 
 type Transport = StreamableHttpService<Server, NeverSessionManager>;
 
-/// The parts of a message that concern cancellation. rmcp judges the rest.
+/// The parts of a message that concern cancellation. rmcp validates the rest.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Head {
@@ -48,8 +48,8 @@ struct HeadParams {
 }
 
 pub fn router(engine: Engine) -> Router {
-    // The list of hosts protects servers that trust whoever reaches them. Here each request needs a
-    // key, which a browser never adds by itself, so any host name will do.
+    // rmcp's list of allowed hosts protects servers that have no authentication. Here each request
+    // needs a key, which a browser never adds by itself, so any host name is safe.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)
@@ -80,7 +80,8 @@ async fn handle(
     if let ("notifications/cancelled", Some(params)) = (head.method.as_str(), &head.params) {
         cancellations.cancel(call_id(&params.request_id));
     }
-    // First, so that a message over the rate costs nothing more. A tool's own call checks the key.
+    // Check the key first, so that a message over the rate limit costs nothing more. A tool call is
+    // exempt, because its operation checks the key.
     let key_check = match head.method.as_str() {
         "tools/call" => OnceLock::new(),
         _ => Ok(engine.confirm_key(&caller).await?).into(),
@@ -94,7 +95,7 @@ async fn handle(
         status: OnceLock::new(),
     });
 
-    // As on the other routes, a body is JSON whatever it is called, and so is every reply.
+    // As on the other routes, treat the body as JSON and reply with JSON, whatever the request's headers say.
     let accept = HeaderValue::from_static("application/json, text/event-stream");
     parts.headers.insert(ACCEPT, accept);
     let json = HeaderValue::from_static("application/json");
@@ -110,7 +111,8 @@ async fn handle(
         response.extensions_mut().insert(ReplyStatus(status));
     }
     if head.method == "initialize" {
-        // Never stored or checked. Clients repeat it, which tells their cancellations apart.
+        // The session id is never stored or checked. Clients send it back, which tells their
+        // cancellations apart.
         let session_id = HeaderValue::try_from(Uuid::new_v4().to_string());
         response
             .headers_mut()

@@ -40,7 +40,8 @@ impl ServerHandler for Server {
         };
         tokio::select! {
             reply = call_tool(&**exchange, tool, &exchange.body) => Ok(reply.into_result().into()),
-            // A waiter that has hung up must leave the queue, or it would be granted for nobody.
+            // A waiter that has hung up must leave the queue, or it would be granted a lease that
+            // nobody uses.
             () = context.ct.cancelled() => Err(ErrorData::internal_error("the caller left", None)),
         }
     }

@@ -1,4 +1,4 @@
-//! Looks after a lease that was granted to a caller that had cancelled or left.
+//! Releases a lease whose grant never reached the caller, because the caller cancelled the call or hung up.
 
 use std::time::Duration;
 
@@ -11,14 +11,15 @@ use crate::domain::wire::{GetLeaseRequest, ReleaseRequest, Status};
 use crate::engine::{Checked, Engine};
 use crate::ops::Operation;
 
-/// Between looks for an unheard grant. Together they outlast the deadline of a statement under way.
+/// The pauses between searches for the grant. Their sum is longer than a statement's deadline.
 const PAUSES: [Duration; 3] = [
     Duration::from_millis(200),
     Duration::from_secs(1),
     Duration::from_secs(5),
 ];
 
-/// Starts a search when dropped, as it is with the whole call if the client hangs up.
+/// Starts a search for the grant when it is dropped. That also happens when the client hangs up,
+/// which drops the whole call.
 pub struct PossibleGrant(Option<Search>);
 
 impl PossibleGrant {
@@ -32,7 +33,7 @@ impl PossibleGrant {
         })))
     }
 
-    /// For a call whose outcome its caller is told.
+    /// Skips the search. Call this when the caller will be told the outcome.
     pub fn forget(mut self) {
         self.0 = None;
     }
@@ -81,7 +82,8 @@ impl Search {
 
     async fn settle(&self) -> Result<Option<&'static str>> {
         let (engine, lease_id) = (&self.engine, self.lease_id);
-        // A read first, since a release would draw on the rate that is kept for holders.
+        // Read the lease first, because a release would count against the rate limit that is
+        // reserved for holders.
         match engine
             .execute(&self.caller_now(), Ok(GetLeaseRequest::new(lease_id)))
             .await
