@@ -100,7 +100,11 @@ impl<'a, Row> Table<'a, Row> {
     }
 
     /// Like `optional`, but leaves the column out if no row has a value.
-    pub fn rare<T: Display>(self, heading: &str, cell: impl Fn(&'a Row) -> Option<T>) -> Self {
+    pub fn if_present<T: Display>(
+        self,
+        heading: &str,
+        cell: impl Fn(&'a Row) -> Option<T>,
+    ) -> Self {
         self.if_any(
             |row| cell(row).is_some(),
             |table| table.optional(heading, &cell),

@@ -1,7 +1,7 @@
 //! The web front end: the front page, sign-up and the console, rendered on the server.
 //!
 //! The type of a handler's argument decides who may call it. [`visit::Visit`] admits anyone, and
-//! [`visit::Member`] anyone who has signed in. [`visit::InProject`], [`visit::AsAdmin`] and
+//! [`visit::AsAccount`] anyone who has signed in. [`visit::InProject`], [`visit::AsAdmin`] and
 //! [`visit::AsOwner`] admit those who may see, manage or own the project in the path.
 
 mod assets;

@@ -40,7 +40,7 @@ pub struct Visit {
 }
 
 /// The request of someone who has signed in.
-pub struct Member(pub Visit, pub Account);
+pub struct AsAccount(pub Visit, pub Account);
 
 /// The request of someone who may see the project in the path.
 pub struct InProject(pub Visit, pub OpenProject);
@@ -66,7 +66,7 @@ macro_rules! signed_in {
     )+};
 }
 
-signed_in!(Member, InProject, AsAdmin, AsOwner);
+signed_in!(AsAccount, InProject, AsAdmin, AsOwner);
 
 impl Visit {
     pub fn frame(&self) -> Frame {
@@ -166,7 +166,7 @@ impl FromRequest<Hosting> for Visit {
     }
 }
 
-impl FromRequest<Hosting> for Member {
+impl FromRequest<Hosting> for AsAccount {
     type Rejection = Failure;
 
     async fn from_request(request: Request, hosting: &Hosting) -> Result<Self, Failure> {
@@ -209,8 +209,8 @@ impl FromRequest<Hosting> for InProject {
         let project_id = path
             .and_then(|path| path.iter().next()?.1.parse().ok())
             .unwrap_or_default();
-        let Member(visit, account) =
-            Member::from_request(Request::from_parts(parts, body), hosting).await?;
+        let AsAccount(visit, account) =
+            AsAccount::from_request(Request::from_parts(parts, body), hosting).await?;
         let project = visit.hosting.open_project(&account, project_id).await?;
         Ok(Self(visit, project))
     }

@@ -26,18 +26,18 @@ const INSTALL_ROOTS: [(&str, &str); 6] = [
 ];
 
 /// What the Postgres programs must satisfy.
-pub struct Needs {
+pub struct Requirements {
     /// The major version and the folder of an existing cluster. Only that major version can open it.
     pub cluster: Option<(u32, PathBuf)>,
     pub user: ServerUser,
 }
 
-impl Needs {
+impl Requirements {
     /// The folder with `postgres` and `initdb`.
     pub fn find(&self, chosen: Option<&Path>) -> Result<PathBuf> {
         self.search(chosen).map_err(|cause| {
             let advice = match &self.cluster {
-                Some((major, home)) => way_back(*major, home),
+                Some((major, home)) => missing_version_advice(*major, home),
                 None if chosen.is_some() => "name another folder with --postgres-bin".to_owned(),
                 None => format!("install it with `{}`", install_command()),
             };
@@ -191,7 +191,7 @@ fn create_readable(folder: &Path) -> Result<()> {
 
 /// Advice for when the cluster's major version is missing. The system's default package may be
 /// another version, and even a backup needs the right one.
-fn way_back(major: u32, home: &Path) -> String {
+fn missing_version_advice(major: u32, home: &Path) -> String {
     format!(
         "the data is safe, but only Postgres {major} opens it: install that beside any other \
          (postgresql.org/download has each version), and name its folder with --postgres-bin if it is not found. \

@@ -28,8 +28,8 @@ const TARGET: &str = env!("TARGET");
 const MIRROR_VARIABLE: &str = "FENCEPOST_POSTGRES_MIRROR";
 const CHECKSUM_VARIABLE: &str = "FENCEPOST_POSTGRES_SHA256";
 
-const LONGEST_SILENCE: Duration = Duration::from_secs(30);
-const LONGEST_DOWNLOAD: Duration = Duration::from_secs(1_800);
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(1_800);
 /// Five times the largest of the archives.
 const MAX_BYTES: u64 = 500 * MEGABYTE;
 const MEGABYTE: u64 = 1_000_000;
@@ -72,8 +72,8 @@ async fn save(url: &str, to: &mut File) -> Result<String> {
     // A mirror's URL may hold a password.
     let explain = |error: reqwest::Error| with_causes(&error.without_url());
     let http = reqwest::Client::builder()
-        .read_timeout(LONGEST_SILENCE)
-        .timeout(LONGEST_DOWNLOAD)
+        .read_timeout(READ_TIMEOUT)
+        .timeout(DOWNLOAD_TIMEOUT)
         .build()
         .map_err(|error| format!("{}; is ca-certificates installed?", explain(error)))?;
     let response = http.get(url).send().await;

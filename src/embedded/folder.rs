@@ -27,7 +27,7 @@ pub struct Folder {
 }
 
 /// [`Folder::home`] as a child process reaches it. Keep it until the child has been spawned.
-pub struct ChildsHome {
+pub struct HomeForChild {
     pub path: PathBuf,
     _inherited: Option<OwnedFd>,
 }
@@ -113,7 +113,7 @@ impl Folder {
             .ok()
     }
 
-    pub fn last_complaint(&self) -> String {
+    pub fn last_error(&self) -> String {
         let log = fs::read_to_string(self.log()).unwrap_or_default();
         let grave = log
             .lines()
@@ -123,8 +123,8 @@ impl Folder {
     }
 
     /// A command that runs as the server's user.
-    pub fn command(&self, program: &Path) -> Result<(Command, ChildsHome)> {
-        let mut home = ChildsHome {
+    pub fn command(&self, program: &Path) -> Result<(Command, HomeForChild)> {
+        let mut home = HomeForChild {
             path: self.home.clone(),
             _inherited: None,
         };
@@ -133,7 +133,7 @@ impl Folder {
         if self.user.unprivileged.is_some() && Path::new("/proc/self/fd").is_dir() {
             let fd = open(&self.home, OFlag::O_DIRECTORY, Mode::empty())
                 .map_err(failed("open", &self.home))?;
-            home = ChildsHome {
+            home = HomeForChild {
                 path: format!("/proc/self/fd/{}", fd.as_raw_fd()).into(),
                 _inherited: Some(fd),
             };

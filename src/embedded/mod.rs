@@ -15,7 +15,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use binaries::Needs;
+use binaries::Requirements;
 pub use disk::blame_full_disk;
 use folder::Folder;
 use postmaster::Postmaster;
@@ -62,7 +62,7 @@ pub struct Options {
 /// an async runtime.
 pub fn find_binaries(chosen: Option<&Path>) -> Result<PathBuf> {
     let user = ServerUser::choose(None)?;
-    Needs {
+    Requirements {
         cluster: None,
         user,
     }
@@ -136,11 +136,11 @@ impl Embedded {
         turn: Option<locks::Lock>,
     ) -> Result<Self> {
         postmaster::stop_orphan(&folder)?;
-        let needs = Needs {
+        let requirements = Requirements {
             cluster: (folder.major_version()).map(|major| (major, folder.home.clone())),
             user: folder.user,
         };
-        let binaries = needs.find(options.binaries.as_deref())?;
+        let binaries = requirements.find(options.binaries.as_deref())?;
         let explain = |error: Error| error.or_full_disk(&folder.data_dir);
         if folder.major_version().is_none() {
             initialize(&folder, &binaries).map_err(explain)?;
@@ -169,7 +169,7 @@ impl Embedded {
         self.postmaster.exited.cancelled().await;
         Error::Failed(format!(
             "the embedded Postgres stopped: {}",
-            self.folder.last_complaint()
+            self.folder.last_error()
         ))
         .or_full_disk(&self.folder.data_dir)
     }

@@ -16,12 +16,12 @@ use super::folder::Folder;
 use super::{Error, PORT, Result, failed};
 
 /// The limit of every [`wait_until`]. It is long enough for Postgres to recover after a crash.
-const PATIENCE: Duration = Duration::from_secs(120);
-const POLL: Duration = Duration::from_millis(10);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(120);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// Postgres's "fast" shutdown: it ends the sessions and writes a checkpoint.
 const STOP: Signal = Signal::SIGINT;
 /// How long a start is retried while the backends of a killed server are still exiting.
-const LEFTOVER_TIME: Duration = Duration::from_secs(10);
+const OLD_BACKENDS_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Postmaster {
     pid: Pid,
@@ -41,15 +41,15 @@ impl Postmaster {
             if ready {
                 return Ok(server);
             }
-            let complaint = folder.last_complaint();
+            let complaint = folder.last_error();
             let leftovers =
                 complaint.contains("still in use") || complaint.contains("already exists");
-            if !leftovers || began.elapsed() > LEFTOVER_TIME {
+            if !leftovers || began.elapsed() > OLD_BACKENDS_TIMEOUT {
                 return Err(Error::Failed(format!(
                     "the embedded Postgres did not start: {complaint}"
                 )));
             }
-            thread::sleep(POLL * 20);
+            thread::sleep(POLL_INTERVAL * 20);
         }
     }
 
@@ -184,11 +184,11 @@ fn pid_file_line(folder: &Folder, index: usize) -> Option<String> {
 
 pub fn wait_until<T>(what: &str, mut check: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     let began = Instant::now();
-    while began.elapsed() < PATIENCE {
+    while began.elapsed() < WAIT_TIMEOUT {
         if let Some(found) = check()? {
             return Ok(found);
         }
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
     }
     Err(Error::Failed(format!("waited two minutes for {what}")))
 }

@@ -163,7 +163,7 @@ pub struct LinkToken(pub Secret);
 
 impl LinkToken {
     /// Unknown, used and expired links look the same.
-    pub fn not_good() -> Error {
+    pub fn invalid() -> Error {
         let message = "this link is incomplete, has expired or has been used; ask for a new one";
         Error::invalid("token", message)
     }
@@ -174,6 +174,6 @@ impl Input for LinkToken {
 
     fn read(fields: &Fields) -> Result<Self> {
         let token: String = fields.read(&Self::FIELDS[0])?;
-        Secret::parse(&token).map(Self).ok_or_else(Self::not_good)
+        Secret::parse(&token).map(Self).ok_or_else(Self::invalid)
     }
 }

@@ -16,7 +16,7 @@ use crate::domain::{Error, Result};
 use crate::hosting::subscription::{Reading, Subscription, customer_of_event};
 
 /// How long a second request for a Checkout page waits for the first.
-const CHECKOUT_PATIENCE: Duration = Duration::from_secs(20);
+const CHECKOUT_WAIT_TIMEOUT: Duration = Duration::from_secs(20);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Hosting {
@@ -29,7 +29,7 @@ impl Hosting {
             return Err(Error::refused(Status::Forbidden, message));
         }
         let function = |name| self.db.project_function(name, project.project_id);
-        let deadline = Instant::now() + CHECKOUT_PATIENCE;
+        let deadline = Instant::now() + CHECKOUT_WAIT_TIMEOUT;
         while !function("claim_checkout").fetch::<bool>().await? {
             if Instant::now() > deadline {
                 let message = "another upgrade of this project is under way; try again in a minute";
@@ -189,7 +189,7 @@ impl Hosting {
         let stripe = self.stripe()?;
         let mut running = stripe.subscriptions(customer_id).await?;
         running.retain(Subscription::is_paid_up);
-        for subscription in running.iter().filter(|one| one.goes_on()) {
+        for subscription in running.iter().filter(|one| one.will_renew()) {
             stripe.cancel_at_period_end(subscription).await?;
         }
         Ok(running)

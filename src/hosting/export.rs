@@ -23,7 +23,7 @@ use crate::domain::{Error, Result};
 /// Limited because each export holds a page in memory.
 const MAX_EXPORTS_PER_ACCOUNT: usize = 2;
 /// A page that fails is read again, as one 503 would otherwise undo a long download.
-const MOST_TRIES: u32 = 10;
+const MAX_TRIES: u32 = 10;
 const PAUSE_BEFORE_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
@@ -118,7 +118,7 @@ impl Export {
             let read = read.bind(self.account_id).bind(part).bind(&self.after);
             match read.listing().fetch().await {
                 Ok(page) => break page,
-                Err(error) if tries == MOST_TRIES => return Err(error),
+                Err(error) if tries == MAX_TRIES => return Err(error),
                 Err(_) => tries += 1,
             }
             sleep(PAUSE_BEFORE_RETRY).await;

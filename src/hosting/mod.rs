@@ -2,7 +2,6 @@
 //! No lease call depends on it.
 
 pub mod account;
-mod accounts;
 mod billing;
 pub mod client_address;
 pub mod dashboard;
@@ -19,6 +18,7 @@ pub mod return_path;
 pub mod runs;
 pub mod secret;
 pub mod sent_forms;
+mod sign_in;
 mod smtp;
 mod stripe;
 pub mod subscription;

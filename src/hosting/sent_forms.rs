@@ -15,7 +15,7 @@ use super::secret::Secret;
 use crate::domain::{Error, Result};
 
 /// How long a repeat waits for the first answer. A form may call Stripe several times.
-const PATIENCE: Duration = Duration::from_secs(30);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct SentForm {
@@ -96,7 +96,7 @@ impl Hosting {
     /// already received the answer, in which case the database repeats it only briefly, for a
     /// double click.
     pub async fn claim_form(&self, form: &SentForm, has_answer: bool) -> Result<Claim> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + ANSWER_TIMEOUT;
         loop {
             let claim = self.db.function("claim_form").bind(form.hash);
             match claim

@@ -100,7 +100,7 @@ impl Subscription {
     }
 
     /// Whether Stripe would charge for another period.
-    pub fn goes_on(&self) -> bool {
+    pub fn will_renew(&self) -> bool {
         self.ends_at()
             .is_none_or(|end| Some(end) > self.period_end())
     }

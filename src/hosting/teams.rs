@@ -40,7 +40,7 @@ impl Hosting {
     pub async fn look_at_invitation(&self, LinkToken(token): &LinkToken) -> Result<Invitation> {
         let find = self.db.function("find_invitation").bind(token.hash());
         let found: Option<Invitation> = find.fetch().await?;
-        found.ok_or_else(LinkToken::not_good)
+        found.ok_or_else(LinkToken::invalid)
     }
 
     /// Also returns a session, if the address had no account until now.
@@ -53,7 +53,7 @@ impl Hosting {
         let accept = self.db.function("accept_invitation").bind(token.0.hash());
         let accept = accept.bind(session.hash()).bind(seconds(SESSION_LIFETIME));
         let signed_in: Option<bool> = accept.fetch().await?;
-        let signed_in = signed_in.ok_or_else(LinkToken::not_good)?;
+        let signed_in = signed_in.ok_or_else(LinkToken::invalid)?;
         Ok((invitation, signed_in.then_some(session)))
     }
 

@@ -48,7 +48,7 @@ pub trait Backend:
     + Perform<ProgressRequest>
 {
     /// Whether only the `agent_id` tells apart agents that share a key.
-    const MIXES_AGENTS: bool;
+    const NEEDS_AGENT_ID: bool;
 
     /// The id of the lease with this resource and token, if it is known to be the agent's.
     fn own_lease_id(&self, resource: &str, token: FencingToken) -> Option<Uuid>;
@@ -131,7 +131,7 @@ fn check_agent<B: Backend>(
     request_id: &Option<String>,
 ) -> domain::Result<()> {
     let is_unnamed = agent_id.as_ref().is_none_or(|name| name.trim().is_empty());
-    if B::MIXES_AGENTS && request_id.is_some() && is_unnamed {
+    if B::NEEDS_AGENT_ID && request_id.is_some() && is_unnamed {
         let message = "agent_id is required beside a request_id; give a name that no other agent has, \
                        such as one that ends in a random UUID";
         return Err(Error::invalid("agent_id", message));

@@ -83,6 +83,6 @@ fn table(accounts: &[AccountRow]) -> Text {
         })
         .column("PROJECTS", |account| account.projects)
         .column("UNITS", |account| account.units_used)
-        .rare("REASON", |account| account.suspension_reason.as_ref());
+        .if_present("REASON", |account| account.suspension_reason.as_ref());
     Text::default().table(table)
 }

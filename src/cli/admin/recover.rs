@@ -9,7 +9,7 @@ use crate::domain::duration::whole_seconds;
 use crate::domain::fields::MAX_SAFE_INTEGER;
 use crate::domain::fields::common::MAX_TTL_SECONDS;
 use crate::hosting::Operator;
-use crate::hosting::operator::{Access, Recovery};
+use crate::hosting::operator::{ProjectAccess, Recovery};
 
 /// Recovery warns if fewer tokens than this are left. Every grant uses at least one token, and the
 /// floor can never be lowered again.
@@ -66,7 +66,7 @@ impl Recover {
     }
 }
 
-fn review(projects: &[Access]) -> Text {
+fn review(projects: &[ProjectAccess]) -> Text {
     let mut rows = Vec::new();
     for project in projects {
         let mut add =

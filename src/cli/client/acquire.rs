@@ -78,8 +78,8 @@ fn describe_batch(batch: &BatchGrant) -> Text {
         .column("TOKEN", |grant| grant.fencing_token)
         .column("EXPIRES", |grant| moment(grant.expires_at))
         .column("LEASE", |grant| grant.lease_id)
-        .rare("ATTEMPT", |grant| grant.attempt)
-        .rare("CHECKPOINT", |grant| match grant.left_out {
+        .if_present("ATTEMPT", |grant| grant.attempt)
+        .if_present("CHECKPOINT", |grant| match grant.left_out {
             Some(_) => Some("see `fencepost progress`"),
             None => Some(grant.checkpoint.as_ref()?.data.as_str()),
         });

@@ -13,9 +13,9 @@ use super::output::Output;
 use super::{Action, Exit, Failure, enclosing, file_names, scope, status};
 use crate::cli::text::Text;
 
-const PATHS_IN_A_CALL: usize = 100;
+const MAX_PATHS_PER_CALL: usize = 100;
 /// The server accepts 16 KiB of paths. The margin allows for paths that grow when they are normalised.
-const BYTES_IN_A_CALL: usize = 12 * 1024;
+const MAX_BYTES_PER_CALL: usize = 12 * 1024;
 const HOLDERS_NAMED: usize = 10;
 
 #[derive(Args)]
@@ -48,7 +48,7 @@ impl Action for Check {
             holders: Vec::new(),
             blocked: Vec::new(),
         };
-        for paths in in_calls(file_names::paths(self.paths)?) {
+        for paths in split_into_calls(file_names::paths(self.paths)?) {
             let mut request = ConflictsRequest::new(&self.resource).paths(paths);
             request.except_agent_id = self.agent_id.clone();
             findings.add(client.conflicts(request).await?);
@@ -122,12 +122,12 @@ fn add_paths(known: &mut Option<Vec<String>>, more: Option<Vec<String>>) {
     }
 }
 
-fn in_calls(paths: Vec<String>) -> Vec<Vec<String>> {
+fn split_into_calls(paths: Vec<String>) -> Vec<Vec<String>> {
     let (mut calls, mut bytes) = (Vec::<Vec<String>>::new(), 0);
     for path in paths {
         bytes += path.len();
         match calls.last_mut() {
-            Some(call) if call.len() < PATHS_IN_A_CALL && bytes <= BYTES_IN_A_CALL => {
+            Some(call) if call.len() < MAX_PATHS_PER_CALL && bytes <= MAX_BYTES_PER_CALL => {
                 call.push(path)
             }
             _ => {

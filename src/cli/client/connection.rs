@@ -12,7 +12,7 @@ use crate::cli::data_dir::DataDir;
 use crate::domain::duration;
 
 /// Short, so that a user at a prompt learns quickly that the server is down.
-const IMPATIENT_RECONNECT: Duration = Duration::from_secs(1);
+const INTERACTIVE_RECONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 #[command(next_help_heading = "Server")]
@@ -45,13 +45,13 @@ pub struct Resolved {
 
 impl Connection {
     pub fn resolve(&self) -> Result<Resolved, Failure> {
-        let saved_url = given(self.data_dir.saved_url());
-        let url = given(self.url.clone()).or(saved_url.clone());
+        let saved_url = non_empty(self.data_dir.saved_url());
+        let url = non_empty(self.url.clone()).or(saved_url.clone());
         let url = url.unwrap_or_else(|| DEFAULT_URL.to_owned());
         let is_saved_server =
             saved_url.is_some_and(|saved| saved.trim_end_matches('/') == url.trim_end_matches('/'));
-        let saved_key = || given(self.data_dir.saved_key()).filter(|_| is_saved_server);
-        let api_key = given(self.api_key.clone())
+        let saved_key = || non_empty(self.data_dir.saved_key()).filter(|_| is_saved_server);
+        let api_key = non_empty(self.api_key.clone())
             .or_else(saved_key)
             .ok_or_else(|| {
                 Error::Configuration(
@@ -75,8 +75,8 @@ impl Resolved {
         Ok(self.builder()?.build()?)
     }
 
-    pub(super) fn impatient_client(&self) -> Result<Client, Failure> {
-        let limit = self.timeout.unwrap_or(IMPATIENT_RECONNECT);
+    pub(super) fn interactive_client(&self) -> Result<Client, Failure> {
+        let limit = self.timeout.unwrap_or(INTERACTIVE_RECONNECT_TIMEOUT);
         Ok(self.builder()?.reconnect_for(limit).build()?)
     }
 
@@ -96,7 +96,7 @@ impl Resolved {
 }
 
 /// A variable that is set but empty counts as unset.
-fn given(value: Option<String>) -> Option<String> {
+fn non_empty(value: Option<String>) -> Option<String> {
     let value = value.map(|text| text.trim().to_owned());
     value.filter(|text| !text.is_empty())
 }

@@ -62,9 +62,9 @@ fn columns(table: Table<'_, Lease>) -> Table<'_, Lease> {
         .column("STALE", |lease| lease.stale_attempts)
         .optional("TAKEOVER", |lease| lease.takeover_ms.map(span))
         .column("END", ending)
-        .rare("FAILURE", |lease| lease.failure.as_ref().and_then(cause))
-        .rare("RUN", |lease| lease.run_id.as_ref())
-        .rare("ATTEMPT", |lease| lease.attempt);
+        .if_present("FAILURE", |lease| lease.failure.as_ref().and_then(cause))
+        .if_present("RUN", |lease| lease.run_id.as_ref())
+        .if_present("ATTEMPT", |lease| lease.attempt);
     scope::columns(table)
 }
 

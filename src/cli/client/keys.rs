@@ -17,7 +17,7 @@ use super::{Action, Failure, Remote};
 use crate::cli::text::{Table, Text, moment};
 use crate::domain::duration::whole_seconds;
 
-const MOST_IDLE_ROUNDS: u32 = 20;
+const MAX_IDLE_ROUNDS: u32 = 20;
 
 #[derive(Subcommand)]
 pub enum KeyCommand {
@@ -155,8 +155,7 @@ impl Revoke {
             .immediate(self.immediate);
         let mut total = call(request.clone()).await?;
         let mut idle_rounds = 0;
-        while self.revoke_leases && !total.live_leases.is_empty() && idle_rounds < MOST_IDLE_ROUNDS
-        {
+        while self.revoke_leases && !total.live_leases.is_empty() && idle_rounds < MAX_IDLE_ROUNDS {
             let mut next = call(request.clone()).await?;
             idle_rounds += u32::from(next.revoked_leases == 0);
             next.revoked_keys += total.revoked_keys;

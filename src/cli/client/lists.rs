@@ -96,7 +96,7 @@ pub fn live_leases(leases: &[Lease]) -> Table<'_, Lease> {
         .column("TOKEN", |lease| lease.fencing_token)
         .column("EXPIRES", |lease| moment(lease.expires_at))
         .optional("LEASE", |lease| lease.lease_id)
-        .rare("RUN", |lease| lease.run_id.as_ref());
+        .if_present("RUN", |lease| lease.run_id.as_ref());
     scope::columns(table)
 }
 
@@ -109,8 +109,8 @@ fn describe_resources(found: &ResourcePage, what: &str) -> Text {
         .column("HELD", occupancy)
         .column("QUEUED", |status| status.queued)
         .optional("COMPLETED", |status| completed(status).map(moment))
-        .rare("LAST", |status| status.last.as_ref().map(LastLease::fate))
-        .rare("RUN", |status| status.last.as_ref()?.run_id.as_ref())
+        .if_present("LAST", |status| status.last.as_ref().map(LastLease::fate))
+        .if_present("RUN", |status| status.last.as_ref()?.run_id.as_ref())
         .if_any(
             |status| status.overdue,
             |table| (table.column("OVERDUE", overdue)).optional("CAUSE", |it| it.overdue_cause),
@@ -119,7 +119,7 @@ fn describe_resources(found: &ResourcePage, what: &str) -> Text {
             |status| status.holders.iter().any(Covers::is_partial),
             |table| table.optional("MODE", |status| status.mode),
         )
-        .rare("FROZEN", |status| {
+        .if_present("FROZEN", |status| {
             Some(status.frozen.as_ref()?.reason.as_deref().unwrap_or("yes"))
         });
     page(table, &found.next_cursor, what)

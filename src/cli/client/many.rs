@@ -11,7 +11,7 @@ use super::{Exit, Failure};
 use crate::cli::text::{Table, Text, moment};
 
 /// The pauses between retries. The server skips a lease whose resource is locked, and locks are brief.
-const PAUSES_FOR_LOCKS: [Duration; 4] = [
+const RETRY_PAUSES: [Duration; 4] = [
     Duration::from_millis(20),
     Duration::from_millis(100),
     Duration::from_millis(400),
@@ -65,7 +65,7 @@ async fn repeat_skipped<Entry>(
     read: fn(&Entry) -> (Uuid, Status),
     send: impl AsyncFn(&[Uuid]) -> Result<Vec<Entry>, Failure>,
 ) -> Result<(), Failure> {
-    for pause in PAUSES_FOR_LOCKS {
+    for pause in RETRY_PAUSES {
         let is_skipped = |entry: &&mut Entry| read(entry).1 == Status::Unavailable;
         let skipped: Vec<_> = entries.iter_mut().filter(is_skipped).collect();
         if skipped.is_empty() {

@@ -147,7 +147,7 @@ impl<A: Action> Remote<A> {
     }
 
     fn try_run(self) -> Result<(), Failure> {
-        let client = self.connection.resolve()?.impatient_client()?;
+        let client = self.connection.resolve()?.interactive_client()?;
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build()?;
         let done = runtime.block_on(self.action.perform(&client, self.output));

@@ -92,13 +92,13 @@ pub fn with_holders(text: Text, holders: &[Holder]) -> Text {
         .optional("HOLDER", |holder| holder.agent_id.as_ref())
         .column("SLOT", |holder| holder.slot)
         .column("TOKEN", |holder| holder.fencing_token)
-        .rare("RENEWED", |holder| holder.last_renewed_at.map(moment))
+        .if_present("RENEWED", |holder| holder.last_renewed_at.map(moment))
         .column("EXPIRES", |holder| moment(holder.expires_at))
         .optional("LEASE", |holder| holder.lease_id)
         .optional("METADATA", |holder| {
             Some(holder.metadata.as_ref()?.as_str())
         })
-        .rare("RUN", |holder| holder.run_id.as_ref());
+        .if_present("RUN", |holder| holder.run_id.as_ref());
     text.table(scope::columns(table))
 }
 
@@ -111,11 +111,11 @@ fn with_waiters(text: Text, waiters: &[Waiter]) -> Text {
             |waiter| waiter.priority != 0,
             |table| table.column("PRIORITY", |waiter| waiter.priority),
         )
-        .rare("SUPERSEDE", |waiter| waiter.supersede)
-        .rare("METADATA", |waiter| {
+        .if_present("SUPERSEDE", |waiter| waiter.supersede)
+        .if_present("METADATA", |waiter| {
             Some(waiter.metadata.as_ref()?.as_str())
         })
-        .rare("RUN", |waiter| waiter.run_id.as_ref());
+        .if_present("RUN", |waiter| waiter.run_id.as_ref());
     text.table(scope::columns(table))
 }
 

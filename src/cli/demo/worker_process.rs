@@ -15,7 +15,7 @@ use super::worker::{Assignment, Report};
 use crate::cli::internal::Helper;
 
 /// Well above the longest TTL.
-const LONGEST_SILENCE: Duration = Duration::from_secs(180);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(180);
 
 pub struct WorkerProcess {
     pub pid: Pid,
@@ -74,7 +74,7 @@ impl WorkerProcess {
     }
 
     async fn next_event(&mut self) -> Result<Option<String>> {
-        let line = timeout(LONGEST_SILENCE, self.reports.next_line()).await;
+        let line = timeout(REPORT_TIMEOUT, self.reports.next_line()).await;
         let Some(line) = line.map_err(|_| format!("worker {} is stuck", self.name))?? else {
             return Ok(None);
         };

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::leases::MAX_LEASES;
 use super::session::Session;
-use super::unheard_grant::{Wanted, release_if_granted};
+use super::undelivered_grant::{Wanted, release_if_granted};
 use crate::cli::client::work_tree::{Source, WorkTree};
 use crate::domain;
 use crate::mcp::dispatch::{Backend, Failed, Perform};
@@ -38,7 +38,7 @@ impl Call<'_> {
 }
 
 impl Backend for Call<'_> {
-    const MIXES_AGENTS: bool = false;
+    const NEEDS_AGENT_ID: bool = false;
 
     fn own_lease_id(&self, resource: &str, token: FencingToken) -> Option<Uuid> {
         self.session.leases().id_of(resource, token)
@@ -89,7 +89,7 @@ impl Call<'_> {
         request.request_id = Some(session.own_request_id(&id));
         (request.agent_id).get_or_insert_with(|| session.agent_id.clone());
         request.process_session_id.get_or_insert(session.id);
-        request.paths = request.paths.map(to_send).transpose()?;
+        request.paths = request.paths.map(checked_paths).transpose()?;
 
         let wanted = Wanted { request, pool };
         let request = &wanted.request;
@@ -98,7 +98,7 @@ impl Call<'_> {
             failed = self.interruption(request.wait_seconds > Some(0)) => Err((failed, true)),
             acquired = wanted.acquire(&session.client) => acquired.map_err(|error| {
                 let may_be_granted = matches!(error, Error::OutcomeUnknown { .. });
-                (if can_be_retried { error } else { without_place(error) }.into(), may_be_granted)
+                (if can_be_retried { error } else { without_queue_position(error) }.into(), may_be_granted)
             }),
         };
         let guard = acquired.map_err(|(failed, may_be_granted)| {
@@ -124,7 +124,7 @@ impl Call<'_> {
 
 /// Removes the queue position from a denial. The position belongs to a generated request id, which
 /// the agent cannot repeat.
-fn without_place(mut error: Error) -> Error {
+fn without_queue_position(mut error: Error) -> Error {
     if let Error::Denied(refusal) = &mut error
         && refusal.queue_position.take().is_some()
     {
@@ -214,7 +214,7 @@ impl Perform<WaitRequest> for Call<'_> {
 impl Perform<VerifyRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<VerifyRequest>) -> Answered<Current> {
         let mut request = request?;
-        request.paths = request.paths.map(to_send).transpose()?;
+        request.paths = request.paths.map(checked_paths).transpose()?;
         Ok(self.session.client.verify(request).await?)
     }
 }
@@ -222,7 +222,7 @@ impl Perform<VerifyRequest> for Call<'_> {
 impl Perform<ConflictsRequest> for Call<'_> {
     async fn perform(&self, request: domain::Result<ConflictsRequest>) -> Answered<Conflicts> {
         let mut request = request?;
-        request.paths = request.paths.map(to_send).transpose()?;
+        request.paths = request.paths.map(checked_paths).transpose()?;
         request.cursor = request.cursor.map(hex::encode);
         Ok(self.session.client.conflicts(request).await?)
     }
@@ -237,7 +237,7 @@ impl Perform<ListLeasesRequest> for Call<'_> {
     }
 }
 
-fn to_send(paths: Vec<String>) -> domain::Result<Vec<String>> {
+fn checked_paths(paths: Vec<String>) -> domain::Result<Vec<String>> {
     let tree = WorkTree::find();
     let enclosed = paths
         .iter()

@@ -5,7 +5,7 @@ mod leases;
 mod server;
 mod session;
 mod transport;
-mod unheard_grant;
+mod undelivered_grant;
 
 use std::io;
 use std::process::ExitCode;

@@ -20,9 +20,9 @@ use crate::cli::client::{Exit, Failure, warn};
 
 const MAX_OPEN_CALLS: usize = 256;
 const MAX_IDS_PER_RELEASE: usize = 1000;
-const FAILURES_AT_ONCE: usize = 16;
+const MAX_CONCURRENT_FAILURES: usize = 16;
 /// How long an exit waits for a server that does not answer.
-const RELEASE_TIME: Duration = Duration::from_secs(10);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Session {
     pub client: Client,
@@ -107,15 +107,15 @@ impl Session {
                 None => lease_ids.push(lease_id),
             }
         }
-        let failures = stream::iter(failures).buffer_unordered(FAILURES_AT_ONCE);
+        let failures = stream::iter(failures).buffer_unordered(MAX_CONCURRENT_FAILURES);
         let releases = lease_ids.chunks(MAX_IDS_PER_RELEASE);
         let releases = try_join_all(releases.map(|lease_ids| self.release(lease_ids)));
         let (released, _) = tokio::join!(
             timeout(
-                RELEASE_TIME,
+                RELEASE_TIMEOUT,
                 try_join(releases, failures.try_collect::<()>())
             ),
-            timeout(RELEASE_TIME, self.searches.wait())
+            timeout(RELEASE_TIMEOUT, self.searches.wait())
         );
         let mut failure = match released {
             Ok(Ok(_)) => return Ok(()),

@@ -12,7 +12,7 @@ use crate::cli::client::{Resolved, enclosing};
 
 /// These variables apply to a single `run`, so the command does not inherit them. They could
 /// silently make a nested `run` skip its command, or share its resource with other holders.
-const SETTINGS_OF_ONE_RUN: [&str; 14] = [
+const NOT_INHERITED: [&str; 14] = [
     "FENCEPOST_ONCE",
     "FENCEPOST_ONCE_PER",
     "FENCEPOST_MAX_ATTEMPTS",
@@ -59,7 +59,7 @@ pub fn command(
     if let Some(path) = path_with_this_program() {
         command.env("PATH", path);
     }
-    for name in SETTINGS_OF_ONE_RUN {
+    for name in NOT_INHERITED {
         command.env_remove(name);
     }
     let checkpoint = checkpoint.map(|saved| saved.data.as_str());

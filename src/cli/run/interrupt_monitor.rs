@@ -23,7 +23,7 @@ use crate::cli::internal::Helper;
 
 /// SIGTERM is not among them: scripts send it to their own group, with `kill 0`, to clean up.
 const TERMINAL_SIGNALS: [Signal; 3] = [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP];
-const ANSWER_TIME: Duration = Duration::from_secs(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The wrapper's handle to the helper process. The helper exits when this is dropped.
 pub struct InterruptMonitor {
@@ -34,7 +34,7 @@ pub struct InterruptMonitor {
 impl InterruptMonitor {
     pub fn start() -> io::Result<Self> {
         let (socket, helpers_end) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(ANSWER_TIME))?;
+        socket.set_read_timeout(Some(ANSWER_TIMEOUT))?;
         let mut command = Helper::InterruptMonitor.command()?;
         command.stdin(OwnedFd::from(helpers_end.try_clone()?));
         command.stdout(OwnedFd::from(helpers_end));

@@ -116,7 +116,7 @@ impl Run {
             biased;
             signal = signals.request_to_quit() => {
                 // An acquire of several names may already hold some of them.
-                tokio::time::timeout(release::LAST_RELEASE_TIME, client.finish_releases()).await.ok();
+                tokio::time::timeout(release::RELEASE_TIMEOUT_AFTER_QUIT, client.finish_releases()).await.ok();
                 return Ok(Turn::Over(signals::die_of(signal)));
             }
             acquired = self.acquire(client, request, count) => acquired,
@@ -147,7 +147,7 @@ impl Run {
             Ok(Some(ending)) => ending,
             Ok(None) => return Err(leave_to_expire(held)),
             Err(failure) => {
-                release::give_back_unused(held, &failure).await;
+                release::release_unused(held, &failure).await;
                 if failure.exit != Exit::Ended {
                     return Err(failure);
                 }
@@ -157,7 +157,7 @@ impl Run {
         };
         held.set_min_hold_seconds(self.min_hold);
         let names = names_of(&held);
-        let code = release::give_back(held, &names, &ending, once, signals).await?;
+        let code = release::release(held, &names, &ending, once, signals).await?;
         Ok(match ending.was_cut_short {
             true => Turn::CutShort(code),
             false => Turn::Over(code),
@@ -185,7 +185,7 @@ impl Run {
             .supervise(&held, checkpoint, &server, helpers, signals)
             .await
         {
-            Ok(Some(ending)) => release::hand_on(held, &client, &ending, signals).await,
+            Ok(Some(ending)) => release::leave_held(held, &client, &ending, signals).await,
             Ok(None) => Err(leave_to_expire(held)),
             Err(failure) => {
                 held.abandon();

@@ -17,10 +17,10 @@ use super::terminal::Holder;
 use crate::cli::client::{Exit, Failure, enclosing, warn};
 
 /// How long a release may still take once the user has asked to quit.
-pub const LAST_RELEASE_TIME: Duration = Duration::from_secs(2);
+pub const RELEASE_TIMEOUT_AFTER_QUIT: Duration = Duration::from_secs(2);
 
 /// `resource` names the leases in messages.
-pub async fn give_back(
+pub async fn release(
     lease: LeaseGroup,
     resource: &str,
     ending: &Ending,
@@ -57,12 +57,12 @@ pub async fn give_back(
             "the lease on {resource} is left to expire: {message}"
         ));
     }
-    Ok(pass_on(ending, once))
+    Ok(exit_code(ending, once))
 }
 
 /// For `--lease`: renews the lease, so that the next step has its whole TTL. The lease is released
 /// only if it is lost.
-pub async fn hand_on(
+pub async fn leave_held(
     lease: LeaseGroup,
     client: &Client,
     ending: &Ending,
@@ -88,7 +88,7 @@ pub async fn hand_on(
                 if ending.status.success() {
                     explain_unfinished(ending, resource, false);
                 }
-                return Ok(pass_on(ending, false));
+                return Ok(exit_code(ending, false));
             }
         }
     }
@@ -109,7 +109,7 @@ async fn unless_interrupted<T>(
 ) -> Result<T, Failure> {
     let interrupted = async {
         signals.request_to_quit().await;
-        tokio::time::sleep(LAST_RELEASE_TIME).await;
+        tokio::time::sleep(RELEASE_TIMEOUT_AFTER_QUIT).await;
     };
     tokio::select! {
         answered = call => answered.map_err(Failure::from),
@@ -118,7 +118,7 @@ async fn unless_interrupted<T>(
 }
 
 /// For a command that never started.
-pub async fn give_back_unused(lease: LeaseGroup, failure: &Failure) {
+pub async fn release_unused(lease: LeaseGroup, failure: &Failure) {
     let error = match failure.exit {
         Exit::NoSuchCommand => "command not found",
         Exit::CannotExecute => "command not executable",
@@ -174,7 +174,7 @@ fn ending_signal(ending: &Ending, once: bool) -> Option<i32> {
     (stopped_by.map(|signal| signal as i32)).or(ending.status.signal())
 }
 
-fn pass_on(ending: &Ending, once: bool) -> ExitCode {
+fn exit_code(ending: &Ending, once: bool) -> ExitCode {
     let signal = ending_signal(ending, once);
     // A shell aborts a loop or a script only if it received the SIGINT too, and its child died of
     // that signal.

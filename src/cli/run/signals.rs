@@ -24,7 +24,7 @@ const END_REQUESTS: [Signal; 3] = [SIGINT, SIGQUIT, SIGTERM];
 /// Sent by this process to itself. Pending signals are taken lowest number first, so this one comes
 /// after every stop request that was sent before it.
 const END_MARKER: Signal = SIGURG;
-const END_MARKER_TIME: Duration = Duration::from_secs(2);
+const END_MARKER_TIMEOUT: Duration = Duration::from_secs(2);
 const JOB_CONTROL: [Signal; 5] = [SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH];
 
 pub struct Signals {
@@ -80,7 +80,9 @@ impl Signals {
     pub async fn stop_request(&mut self) -> Option<Signal> {
         kill(getpid(), END_MARKER).ok();
         let read_all = async { while self.next().await != END_MARKER {} };
-        tokio::time::timeout(END_MARKER_TIME, read_all).await.ok();
+        tokio::time::timeout(END_MARKER_TIMEOUT, read_all)
+            .await
+            .ok();
         self.first_stop_request
     }
 

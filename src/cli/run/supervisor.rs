@@ -22,8 +22,8 @@ use crate::cli::client::{Exit, Failure, warn};
 /// SIGKILL goes out this long before the deadline, or half the margin if that is less.
 const KILL_LEAD: Duration = Duration::from_secs(1);
 /// Only another user's process, or one stuck in the kernel, outlives SIGKILL for this long.
-const DYING_TIME: Duration = Duration::from_secs(10);
-const FINISHING_TIME: Duration = Duration::from_secs(2);
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
+const LEFTOVER_GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// How long to wait for a stop request after the command has ended. A service manager signals a
 /// unit's processes one by one, and may signal the command before the wrapper.
 const STOP_REQUEST_DELAY: Duration = Duration::from_millis(100);
@@ -65,7 +65,7 @@ impl<'a> Supervisor<'a> {
             mut watchdog,
             monitor,
         } = helpers.replace_dead()?;
-        watchdog.kill_at(last_moment(lease)).map_err(|cause| {
+        watchdog.kill_at(kill_deadline(lease)).map_err(|cause| {
             let message = format!("the watchdog has gone ({cause}); the command was not started");
             Failure::new(Exit::Failed, message)
         })?;
@@ -122,7 +122,7 @@ impl<'a> Supervisor<'a> {
         };
         let was_starved = self.watchdog.may_have_fired();
         let grace = self.lease.margin() - kill_lead(&self.lease);
-        let kill_at = last_moment(&self.lease).min(clock::now() + grace);
+        let kill_at = kill_deadline(&self.lease).min(clock::now() + grace);
         self.watchdog.kill_at(kill_at).ok();
         if clock::now() < kill_at {
             self.job.group.signal_all(SIGTERM);
@@ -151,7 +151,7 @@ impl<'a> Supervisor<'a> {
         }
 
         let status = self.until_gone(status, kill_at).await?;
-        self.watchdog.stand_down();
+        self.watchdog.disarm();
         if status.signal().is_some() {
             self.job.terminal.restore_modes();
         }
@@ -172,7 +172,7 @@ impl<'a> Supervisor<'a> {
             if state == LeaseState::Lost {
                 return None;
             }
-            self.watchdog.kill_at(last_moment(&self.lease)).ok();
+            self.watchdog.kill_at(kill_deadline(&self.lease)).ok();
             tokio::select! {
                 biased;
                 signal = self.signals.next() => self.job.on_signal(signal),
@@ -201,10 +201,10 @@ impl<'a> Supervisor<'a> {
     /// Gives a script's `tee` or `logger` a moment to write its last lines after the script has
     /// ended. Returns the name of a process that is still running after that.
     async fn let_leftovers_finish(&mut self) -> Option<String> {
-        let limit = clock::now() + FINISHING_TIME;
+        let limit = clock::now() + LEFTOVER_GRACE_PERIOD;
         loop {
             let survivor = self.job.group.survivor()?;
-            self.watchdog.kill_at(last_moment(&self.lease)).ok();
+            self.watchdog.kill_at(kill_deadline(&self.lease)).ok();
             if clock::now() >= limit || self.lease.loss().is_some() {
                 return Some(survivor);
             }
@@ -222,7 +222,7 @@ impl<'a> Supervisor<'a> {
         mut status: Option<ExitStatus>,
         kill_at: Duration,
     ) -> Option<ExitStatus> {
-        let give_up_at = kill_at.max(clock::now()) + DYING_TIME;
+        let give_up_at = kill_at.max(clock::now()) + KILL_TIMEOUT;
         while status.is_none() || self.job.group.survivor().is_some() {
             if clock::now() >= give_up_at {
                 return None;
@@ -245,6 +245,6 @@ fn kill_lead(lease: &GroupWatch) -> Duration {
     KILL_LEAD.min(lease.margin() / 2)
 }
 
-fn last_moment(lease: &GroupWatch) -> Duration {
+fn kill_deadline(lease: &GroupWatch) -> Duration {
     lease.deadline().saturating_sub(kill_lead(lease))
 }

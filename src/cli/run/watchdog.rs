@@ -30,14 +30,14 @@ const TICK_MS: u8 = 100;
 /// watchdog acts first.
 const TIMER_DELAY: Duration = Duration::from_millis(50);
 /// How long the watchdog keeps killing processes that do not die, or that keep starting others.
-const KILLING_TIME: Duration = Duration::from_secs(1);
+const KILL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// One write to the pipe: a tag and a number. Writes this small are atomic.
 #[derive(Clone, Copy)]
 enum Order {
     Watch(Pid),
     KillAt(Duration),
-    StandDown,
+    Disarm,
 }
 
 impl Order {
@@ -45,7 +45,7 @@ impl Order {
         let (tag, number) = match self {
             Self::Watch(group) => (b'w', group.as_raw() as u64),
             Self::KillAt(moment) => (b'k', moment.as_millis() as u64),
-            Self::StandDown => (b's', 0),
+            Self::Disarm => (b's', 0),
         };
         let mut bytes = [tag; 9];
         bytes[1..].copy_from_slice(&number.to_le_bytes());
@@ -62,7 +62,7 @@ impl Order {
             // `killpg` takes 0 to mean the caller's own group, and 1 to mean every process.
             b'w' if number > 1 => Some(Self::Watch(Pid::from_raw(number.try_into().ok()?))),
             b'k' => Some(Self::KillAt(Duration::from_millis(number))),
-            b's' => Some(Self::StandDown),
+            b's' => Some(Self::Disarm),
             _ => None,
         }
     }
@@ -77,7 +77,7 @@ pub struct Watchdog {
     pub descendants: Descendants,
     /// The last deadline that was sent to the watchdog.
     kills_at: Duration,
-    missed_a_moment: bool,
+    missed_deadline: bool,
 }
 
 impl Watchdog {
@@ -106,7 +106,7 @@ impl Watchdog {
             output: Receiver::from_owned_fd(output.into())?,
             descendants,
             kills_at: Duration::MAX,
-            missed_a_moment: false,
+            missed_deadline: false,
         })
     }
 
@@ -137,18 +137,18 @@ impl Watchdog {
         // at the old deadline.
         let sent = (Order::KillAt(moment).send(&self.orders))
             .and_then(|()| Ok(kill(self.pid, Signal::SIGCONT)?));
-        (self.missed_a_moment, self.kills_at) = (self.may_have_fired(), moment);
+        (self.missed_deadline, self.kills_at) = (self.may_have_fired(), moment);
         sent
     }
 
     /// Whether a deadline passed before this process had extended it.
     pub fn may_have_fired(&self) -> bool {
-        self.missed_a_moment || clock::now() >= self.kills_at
+        self.missed_deadline || clock::now() >= self.kills_at
     }
 
     /// Call this once the group is gone, because the system may reuse its id for another group.
-    pub fn stand_down(&self) {
-        Order::StandDown.send(&self.orders).ok();
+    pub fn disarm(&self) {
+        Order::Disarm.send(&self.orders).ok();
     }
 }
 
@@ -172,7 +172,7 @@ pub fn main() -> ExitCode {
                     kill_at = moment;
                     kill_timer.set(moment.saturating_add(TIMER_DELAY));
                 }
-                Some(Order::StandDown) => return ExitCode::SUCCESS,
+                Some(Order::Disarm) => return ExitCode::SUCCESS,
                 None => break,
             },
             Err(_) => break,
@@ -180,7 +180,7 @@ pub fn main() -> ExitCode {
     }
     if let Some(group) = group {
         killpg(group, Signal::SIGKILL).ok();
-        kill_timer.set(clock::now() + KILLING_TIME * 2);
+        kill_timer.set(clock::now() + KILL_TIMEOUT * 2);
         if let Some(descendants) =
             Descendants::from_words(env::args_os().skip(3).flat_map(OsString::into_string))
         {
@@ -191,7 +191,7 @@ pub fn main() -> ExitCode {
 }
 
 fn kill_all(descendants: &Descendants) {
-    let give_up_at = clock::now() + KILLING_TIME;
+    let give_up_at = clock::now() + KILL_TIMEOUT;
     loop {
         let processes = descendants.list_with_orphans();
         for process in &processes {

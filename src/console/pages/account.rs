@@ -6,7 +6,7 @@ use crate::console::confirmation::Confirmation;
 use crate::console::cookies::Cookie;
 use crate::console::page::{Frame, Page};
 use crate::console::show::ShowCount;
-use crate::console::visit::{Member, Visit};
+use crate::console::visit::{AsAccount, Visit};
 use crate::domain::Error;
 use crate::hosting::account::Account;
 use crate::hosting::questions::{AccountFacts, Question, Shown};
@@ -18,12 +18,12 @@ struct AccountPage {
     account: Account,
 }
 
-pub async fn show(Member(visit, account): Member) -> Page {
+pub async fn show(AsAccount(visit, account): AsAccount) -> Page {
     let frame = visit.frame();
     visit.show(&AccountPage { frame, account })
 }
 
-pub async fn sign_out(Member(visit, account): Member) -> Page {
+pub async fn sign_out(AsAccount(visit, account): AsAccount) -> Page {
     match visit.form.value("everywhere") {
         "" => visit.hosting.sign_out(&visit.secret).await?,
         _ => visit.hosting.sign_out_everywhere(&account).await?,
@@ -39,9 +39,9 @@ pub struct Delete {
 }
 
 impl Confirmation for Delete {
-    type Who = Member;
+    type Who = AsAccount;
 
-    async fn ask(Member(visit, account): &Member) -> Page {
+    async fn ask(AsAccount(visit, account): &AsAccount) -> Page {
         let question = visit.hosting.ask_to_delete(account).await?;
         visit.show(&Self {
             frame: visit.frame(),
@@ -49,7 +49,7 @@ impl Confirmation for Delete {
         })
     }
 
-    async fn act(Member(visit, account): &Member, shown: &Shown) -> Page {
+    async fn act(AsAccount(visit, account): &AsAccount, shown: &Shown) -> Page {
         let typed = visit.form.value("confirmation").trim();
         if !typed.eq_ignore_ascii_case(account.name()) {
             let message = "that is not this account's address, so nothing was deleted";

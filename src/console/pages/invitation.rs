@@ -22,7 +22,7 @@ pub async fn show(visit: Visit) -> Page {
     let look = async |token| visit.hosting.look_at_invitation(&token).await;
     match visit.form.submit(look).await {
         Ok(invitation) => page(&visit, Some(invitation), false),
-        Err(error) => not_good(visit, error),
+        Err(error) => show_invalid(visit, error),
     }
 }
 
@@ -30,7 +30,7 @@ pub async fn accept(visit: Visit) -> Page {
     let accept = async |token| visit.hosting.accept_invitation(token).await;
     let (invitation, session) = match visit.form.submit(accept).await {
         Ok(accepted) => accepted,
-        Err(error) => return not_good(visit, error),
+        Err(error) => return show_invalid(visit, error),
     };
     let path = format!("/console/projects/{}", invitation.project_id);
     let dashboard = visit.done(&path, "You have joined the project.");
@@ -47,7 +47,7 @@ pub async fn accept(visit: Visit) -> Page {
     }
 }
 
-fn not_good(mut visit: Visit, error: Error) -> Page {
+fn show_invalid(mut visit: Visit, error: Error) -> Page {
     visit.form.reject(error)?;
     page(&visit, None, false)
 }

@@ -10,7 +10,7 @@ use super::keys::show_first_key;
 use crate::console::confirmation::{Confirmation, question_page};
 use crate::console::page::{Frame, Page};
 use crate::console::show::{ShowCount, ShowProject};
-use crate::console::visit::{AsAdmin, AsOwner, InProject, Member, Visit};
+use crate::console::visit::{AsAccount, AsAdmin, AsOwner, InProject, Visit};
 use crate::domain::Error;
 use crate::hosting::account::{Account, OwnProject, OwnProjects};
 use crate::hosting::questions::{ProjectFacts, Shown};
@@ -30,7 +30,7 @@ struct SettingsPage<'a> {
     project: &'a OwnProject,
 }
 
-pub async fn list(Member(visit, account): Member) -> Page {
+pub async fn list(AsAccount(visit, account): AsAccount) -> Page {
     show_list(&visit, &account).await
 }
 
@@ -46,7 +46,7 @@ pub async fn show_list(visit: &Visit, account: &Account) -> Page {
     })
 }
 
-pub async fn create(Member(mut visit, account): Member) -> Page {
+pub async fn create(AsAccount(mut visit, account): AsAccount) -> Page {
     let create = async |name| visit.hosting.create_project(&account, name).await;
     match visit.form.submit(create).await {
         Ok(made) => show_first_key(&visit, &made),

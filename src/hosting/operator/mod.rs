@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 pub use accounts::{AccountRow, Reason};
 pub use records::{
-    Access, EndedPause, Label, NewProject, Plan, Project, ProjectChange, ProjectSeed, Recovery,
+    EndedPause, Label, NewProject, Plan, Project, ProjectAccess, ProjectChange, ProjectSeed,
+    Recovery,
 };
 
 use super::email::Email;

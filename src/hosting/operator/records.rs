@@ -102,12 +102,12 @@ pub struct Recovery {
     pub revoked_leases: u64,
     pub paused_until: Timestamp,
     pub token_floor: FencingToken,
-    pub review: Vec<Access>,
+    pub review: Vec<ProjectAccess>,
 }
 
 /// Who can use a project. After a restore, that may include someone whose access was ended.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Access {
+pub struct ProjectAccess {
     pub project_id: Uuid,
     pub name: String,
     pub owner: Option<String>,

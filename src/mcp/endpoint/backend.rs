@@ -7,7 +7,7 @@ use axum::body::Bytes;
 use uuid::Uuid;
 
 use super::cancellations::OpenCall;
-use super::unheard_grant::PossibleGrant;
+use super::undelivered_grant::PossibleGrant;
 use crate::domain::caller::Caller;
 use crate::domain::wire::{FencingToken, Status};
 use crate::domain::{Error, Result};
@@ -32,7 +32,7 @@ pub struct Exchange {
 }
 
 impl Backend for Exchange {
-    const MIXES_AGENTS: bool = true;
+    const NEEDS_AGENT_ID: bool = true;
 
     /// This server keeps no sessions.
     fn own_lease_id(&self, _: &str, _: FencingToken) -> Option<Uuid> {

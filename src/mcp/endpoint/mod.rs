@@ -3,7 +3,7 @@
 mod backend;
 mod cancellations;
 mod server;
-mod unheard_grant;
+mod undelivered_grant;
 
 use std::sync::{Arc, OnceLock};
 

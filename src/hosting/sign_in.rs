@@ -76,7 +76,7 @@ impl Hosting {
         found
             .fetch::<Option<Link>>()
             .await?
-            .ok_or_else(LinkToken::not_good)
+            .ok_or_else(LinkToken::invalid)
     }
 
     /// Uses a sign-up link without signing in.
@@ -117,7 +117,7 @@ impl Hosting {
             .bind(seed.key_hash.for_storage())
             .bind(self.allowances().free_projects)
             .fetch::<Option<Redeemed>>();
-        let redeemed = redeemed.await?.ok_or_else(LinkToken::not_good)?;
+        let redeemed = redeemed.await?.ok_or_else(LinkToken::invalid)?;
         let project = redeemed
             .refusal
             .map_or(Ok(seed.project), |refusal| Err(refusal.into()));
