@@ -6,8 +6,7 @@
 
 use axum::routing::{MethodRouter, get};
 
-use super::failure::Failure;
-use super::page::Page;
+use super::page::{Failure, Page};
 use super::visit::SignedIn;
 use crate::domain::wire::Status;
 use crate::hosting::Hosting;

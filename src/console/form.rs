@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use subtle::ConstantTimeEq;
 
-use super::failure::{Failure, http_status};
+use super::page::{Failure, http_status};
 use super::show::sentence;
 use crate::domain::fields::{Fields, Input};
 use crate::domain::wire::{Refusal, Status};

@@ -7,7 +7,6 @@
 mod assets;
 mod confirmation;
 mod cookies;
-mod failure;
 mod form;
 mod headers;
 mod once;
@@ -31,8 +30,7 @@ pub use routes::routes;
 use crate::domain::Error;
 use crate::domain::wire::Status;
 use crate::hosting::{Hosting, SiteLinks};
-use failure::Failure;
-use page::{Page, redirect, render_failure};
+use page::{Failure, Page, redirect, render_failure};
 
 pub fn router(hosting: Hosting) -> Router {
     routes()

@@ -1,4 +1,4 @@
-//! The data that every page's layout needs, and the error page.
+//! The data that every page's layout needs, and how a failed request becomes an error page.
 
 use askama::Template;
 use axum::http::StatusCode;
@@ -6,10 +6,10 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use uuid::Uuid;
 
 use super::assets;
-use super::failure::{Failure, http_status};
 use super::form::Form;
 use super::show::{sentence, with_query};
 use crate::domain::Error;
+use crate::domain::wire::Status;
 use crate::hosting::SiteLinks;
 use crate::hosting::account::Account;
 
@@ -57,6 +57,33 @@ impl Frame {
 
 pub fn redirect(to: &str) -> Page {
     Ok(Redirect::to(to).into_response())
+}
+
+/// Why a request to the console cannot go on.
+pub enum Failure {
+    /// Holds the redirect to the sign-in form.
+    SignedOut(Box<Response>),
+    Error(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+pub fn http_status(refusal: Status) -> StatusCode {
+    match refusal {
+        Status::Unauthorized | Status::Forbidden => StatusCode::FORBIDDEN,
+        Status::NotFound => StatusCode::NOT_FOUND,
+        Status::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+        Status::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
+        Status::Stale => StatusCode::CONFLICT,
+        Status::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Status::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Status::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::BAD_REQUEST,
+    }
 }
 
 #[derive(Template)]

@@ -10,9 +10,8 @@ use axum::response::{Html, IntoResponse, Redirect};
 use uuid::Uuid;
 
 use super::cookies::{Cookie, Memo};
-use super::failure::Failure;
 use super::form::Form;
-use super::page::{Frame, Page};
+use super::page::{Failure, Frame, Page};
 use crate::domain::Error;
 use crate::domain::wire::Status;
 use crate::hosting::account::Account;

@@ -4,7 +4,6 @@
 //! is deleted only if it belongs to a temporary server.
 
 mod binaries;
-mod disk;
 mod download;
 mod folder;
 mod locks;
@@ -16,8 +15,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use binaries::Requirements;
-pub use disk::blame_full_disk;
 use folder::Folder;
+pub use folder::blame_full_disk;
 use postmaster::Postmaster;
 use user::ServerUser;
 

@@ -10,7 +10,6 @@ pub mod export;
 pub mod mail;
 pub mod operator;
 mod outbox;
-mod price;
 mod projects;
 pub mod public_url;
 pub mod questions;
@@ -23,7 +22,6 @@ mod smtp;
 mod stripe;
 pub mod subscription;
 pub mod team;
-mod teams;
 pub mod trees;
 
 use std::ops::Deref;

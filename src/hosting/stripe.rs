@@ -15,7 +15,6 @@ use url::Url;
 
 use crate::domain::{Error, Fault, Result};
 use crate::hosting::account::OwnProject;
-use crate::hosting::price;
 use crate::hosting::subscription::{List, Subscription};
 
 /// Pinned, so that the shape of answers does not depend on the Stripe account's default.
@@ -23,6 +22,8 @@ const API_VERSION: &str = "2026-12-16.endive";
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Stripe accepts a trial of two days to two years.
 const TRIAL_HOURS: Range<i64> = 49..729 * 24;
+/// Stripe gives amounts in these currencies in hundredths. The unit of other currencies varies.
+const CURRENCY_SYMBOLS: [(&str, &str); 3] = [("gbp", "£"), ("eur", "€"), ("usd", "$")];
 
 pub struct StripeSettings {
     pub api_url: Url,
@@ -93,7 +94,7 @@ impl Stripe {
             Some(price) if price["active"] != true => "is archived",
             Some(price) if price["type"] != "recurring" => "is not recurring",
             Some(price) => {
-                if let Some(label) = price::in_words(&price) {
+                if let Some(label) = price_in_words(&price) {
                     self.found_label.get_or_init(|| label);
                 }
                 return Ok(());
@@ -272,4 +273,41 @@ async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<Option<T>>
 
 fn failure(cause: impl std::fmt::Display) -> Error {
     Error::fault(Fault::Upstream, "the call to Stripe failed", cause)
+}
+
+/// A price for the pages that offer it, such as `£5 a month`. `None` unless it is one fixed amount
+/// for one interval.
+fn price_in_words(price: &Value) -> Option<String> {
+    let (_, symbol) = CURRENCY_SYMBOLS
+        .iter()
+        .find(|(code, _)| price["currency"] == *code)?;
+    let (amount, recurring) = (price["unit_amount"].as_u64()?, &price["recurring"]);
+    let interval = recurring["interval"].as_str()?;
+    let hundredths = match amount % 100 {
+        0 => String::new(),
+        rest => format!(".{rest:02}"),
+    };
+    (recurring["interval_count"] == 1)
+        .then(|| format!("{symbol}{}{hundredths} a {interval}", amount / 100))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn a_price_is_stated_exactly_or_not_at_all() {
+        for (currency, amount, count, words) in [
+            ("gbp", Some(500), 1, Some("£5 a month")),
+            ("usd", Some(1205), 1, Some("$12.05 a month")),
+            ("jpy", Some(500), 1, None),
+            ("eur", Some(500), 3, None),
+            ("eur", None, 1, None),
+        ] {
+            let recurring = json!({"interval": "month", "interval_count": count});
+            let price =
+                json!({"currency": currency, "unit_amount": amount, "recurring": recurring});
+            assert_eq!(super::price_in_words(&price).as_deref(), words);
+        }
+    }
 }

@@ -5,11 +5,9 @@ mod backup;
 mod cell;
 mod export;
 mod files;
-mod forget_customer;
 mod keys;
 mod login_link;
 mod members;
-mod migrate;
 mod plans;
 mod projects;
 mod recover;
@@ -24,7 +22,7 @@ use tracing_subscriber::filter::LevelFilter;
 use super::database::{Database, DatabaseArgs, MayMake};
 use super::interruption::exit_on_signal;
 use super::{Failure, logging};
-use crate::db::{Db, Migrator};
+use crate::db::{self, DatabaseUrl, Db, Migrator};
 use crate::hosting::Operator;
 
 const CONNECTIONS: usize = 4;
@@ -75,7 +73,7 @@ enum Manage {
     /// End a pause in grants, when you know that no commit was lost, as after pg_upgrade or a planned move.
     EndPause(recover::EndPause),
     /// Stop following a Stripe customer that the key cannot see, such as one from test mode.
-    ForgetCustomer(forget_customer::ForgetCustomer),
+    ForgetCustomer(projects::ForgetCustomer),
 }
 
 /// A command's output, as JSON and as text.
@@ -128,7 +126,7 @@ impl Command {
     fn run(self, runtime: Runtime, args: &DatabaseArgs) -> Result<(Report, String), Failure> {
         match self {
             Self::Migrate => with_database(runtime, args, MayMake::Tables, async |database| {
-                migrate::run(database.url.clone()).await
+                migrate(database.url.clone()).await
             }),
             Self::Backup(backup) => {
                 with_database(runtime, args, MayMake::Nothing, async |database| {
@@ -197,4 +195,20 @@ impl Manage {
             Self::EndPause(command) => command.run(&operator).await,
         }
     }
+}
+
+async fn migrate(url: DatabaseUrl) -> Result<Report, Failure> {
+    let migrated = db::migrate(url, &db::migrations(), Migrator::Admin).await?;
+    let applied: String = (migrated.applied.iter())
+        .map(|name| format!("Applied {name}.\n"))
+        .collect();
+    let next = match migrated.pending.is_empty() {
+        true => "The database is ready for this release.".to_owned(),
+        false => format!(
+            "The first new node will apply {}.\n\
+             From then on the running nodes answer 503, and there is no way back to their release.",
+            migrated.pending.join(", ")
+        ),
+    };
+    Report::new(&migrated, applied + &next)
 }

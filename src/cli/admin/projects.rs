@@ -1,5 +1,6 @@
-//! `admin project`.
+//! `admin project` and `admin forget-customer`.
 
+use serde_json::json;
 use uuid::Uuid;
 
 use super::Report;
@@ -171,4 +172,23 @@ fn table(projects: &[Project]) -> String {
         .column("NAME", |project| &project.name);
     let note = projects.is_empty().then_some("There are no projects.");
     Text::default().table(table).note(note).to_string()
+}
+
+#[derive(clap::Args)]
+pub struct ForgetCustomer {
+    /// The id that the log names, such as cus_123
+    customer: String,
+}
+
+impl ForgetCustomer {
+    pub(super) async fn run(self, operator: &Operator) -> Result<Report, Failure> {
+        let customer = self.customer.trim();
+        if !operator.forget_customer(customer).await? {
+            return Err(format!("no project has the Stripe customer {customer:?}").into());
+        }
+        let text = format!(
+            "Forgot {customer}. Nothing has changed at Stripe, and its project keeps its plan until you run set-plan."
+        );
+        Report::new(&json!({"customer": customer}), text)
+    }
 }

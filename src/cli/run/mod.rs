@@ -14,7 +14,6 @@ mod arguments;
 mod descendants;
 mod environment;
 mod group;
-mod helpers;
 pub mod interrupt_monitor;
 mod job_control;
 mod kill_on_close;
@@ -36,9 +35,8 @@ use super::client::{
 };
 use super::text::moment;
 pub use arguments::Run;
-use helpers::Helpers;
 use signals::Signals;
-use supervisor::{Ending, Supervisor};
+use supervisor::{Ending, Helpers, Supervisor};
 
 /// How one turn at holding the lease ended.
 enum Turn {

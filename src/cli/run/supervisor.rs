@@ -1,6 +1,6 @@
 //! Starts the command, and sees to it that all its processes are gone before the lease could expire.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
@@ -10,7 +10,6 @@ use fencepost_client::{Error, GroupWatch, LeaseState, clock};
 use nix::sys::signal::Signal::{self, SIGCONT, SIGKILL, SIGTERM};
 
 use super::group::{Change, Group};
-use super::helpers::Helpers;
 use super::interrupt_monitor::InterruptMonitor;
 use super::job_control::Job;
 use super::kill_on_close::KillOnClose;
@@ -28,6 +27,37 @@ const LEFTOVER_GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// unit's processes one by one, and may signal the command before the wrapper.
 const STOP_REQUEST_DELAY: Duration = Duration::from_millis(100);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// The helper processes for one start of the command. They start before the wait for the lease,
+/// because an upgrade may replace this program's executable during that wait.
+pub struct Helpers {
+    watchdog: Watchdog,
+    monitor: Option<InterruptMonitor>,
+}
+
+impl Helpers {
+    pub fn start(once: bool) -> io::Result<Self> {
+        let needs_monitor = once && Terminal::open().exists();
+        Ok(Self {
+            watchdog: Watchdog::start()?,
+            monitor: needs_monitor.then(InterruptMonitor::start).transpose()?,
+        })
+    }
+
+    fn replace_dead(mut self) -> io::Result<Self> {
+        if self.watchdog.has_ended() {
+            self.watchdog = Watchdog::start()?;
+        }
+        if self
+            .monitor
+            .as_ref()
+            .is_some_and(InterruptMonitor::has_ended)
+        {
+            self.monitor = Some(InterruptMonitor::start()?);
+        }
+        Ok(self)
+    }
+}
 
 pub struct Supervisor<'a> {
     job: Job,
