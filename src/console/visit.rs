@@ -16,6 +16,7 @@ use crate::domain::Error;
 use crate::domain::wire::Status;
 use crate::hosting::account::Account;
 use crate::hosting::client_address::ClientAddress;
+use crate::hosting::questions::Shown;
 use crate::hosting::return_path::ReturnPath;
 use crate::hosting::secret::Secret;
 use crate::hosting::team::Access;
@@ -84,6 +85,16 @@ impl Visit {
     /// Calls an operation with what was typed.
     pub async fn execute<Op: Operation>(&self, project: &OpenProject) -> Result<Op::Reply, Error> {
         self.hosting.execute(project, self.form.parse::<Op>()).await
+    }
+
+    /// Like [`Self::execute`], but refuses the call if the confirmation page's facts have changed.
+    pub async fn execute_as_shown<Op: Operation>(
+        &self,
+        project: &OpenProject,
+        shown: &Shown,
+    ) -> Result<Op::Reply, Error> {
+        let request = self.form.parse::<Op>();
+        self.hosting.execute_as_shown(project, request, shown).await
     }
 
     /// Redirects after a successful form. The next page shows the notice once.

@@ -6,7 +6,7 @@ use fencepost_client::wire::{BatchGrant, Grant, Mode};
 
 use super::leases::RequestId;
 use super::output::Output;
-use super::{Action, Exit, Failure, Terms, batch, reporting_waits};
+use super::{Action, Failure, Terms, batch, reporting_waits};
 use crate::cli::text::{Table, Text, moment, time_left};
 use crate::domain::coverage::Covers;
 
@@ -30,10 +30,7 @@ impl Action for Acquire {
         let mut request =
             (self.terms.request(&self.resources[0])?).agent_id(self.terms.host_agent_id());
         if request.max_attempts.is_some() && !self.unless_completed {
-            return Err(Failure::new(
-                Exit::Usage,
-                "--max-attempts needs --unless-completed",
-            ));
+            return Err(Failure::usage("--max-attempts needs --unless-completed"));
         }
         request.unless_completed = self.unless_completed.then_some(true);
         request.request_id = self.id.request_id.clone();
@@ -46,7 +43,7 @@ impl Action for Acquire {
         if count.is_none() && self.terms.wait > 0 {
             let message =
                 "--wait needs a single resource, or --any; `fencepost run` can wait for several";
-            return Err(Failure::new(Exit::Usage, message));
+            return Err(Failure::usage(message));
         }
         let batch = batch(&request, &self.resources, count)?;
         let granted = client.acquire_batch_within(batch, self.terms.wait).await;

@@ -47,6 +47,11 @@ impl Failure {
         }
     }
 
+    /// A mistake in the command's arguments.
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Exit::Usage, message)
+    }
+
     pub fn report(self) -> ExitCode {
         warn(&self.message);
         ExitCode::from(self.exit as u8)
@@ -161,7 +166,11 @@ fn denial(refusal: &Refusal) -> String {
 
 /// Joins the first ten names, and says how many more there are.
 pub fn some_of(names: &[String]) -> String {
-    match names.split_at_checked(10) {
+    join_at_most(10, names)
+}
+
+pub fn join_at_most(limit: usize, names: &[String]) -> String {
+    match names.split_at_checked(limit) {
         Some((first, rest)) if !rest.is_empty() => {
             format!("{} and {} more", first.join(", "), rest.len())
         }

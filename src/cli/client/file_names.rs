@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use super::work_tree::{Source, WorkTree, exists};
-use super::{Exit, Failure, merge};
+use super::{Failure, merge};
 
 const MAX_STDIN_BYTES: u64 = 64 << 20;
 const MAX_NAMES: usize = 1_000_000;
@@ -17,7 +17,7 @@ pub fn paths(arguments: Vec<OsString>) -> Result<Vec<String>, Failure> {
     let mut paths = Vec::new();
     for argument in arguments {
         if argument == "-" {
-            let mut names = listed_in(&read_stdin()?).map_err(misuse)?;
+            let mut names = listed_in(&read_stdin()?).map_err(Failure::usage)?;
             merge::leave_out_merged_files(&mut names)?;
             for name in names {
                 paths.push(tree.check(&as_path(&name), Source::Listed)?);
@@ -37,15 +37,11 @@ pub fn paths(arguments: Vec<OsString>) -> Result<Vec<String>, Failure> {
     Ok(paths)
 }
 
-fn misuse(message: &str) -> Failure {
-    Failure::new(Exit::Usage, message)
-}
-
 fn read_stdin() -> Result<Vec<u8>, Failure> {
     let mut input = Vec::new();
     let mut stdin = io::stdin().take(MAX_STDIN_BYTES + 1);
     if stdin.read_to_end(&mut input)? as u64 > MAX_STDIN_BYTES {
-        return Err(misuse("stdin holds more than 64 MiB of names"));
+        return Err(Failure::usage("stdin holds more than 64 MiB of names"));
     }
     Ok(input)
 }

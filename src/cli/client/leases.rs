@@ -49,7 +49,9 @@ impl Action for Renew {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
         let [lease_id] = self.lease_ids[..] else {
             if self.metadata.is_some() || self.id.request_id.is_some() {
-                return Err(misuse("--metadata and --request-id need a single lease"));
+                return Err(Failure::usage(
+                    "--metadata and --request-id need a single lease",
+                ));
             }
             return many::renew(client, &self.lease_ids, self.ttl, output).await;
         };
@@ -101,7 +103,7 @@ impl Action for Release {
     async fn perform(self, client: &Client, output: Output) -> Result<(), Failure> {
         let [lease_id] = self.lease_ids[..] else {
             if self.outcome.is_some() || self.min_hold.is_some() || self.id.request_id.is_some() {
-                return Err(misuse(
+                return Err(Failure::usage(
                     "--outcome, --min-hold and --request-id need a single lease",
                 ));
             }
@@ -167,7 +169,7 @@ impl Checkpoint {
             _ => None,
         };
         let no_lease = "--drop takes no data: give only the lease's id, or set FENCEPOST_LEASE_ID";
-        let lease_id = lease_id.ok_or_else(|| misuse(no_lease))?;
+        let lease_id = lease_id.ok_or_else(|| Failure::usage(no_lease))?;
         let mut request = DropCheckpointRequest::new(lease_id);
         (request.sequence, request.request_id) = (self.sequence, self.id.request_id);
         output.show(&client.drop_checkpoint(request).await?, |dropped| {
@@ -179,11 +181,16 @@ impl Checkpoint {
         let (lease_id, data) = match &self.words[..] {
             [data] => (&env::var("FENCEPOST_LEASE_ID").unwrap_or_default(), data),
             [lease_id, data] => (lease_id, data),
-            _ => return Err(misuse("give the data as one word: put it in quotes")),
+            _ => {
+                return Err(Failure::usage(
+                    "give the data as one word: put it in quotes",
+                ));
+            }
         };
         let no_lease = "give the lease's id before the data, or set FENCEPOST_LEASE_ID";
-        let lease_id = lease_id.parse().map_err(|_| misuse(no_lease))?;
-        let data = json_or_stdin(data).map_err(|cause| misuse(&format!("the data is {cause}")))?;
+        let lease_id = lease_id.parse().map_err(|_| Failure::usage(no_lease))?;
+        let data =
+            json_or_stdin(data).map_err(|cause| Failure::usage(format!("the data is {cause}")))?;
         let mut request = CheckpointRequest::new(lease_id, data);
         (request.sequence, request.request_id) = (self.sequence, self.id.request_id);
         output.show(&client.checkpoint(request).await?, |saved| {
@@ -220,10 +227,6 @@ impl Action for Revoke {
         }
         ensure_was_live(revocation.status, Status::Revoked)
     }
-}
-
-fn misuse(message: &str) -> Failure {
-    Failure::new(Exit::Usage, message)
 }
 
 fn ensure_was_live(status: Status, success: Status) -> Result<(), Failure> {

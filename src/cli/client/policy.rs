@@ -5,7 +5,7 @@ use fencepost_client::Client;
 use fencepost_client::wire::{self, PolicyRequest, PolicyUpdate};
 
 use super::output::Output;
-use super::{Action, Exit, Failure, warn};
+use super::{Action, Failure, warn};
 use crate::cli::text::{Text, or_dash};
 use crate::domain::duration::whole_seconds;
 
@@ -79,7 +79,7 @@ impl Policy {
         let change = |rule, flag, value: Option<u32>| match (self.remove.contains(&rule), value) {
             (true, Some(_)) => {
                 let message = format!("give --{flag} or --remove {flag}, but not both");
-                Err(Failure::new(Exit::Usage, message))
+                Err(Failure::usage(message))
             }
             (true, None) => Ok(Some(None)),
             (false, value) => Ok(value.map(Some)),

@@ -2,6 +2,7 @@
 
 use fencepost_client::wire::Holder;
 
+use super::failure::join_at_most;
 use crate::cli::text::Table;
 use crate::domain::coverage::Covers;
 
@@ -23,15 +24,8 @@ pub fn paths(paths: Option<&[String]>) -> String {
 /// `ann`, or `ann (shared: src, docs)`.
 pub fn holder_with_paths(holder: &Holder) -> String {
     let name = holder.agent_id.as_deref().unwrap_or("another holder");
-    let paths = holder
-        .paths
-        .as_deref()
-        .map(|paths| match paths.split_at_checked(PATHS_NAMED) {
-            Some((named, rest @ [_, ..])) => {
-                format!("{} and {} more", named.join(", "), rest.len())
-            }
-            _ => paths.join(", "),
-        });
+    let paths = holder.paths.as_deref();
+    let paths = paths.map(|paths| join_at_most(PATHS_NAMED, paths));
     match (holder.is_shared(), paths) {
         (true, Some(paths)) => format!("{name} (shared: {paths})"),
         (true, None) => format!("{name} (shared)"),

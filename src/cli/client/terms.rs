@@ -7,7 +7,7 @@ use fencepost_client::Error;
 use fencepost_client::wire::{AcquireRequest, BatchRequest, JsonText, Mode};
 
 use super::values::{json, seconds_or_forever, trimmed};
-use super::{Exit, Failure, enclosing, job_name, work_tree};
+use super::{Failure, enclosing, job_name, work_tree};
 use crate::domain::duration::whole_seconds;
 
 #[derive(Args)]
@@ -62,7 +62,7 @@ impl Terms {
         match (self.shared, self.semaphore) {
             (true, true) => {
                 let message = "give --shared or --semaphore, but not both";
-                Err(Failure::new(Exit::Usage, message))
+                Err(Failure::usage(message))
             }
             (true, false) => Ok(Some(Mode::Shared)),
             (false, true) => Ok(Some(Mode::Semaphore)),
@@ -89,7 +89,7 @@ impl Terms {
         match (self.any, self.count) {
             (true, count) => Ok(Some(count.unwrap_or(1))),
             (false, None) => Ok(None),
-            (false, Some(_)) => Err(Failure::new(Exit::Usage, "--count needs --any")),
+            (false, Some(_)) => Err(Failure::usage("--count needs --any")),
         }
     }
 
@@ -172,7 +172,7 @@ pub fn batch(
             }
             (None, _) => format!("{flag} needs a single resource"),
         };
-        Failure::new(Exit::Usage, message)
+        Failure::usage(message)
     })
 }
 

@@ -7,7 +7,7 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{Exit, Failure};
+use super::Failure;
 use crate::domain::paths::{WHOLE_TREE, normalize};
 
 /// As in git, this prefix marks a path as relative to the root. Such a path is sent unchecked.
@@ -64,7 +64,7 @@ impl WorkTree {
         }
         let fault = self.0.as_ref().and_then(|tree| tree.fault(path, source));
         match fault {
-            Some(fault) => Err(Failure::new(Exit::Usage, format!("{path:?} {fault}"))),
+            Some(fault) => Err(Failure::usage(format!("{path:?} {fault}"))),
             None => Ok(path.to_owned()),
         }
     }

@@ -9,7 +9,7 @@ use fencepost_client::Period;
 use fencepost_client::wire::AcquireRequest;
 use uuid::Uuid;
 
-use crate::cli::client::{Connection, Exit, Failure, Terms, batch, min_hold, trimmed};
+use crate::cli::client::{Connection, Failure, Terms, batch, min_hold, trimmed};
 use crate::domain::duration;
 
 #[derive(Args)]
@@ -79,16 +79,16 @@ impl Run {
         } else if self.resources.len() > 1 && (self.is_once() || request.max_attempts.is_some()) {
             let message = "--once, --once-per and --max-attempts need a single resource, since progress belongs \
                            to one name; with --any, each name is a task of its own";
-            return Err(Failure::new(Exit::Usage, message));
+            return Err(Failure::usage(message));
         }
         if self.is_once() && request.covers_a_part() {
             let message = "--once and --once-per complete the whole name, which a lease with --shared or --path \
                            cannot do; give this job a name of its own, and leave those out";
-            return Err(Failure::new(Exit::Usage, message));
+            return Err(Failure::usage(message));
         }
         if request.max_attempts.is_some() && !self.is_once() {
             let message = "--max-attempts counts the attempts at work that is done once; add --once or --once-per";
-            return Err(Failure::new(Exit::Usage, message));
+            return Err(Failure::usage(message));
         }
         match self.once_per {
             None => Ok(request),
@@ -96,7 +96,7 @@ impl Run {
             Some(_) => {
                 let message =
                     "--once-per makes its own run id: leave out --run-id and FENCEPOST_RUN_ID";
-                Err(Failure::new(Exit::Usage, message))
+                Err(Failure::usage(message))
             }
         }
     }
@@ -120,7 +120,7 @@ impl Run {
                     "{what} does not go with --lease or FENCEPOST_LEASE: the step that acquires the lease sets its terms, \
                      and the one that releases it says how it ended"
                 );
-                Err(Failure::new(Exit::Usage, message))
+                Err(Failure::usage(message))
             }
         }
     }

@@ -4,7 +4,7 @@ use askama::Template;
 
 use crate::console::page::{Frame, Page, redirect};
 use crate::console::show::ShowProject;
-use crate::console::visit::AsOwner;
+use crate::console::visit::{AsOwner, Visit};
 
 /// Not a redirect: the content security policy lets no form lead to another site, and Stripe's
 /// pages can be on a domain of the operator's choosing.
@@ -17,18 +17,17 @@ struct ToStripePage {
 
 pub async fn checkout(AsOwner(visit, project): AsOwner) -> Page {
     let url = visit.hosting.begin_checkout(&project).await?;
-    visit.show(&ToStripePage {
-        frame: visit.frame(),
-        url,
-    })
+    to_stripe(&visit, url)
 }
 
 pub async fn portal(AsOwner(visit, project): AsOwner) -> Page {
     let url = visit.hosting.begin_portal(&project).await?;
-    visit.show(&ToStripePage {
-        frame: visit.frame(),
-        url,
-    })
+    to_stripe(&visit, url)
+}
+
+fn to_stripe(visit: &Visit, url: String) -> Page {
+    let frame = visit.frame();
+    visit.show(&ToStripePage { frame, url })
 }
 
 /// A visit to this address is no proof of payment. It only makes the node ask Stripe at once.

@@ -62,8 +62,9 @@ impl Confirmation for Clear {
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
-        let run = visit.form.parse::<ClearRequest>();
-        let cleared = visit.hosting.execute_as_shown(project, run, shown).await?;
+        let cleared = visit
+            .execute_as_shown::<ClearRequest>(project, shown)
+            .await?;
         visit.done(
             &project.resource_path(&cleared.resource),
             "You cleared the run.",
@@ -82,8 +83,9 @@ impl Confirmation for Dismiss {
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
-        let job = visit.form.parse::<DismissFailures>();
-        let cleared = visit.hosting.execute_as_shown(project, job, shown).await?;
+        let cleared = visit
+            .execute_as_shown::<DismissFailures>(project, shown)
+            .await?;
         visit.done(
             &project.resource_path(&cleared.resource),
             "You dismissed the failures.",
@@ -102,10 +104,8 @@ impl Confirmation for Freeze {
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
-        let request = visit.form.parse::<FreezeRequest>();
         let done = visit
-            .hosting
-            .execute_as_shown(project, request, shown)
+            .execute_as_shown::<FreezeRequest>(project, shown)
             .await?;
         visit.done(
             &project.resource_path(&done.resource),
@@ -125,10 +125,8 @@ impl Confirmation for Unfreeze {
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
-        let request = visit.form.parse::<UnfreezeRequest>();
         let done = visit
-            .hosting
-            .execute_as_shown(project, request, shown)
+            .execute_as_shown::<UnfreezeRequest>(project, shown)
             .await?;
         visit.done(
             &project.resource_path(&done.resource),
@@ -153,10 +151,8 @@ impl Confirmation for Cancel {
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
-        let request = visit.form.parse::<CancelRequest>();
         let done = visit
-            .hosting
-            .execute_as_shown(project, request, shown)
+            .execute_as_shown::<CancelRequest>(project, shown)
             .await?;
         visit.done(
             &project.resource_path(&done.resource),

@@ -112,10 +112,8 @@ impl Confirmation for Rotate {
     }
 
     async fn act(AsAdmin(visit, project): &AsAdmin, shown: &Shown) -> Page {
-        let request = visit.form.parse::<RotateRequest>();
         let made = visit
-            .hosting
-            .execute_as_shown(project, request, shown)
+            .execute_as_shown::<RotateRequest>(project, shown)
             .await?;
         show_key(visit, project, made)
     }
