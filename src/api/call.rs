@@ -15,7 +15,8 @@ use crate::engine::Engine;
 use crate::http::{authenticate, encoded, read_body};
 use crate::ops::Operation;
 
-/// Stands in a path for a resource that the query names. Gateways tidy paths, and leave queries alone.
+/// Takes the place of the resource in a path when the query names the resource. Gateways may rewrite
+/// paths, but leave queries alone.
 const NAME_IN_QUERY: &str = "-";
 const SESSION_FIELD: Field = SESSION_ID.named("process_session_id");
 
@@ -23,7 +24,7 @@ pub async fn handle<Op: Operation>(
     State(engine): State<Engine>,
     request: Request,
 ) -> Result<Response> {
-    // Boxed, so that a waiting call does not carry its size.
+    // Boxed, to keep the future of a waiting call small.
     let (caller, input) = Box::pin(read_request::<Op>(&engine, request)).await?;
     let reply = engine.execute_encoded(&caller, input).await?;
     Ok(encoded(reply.body, reply.units_remaining))
@@ -36,7 +37,7 @@ pub async fn read_request<Op: Operation>(
     let is_change = request.method() != Method::GET && Op::ROLE != Role::Reader;
     let (caller, fields) = read_call(engine, request, Op::FIELDS).await?;
     let input = fields.and_then(|mut fields| {
-        // Clients may send it with any change, though only a lease keeps it.
+        // Clients may send `process_session_id` with any change, though only a lease stores it.
         if is_change
             && Op::FIELDS
                 .iter()

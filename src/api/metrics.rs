@@ -128,7 +128,8 @@ fn heading(out: &mut fmt::Formatter<'_>, subject: &str, name: &str, help: &str) 
     writeln!(out, "# TYPE fencepost_{subject}_{name} {kind}")
 }
 
-/// A name has no line ends. The exporter's own escaping would give `a\"` and `a"` the same label.
+/// Escapes the name here, since the exporter's own escaping would give `a\"` and `a"` the same label. A
+/// name cannot contain a line end.
 fn label(state: &ResourceMetrics) -> String {
     let escaped = state.resource.replace('\\', r"\\").replace('"', "\\\"");
     format!(r#"resource="{escaped}""#)

@@ -57,7 +57,7 @@ impl Document {
         reference(&T::name())
     }
 
-    /// Returns the route's entry, to be added to.
+    /// Adds a route, and returns its entry for the caller to extend.
     pub fn add_route(&mut self, route: &Route, code: &str, reply: &Value) -> &mut Value {
         let (method, path) = route.method_and_path();
         let tag = match path.split('/').nth(2) {
@@ -175,7 +175,7 @@ fn property(field: &Field) -> Value {
     }
 }
 
-/// An empty value in a query counts as absent, so there is no shortest text.
+/// An empty value in a query counts as absent, so the schema has no `minLength`.
 fn query_parameter(field: &Field) -> Value {
     let mut schema = field_schema(field);
     schema
@@ -246,7 +246,7 @@ fn field_schema(field: &Field) -> Value {
     schema
 }
 
-/// "Any JSON or null" as a `oneOf` would refuse null, which is both.
+/// Replaces "any JSON or null" with "any JSON". As a `oneOf` it would refuse null, which matches both choices.
 fn unwrap_optional_json(schema: &mut Value) {
     let Some(parts) = schema.as_object_mut() else {
         return;

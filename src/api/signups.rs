@@ -123,7 +123,7 @@ async fn input<What: Input>(request: Request) -> Result<(What, Instant)> {
     Ok((fields.parse()?, received_at(&parts)))
 }
 
-/// These calls take several steps, which together get the time of one.
+/// Gives all the steps of a sign-up call one deadline together.
 async fn in_time<T>(received_at: Instant, steps: impl Future<Output = Result<T>>) -> Result<T> {
     let outcome = timeout_at(received_at + CALL_DEADLINE, steps).await;
     outcome.map_err(|_| Error::unavailable("the database is unavailable", "no answer in time"))?

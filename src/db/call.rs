@@ -19,13 +19,13 @@ use crate::domain::fields::Value;
 /// The operations that have a member of their own in `group_member`, in its order.
 const SENT_IN_BINARY: [&str; 3] = ["acquire", "renew", "release"];
 
-/// Postgres takes each member's type from its own catalog. It compares the type that it is sent
-/// only if that is a built-in one, so this stands for records and for nulls.
+/// The type that is sent for records and nulls. Postgres takes each member's type from its catalog, and
+/// checks the type that was sent only if that is a built-in type.
 const ANY_TYPE: PgTypeInfo = PgTypeInfo::with_oid(Oid(u32::MAX));
 /// Postgres works out the type of such a parameter from the statement.
 const INFERRED_TYPE: PgTypeInfo = PgTypeInfo::with_oid(Oid(0));
 
-/// All but the last two are members of the SQL type `call`, which describes them.
+/// All fields but the last two are members of the SQL type `call`, which describes them.
 #[derive(Clone, Default)]
 pub struct Call {
     pub operation: &'static str,
@@ -38,13 +38,13 @@ pub struct Call {
     pub node_id: Uuid,
     pub seat_id: Option<Uuid>,
     pub wait_ms: Option<i32>,
-    /// For an attempt that follows a release: the end of its wait. Its `wait_ms` is worked out as it is sent.
+    /// Set for a follower, to the end of its wait. Its `wait_ms` is worked out when it is sent.
     pub follows_until: Option<Instant>,
-    /// By name, and in the order of the request's SQL type. The attempts of a waiting call share it.
+    /// The request's named fields, in the order of its SQL type. The attempts of a waiting call share them.
     pub request: Arc<Vec<(&'static str, Value)>>,
 }
 
-/// Any SQL record, whose members the function writes.
+/// An SQL record of any type. The closure writes its members.
 struct Record<F>(F);
 
 /// A record that is a statement's parameter, and not a member of another.
@@ -73,7 +73,7 @@ pub fn group<'a>(
     calls.iter().enumerate().map(member).collect::<Vec<_>>()
 }
 
-/// Rounded up, so that only a wait that is over is zero.
+/// Rounds up, so that the result is zero only when the wait is over.
 pub fn wait_ms(time_left: Duration) -> i32 {
     time_left
         .as_micros()
@@ -119,7 +119,7 @@ impl Call {
         expected_time: Option<OffsetDateTime>,
     ) -> Encoded {
         let (operation, wait_ms) = match self.follows_until {
-            // It is never the last attempt.
+            // At least 1 ms, since a follower's attempt must never be the waiter's last.
             Some(end) => (
                 "acquire_if_woken",
                 Some(wait_ms(end - Instant::now()).max(1)),

@@ -1,5 +1,5 @@
 //! A node's connection outside the pool, so that overload cannot make the node look dead. It carries
-//! the heartbeat, and looks after the backends that the node has abandoned.
+//! the heartbeat, and ends the backends that the node has abandoned.
 
 use std::time::Duration;
 
@@ -38,7 +38,7 @@ struct RunningBackend {
 }
 
 impl Db {
-    /// Makes this process a node, whose groups are guarded and marked from here on.
+    /// Makes this process a node. From now on, each group carries a guard and writes a mark: see `witness`.
     pub fn control(&self, node_id: Uuid, topology: Topology) -> Control {
         let pool = self.pool.clone();
         (pool.connector.witness).get_or_init(|| Witness::new(node_id, topology));
@@ -50,7 +50,7 @@ impl Db {
         }
     }
 
-    /// For a node that has answered its last call, so that no later roll call waits for it.
+    /// Signs the node off after its last call, so that no later roll call waits for it.
     pub async fn check_out(&self) -> Result<()> {
         let guard = self.witness()?.guard();
         let statement = self.node_function("check_out").priority(Priority::Holder);
@@ -70,7 +70,7 @@ impl Db {
 }
 
 impl Control {
-    /// Resolves when a heartbeat should come early, as the pool waits for a backend to end.
+    /// Resolves when a heartbeat should come early, because the pool has an abandoned backend to end.
     pub async fn needed(&self) {
         self.db.pool.abandonment.notified().await;
     }
@@ -123,14 +123,14 @@ impl Control {
         });
         let stuck = running.iter().filter(|it| it.waits_for_standby).count();
         if stuck < running.len() {
-            // The others were told to end, and will have done so in a moment.
+            // The backends that are not stuck were told to end. Check on them again soon.
             pool.abandonment.notify_one();
         }
         Ok(stuck)
     }
 
-    /// This build's functions may be missing: the database may be a restored one, or a breaking
-    /// migration may have dropped them.
+    /// Reconnects, and installs this build's functions if they are missing. The database may have been
+    /// restored, or a breaking migration may have dropped them.
     async fn reconnect(&self) -> Result<Session> {
         let mut session = self.new_session().await?;
         let check = installed(&mut session.connection, &SCHEMA);
@@ -145,14 +145,15 @@ impl Control {
                 self.db.install(Migrator::Node).await?;
                 self.new_session().await
             }
-            // New tables would be in a restore's way, and would refuse every key as unknown.
+            // Do not create the tables: they would block a restore, and the node would refuse every key as unknown.
             Installed::Nothing => Err(database_error(
                 "it has lost its tables; restore it, or restart the node to begin afresh",
             )),
         }
     }
 
-    /// If the server is full or the password has changed, one of the pool's will do.
+    /// Opens a session. If that fails, as when the server is full or the password has changed, it takes
+    /// an idle session from the pool.
     async fn new_session(&self) -> Result<Session> {
         let pool = &self.db.pool;
         let error = match pool.connector.session(Purpose::Calls).await {

@@ -1,17 +1,17 @@
-//! Says whose fault an error of the database's driver is.
+//! Sorts the driver's errors into outages of the database and bugs in the node.
 
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 
 use crate::domain::Error;
 
-/// The starts of the SQLSTATE codes that speak of the server's state, not of the statement: the
-/// connection, a read-only server, prepared statements behind a pooler, the login, the database's
-/// name, a schema that has been dropped, resources, locks, an operator's action, the system, and
-/// damaged data.
+/// Prefixes of the SQLSTATE codes that blame the server's state and not the statement. In order: the connection, a
+/// read-only server, prepared statements behind a pooler (two codes), the login, the database's name, a dropped
+/// schema, resources, locks, an operator's action, the system, and damaged data.
 const OUTAGE_CODES: [&str; 12] = [
     "08", "25006", "26000", "42P05", "28", "3D", "3F", "53", "55P03", "57", "58", "XX",
 ];
-/// A server that has become read-only, and prepared statements that are out of step.
+/// After these errors the connection is discarded: its server has become read-only, or its prepared
+/// statements no longer match the server's.
 const CONNECTION_UNUSABLE_CODES: [&str; 3] = ["25006", "26000", "42P05"];
 
 pub const LOCK_TIMEOUT: &str = "55P03";
@@ -32,7 +32,7 @@ pub fn statement_error(error: &sqlx::Error) -> Error {
     }
 }
 
-/// A statement that the server found fault with is a bug, not an outage.
+/// Treats any error that is not an outage as a bug in the statement.
 pub fn server_error(code: &str, message: &str) -> Error {
     if OUTAGE_CODES.iter().any(|start| code.starts_with(start)) {
         database_error(message)
@@ -50,7 +50,7 @@ pub fn leaves_connection_usable(error: &sqlx::Error) -> bool {
     })
 }
 
-/// The error's text, with its likely cause if a prepared statement is missing or there twice, or if
+/// The error's text. It adds the likely cause if a prepared statement is missing or duplicated, or if
 /// Postgres does not know the time zone UTC, which the driver asks for.
 pub fn explain(error: &sqlx::Error) -> String {
     if has_code(error, "26000") || has_code(error, "42P05") {

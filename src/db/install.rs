@@ -18,7 +18,7 @@ use super::migration::{Migration, migrations};
 use super::{DatabaseUrl, Db};
 use crate::domain::{Error, Result};
 
-/// Long enough to sit out most dumps.
+/// Long enough to wait for most runs of `pg_dump` to end.
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(3_600);
 /// The summary of the error for a database that has a breaking migration of a later release.
 pub const OUTDATED: &str = "this release is too old for the database";
@@ -51,7 +51,7 @@ impl Db {
     }
 }
 
-/// Whatever has been done by the time of a failure is kept, and the next call does the rest.
+/// Work that was done before a failure is kept, and the next call does the rest.
 async fn install(
     connector: &Connector,
     migrations: &[Migration],
@@ -107,9 +107,9 @@ async fn install_functions(
     schema: &str,
 ) -> sqlx::Result<()> {
     let task = "the installation of this build's functions";
-    // In both transactions, since a breaking migration can come between them.
+    // Both transactions make this check, since a breaking migration can come between them.
     let gate = breaking::refuse_unknown(migrations);
-    // First, so that no other node drops them once they have been found.
+    // Mark the functions as used first, so that no other node drops them after they are found.
     change(connection, task, &format!("{gate} {}", mark_used(schema))).await?;
     if installed(connection, schema).await? == Installed::ThisBuild {
         return Ok(());
@@ -135,7 +135,8 @@ fn not_installed(error: sqlx::Error) -> Error {
     }
 }
 
-/// A node that was only paused for that long installs its functions again.
+/// Drops the functions of builds that no node has used for a day. A node that was only frozen for that
+/// long installs its functions again.
 async fn drop_unused_functions(connection: &mut PgConnection) -> Result<()> {
     let is_unused = "used_at < clock_timestamp() - interval '1 day'";
     let unused = format!(

@@ -36,7 +36,8 @@ use sha2::{Digest, Sha384};
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/migrations");
 
 const NO_TRANSACTION: &str = "-- no-transaction";
-/// The mark is in the name, which the database records, so a release that lacks the file sees it too.
+/// The prefix of a breaking migration's name. The database records the name, so a release that lacks
+/// the file can still tell.
 pub(super) const BREAKING: &str = "breaking_";
 
 pub struct Migration {
@@ -93,7 +94,7 @@ impl Migration {
         )
     }
 
-    /// Its statements, for a transaction of the caller's.
+    /// Its statements, in a form that can run inside the caller's transaction.
     pub(super) fn statements(&self) -> String {
         match self.sql.starts_with(NO_TRANSACTION) {
             true => format!("{};\n", self.sql.replace(" concurrently ", " ")),
@@ -102,13 +103,13 @@ impl Migration {
     }
 }
 
-/// Applies and records all of these, in a transaction of the caller's.
+/// A script that applies and records these migrations, inside the caller's transaction.
 pub(super) fn script_of(migrations: &[Migration]) -> String {
     let script = |migration: &Migration| migration.record() + &migration.statements();
     migrations.iter().map(script).collect()
 }
 
-/// Line ends are the checkout's business, and must not change a checksum.
+/// Normalizes line ends, so that a checkout with CRLF gives the same checksum.
 pub(super) fn text(file: &File<'_>) -> String {
     String::from_utf8_lossy(file.contents()).replace("\r\n", "\n")
 }

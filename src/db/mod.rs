@@ -1,7 +1,7 @@
-//! The database: its connections, its set-up, and the way to its functions.
+//! The database: its connections, its set-up, and the calls of its functions.
 //!
-//! A node sends only whole statements. One that paused between `BEGIN` and `COMMIT` would hold a
-//! resource's lock for everyone.
+//! A node sends only whole statements. A node that froze between `BEGIN` and `COMMIT` would keep a
+//! resource locked for everyone.
 
 mod backup;
 mod call;
@@ -60,7 +60,7 @@ impl Db {
         Ok(db)
     }
 
-    /// The name of each connection ends in it.
+    /// A random id for this process. Each connection's `application_name` ends in it.
     pub fn process_id(&self) -> Uuid {
         self.pool.connector.process_id
     }
@@ -77,7 +77,8 @@ impl Db {
         executed.row.into_decision(executed.sent_at)
     }
 
-    /// Runs a waiter's attempt behind a release that this node sends before `until`. `None` if it has not run.
+    /// Runs a waiter's attempt right after a release, if this node sends one before `until` resolves.
+    /// Returns `None` if the attempt did not run.
     pub async fn follow(
         &self,
         lane: &Lane,

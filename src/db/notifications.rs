@@ -1,4 +1,5 @@
-//! Hints from other nodes that a waiter's turn has come, or a resource has changed. They can be lost, so nodes also poll.
+//! Postgres notifications that a waiter's turn has come or that a resource has changed. They can be
+//! lost, so nodes also poll.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -67,8 +68,8 @@ impl Db {
 }
 
 impl Notifications {
-    /// Whether one that is sent now arrives. A pooler in transaction mode accepts `LISTEN`, and then
-    /// delivers nothing. Others that arrive meanwhile are dropped.
+    /// Sends a test notification, and returns whether it arrives. A pooler in transaction mode accepts
+    /// `LISTEN`, but then delivers nothing. Real notifications that arrive during the test are dropped.
     pub async fn are_delivered(&mut self) -> Result<bool> {
         let send = self.db.node_function("test_notifications");
         send.priority(Priority::Waiter).fetch::<()>().await?;
@@ -80,7 +81,7 @@ impl Notifications {
         Ok(is_delivered)
     }
 
-    /// An error means that some may have been missed: listen anew.
+    /// After an error, notifications may have been missed, and the caller must listen again.
     pub async fn next(&mut self) -> Result<Notification> {
         let received = tokio::select! {
             received = next_wake(&mut self.listener) => received,

@@ -35,11 +35,11 @@ struct Failure {
 
 /// What the database decided about a call. It has committed.
 pub struct Decision {
-    /// An error is always [`Error::Refused`]. With no answer, a call that may wait is to go on waiting.
+    /// An error is always [`Error::Refused`]. `Ok(None)` tells a waiting call to go on waiting.
     pub outcome: Result<Option<Answer>>,
     pub units_remaining: Option<i64>,
     pub rate: Option<Rate>,
-    /// In the queue, of an acquire that is to go on waiting.
+    /// The place in the queue, for an acquire that is to go on waiting.
     pub place: Option<i64>,
     /// Just before the statement was sent.
     pub sent_at: Instant,
@@ -53,7 +53,7 @@ impl Reply {
         reply
     }
 
-    /// The `status` that the caller of a charged call, or of a refused one, is told.
+    /// The `status` that the caller sees. It is valid only for a call that was charged or refused.
     pub fn status(&self) -> Option<Status> {
         #[derive(Deserialize)]
         struct Body {
@@ -69,9 +69,9 @@ impl Reply {
         })
     }
 
-    /// Whether the database took the call's key for a good one.
+    /// Whether the database accepted the call's key.
     pub fn accepts_key(&self) -> bool {
-        // A charge proves it, so a denial's body need not be read for this.
+        // A charge proves that the key was accepted, which saves parsing the body of each denial.
         self.refused.is_some_and(|refused| {
             !refused || self.units_charged.is_some() || self.status() != Some(Status::Unauthorized)
         })
@@ -138,7 +138,7 @@ impl Decode<'_, Postgres> for Text {
     }
 }
 
-/// A value of any type that a reply has. A record within a record adds its columns to the outer one's.
+/// A value of any type that occurs in a reply. A nested record's columns are merged into the outer record.
 enum Column {
     Null,
     Plain(Value),
@@ -182,7 +182,7 @@ fn decode<'r, T: Decode<'r, Postgres>>(
     T::decode(value)
 }
 
-/// These are only ever read, from whatever type Postgres says that it has sent.
+/// Lets sqlx decode these types from whatever type Postgres reports. They are never encoded.
 macro_rules! accept_any_type {
     ($($name:ty),+) => {$(
         impl Type<Postgres> for $name {

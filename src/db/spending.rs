@@ -1,7 +1,7 @@
 //! Counts which key spent units on what, and when each key was last used.
 //!
-//! A row for each call would slow it, so the node counts in memory and writes the sums every few seconds.
-//! It counts as a reply arrives from the database, and so also the calls whose client has hung up.
+//! Writing a row for each call would be slow, so the node counts in memory and writes the sums every few seconds.
+//! It counts when the database's reply arrives, so a call is counted even if its client has hung up.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,7 +16,7 @@ use super::{Call, Db};
 use crate::domain::Result;
 use crate::domain::wire::Status;
 
-/// About 15 MB. What does not fit shows as unattributed.
+/// About 15 MB. Units that do not fit are shown as unattributed.
 const MAX_LINES: usize = 100_000;
 const LINES_PER_BATCH: usize = 1_000;
 
@@ -42,7 +42,7 @@ struct Batch {
 #[derive(Default)]
 pub struct Spending {
     counts: Mutex<BTreeMap<Line, Count>>,
-    /// The batch that has had no answer yet. Whoever writes holds this lock.
+    /// The batch that the database has not confirmed yet. A task holds this lock while it writes.
     unconfirmed: tokio::sync::Mutex<Option<Batch>>,
 }
 
@@ -86,7 +86,7 @@ impl Spending {
         }
     }
 
-    /// Takes lines from `first` on, of its project or of all.
+    /// Removes a batch of lines, starting at `first`. With a `project_id`, it takes only that project's lines.
     fn take_batch(&self, first: &Line, project_id: Option<Uuid>) -> Option<Batch> {
         let mut counts = self.counts();
         let lines = counts.range(first..).map(|(line, _)| line.clone());
@@ -138,7 +138,7 @@ impl Db {
                 let record = self.node_function("record_spending").bind(batch.id);
                 record.bind(batch.to_json()).fetch::<()>().await?;
             }
-            // One pass, as calls keep adding lines behind it.
+            // Make only one pass, since calls keep adding lines.
             *unconfirmed = next
                 .take()
                 .and_then(|first| spending.take_batch(&first, project_id));

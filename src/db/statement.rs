@@ -1,4 +1,4 @@
-//! Calls an SQL function that is no operation: the node's, hosting's or the operator's.
+//! Calls the SQL functions that are not operations: those of the node, of hosting and of the operator.
 
 use std::time::Duration;
 
@@ -89,14 +89,14 @@ impl Statement<'_> {
         self.execute("").await?.answer.parse()
     }
 
-    /// Runs a function that returns `reply`, for its refusal if it has one.
+    /// Runs a function that returns the SQL type `reply`. A refusal becomes the error.
     pub async fn decide(self) -> Result<()> {
         let refusal_of = format!("{}.refusal_of", *SCHEMA);
         let refusal: Option<Refusal> = self.execute(&refusal_of).await?.answer.parse()?;
         refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
     }
 
-    /// As [`Self::fetch`], on a connection of its own and with this much time.
+    /// As [`Self::fetch`], but on a new connection and with `limit` as its timeout.
     pub async fn fetch_slowly<T: DeserializeOwned>(self, limit: Duration) -> Result<T> {
         let mut connection = self.db.pool.connector.connect(Purpose::Upkeep).await?;
         let late = format!("no answer in {} seconds; run it again", limit.as_secs());
@@ -126,8 +126,8 @@ impl Statement<'_> {
     }
 }
 
-/// Made of the schema's hash, constants and placeholders: no input reaches the SQL text. The `case`
-/// puts `commit_durably` first, so that a function whose effect may be lost can turn it off again.
+/// The SQL text has only the schema's name, constants and placeholders, so no input reaches it. The `case` runs
+/// `commit_durably` first, so that a function that needs no durable commit can turn that off again.
 fn query(function: &str, conversion: &str, arguments: PgArguments) -> Query {
     let placeholders: Vec<String> = (1..=arguments.len())
         .map(|index| format!("${index}"))
@@ -147,7 +147,7 @@ pub(super) fn query_with_json(function: &str, json: serde_json::Value) -> Result
     Ok(query(function, "", arguments))
 }
 
-/// A span as the functions take it.
+/// A duration in whole seconds, as the SQL functions take it.
 pub fn seconds(span: Duration) -> i32 {
     i32::try_from(span.as_secs()).unwrap_or(i32::MAX)
 }

@@ -1,4 +1,4 @@
-//! A look at a database before anything is written to it.
+//! Inspects a database before anything is written to it.
 
 use std::time::Duration;
 

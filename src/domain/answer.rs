@@ -14,11 +14,11 @@ pub struct Answer {
     pub rows: Vec<Row>,
     /// The secret of a key that the call made. The database never sees it.
     pub new_key: Option<String>,
-    /// In place of all that: a finished reply, which many calls share.
+    /// A reply that is already encoded and that many calls share. If it is set, the other fields are unused.
     pub shared: Option<Encoded>,
 }
 
-/// A reply as it is sent.
+/// A reply's JSON, ready to be sent.
 #[derive(Clone)]
 pub struct Encoded {
     pub json: Bytes,

@@ -45,7 +45,7 @@ impl PlainKey {
         self.id
     }
 
-    /// The key as its owner is shown it, once.
+    /// The key's full text, secret included. It is shown to its owner once.
     pub fn reveal(&self) -> String {
         format!("fp_{}_{}", self.id.simple(), hex::encode(self.secret))
     }
@@ -56,7 +56,7 @@ impl PlainKey {
         hasher.chain_update(self.secret).finalize().into()
     }
 
-    /// Takes about a millisecond: call it off the runtime.
+    /// Takes about a millisecond, so call it on a blocking thread.
     pub fn hash(&self) -> Result<HashedKey> {
         let params = Params::new(ARGON2_MEMORY_KIB, 1, 1, None).map_err(Error::internal)?;
         let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
@@ -76,8 +76,8 @@ impl PlainKey {
     }
 }
 
-/// Makes the id a UUID of version 8, which no other key's is, with the cell in decimal as the next three
-/// digits. So a key of cell 2 is `fp_`, twelve digits of its time, and `8002`.
+/// Puts the cell's number into the id, as three decimal digits after the UUID version. The version becomes 8, which
+/// keys without a cell never have. So a key of cell 2 starts with `fp_`, twelve digits of its time, and `8002`.
 fn in_cell(id: Uuid, cell: u16) -> Uuid {
     let (time_high, time_low, _, random) = id.as_fields();
     let digits = ((cell / 100) << 8) | ((cell / 10 % 10) << 4) | (cell % 10);

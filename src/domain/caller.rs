@@ -15,15 +15,16 @@ pub struct Caller {
     pub project_id: Uuid,
     /// `None` for the operator or an account, who need no key.
     pub key_id: Option<Uuid>,
-    /// The same for a key and all its rotations. They share receipts and places in queues.
+    /// The same for a key and all its rotations, which share receipts and places in queues.
     pub key_family: Option<Uuid>,
-    /// For a call from the console. The audit trail names it.
+    /// The signed-in account, for a call from the console. The audit trail records it.
     pub account_id: Option<Uuid>,
     pub role: Role,
     pub prefix: Arc<str>,
     /// `valid_for_ms` and the call's deadline count from here.
     pub received_at: Instant,
-    /// The node had no time for the call, and reads it only to keep a waiter's place.
+    /// Whether the node is too busy to serve the call. The engine refuses it, but keeps a waiter's
+    /// place in the queue.
     pub is_shed: bool,
 }
 
@@ -47,7 +48,7 @@ impl Rate {
 }
 
 impl Caller {
-    /// Full authority over a project. Whoever calls this has checked the right to it.
+    /// A caller with full authority over the project. Check the user's right to the project before you call this.
     pub fn owner_of(project_id: Uuid) -> Self {
         Self {
             project_id,
@@ -81,7 +82,7 @@ impl Caller {
         }
     }
 
-    /// For a list, which shows only the part of the prefix that this caller reaches.
+    /// Checks that a list's prefix overlaps the key's. The list then shows only the names that the key reaches.
     pub fn must_reach_part_of(&self, prefix: &str) -> Result<()> {
         if prefix.starts_with(&*self.prefix) || self.prefix.starts_with(prefix) {
             Ok(())

@@ -1,4 +1,4 @@
-//! Counts by key, for what is shared out among tenants.
+//! A map of counters, used to track each tenant's share of something.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;

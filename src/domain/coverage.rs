@@ -10,7 +10,7 @@ pub trait Covers {
         self.mode() == Some(Mode::Shared)
     }
 
-    /// If so, others may hold the resource too, and it has no slot of its own.
+    /// Whether it leaves part of the resource to other holders. Such a lease has no slot of its own.
     fn is_partial(&self) -> bool {
         self.is_shared() || self.paths().is_some()
     }

@@ -1,4 +1,4 @@
-//! The one grammar for a length of time, in flags, variables and the console's forms.
+//! Parses and formats lengths of time, for flags, variables and the console's forms.
 
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ pub fn whole_seconds(text: &str) -> Result<u32, String> {
     u32::try_from(span.as_secs()).map_err(|_| "that is too long".to_owned())
 }
 
-/// In the largest unit that fits exactly.
+/// Writes the time in the largest unit that fits exactly.
 pub fn format(seconds: u32) -> String {
     let fits = |(_, size): &(char, u32)| seconds >= *size && seconds.is_multiple_of(*size);
     let (unit, size) = UNITS.into_iter().find(fits).unwrap_or(('s', 1));

@@ -1,4 +1,4 @@
-//! The one error type. It knows no HTTP.
+//! The server's error type. `http::reply` turns it into a response.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -75,7 +75,7 @@ impl Error {
         }
     }
 
-    /// Trouble with the database.
+    /// An error that is the database's fault.
     pub fn unavailable(summary: &'static str, cause: impl Display) -> Self {
         Self::fault(Fault::Database, summary, cause)
     }
@@ -107,7 +107,7 @@ impl Error {
         Self::fault(Fault::Internal, "the node had an internal error", cause)
     }
 
-    /// If so, the statement was never sent.
+    /// Whether the node turned the call away, in which case its statement was never sent.
     pub fn is_overload(&self) -> bool {
         matches!(self, Self::Unavailable { fault, .. } if *fault == Fault::Overload)
     }
@@ -119,7 +119,7 @@ impl Error {
         }
     }
 
-    /// What the caller is told. A cause that is kept from the caller is logged.
+    /// Makes the refusal that the caller sees, and logs any cause that the caller must not see.
     pub fn into_refusal(self) -> Refusal {
         match self {
             Self::Refused { refusal, .. } => *refusal,

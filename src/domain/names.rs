@@ -7,7 +7,7 @@ use uuid::{Builder, Uuid};
 use super::fields::MAX_RESOURCE_CHARS;
 use super::{Error, Result};
 
-/// `field` is what an error calls the name.
+/// `field` is the field's name in error messages.
 pub fn check_resource(field: &str, name: &str) -> Result<()> {
     let fault = if name.trim().is_empty() {
         "is blank"
@@ -24,7 +24,7 @@ pub fn check_resource(field: &str, name: &str) -> Result<()> {
     Err(Error::invalid(field, format!("{field} {fault}; {rule}")))
 }
 
-/// For a `prefix` that was written as a pattern. `start` is the part before its `*`.
+/// The error for a `prefix` that was written as a pattern. `start` is the part before its `*`.
 pub fn refuse_pattern(start: &str) -> Error {
     let advice = match start {
         "" => "for every name, leave it out".to_owned(),
@@ -45,7 +45,7 @@ impl ResourceTag {
         Self([digest[0], digest[1]])
     }
 
-    /// For an exclusive lease whose name is not chosen yet. Its own calls still queue together.
+    /// A tag for a lease whose resource the database has yet to pick. Calls on that lease still share a queue.
     pub fn random() -> Self {
         Self::of_lease(Uuid::new_v4())
     }

@@ -1,4 +1,4 @@
-//! The paths that a lease covers, in the one form in which they are compared.
+//! Normalizes the paths that a lease covers, so that two spellings of a path compare as equal.
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -9,7 +9,7 @@ pub const MAX_PATHS_BYTES: usize = 16 * 1024;
 pub const WHOLE_TREE: &str = ".";
 const SHOWN_CHARS: usize = 200;
 
-/// In the order given, without repeats. `field` is what an error calls the list.
+/// Keeps the order and drops repeats. `field` is the list's name in error messages.
 pub fn normalize_all(field: &str, sent: &[String]) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     for path in sent {
@@ -31,7 +31,7 @@ pub fn normalize_all(field: &str, sent: &[String]) -> Result<Vec<String>> {
     Ok(paths)
 }
 
-/// Refuses whatever would be granted and yet protect nothing.
+/// Refuses a path that could be granted but would protect nothing, such as a pattern or an absolute path.
 pub fn normalize(sent: &str) -> std::result::Result<String, &'static str> {
     let path = sent.nfc().collect::<String>().replace('\\', "/");
     if path.trim().is_empty() {

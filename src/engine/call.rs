@@ -19,21 +19,22 @@ pub struct Checked<Op> {
     pub(super) call: Call,
 }
 
-/// The part of that which has the same type for all operations.
+/// The part of a [`Checked`] request that has the same type for all operations.
 pub struct Call {
     pub work: Work,
     pub lane: Lane,
     pub bucket: Bucket,
-    /// Those without which it is refused.
+    /// How many units the project must have left.
     pub units: u32,
     pub shows_spending: bool,
-    /// With the resource that it waits for.
+    /// How the call waits, and for which resource.
     pub waiting: Option<(Waiting, String)>,
     pub arguments: db::Call,
 }
 
 impl<Op: Operation> Checked<Op> {
-    /// `input` is the request as it was parsed, so that a caller without the role learns nothing of it.
+    /// `input` is the result of parsing the request. The role is checked first, so a caller without the
+    /// role sees no parse error.
     pub fn new(caller: &Caller, input: Result<Op>) -> Result<Self> {
         let request = caller.must_have(Op::ROLE).and(input)?.checked()?;
         let mut call = Call::bare(caller, Op::FUNCTION, Op::WORK);
@@ -51,7 +52,7 @@ impl<Op: Operation> Checked<Op> {
         Ok(Self { request, call })
     }
 
-    /// Ends a page at this size, for a front end whose reply is larger than the page.
+    /// Limits a page to this size, for a front end whose reply is larger than the page that it contains.
     pub fn with_page_bytes(mut self, bytes: u32) -> Self {
         if Op::WORK == Work::List {
             self.call
@@ -60,15 +61,15 @@ impl<Op: Operation> Checked<Op> {
         self
     }
 
-    /// Has the database refuse the call unless the facts of its confirmation page still have this digest.
+    /// Has the database refuse the call if what its confirmation page showed no longer has this digest.
     pub fn with_shown(mut self, digest: &str) -> Self {
         self.call
             .add_arguments([("shown", Value::Text(digest.to_owned()))]);
         self
     }
 
-    /// The id that a lease gets if this call grants one. With it, a front end can find a grant that its
-    /// caller never heard of.
+    /// The id that the lease gets if this call grants one. A front end uses it to find a grant whose
+    /// reply never reached the caller.
     pub fn new_lease_id(&self) -> Option<Uuid> {
         self.call.arguments.new_lease_ids.as_ref()?.first().copied()
     }
@@ -133,7 +134,7 @@ impl Call {
         }
     }
 
-    /// The arguments of one attempt of a call that waits. No time left makes it the last.
+    /// The arguments for one attempt of a waiting call. An attempt with no time left is the last.
     pub fn attempt(&self, seat_id: Uuid, time_left: Duration) -> db::Call {
         db::Call {
             seat_id: Some(seat_id),
@@ -182,7 +183,7 @@ impl Call {
                     .map(|_| ResourceTag::random().new_lease_id())
                     .collect();
                 self.arguments.new_lease_ids = Some(ids);
-                // Calls on one pool go for the same names, so they queue as if for its first.
+                // Calls on one pool compete for the same names, so they all queue under its first name.
                 self.lock(caller, &resources[0])?;
             }
         }

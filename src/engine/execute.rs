@@ -1,4 +1,5 @@
-//! The one path of every call: role, input, prefix, rate, share, and then the database.
+//! The steps of every call: the checks of its role, input, prefix, rate and share of open calls, and
+//! then the database.
 
 use super::Engine;
 use super::call::{Call, Checked};
@@ -17,7 +18,7 @@ use crate::ops::{Operation, Work, encode};
 /// A successful answer.
 pub struct Reply<T> {
     pub body: T,
-    /// For capped plans.
+    /// Set only if the project's plan has a cap.
     pub units_remaining: Option<i64>,
 }
 
@@ -41,7 +42,7 @@ impl Engine {
         self.reply(caller, request, decision)
     }
 
-    /// For a front end that sends the reply as it is. One that many calls share is then not copied.
+    /// As [`Self::execute`], but returns the reply as JSON. A reply that many observers share is then not copied.
     pub async fn execute_encoded<Op: Operation>(
         &self,
         caller: &Caller,
@@ -79,7 +80,8 @@ impl Engine {
         })
     }
 
-    /// The part that is the same for all operations, and so is compiled once.
+    /// Admits the call and gets the database's decision. This is not generic over the operation, so it
+    /// is compiled once.
     async fn decide(&self, caller: &Caller, mut call: Call) -> Result<Decision> {
         call.arguments.node_id = self.id;
         let open = self.admit(caller, &call)?;
@@ -100,7 +102,7 @@ impl Engine {
         }
         let mut decision = match call.waiting.clone() {
             Some((waiting, resource)) => self.wait(caller, call, open, waiting, &resource).await?,
-            // Boxed, so that a waiting call does not carry its size.
+            // Boxed, to keep the future of a waiting call small.
             None => Box::pin(self.send(caller, call)).await?,
         };
         self.update_caches(caller, &decision);
@@ -110,7 +112,7 @@ impl Engine {
         Ok(decision)
     }
 
-    /// All that can turn a call away before it is in line for the database.
+    /// Applies the limits that can refuse a call before it queues for the database.
     fn admit(&self, caller: &Caller, call: &Call) -> Result<OpenCall> {
         let admitted = match caller.is_shed {
             true => Err(Error::shed()),
@@ -122,8 +124,8 @@ impl Engine {
             .inspect_err(|refusal| self.places.keep(call, Some(refusal)))
     }
 
-    /// Refuses a call for its units with one read. The node cannot do so by itself: the plan may have
-    /// changed, and a replay is free.
+    /// Asks the database, with one cheap read, whether the project is still out of units. The node
+    /// cannot refuse the call by itself, since the plan may have changed and a replay is free.
     async fn confirm_units(&self, caller: &Caller, call: &Call) -> Result<()> {
         let mut confirm = Call::bare(caller, "confirm_units", Work::Short);
         let request_id = call.request_id().map(|id| Value::Text(id.to_owned()));
@@ -143,20 +145,21 @@ impl Engine {
         self.db.call(call.lane, deadline, call.arguments).await
     }
 
-    /// Takes from a decision what it says of the caller's key and plan.
+    /// Updates what the node has cached about the caller's key, rate and quota.
     fn update_caches(&self, caller: &Caller, decision: &Decision) {
         let refusal = decision.outcome.as_ref().err().map(Error::status);
         if refusal == Some(Status::QuotaExceeded) {
             self.out_of_units.insert(caller.project_id, ());
         }
         match (refusal, caller.key_id) {
-            // Once forgotten, a key that has ended cannot use up the project's rate.
+            // Forget a revoked or expired key, so that it cannot use up the project's rate.
             (Some(Status::Unauthorized), Some(key_id)) => self.keyring.forget(key_id),
             _ => self.rates.set_rate(caller.project_id, decision.rate),
         }
     }
 
-    /// Asks the database whether the key is still good, for a message of MCP that needs nothing else from it.
+    /// Asks the database whether the key is still valid, for an MCP message that would not otherwise
+    /// reach the database.
     pub async fn confirm_key(&self, caller: &Caller) -> Result<()> {
         self.confirm_key_in_bucket(caller, Bucket::Protocol).await
     }
@@ -170,10 +173,10 @@ impl Engine {
         decision.outcome.map(drop)
     }
 
-    /// Passes on the result of a check that the node made by itself. If it failed and the key has
-    /// ended, that is all that the caller is told.
+    /// Passes on the result of a check that the node made without the database. If the check failed and
+    /// the key has been revoked or has expired, the caller is told only that the key is invalid.
     pub async fn for_current_key<T>(&self, caller: &Caller, checked: Result<T>) -> Result<T> {
-        // Past the rate limit, a flood of bad requests is kept from the database.
+        // The key's check counts against the rate limit, so a flood of bad requests cannot flood the database.
         if checked.is_err()
             && caller.key_id.is_some()
             && let Err(error) = Box::pin(self.confirm_key_in_bucket(caller, Bucket::Others)).await

@@ -1,5 +1,5 @@
-//! A node's heartbeat. It tells others that its waiters live, and the node whether it is ready. Each is also
-//! a check-in: see `db/witness`.
+//! A node's heartbeat. It tells other nodes that this node's waiters are alive, and tells this node
+//! whether it is ready to serve. Each heartbeat is also a check-in: see `db/witness`.
 
 use std::time::Duration;
 
@@ -12,9 +12,10 @@ use crate::domain::wire::{Pause, PauseCause};
 use crate::domain::{Error, Result};
 
 const INTERVAL: Duration = Duration::from_millis(750);
-/// For when the pool asks for one early.
+/// The shortest time between heartbeats, for when the pool asks for an early one.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(25);
-/// With the rooms' recheck, a dead node's waiters are passed over within 5 s.
+/// How long a heartbeat keeps the node's tickets valid. With the rooms' polls, a dead node's waiters
+/// are skipped within 5 s.
 const ALIVE_FOR: Duration = Duration::from_secs(3);
 /// How often a starting node asks whether the roll call is over.
 const ROLL_CALL_INTERVAL: Duration = Duration::from_millis(100);
@@ -31,7 +32,7 @@ pub enum Health {
 }
 
 impl Engine {
-    /// Sits out a roll call, which takes 5 s at most, so that the node's first acquire gets no 503.
+    /// Waits for any roll call to end, which takes 5 s at most, so that the node's first acquire gets no 503.
     pub(super) async fn start_heartbeat(&self, topology: Topology) -> Result<()> {
         let mut control = self.db.control(self.id, topology);
         let epoch = loop {
@@ -75,7 +76,7 @@ impl Engine {
             }
             self.note_health(heartbeat.map(|heartbeat| heartbeat.stuck_commits));
         }
-        // If this fails, the last heartbeat runs out by itself.
+        // Tell the other nodes that this node's waiters have gone. If that fails, the last heartbeat soon expires.
         let _ = control.heartbeat(Duration::ZERO).await;
     }
 
@@ -108,6 +109,7 @@ const PAUSE_CAUSES: [PauseCause; 4] = [
     PauseCause::Operator,
 ];
 
+/// Reports a pause in grants to the operator, in the log and in the metrics.
 #[derive(Default)]
 struct PauseReporter {
     logged: Option<Pause>,
@@ -134,7 +136,7 @@ impl PauseReporter {
     }
 }
 
-/// A roll call's end is worked out anew each time.
+/// Ignores a difference of under a second, since each check-in computes the end of a roll call again.
 fn is_same_pause(one: &Pause, other: &Pause) -> bool {
     one.cause == other.cause && (one.until.0 - other.until.0).whole_seconds() == 0
 }

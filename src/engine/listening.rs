@@ -9,7 +9,7 @@ use crate::domain::Result;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// Only a change of the pooler's settings can help.
+/// Long, since a retry can succeed only after the operator changes the pooler's settings.
 const PAUSE_BEHIND_POOLER: Duration = Duration::from_secs(60);
 /// Where connections are scarce, a node listens only if it had a waiter within this time.
 const NEEDED_FOR: Duration = Duration::from_secs(10);

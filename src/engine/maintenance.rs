@@ -1,4 +1,5 @@
-//! Runs the sweeps, each kind by itself, and watches for what keeps Postgres from clearing up after them.
+//! A node's periodic work in the database: it runs the sweeps, watches Postgres's backends, and counts
+//! ended leases.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -10,14 +11,14 @@ use tokio::time::sleep;
 use super::Engine;
 use crate::db::seconds;
 
-/// A batch that finds less has caught up. Under steady load it would never find nothing.
+/// A sweep stops after a batch with fewer rows than this. Under steady load a batch is never empty.
 const SMALL_BATCH: u64 = 100;
 const LEASES_ENDED: &str = "fencepost_leases_ended_total";
 
 #[derive(Clone, Copy)]
 pub struct Sweeping {
     pub interval: Duration,
-    /// How long sweeps leave ended leases, receipts, progress and the audit trail alone.
+    /// How long ended leases, receipts, progress and the audit trail are kept.
     pub history_retention: Duration,
     pub receipt_retention: Duration,
     pub progress_retention: Duration,
@@ -31,6 +32,7 @@ struct Backlog {
 }
 
 impl Engine {
+    /// Ends the backends of frozen nodes, and reports what keeps Postgres from clearing old rows and notifications.
     pub(super) async fn watch_backends(self, interval: Duration) {
         loop {
             sleep(interval).await;
@@ -46,7 +48,8 @@ impl Engine {
         }
     }
 
-    /// The kinds take turns batch by batch, so one with a backlog or a fault holds up no other.
+    /// Runs every kind of sweep. The kinds take turns batch by batch, so a kind that has a backlog or
+    /// fails does not hold up the others.
     pub(super) async fn sweep(self, settings: Sweeping) {
         let turn = Mutex::new(());
         // A receipt's replay needs its lease, so leases are kept at least as long.
@@ -89,6 +92,8 @@ impl Engine {
         join_all(kinds.map(keep_sweeping)).await;
     }
 
+    /// Moves the database's counts of expiries and revocations into this node's metrics. The database
+    /// keeps those counts because any call or sweep may record an expiry.
     pub(super) async fn collect_lease_ends(self, interval: Duration) {
         loop {
             sleep(interval).await;
@@ -105,6 +110,7 @@ impl Engine {
     }
 }
 
+/// Counts leases that a call on this node ended, as a release does.
 pub fn count_ended_leases(reason: &'static str, leases: u64) {
     if leases > 0 {
         metrics::counter!(LEASES_ENDED, "reason" => reason).increment(leases);

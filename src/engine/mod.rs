@@ -65,7 +65,7 @@ impl Deref for Engine {
 }
 
 impl Engine {
-    /// Until it is started, it is good only for calls that do not wait.
+    /// Until [`Self::start`] is called, the engine can serve only calls that do not wait.
     pub fn new(db: Db) -> Self {
         Self(Arc::new(Node {
             id: db.process_id(),
@@ -104,7 +104,8 @@ impl Engine {
         }
     }
 
-    /// Before a read of what nodes count in memory. If it fails, the read shows a few seconds less.
+    /// Writes this node's usage counts for the project, so that the next read includes them. If that
+    /// fails, the read lacks the last few seconds.
     pub async fn catch_up_on_spending(&self, project_id: Uuid) {
         let _ = timeout(
             Duration::from_secs(1),
@@ -124,7 +125,8 @@ impl Engine {
         let _ = timeout(STOP_TIMEOUT, self.background.wait()).await;
     }
 
-    /// Leaves the cluster, after the last call. If that fails, the others take the node for dead.
+    /// Leaves the cluster. Call this after the last call is answered. If it fails, the other nodes
+    /// treat this node as crashed.
     pub async fn check_out(&self) {
         let leave = futures_util::future::join(self.db.write_spending(None), self.db.check_out());
         let _ = timeout(STOP_TIMEOUT, leave).await;

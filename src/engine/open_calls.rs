@@ -1,7 +1,8 @@
-//! Bounds the calls that a node has open, and so its memory and the connections that it cannot close.
+//! Limits the calls that a node has open. That bounds its memory, and the number of connections that it
+//! cannot close.
 //!
-//! One rule shares them out: a project may have three times as many as are left for the others. So one
-//! project gets three quarters at most, a second gets three quarters of the rest, and a newcomer finds room.
+//! A project may have three times as many open calls as remain free. So one project gets three quarters of the
+//! limit at most, a second project gets three quarters of the rest, and a new project still finds room.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -12,11 +13,11 @@ use crate::db::Priority;
 use crate::domain::counts::Counts;
 use crate::domain::{Error, Result};
 
-/// A call counts once more for each so many bytes of its request, of which the node keeps several copies.
+/// A call's weight rises by one for every 2 KiB of its request, since the node keeps several copies of a request.
 const BYTES_PER_CALL: usize = 2 * 1024;
 
 const MAX_CONNECTIONS: u64 = 30_000;
-/// Files left for the database's connections, or a quarter of the limit if that is less.
+/// File descriptors reserved for the database's connections. At most a quarter of the limit is reserved.
 const SPARE_FILES: u64 = 1_200;
 
 /// How many clients the node serves at once, within its limit on open files.
@@ -36,7 +37,7 @@ struct Totals {
     by_project: Counts<Uuid>,
 }
 
-/// Counts until it is dropped.
+/// The call counts as open until this is dropped.
 pub struct OpenCall {
     totals: Arc<Mutex<Totals>>,
     project_id: Uuid,
@@ -69,7 +70,8 @@ impl OpenCalls {
         })
     }
 
-    /// Waiters leave room for other calls, those for holders, and all of them for new connections.
+    /// The limit rises with the priority. So waiters leave room for ordinary calls, ordinary calls
+    /// leave room for holders, and holders leave room for new connections.
     fn limit(&self, priority: Priority) -> usize {
         let (most, percent_of_connections) = match priority {
             Priority::Waiter => (20_000, 80),

@@ -1,6 +1,7 @@
-//! Keeps the places of waiters who have repeated their request in time, while the node cannot serve it.
+//! Keeps a waiter's place in the queue when it repeats its request in time, but the node cannot serve the request.
 //!
-//! The node does not know which calls are repeats. It reports them all, in one statement for each project.
+//! The node does not know which acquires are repeats. So it reports all that it refuses or delays, in
+//! one statement for each project.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,11 +17,12 @@ use crate::db::Priority;
 use crate::domain::Error;
 
 const INTERVAL: Duration = Duration::from_millis(500);
-/// As after a denial.
+/// The database keeps a place for the same time after a denial.
 const KEPT_SECONDS: u64 = 10;
-/// The database takes a place that is kept for over 80 s for a fault of the clock.
+/// Caps the time that is added for `Retry-After`. The database treats a place that is kept for over
+/// 80 s as a fault of the clock.
 const LONGEST_RETRY_SECONDS: u64 = 60;
-/// For one interval: as many as a project can have waiting.
+/// The most places that a project reports in one interval. It equals the most waiters that a project can have.
 const MAX_PER_PROJECT: usize = 15_000;
 
 /// For how many seconds to keep the place of each resource and `request_id`.
@@ -30,7 +32,8 @@ type Repeats = HashMap<(String, String), i32>;
 pub struct Places(Mutex<HashMap<Uuid, Repeats>>);
 
 impl Places {
-    /// `refusal` is what the caller is told, unless the call is still in line. It may ask for a pause.
+    /// Notes the call for the next report. `refusal` is `None` if the call is still queued for a
+    /// connection. If the refusal has a `Retry-After`, the place is kept for that much longer.
     pub fn keep(&self, call: &Call, refusal: Option<&Error>) {
         let Some((resource, request_id)) = call.place() else {
             return;
@@ -59,7 +62,7 @@ impl Engine {
                 repeats.into_iter().unzip();
             let keep = self.db.project_function("keep_places", project_id);
             let keep = keep.bind(resources).bind(request_ids).bind(seconds);
-            // It must pass the line that the repeats could not.
+            // This needs a holder's priority, or it would be stuck behind the same overload as the repeats.
             if let Err(error) = keep.priority(Priority::Holder).fetch::<()>().await {
                 tracing::warn!(%project_id, "cannot keep waiters' places: {error}");
             }

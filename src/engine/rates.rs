@@ -1,6 +1,6 @@
-//! Each project's rate cap, as this node applies it.
+//! Each project's rate limit, as this node applies it.
 //!
-//! Not a library's limiter, since a large page is paid for after it is read, and can leave a debt.
+//! A library's limiter would not do: a large page is charged after it is read, and so can leave a bucket in debt.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -13,23 +13,24 @@ use crate::domain::caller::{Caller, Rate};
 use crate::domain::{Error, Result};
 use crate::ops::Work;
 
-/// Past this all buckets start afresh, which errs on the side of serving.
+/// Beyond this many projects, all buckets are cleared. That can only admit extra calls, and never refuse any.
 const MAX_PROJECTS: usize = 100_000;
-/// A page counts as one call for each so many rows begun.
+/// A page counts as one call for every 100 rows, rounded up.
 const ROWS_PER_CALL: usize = 100;
 
 #[derive(Default)]
 pub struct Rates(Mutex<HashMap<Uuid, Buckets>>);
 
-/// Each kind of call has the plan's rate to itself, so that a storm of one cannot keep out another.
+/// Each kind of call has its own bucket with the plan's full rate, so a flood of one kind cannot block
+/// another kind.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Bucket {
     Holders,
     Others,
     /// MCP's own messages. A client must be able to connect in order to renew.
     Protocol,
-    /// By the calling key, and by whether it revokes itself. Whoever stole a key could otherwise use up
-    /// the rate and keep it.
+    /// Key revocations, by the calling key and by whether that key revokes itself. With a shared
+    /// bucket, the thief of a key could use up the rate and so prevent the key's revocation.
     Revocations(Uuid, bool),
 }
 
@@ -44,7 +45,7 @@ impl Bucket {
 
 struct Buckets {
     rate: Rate,
-    /// When each will be full again.
+    /// When each bucket will be full again.
     full_at: HashMap<Bucket, Instant>,
 }
 
@@ -64,7 +65,8 @@ impl Buckets {
 }
 
 impl Rates {
-    /// Calls without a key, the operator's and the owner's, are not counted.
+    /// Takes one call from the bucket. Calls without a key, which are the operator's and the console's,
+    /// are not limited.
     pub fn admit(&self, caller: &Caller, bucket: Bucket) -> Result<()> {
         let mut projects = self.projects();
         let Some(buckets) = caller.key_id.and(projects.get_mut(&caller.project_id)) else {
@@ -82,7 +84,7 @@ impl Rates {
         Ok(())
     }
 
-    /// For a large reply, whose call was admitted as one.
+    /// Charges for the rest of a large reply, whose call was admitted as a single call.
     pub fn count_rows(&self, caller: &Caller, bucket: Bucket, rows: usize) {
         let further_calls = rows.saturating_sub(1) / ROWS_PER_CALL;
         if further_calls > 0
@@ -123,7 +125,7 @@ mod tests {
 
     use super::*;
 
-    /// One call a second, and five at once.
+    /// A limit of one call a second, with a burst of five.
     fn limited() -> (Rates, Caller) {
         let caller = Caller {
             key_id: Some(Uuid::new_v4()),

@@ -1,8 +1,8 @@
-//! Decides what goes first when the node itself is short of processor time.
+//! Admission control: decides which requests start first when the node is short of processor time.
 //!
-//! Tasks run in order of arrival, so a whole flood would stand ahead of every step of a renewal. Instead,
-//! requests start a few at a time, and holders' calls apart from the rest. Each project has a lane, so its
-//! flood delays and sheds only its own calls. All strangers together count as one project.
+//! The runtime runs tasks in order of arrival, so a flood would delay every step of a renewal. Instead, requests
+//! start a few at a time, and holders' calls queue apart from the rest. Each project has a lane, so its flood
+//! delays and sheds only its own calls. All callers without a verified key together get the share of one project.
 
 use std::convert::Infallible;
 use std::hash::{BuildHasher, RandomState};
@@ -29,32 +29,32 @@ use crate::engine::Engine;
 
 const MAX_LANES: usize = 10_000;
 const UNVERIFIED_LANES: u64 = 1_024;
-/// So many calls of one lane start each time that the runtime has looked for other work. Twice as many
-/// start in all.
+/// A class's width: how many calls of one lane may start each time the runtime polls for other work.
+/// Twice as many may start across all its lanes.
 const HOLDERS_WIDTH: usize = 32;
 const OTHERS_WIDTH: usize = 8;
-/// So many calls in a lane may wait for the longer time. A call that waits too long is refused.
+/// This many calls in a lane get the longer of the two waits below. A call that waits too long is refused.
 const SHORT_LANE: usize = 128;
 const LONGEST_WAIT_IN_SHORT_LANE: Duration = Duration::from_secs(4);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
-/// How long a request waited for its turn, and whether it got none.
+/// How long a request waited for its turn, and whether it was shed.
 #[derive(Clone)]
 struct Waited {
     time: Duration,
     is_shed: bool,
-    /// If the node had verified its key before.
+    /// Set if the node had already verified the request's key.
     caller: Option<Caller>,
 }
 
-/// Where a call's deadline counts from. Ask once its body is read: the wait for its turn counts, and
-/// the time that the client took to send it does not.
+/// The time from which a call's deadline counts. Call this once the body is read: the wait for a turn
+/// then counts against the deadline, and the client's upload does not.
 pub fn received_at(parts: &Parts) -> Instant {
     let waited = parts.extensions.get::<Waited>();
     Instant::now() - waited.map_or(Duration::ZERO, |waited| waited.time)
 }
 
-/// Call it once the body is read.
+/// Call this once the body is read, as with [`received_at`].
 pub async fn authenticate(engine: &Engine, parts: &Parts) -> Result<Caller> {
     let (waited, received_at) = (parts.extensions.get::<Waited>(), received_at(parts));
     let caller = match waited.and_then(|waited| waited.caller.clone()) {
@@ -73,7 +73,7 @@ fn authorization(headers: &HeaderMap) -> Option<&str> {
 }
 
 pub struct Admission {
-    /// Without one, every caller is a stranger.
+    /// Without an engine, every caller is unverified.
     engine: Option<Engine>,
     holders: Class,
     others: Class,
@@ -116,7 +116,7 @@ impl Admission {
         }
     }
 
-    /// An error is the router that is to answer instead, since the node has no time for the request.
+    /// Waits for the request's turn. If the request is shed, the error is the router that sends its refusal.
     pub async fn await_turn(&self, request: &mut Request) -> std::result::Result<(), Router> {
         let Some(class) = self.class(request.method(), request.uri().path()) else {
             return Ok(());
@@ -170,8 +170,9 @@ impl Class {
         }
     }
 
-    /// Taking a turn wakes another thread, so most calls skip it while nobody has one. In a flood, the
-    /// first that does take one keeps it until the runtime has looked for other work, and the rest line up.
+    /// Taking a turn wakes another thread, which is slow. So while no turn is taken, only one call in
+    /// `width` takes a turn. In a flood, that call keeps its turn until the runtime has polled for
+    /// other work, so the calls behind it queue.
     fn admits_at_once(&self) -> bool {
         self.turns.available_permits() == 2 * self.width
             && !self
@@ -206,7 +207,8 @@ impl Class {
     }
 }
 
-/// A waiter's repeat is refused by the engine, which keeps its place.
+/// Whether the request may be a waiter's repeat. If such a request is shed, it still goes to the
+/// engine, which refuses it but keeps the waiter's place.
 fn may_have_place(method: &Method, path: &str) -> bool {
     method == Method::POST && matches!(path.trim_end_matches('/'), "/v1/leases" | "/mcp")
 }

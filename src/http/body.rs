@@ -19,10 +19,10 @@ use crate::domain::{Error, Result};
 /// read and thrown away, up to this size.
 const MAX_DISCARDED_BYTES: u64 = 16 * 1024 * 1024;
 
-/// What has arrived, and the buffer that the connection has grown to read it.
+/// The memory that a large body uses: its bytes, and the connection's read buffer.
 const LARGE_BODY_MEMORY: usize = 2 * MAX_BODY_BYTES;
 
-/// What bounds the reading of a request's body.
+/// The limits on reading a request's body.
 #[derive(Clone)]
 pub struct Upload {
     pub timeout: Duration,
@@ -44,7 +44,8 @@ pub async fn read_body(parts: &Parts, body: Body) -> Result<Bytes> {
         .map_err(|_| too_slow())?
 }
 
-/// Reads the body first, or the connection would close under the client's next request.
+/// Refuses a request after reading its body. With the body unread, the connection would close just as
+/// the client sends its next request.
 pub async fn refuse(request: Request, status: Status, message: &'static str) -> Error {
     let (parts, body) = request.into_parts();
     let _ = read_body(&parts, body).await;

@@ -1,5 +1,5 @@
-//! Bounds the memory that waits for clients: large replies that they have not read, and large requests
-//! that they have not finished. At the limit, the connection that has kept its buffer longest is closed.
+//! Limits the memory that slow clients tie up: large replies that they have not read, and large requests that they
+//! have not finished. At the limit, the connection that has held its buffer longest is closed.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::domain::counts::Counts;
 
-/// No more than any connection takes, so not counted.
+/// A buffer up to this size is not counted, since every connection uses that much.
 pub const SMALL_BYTES: usize = 8 * 1024;
 const MAX_BYTES: usize = 96 << 20;
 
@@ -22,7 +22,7 @@ struct State {
     /// Oldest first.
     uses: BTreeMap<u64, Use>,
     last_number: u64,
-    /// By address, so that a reply which many connections share counts once.
+    /// How many connections use each buffer, by its address. A reply that many connections share counts once.
     users: Counts<usize>,
 }
 
@@ -32,7 +32,7 @@ struct Use {
     evicted: CancellationToken,
 }
 
-/// Counts until it is dropped.
+/// The memory counts against the limit until this is dropped.
 pub struct Buffer(Arc<Buffers>, u64);
 
 struct Reply {
@@ -71,7 +71,7 @@ impl Buffers {
         Buffer(self.clone(), number)
     }
 
-    /// The same bytes, which count until the last of them is sent.
+    /// Wraps the bytes, so that they count against the limit until they have all been sent.
     pub fn add_reply(self: &Arc<Self>, bytes: Bytes, evicted: &CancellationToken) -> Bytes {
         let _buffer = self.add(bytes.as_ptr().addr(), bytes.len(), evicted);
         Bytes::from_owner(Reply { _buffer, bytes })

@@ -1,5 +1,5 @@
-//! Bounds the open connections. At the limit, a newcomer takes the place of the one that has waited
-//! longest for its client, so that idle and slow connections cannot lock a holder out.
+//! Limits the open connections. At the limit, a new connection evicts the connection that has waited
+//! longest for its client, so that idle and slow clients cannot lock a holder out.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -25,7 +25,7 @@ pub struct Connections {
 #[derive(Default)]
 struct State {
     open: usize,
-    /// Those with no call under way, by when they began to wait.
+    /// The connections with no call under way, ordered by when they began to wait.
     awaiting_client: BTreeMap<u64, CancellationToken>,
     last_place: u64,
 }
@@ -71,7 +71,7 @@ impl Connections {
 }
 
 impl Connection {
-    /// The connection is not evicted from the end of this body until [`Self::end_request`].
+    /// Protects the connection from eviction, from the end of this body until [`Self::end_request`].
     pub fn begin_request<B>(self: &Arc<Self>, body: B) -> Body
     where
         B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,

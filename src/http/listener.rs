@@ -58,7 +58,8 @@ impl Listener {
         }
     }
 
-    /// Serves until `stop`, and then until the calls under way are answered. The engine tells projects apart.
+    /// Serves until `stop`, and then until the calls under way are answered. Admission uses `engine` to
+    /// find each request's project.
     pub async fn serve(
         self,
         router: Router,

@@ -23,7 +23,8 @@ impl IntoResponse for Error {
             } => units_remaining,
             Self::Unavailable { .. } => None,
         };
-        // The rest of a body may be unread. A project's excess would push others' idle connections out.
+        // Close the connection if part of the body may be unread. Also close it if the project is over
+        // its share, since its extra connections would evict other projects' idle ones.
         let closes = matches!(self.status(), Status::TooLarge | Status::RequestTimeout)
             || self.is_over_share();
         let refusal = self.into_refusal();

@@ -28,7 +28,7 @@ use crate::engine::Engine;
 
 const RESOURCES: &str = "/v1/resources/";
 
-/// The whole site, from the routes of its front ends. A browser that strays gets `no_such_page`.
+/// Builds the whole site from its front ends' routes. A browser gets `no_such_page` for an unknown path.
 pub fn site(
     front_ends: Router,
     no_such_page: impl Fn() -> Response + Clone + Send + Sync + 'static,
@@ -45,11 +45,11 @@ pub fn site(
                 .await
                 .into_response()
         })
-        // It runs after routing, since it names the route.
+        // A layer, since `observe` needs the matched route.
         .layer((middleware::from_fn(observe), catch_panic))
 }
 
-/// The API answers in JSON whatever is asked for.
+/// Whether a browser asks for a page. Paths under `/v1` always get JSON.
 fn wants_page(request: &Request) -> bool {
     let accept = request
         .headers()
@@ -63,7 +63,7 @@ fn wants_page(request: &Request) -> bool {
 /// How long a client may take.
 #[derive(Clone, Copy)]
 pub struct Timeouts {
-    /// It also closes a connection that stays idle, or whose client stops reading.
+    /// This timeout also closes a connection that stays idle, or whose client stops reading.
     pub header: Duration,
     pub body: Duration,
 }
@@ -127,6 +127,7 @@ where
     }
 }
 
+/// Accepts paths as people write them: with a trailing slash, or with plain slashes in a resource's name.
 fn normalize_path(request: &mut Request) {
     if let Some(path) = normalized(request.uri().path()) {
         let target = match request.uri().query() {

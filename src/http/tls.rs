@@ -1,4 +1,4 @@
-//! The node's certificate, which follows its files, so that a renewal needs no restart.
+//! The node's certificate. It is reloaded when its files change, so a renewal needs no restart.
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -61,7 +61,7 @@ impl Operation for AcquireRequest {
         Scope::Grants(std::slice::from_ref(&self.resource))
     }
 
-    /// Its paths are compared with those of every holder and waiter.
+    /// An acquire's paths are compared with those of every holder and waiter.
     fn is_slow(&self) -> bool {
         self.paths.is_some()
     }
@@ -70,7 +70,8 @@ impl Operation for AcquireRequest {
         1
     }
 
-    /// The database compares the capacity, as only it knows the default. A retry may wait for another time.
+    /// `capacity` is left out: the database compares it, since only the database knows its default.
+    /// `wait_seconds` is left out because a retry may change it.
     fn fingerprint(&self) -> Option<Fingerprint> {
         let terms = (self.ttl_seconds, &self.agent_id, text(&self.metadata));
         let input = (
@@ -127,7 +128,7 @@ impl Operation for BatchRequest {
     fn checked(self) -> Result<Self> {
         let names = self.resources.len();
         match self.count {
-            // With `unless_completed` a caller takes what is left, however few.
+            // With `unless_completed` the caller takes whatever is left, so `count` may exceed the names.
             Some(count) if count as usize > names && self.unless_completed != Some(true) => {
                 let message = format!("count is {count}, but resources has only {names}");
                 return Err(Error::invalid("count", message));
@@ -190,7 +191,7 @@ impl Operation for BatchRequest {
     }
 }
 
-/// Refuses the first field that is given, since it lacks what it needs.
+/// Refuses the first of these fields that is given, with a message that says what it needs.
 fn refuse_any_of<const N: usize>(fields: [(&str, bool); N], need: &str) -> Result<()> {
     match fields.into_iter().find(|(_, is_given)| *is_given) {
         Some((field, _)) => Err(Error::invalid(field, format!("{field} needs {need}"))),

@@ -191,7 +191,7 @@ impl Operation for PolicyUpdate {
         Scope::Locks(&self.resource)
     }
 
-    /// In SQL an absent field and `null` look the same.
+    /// Lists the fields that were sent, since SQL cannot tell an absent field from `null`.
     fn added_argument(&self) -> Option<(&'static str, Value)> {
         let sent = self
             .named_values()

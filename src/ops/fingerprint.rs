@@ -1,4 +1,4 @@
-//! The hash by which a retry is told from another request with the same `request_id`.
+//! The hash that tells a retry from a different request with the same `request_id`.
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -8,11 +8,11 @@ use crate::domain::wire::JsonText;
 
 pub type Fingerprint = [u8; 16];
 
-/// `None` without a `request_id`.
+/// Returns `None` if the request has no `request_id`.
 ///
-/// Receipts store the hash, so `input` is frozen. `known` names the fields that are in it, and those that
-/// are left out on purpose. Any other field counts unless it has its default, so a new one changes no
-/// stored fingerprint and cannot be forgotten.
+/// Receipts store the hash, so an operation must never change what it passes as `input`. `known` names the fields
+/// that are in `input`, and the fields that are left out on purpose. Every other field is hashed unless it has its
+/// default. So a new field is covered automatically, and changes no stored fingerprint.
 pub fn fingerprint<R: Request>(
     request: &R,
     known: &str,

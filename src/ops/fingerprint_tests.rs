@@ -1,5 +1,5 @@
-//! The fingerprints that the releases store in their receipts. If one changed, a retry that crosses
-//! an upgrade would be refused as another request. Never edit a value here.
+//! Pins the fingerprints that released versions store in receipts. If a fingerprint changed, a retry
+//! across an upgrade would be refused as a different request. Never edit a value here.
 
 use super::Operation;
 use crate::domain::fields::common::{REQUEST_ID, RUN_ID};

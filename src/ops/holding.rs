@@ -31,7 +31,7 @@ impl Operation for RenewRequest {
         Scope::Lease(self.lease_id)
     }
 
-    /// The database compares the TTL, as only it knows the default.
+    /// The TTL is left out. The database compares it, since only the database knows its default.
     fn fingerprint(&self) -> Option<Fingerprint> {
         let input = ("renew", self.lease_id, text(&self.metadata));
         fingerprint(self, "lease_id metadata ttl_seconds", input)
@@ -108,7 +108,7 @@ impl Operation for ReleaseRequest {
         fingerprint(self, "lease_id outcome result", input)
     }
 
-    /// What the result of a failure says of its cause. Lists show it.
+    /// The cause of a failed run, taken from its result, for lists to show.
     fn added_argument(&self) -> Option<(&'static str, Value)> {
         let result = (self.result.as_ref()).filter(|_| self.outcome == Some(Outcome::Failed));
         Some(("failure", result.and_then(failure).to_value()))
@@ -201,7 +201,7 @@ impl Operation for DropCheckpointRequest {
     }
 }
 
-// The calls on many leases wait for no resource, and the database checks each lease's prefix.
+// The calls on many leases have no scope: they skip locked resources, and the database checks each lease's prefix.
 
 impl Operation for RenewManyRequest {
     type Reply = Renewals;

@@ -26,18 +26,19 @@ use crate::domain::fields::{Request, Value};
 use crate::domain::wire::*;
 use crate::domain::{Error, Result};
 
-/// A request's fields reach its SQL function in the type that is named after that function.
+/// An operation of the API. Its SQL function `f` receives the request's fields in the SQL type `f_request`.
 pub trait Operation: Request + Send + Sync + 'static {
     type Reply: Serialize + DeserializeOwned + HasStatus + Send;
 
-    /// In `db/sql/operations`.
+    /// The name of its function in `db/sql/operations`.
     const FUNCTION: &str;
     const ROLE: Role;
     const WORK: Work;
     const ROUTES: &[Route];
-    /// Whether its reply shows what nodes count in memory, so that this node writes its counts first.
+    /// Whether the reply shows usage that nodes count in memory. If so, the node first writes its
+    /// counts to the database.
     const SHOWS_SPENDING: bool = false;
-    /// Whether its function says that it has woken a follower: see `run_group`.
+    /// Whether the call can free a slot, so that a waiter's attempt may follow it in its group. See `run_group`.
     const FREES_SLOT: bool = false;
 
     /// Checks the fields against each other, and fills in defaults that depend on another field.
@@ -49,7 +50,7 @@ pub trait Operation: Request + Send + Sync + 'static {
         Scope::Project
     }
 
-    /// What a replay is compared by. `None` without a `request_id`.
+    /// The hash that a retry must match. `None` if the request has no `request_id`.
     fn fingerprint(&self) -> Option<Fingerprint> {
         None
     }
@@ -58,12 +59,13 @@ pub trait Operation: Request + Send + Sync + 'static {
         None
     }
 
-    /// Whether it is sent alone whatever its `WORK`, as it may take long.
+    /// Whether this request may take long. If so, it stays out of groups, whatever its `WORK` is.
     fn is_slow(&self) -> bool {
         false
     }
 
-    /// The units without which it is refused. A holder's call has a reserve, and so names none.
+    /// How many units the project must have left for this call. It is 0 for a holder's call, which can
+    /// draw on a reserve.
     fn units(&self) -> u32 {
         0
     }
@@ -72,7 +74,7 @@ pub trait Operation: Request + Send + Sync + 'static {
         None
     }
 
-    /// An argument that the node works out from the fields. It comes after them.
+    /// An extra argument that the node works out from the fields. It is sent after them.
     fn added_argument(&self) -> Option<(&'static str, Value)> {
         None
     }
@@ -81,11 +83,11 @@ pub trait Operation: Request + Send + Sync + 'static {
         answer.parse()
     }
 
-    /// The database counts `valid_for_ms` from its decision, and callers from their request. This
-    /// adds the time that surely passed between the two.
+    /// Adds the time between the request's arrival and the sending of its statement to `valid_for_ms`.
+    /// The database counts that field from its decision, but a client counts it from its request.
     fn add_wait(_reply: &mut Self::Reply, _waited_ms: u64) {}
 
-    /// For a reply that counts against the rate by its size.
+    /// The number of rows in the reply. A large reply counts as several calls against the rate limit.
     fn count_rows(_reply: &Self::Reply) -> usize {
         0
     }
@@ -96,7 +98,7 @@ pub trait Operation: Request + Send + Sync + 'static {
     }
 }
 
-/// How an operation gets its turn at the database.
+/// How an operation is scheduled on the database's connections.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Work {
     /// A holder's call. It goes first, has its own rate limit, and may share a group.
@@ -107,13 +109,13 @@ pub enum Work {
     Short,
     /// It is rare or can take long, and is sent alone.
     Alone,
-    /// As `Alone`, after the node has made a key. The reply gets the key's secret.
+    /// As `Alone`, but the node first generates an API key, and adds its secret to the reply.
     NewKey,
     /// As `Alone`, and a project runs only two at a time.
     List,
 }
 
-/// What an operation touches, for the check of the key's prefix and for the queue.
+/// What an operation touches. The engine checks the key's prefix against it, and the pool queues the call by it.
 pub enum Scope<'a> {
     Project,
     Prefix(Option<&'a str>),
@@ -123,29 +125,29 @@ pub enum Scope<'a> {
     Grants(&'a [String]),
     /// It picks up to this many of these resources, and the node gives it that many ids.
     Picks(&'a [String], u32),
-    /// It locks the lease's resource. Only the database knows that, and checks the prefix.
+    /// It locks the lease's resource. Only the database knows which that is, so the database checks the prefix.
     Lease(Uuid),
 }
 
 #[derive(Clone)]
 pub enum Waiting {
-    /// It holds a ticket meanwhile.
+    /// Waits for a grant, with a ticket in the resource's queue.
     InQueue(Duration),
     UntilAvailable(Duration),
-    /// Until the resource's version is another than this.
+    /// Waits until the resource's version differs from this string.
     UntilChanged(Duration, String),
 }
 
-/// An HTTP route, with its words in the OpenAPI document.
+/// An HTTP route, with its text for the OpenAPI document.
 pub struct Route {
     /// Such as `POST /v1/leases`.
     pub line: &'static str,
     pub id: &'static str,
     pub summary: &'static str,
     pub description: &'static str,
-    /// Otherwise the fields go in the query.
+    /// Whether the fields go in the body. Otherwise they go in the query.
     pub has_body: bool,
-    /// What a 200 means, and what a 409 does, if there can be one.
+    /// The descriptions of a 200 and of a 409. `conflict` is empty if the route has no 409.
     pub success: &'static str,
     pub conflict: &'static str,
 }
@@ -210,7 +212,7 @@ impl HasStatus for RevokedKey {
     }
 }
 
-/// Rounded down, so that a deadline built on it is never late.
+/// Rounds down, so that a deadline based on the result is never late.
 fn ms_between(earlier: Timestamp, later: Timestamp) -> u64 {
     (later.0 - earlier.0)
         .whole_milliseconds()

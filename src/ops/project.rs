@@ -94,7 +94,7 @@ impl Operation for RevokeKeyRequest {
         Some(self.key_id)
     }
 
-    /// The database answers with the key as a member, beside the others.
+    /// The database nests the key's fields under `key`, while the reply has them at the top level.
     fn reply(self, answer: Answer) -> Result<RevokedKey> {
         #[derive(serde::Deserialize)]
         struct Nested {

@@ -14,7 +14,7 @@ use super::{BackupError, Result};
 use crate::domain::wire::Timestamp;
 
 const FORMAT: &[u8] = b"fencepost backup 1\n";
-/// No row is like this, since `COPY` doubles a backslash in a value.
+/// No row can equal this, since `COPY` doubles a backslash in a value.
 const END_OF_TABLE: &[u8] = b"\\.\n";
 /// Far above the largest row that the API's limits allow.
 const LONGEST_LINE_BYTES: u64 = 16 << 20;
@@ -120,7 +120,7 @@ impl<From: Read> Rows<From> {
         }
     }
 
-    /// Reads on to the checksum.
+    /// Skips the remaining rows, and verifies the checksum.
     pub fn skip_to_end(&mut self) -> Result<()> {
         io::copy(&mut self.0, &mut io::sink())
             .map(drop)

@@ -32,7 +32,7 @@ const COPY_SETTINGS: &str = "
     where name in ('statement_timeout', 'lock_timeout', 'transaction_timeout',
                    'idle_in_transaction_session_timeout', 'tcp_user_timeout')";
 
-/// The two tables that are left out describe an installation, and a restore makes its own.
+/// Leaves out the two tables that describe the installation, since a restore fills those itself.
 const READ_HEADER: &str = "
     select json_build_object(
         'taken_at', now(), 'schema', (select max(version) from fencepost.migrations),

@@ -1,8 +1,8 @@
-//! A restore is one transaction, with `recover` in it. So a failure leaves nothing, and no node
-//! ever sees the old leases live.
+//! Restores a backup in one transaction, which also runs `recover`. So a failure leaves nothing behind,
+//! and no node ever sees the old leases as live.
 //!
-//! It makes the tables as they were at the backup, loads the rows, and only then applies the later
-//! migrations. So those may change a table in any way.
+//! It creates the tables as they were at the backup, loads the rows, and only then applies the later
+//! migrations. So a migration may change a table in any way.
 
 use std::io::Read;
 
@@ -19,7 +19,7 @@ use crate::db::install::check_server;
 use crate::db::migrate::{CREATE_RECORDS, LOCK_INSTALLATION, read_column, run};
 use crate::db::migration::{Migration, script_of};
 
-/// An extension's tables say nothing of what the database is used for.
+/// Finds a table that shows the database to be in use. The tables of extensions do not count.
 const FIND_TABLES: &str = "
     select schemaname || '.' || tablename from pg_tables
     where schemaname not in ('pg_catalog', 'information_schema') and schemaname !~ '^pg_temp'
@@ -29,7 +29,8 @@ const FIND_TABLES: &str = "
             and relname = tablename and relnamespace = to_regnamespace(quote_ident(schemaname)))
     order by schemaname <> 'fencepost', 1 limit 1";
 
-/// Statements that take away what would act on each row as it arrives, and those that bring it back.
+/// Generates pairs of statements: one turns a foreign key or a trigger off for the load, and the other
+/// turns it back on.
 const SUSPEND_RULES: &str = "
     select format('alter table %s drop constraint %I;', conrelid::regclass, conname),
            format('alter table %s add constraint %I %s;', conrelid::regclass, conname, pg_get_constraintdef(oid))
@@ -81,7 +82,8 @@ pub async fn restore<Recovery: DeserializeOwned + Send + Unpin + 'static>(
     match loaded {
         Ok(_) => backup.rows.finish()?,
         Err(BackupError::Damaged(_)) => {}
-        // Damage can show first as a row that Postgres refuses, so the checksum speaks before that error.
+        // A damaged file can first show as a row that Postgres refuses. So verify the checksum before
+        // reporting that error.
         Err(_) => backup.rows.skip_to_end()?,
     }
     let summary = BackupSummary {

@@ -1,8 +1,8 @@
 //! Reads a statement's reply to the end of its commit.
 //!
-//! If a commit's wait for its synchronous standby is cancelled, Postgres reports success, with a warning.
-//! sqlx passes a warning on only as a tracing event. Its text depends on the server's language, so any
-//! warning counts that comes after the row: by then only the commit is left.
+//! If a commit's wait for its synchronous standby is cancelled, Postgres reports success, with a warning. sqlx
+//! passes a warning on only as a tracing event, and its text depends on the server's language. So any warning that
+//! arrives after the row counts as a failure, since by then only the commit is left to run.
 
 use std::cell::Cell;
 use std::io;
@@ -23,7 +23,7 @@ tokio::task_local! {
     static WAS_WARNED: Cell<bool>;
 }
 
-/// Its own subscriber, so that the level of the log does not matter.
+/// A separate subscriber, so that warnings are seen whatever the log level is.
 static WARNINGS: LazyLock<Dispatch> = LazyLock::new(|| {
     let warnings = Targets::new().with_target("sqlx::postgres::notice", Level::WARN);
     let subscriber = tracing_subscriber::registry().with(NoteWarning);
@@ -60,7 +60,7 @@ pub async fn fetch<T: Fetched>(connection: &mut PgConnection, query: Query) -> s
     T::from_row(&row)
 }
 
-/// Runs what does nothing but commit, and fails if Postgres warns meanwhile.
+/// Runs a future that only commits, and fails if Postgres sends a warning meanwhile.
 pub async fn confirm(commit: impl Future<Output = sqlx::Result<()>>) -> sqlx::Result<()> {
     let commit = async {
         commit.await?;

@@ -1,4 +1,4 @@
-//! The pool's connections are sessions with the primary.
+//! The pool's [`Driver`] for Postgres: it sends queries and groups on sessions with the primary.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -18,12 +18,12 @@ use crate::db::statement::query_with_json;
 use crate::db::witness::{FORMER_SERVER, Findings, Guard, Witness};
 use crate::domain::Error;
 
-/// A check-in holds up the others, so it must not hang.
+/// A node's check-ins run one at a time, so none may hang.
 pub const CHECK_IN_TIMEOUT: Duration = Duration::from_secs(2);
-/// A group is sent again after the check-in that its guard called for.
+/// How often a group is sent at most. It is sent again, after a check-in, if its guard did not pass.
 const MAX_SEND_ATTEMPTS: usize = 3;
-/// How long a call waits for a lock when it is sent alone, and when others are behind it in a group.
-/// Other groups keep a lock for far less than that, unless their backend is short of processor time.
+/// How long a call waits for a lock when it is sent alone, and when it is in a group. Another group
+/// holds a lock for far less than 15 ms, unless its backend is short of processor time.
 const LOCK_TIMEOUT_ALONE: &str = "4s";
 const LOCK_TIMEOUT_IN_GROUP: &str = "15ms";
 
@@ -57,7 +57,8 @@ impl Driver for Connector {
         } else {
             LOCK_TIMEOUT_IN_GROUP
         };
-        // After a failure of the whole group, the session's settings may not have been put back.
+        // If the whole group fails, `run_group` may not have restored the session's settings. So
+        // discard the connection.
         let sent = self.send_guarded(session, calls, lock_timeout).await;
         let replies = sent.map_err(discarding_connection)?;
         for (call, reply) in calls.iter().zip(&replies) {
@@ -84,7 +85,8 @@ impl Driver for Connector {
     }
 }
 
-/// The replies, unless the guard did not pass; whether the mark was written; and the rises of TTLs.
+/// The outputs of `run_group`: the replies (`None` if the guard did not pass), whether the mark was
+/// written, and the rises of TTLs.
 type GroupRow = (Option<Vec<Reply>>, bool, Option<String>);
 
 impl Connector {

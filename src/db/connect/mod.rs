@@ -1,6 +1,7 @@
 //! Opens connections, to whichever host is the primary now.
 //!
-//! This does not fence an old primary. It only keeps a node that can tell from using one.
+//! This does not fence an old primary. It only keeps a node from using the old primary once the node
+//! has seen the new one.
 
 mod commit;
 mod driver;
@@ -34,9 +35,10 @@ use super::witness::Witness;
 use crate::domain::Result;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-/// How long the last known primary has to itself before the other hosts are tried as well.
+/// How long only the last known primary is tried, before the other hosts are tried as well.
 const HEAD_START: Duration = Duration::from_millis(250);
-/// While a host is silent all are tried anew: an address may have moved, or a standby been promoted.
+/// A search has this many rounds. While any host is silent, each round tries the hosts again, since an
+/// address may have moved or a standby may have been promoted.
 const ROUNDS: u32 = 4;
 const TOO_MANY_CONNECTIONS: &str = "53300";
 
@@ -69,13 +71,13 @@ type HostFailures = BTreeMap<usize, HostFailure>;
 
 pub struct Connector {
     hosts: Vec<Host>,
-    /// As the URL or the environment gives it. It applies only while starting.
+    /// From the URL or the environment. It applies only while the process starts.
     connect_timeout: Option<Duration>,
     starting: AtomicBool,
-    /// Whether a connection is known to keep its backend to itself, as it does but for a pooler in
+    /// Whether each connection is known to have its own backend. That is so except behind a pooler in
     /// transaction mode.
     pub owns_sessions: AtomicBool,
-    /// Set in a node, before it serves.
+    /// Set before a node serves. An `admin` command has none.
     pub witness: OnceLock<Witness>,
     pub spending: Spending,
     primary: watch::Sender<Primary>,
@@ -121,8 +123,8 @@ impl Connector {
 
     /// Tries the hosts until one gives a session, all have refused, or the time is up.
     ///
-    /// Each attempt can make a backend, so a node that serves has one at a time at each host: it
-    /// gives the first one round, and the second all the others. At the start they may overlap.
+    /// Each attempt can create a backend, so a serving node has only one attempt at a time at each host. Its first
+    /// attempt gets one round, and its second gets the remaining rounds. While a node starts, attempts may overlap.
     async fn search(
         &self,
         purpose: Purpose,
@@ -172,7 +174,7 @@ impl Connector {
         report.collect::<Vec<_>>().join("; ")
     }
 
-    /// The primary's, as last seen.
+    /// The primary's timeline, as last seen.
     pub fn timeline(&self) -> Option<Timeline> {
         self.primary.borrow().timeline
     }
@@ -183,7 +185,7 @@ impl Connector {
         let _ = primary.wait_for(|now| now.timeline != timeline).await;
     }
 
-    /// For the host that was the primary at the last connect.
+    /// The options for the host that was last known to be the primary.
     pub fn primary_options(&self, purpose: Purpose) -> PgConnectOptions {
         self.options(self.primary_host(), purpose)
     }
@@ -212,8 +214,8 @@ impl Connector {
         Err((host, failure))
     }
 
-    /// Takes a writable host for the primary, unless it is one that a promotion left behind. The
-    /// current host may go back, as it does when it is restored from a backup.
+    /// Accepts a writable host as the primary, unless it is on an earlier timeline and so is a former primary. The
+    /// current host is accepted on any timeline, since a restore from a backup can lower its timeline.
     fn accept_primary(&self, host: usize, timeline: Timeline) -> bool {
         let found = Primary {
             host,

@@ -21,7 +21,7 @@ impl Connector {
         join_all((0..self.hosts.len()).map(|host| self.probe(host, None))).await;
     }
 
-    /// Keeps one connection to each host but the primary, until this is dropped.
+    /// Probes every host but the primary twice a second, on one connection each, until the future is dropped.
     pub async fn watch_for_promotions(&self) {
         let watch = |host: usize| async move {
             let mut kept = None;
@@ -38,8 +38,8 @@ impl Connector {
         }
     }
 
-    /// A former primary can be made the primary again without a restart, and would then not know that it
-    /// lacks its successor's commits. If this fails, the next attempt to connect tries again.
+    /// Tells a former primary that it lacks its successor's commits. It could be made the primary again without a
+    /// restart, and would otherwise not know. If the report fails, the next attempt to connect repeats it.
     pub(super) async fn report_successor(&self, mut former: Session) {
         if let Some(report) = self
             .witness
@@ -52,7 +52,7 @@ impl Connector {
         }
     }
 
-    /// Follows the host if it is a later primary. Returns the connection if it is still good.
+    /// Switches to the host if it is a primary on a later timeline. Returns the connection if it is still usable.
     async fn probe(&self, host: usize, kept: Option<PgConnection>) -> Option<PgConnection> {
         let probe = async {
             let mut connection = match kept {

@@ -7,11 +7,11 @@ use uuid::Uuid;
 use crate::db::errors::has_code;
 use crate::db::pool::Backend;
 
-/// Postgres starts a higher one at each promotion. 0 if the server does not tell.
+/// Postgres's timeline, which rises at each promotion. It is 0 if the server hides it.
 pub type Timeline = u32;
 
-/// Returns the backend. The TCP settings have the server end it within seconds if the node stops
-/// reading or vanishes, so that it keeps neither its locks nor its share of the connections.
+/// Sets up a session, and returns its backend's pid and start. With these TCP settings, the server ends the backend
+/// within seconds if the node stops reading or vanishes. That frees its locks and its connection slot.
 const PREPARE: &str = "
     select pg_backend_pid(),
            (select (extract(epoch from backend_start) * 1000000)::bigint
@@ -33,7 +33,7 @@ const WAL_IS_HIDDEN: [&str; 4] = ["0A000", "42501", "42883", "55000"];
 pub struct Session {
     pub connection: PgConnection,
     pub timeline: Timeline,
-    /// Of the server, as the last group or check-in on this connection found it.
+    /// The server's epoch, as the last group or check-in on this connection found it.
     pub epoch: Option<Uuid>,
     pub backend: Backend,
 }
@@ -59,7 +59,7 @@ pub async fn prepare(connection: impl PgExecutor<'_>) -> sqlx::Result<Backend> {
     let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
     Ok(Backend {
         pid: row.try_get(0)?,
-        // Hidden from a session that has changed its role.
+        // Postgres hides the start time from a session that has changed its role.
         started_at: row.try_get::<Option<i64>, _>(1)?.unwrap_or(0),
     })
 }

@@ -11,7 +11,7 @@ use crate::db::errors::has_code;
 use crate::db::tunnel::UNREACHABLE;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-/// Then the attempts that are still unanswered are given up for new ones.
+/// After this time, unanswered attempts are dropped and a new search begins.
 const LONGEST_SEARCH: Duration = Duration::from_secs(120);
 const PAUSE: Duration = Duration::from_millis(250);
 /// A shorter wait is not worth a line in the log.
@@ -59,7 +59,8 @@ impl Connector {
         ))
     }
 
-    /// A closed port is more often a mistake than a slow start, unless the operator asked to wait.
+    /// Whether it is worth waiting for this failure to pass. A closed port is more often a mistake than
+    /// a slow start, so it counts only if the operator set `connect_timeout`.
     fn is_temporary(&self, failure: Option<&HostFailure>) -> bool {
         match failure {
             None => true,

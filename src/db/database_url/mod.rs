@@ -23,7 +23,7 @@ const LONGEST_CONNECT_TIMEOUT: Duration = Duration::from_secs(86_400);
 /// Has no `Debug`: it holds a password.
 #[derive(Clone)]
 pub struct DatabaseUrl {
-    /// With what the driver cannot enforce for that host, if anything.
+    /// Each host, with its TLS options if it needs a tunnel.
     hosts: Vec<(PgConnectOptions, Option<TlsOptions>)>,
     pub(super) connect_timeout: Option<Duration>,
 }
@@ -56,7 +56,7 @@ impl FromStr for DatabaseUrl {
             return Err(malformed("it must start with postgres://"));
         }
         let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        // A / or ? in a password cuts it in two, and messages would show the parts as names.
+        // An unescaped / or ? splits the password, and error messages would then show its parts as names.
         let (path, query) = tail.split_once('?').unwrap_or((tail, ""));
         let mut names = query.split('&').flat_map(|pair| pair.split('=').next());
         if path.contains('@') || names.any(|name| name.contains('@')) {

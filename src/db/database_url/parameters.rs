@@ -5,7 +5,8 @@ use url::Url;
 use super::unusable;
 use crate::domain::Result;
 
-/// Those that are passed to the driver. It would log an unknown one with its value.
+/// The parameters that are passed to the driver. It gets no others, since it logs an unknown parameter
+/// with its value.
 const FOR_DRIVER: &[&str] = &[
     "sslcert",
     "sslkey",
@@ -19,7 +20,7 @@ const FOR_DRIVER: &[&str] = &[
     "statement-cache-capacity",
 ];
 
-/// Those that are read here, each with its variable.
+/// The parameters that are read here, each with its environment variable.
 const VARIABLES: &[(&str, &str)] = &[
     ("channel_binding", "PGCHANNELBINDING"),
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
@@ -41,7 +42,7 @@ const VARIABLES: &[(&str, &str)] = &[
     ("sslsni", "PGSSLSNI"),
 ];
 
-/// These look like demands, but nothing is weaker for ignoring them.
+/// These look like TLS options, but ignoring them weakens nothing.
 const HARMLESS: &[&str] = &["sslcompression", "sslkeylogfile", "sslpassword"];
 
 pub struct Parameters(Vec<(String, String)>);
@@ -85,7 +86,7 @@ impl Parameters {
             .filter(|(name, _)| FOR_DRIVER.contains(&name.as_str()))
     }
 
-    /// From the URL, or else from the variable. An empty value is none.
+    /// The value from the URL, or else from the variable. An empty value counts as absent.
     pub fn get(&self, name: &str) -> Option<String> {
         let value = self
             .in_url(name)
@@ -115,7 +116,7 @@ impl Parameters {
         }
     }
 
-    /// The name under which the operator set it.
+    /// The name under which the operator set the value: the parameter's or the variable's.
     pub fn source(&self, name: &'static str) -> &'static str {
         variable(name)
             .filter(|_| self.in_url(name).is_none())
@@ -133,7 +134,7 @@ fn variable(name: &str) -> Option<&'static str> {
     found.map(|(_, variable)| *variable)
 }
 
-/// Another driver's spelling, such as `sslMode`, `ssl-ca` or `channelBinding`.
+/// Whether it may be another driver's name for a TLS option, such as `sslMode`, `ssl-ca` or `channelBinding`.
 fn looks_like_a_tls_option(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     name.bytes()

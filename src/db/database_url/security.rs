@@ -1,5 +1,5 @@
-//! Works out what a URL demands of a connection, by libpq's rules or stricter ones. A demand that
-//! cannot be met is refused, never ignored.
+//! Works out a URL's TLS and login options, by libpq's rules or stricter ones. An option that cannot be
+//! enforced is refused, never ignored.
 
 use sqlx::postgres::PgSslMode;
 
@@ -18,8 +18,9 @@ const PREFERENCES: &[&str] = &["disable", "prefer", "require"];
 const VERSIONS: &[&str] = &["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
 
 pub enum Security {
-    /// Nothing is demanded but, at most, encryption.
+    /// The URL asks for encryption at most, which the driver can do by itself.
     Driver(PgSslMode),
+    /// The URL asks for more than the driver can enforce.
     Tunnel(Box<TlsOptions>),
 }
 
@@ -110,7 +111,7 @@ fn mode(parameters: &Parameters, is_socket: bool) -> Result<&'static str, String
         (None | Some("allow" | "prefer" | "require" | "verify-ca"), _) if trusts_system => {
             "verify-full"
         }
-        // An impostor would just offer no TLS, so a check means something only if TLS is required.
+        // An impostor could simply offer no TLS, so a certificate check is useful only if TLS is required.
         (None | Some("allow" | "prefer"), Some(_)) => "require",
         (Some("disable"), Some(name)) => {
             let (name, mode) = (parameters.source(name), parameters.source("sslmode"));
@@ -174,7 +175,7 @@ fn read_tls_options(parameters: &Parameters, mode: &str) -> Result<TlsOptions, S
     })
 }
 
-/// As in libpq, their presence makes `sslmode=require` check the certificate.
+/// The trusted authorities. As in libpq, if there are any, `sslmode=require` checks the certificate.
 fn roots(parameters: &Parameters) -> Option<Roots> {
     if parameters.get("sslrootcert").as_deref() == Some("system") {
         return Some(Roots::System);

@@ -9,13 +9,13 @@ use super::change::AS_OWNER;
 use crate::db::functions::creation_script;
 use crate::db::migration::{BREAKING, Migration, script_of};
 
-/// The SQLSTATE with which an `admin` command declines.
+/// The SQLSTATE with which an `admin` command refuses to apply a breaking migration while nodes run.
 pub const NODES_ARE_ALIVE: &str = "FP900";
 /// The SQLSTATE with which [`refuse_unknown`] fails.
 pub const UNKNOWN_MIGRATION: &str = "FP901";
 
-/// The lock waits for the calls that have locked a resource. A call that is still before that point
-/// reads the clock after it, through a function that is then gone.
+/// Drops every build's functions. The table lock first waits for the calls that have locked a resource. Any other
+/// call reads the clock after it locks its resource, and then fails because the clock's function is gone.
 const SHUT_OUT_NODES: &str = "
     lock table fencepost.resources in access exclusive mode;
     do $$ declare v_schema text; begin

@@ -15,8 +15,8 @@ const BEGIN: &str = "
 /// Every release takes this lock to install.
 pub const LOCK_INSTALLATION: &str = "select pg_advisory_xact_lock(1718644323, 1);";
 
-/// Acts as the tables' owner if the role may. The nodes could not use or drop what a superuser's
-/// `admin` made as itself.
+/// Switches to the role that owns the tables, if that is allowed. Otherwise an `admin` command that
+/// runs as a superuser would create objects that the nodes cannot use or drop.
 pub const AS_OWNER: &str = "
     select set_config('role', pg_get_userbyid(relowner), true) from pg_class
     where oid = to_regclass('fencepost.migrations')
@@ -26,9 +26,9 @@ pub const AS_OWNER: &str = "
       and pg_has_role(relowner, case when current_setting('server_version_num')::integer < 160000
                                      then 'member' else 'set' end);";
 
-/// Runs the script as one transaction, and again for as long as a lock is in its way.
+/// Runs the script as one transaction, and retries for as long as it runs into a lock.
 ///
-/// It is sent as one message, so a node that pauses leaves no lock held.
+/// The script is sent as one message, so a node that freezes leaves no lock held.
 pub async fn change(connection: &mut PgConnection, task: &str, script: &str) -> sqlx::Result<()> {
     let transaction = format!("{BEGIN} {LOCK_INSTALLATION} {script}");
     let mut wait = Wait::new(task);
@@ -49,8 +49,8 @@ pub fn is_lock_conflict(error: &sqlx::Error) -> bool {
     has_code(error, LOCK_TIMEOUT) || has_code(error, "40P01")
 }
 
-/// The oldest transactions with a lock on a table or on the installation. Postgres hides the age of
-/// another role's, such as a backup's, so those come first.
+/// Describes the oldest transactions that have locked a table or the installation. Postgres hides the
+/// age of another role's transaction, such as a backup's, so those are listed first.
 async fn lock_holders(connection: &mut PgConnection) -> Vec<String> {
     let query = format!(
         "select {} || ', which has locked ' || string_agg(distinct coalesce(relname, 'the installation'), ', ')

@@ -29,12 +29,13 @@ pub(super) const CREATE_RECORDS: &str = "
 
 pub(super) const SET_UP_FAILED: &str = "cannot set up the database";
 
-/// Who migrates.
+/// Who applies the migrations.
 #[derive(Clone, Copy)]
 pub enum Migrator {
-    /// It serves afterwards, so it may shut out the running nodes.
+    /// A starting node. It serves afterwards, so it may shut out the running nodes.
     Node,
-    /// It applies no breaking migration while a node is alive, since nothing would serve then.
+    /// An `admin` command. It applies no breaking migration while a node is alive, since no node would
+    /// be left to serve.
     Admin,
 }
 
@@ -71,7 +72,7 @@ impl Migration {
     }
 }
 
-/// Applies those that the database lacks. It may also have later ones.
+/// Applies the migrations that the database lacks. The database may also have later ones.
 pub(super) async fn apply_all(
     connector: &Connector,
     connection: &mut PgConnection,

@@ -1,8 +1,8 @@
 //! Applies a migration one statement at a time, so that it can build indexes concurrently.
 //!
-//! A concurrent build waits for every older snapshot, and a session that queues for a lock has
-//! one. So the build must hold no lock that another node queues for. It leaves the installation
-//! lock alone, which a starting node needs, and takes one that nodes only poll.
+//! A concurrent build waits for every older snapshot, and a session that waits for a lock holds a snapshot. So the
+//! build would deadlock if it held a lock that another node waits for. It therefore does not take the installation
+//! lock, which a starting node needs. It takes a second lock, the "turn", which nodes only poll.
 
 use sqlx::{Connection, PgConnection};
 use tokio_util::sync::CancellationToken;
@@ -14,14 +14,14 @@ use crate::db::connect::{Connector, Purpose};
 use crate::db::migration::Migration;
 use crate::domain::Result;
 
-/// The lock is a transaction's, on a connection of its own, since a pooler would strand a session's.
-/// Between statements this transaction has no snapshot. A node that pauses loses its turn.
+/// The turn is a transaction-level lock on a separate connection, since a pooler could strand a session-level lock.
+/// This transaction holds no snapshot between statements. A node that freezes loses its turn after 30 s.
 const BEGIN_TURN: &str = "
     begin isolation level read committed;
     set local idle_in_transaction_session_timeout = '30s';
     select set_config(name, '0', true) from pg_settings where name = 'transaction_timeout'";
 
-/// A build goes on in the database after its node has died, and is waited for as well.
+/// Also fails while any index is being built, since a build goes on after its node has died.
 const TRY_TURN: &str = "
     select 'taken' where pg_try_advisory_xact_lock(1718644323, 0) and not exists (
         select from pg_stat_progress_create_index left join pg_class on pg_class.oid = relid
@@ -36,7 +36,7 @@ const INVALID_INDEXES: &str = "
     select quote_ident(relname) from pg_index join pg_class on pg_class.oid = indexrelid
     where not indisvalid and relnamespace = to_regnamespace('fencepost')";
 
-/// Returns whether this call applied it, and not another node.
+/// Returns `false` if another node has already applied the migration.
 pub async fn apply(
     migration: &Migration,
     connector: &Connector,
@@ -89,8 +89,8 @@ async fn take_turn(connection: &mut PgConnection, task: &str) -> Result<()> {
 
 /// Keeps the turn, and reports what the builder waits for, until the build has ended.
 ///
-/// The lock holder only pings. A query has a snapshot, and a build that saw it would wait for that
-/// transaction, which in turn ends only after the build.
+/// The lock holder only pings. A query would take a snapshot, and the build would then wait for the
+/// lock holder's transaction, which ends only after the build.
 async fn watch(
     connector: &Connector,
     lock_holder: &mut PgConnection,
@@ -152,7 +152,7 @@ async fn run_concurrently(
             Ok(()) => return Ok(()),
             Err(error) if is_lock_conflict(&error) => wait.pause().await,
             Err(error) => {
-                // Calls would keep it up to date, and a unique one could refuse their rows.
+                // Postgres keeps updating an invalid index, and a unique one could even refuse new rows.
                 let _ = drop_invalid_indexes(connection, statement).await;
                 return Err(error);
             }
@@ -160,7 +160,7 @@ async fn run_concurrently(
     }
 }
 
-/// Only those that the statement names: another may be the operator's.
+/// Drops only the invalid indexes that the statement names, since the others may be the operator's.
 async fn drop_invalid_indexes(connection: &mut PgConnection, statement: &str) -> sqlx::Result<()> {
     let invalid: Vec<String> = sqlx::query_scalar(INVALID_INDEXES)
         .persistent(false)

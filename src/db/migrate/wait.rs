@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// Nodes that start together wait a moment for each other, which is no news.
+/// Nodes that start together wait briefly for each other, which is not worth logging.
 const FIRST_REPORT: Duration = Duration::from_secs(1);
 const REPORT_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -29,7 +29,7 @@ impl<'a> Wait<'a> {
         Instant::now() >= self.next_report
     }
 
-    /// With nobody to name, the report stays due.
+    /// If there are no blockers to name, nothing is logged and the report stays due.
     pub fn report(&mut self, blockers: &[String]) {
         if !blockers.is_empty() {
             let (task, waits_for) = (self.task, blockers.join("; "));

@@ -18,13 +18,14 @@ pub struct Connections<C> {
     max: usize,
     /// Idle or in use.
     open: usize,
-    /// The most recently used is last, and is used first, so that spare ones grow old.
+    /// The most recently used connection is last and is reused first, so that spare connections stay
+    /// idle and get closed.
     idle: Vec<Idle<C>>,
     abandoned: Vec<Backend>,
-    /// One connection is opened at a time, and one checked.
+    /// At most one connection is being opened at a time, and at most one is being checked.
     opening: bool,
     checking: bool,
-    /// Whether the latest attempt to open one failed.
+    /// Whether the latest attempt to open a connection failed.
     refused: bool,
     /// Whether the server has ever run out of connections.
     scarce: bool,
@@ -101,13 +102,14 @@ impl<D: Driver> Pool<D> {
         self.state().connections.abandoned.clone()
     }
 
-    /// Counts the backend of a connection from outside the pool, which was dropped.
+    /// Records the backend of a dropped connection that was not the pool's, so that it counts against
+    /// the limit until it ends.
     pub fn abandon(&self, backend: Backend) {
         self.state().connections.abandoned.push(backend);
         self.abandonment.notify_one();
     }
 
-    /// Makes room for connections in place of these.
+    /// Forgets the abandoned backends that have ended, which makes room for new connections.
     pub fn confirm_ended(self: &Arc<Self>, has_ended: impl Fn(&Backend) -> bool) {
         let mut state = self.state();
         (state.connections.abandoned).retain(|backend| !has_ended(backend));
@@ -115,7 +117,7 @@ impl<D: Driver> Pool<D> {
         self.dispatch(&mut state);
     }
 
-    /// Gives away an idle connection, for one who needs it more and cannot open its own.
+    /// Takes an idle connection out of the pool, for a heartbeat that cannot open its own.
     pub fn take_idle(&self) -> Option<D::Connection> {
         let connections = &mut self.state().connections;
         let idle = connections.idle.pop()?;
@@ -130,7 +132,8 @@ impl<D: Driver> Pool<D> {
         }
     }
 
-    /// For when the server has fallen silent: checking each would take too long.
+    /// Abandons every idle connection. Use it when the server has stopped answering, since checking
+    /// each would take too long.
     pub fn abandon_idle(&self) {
         self.abandon_all_idle(&mut self.state());
     }
@@ -143,8 +146,8 @@ impl<D: Driver> Pool<D> {
         }
     }
 
-    /// Closes the connections that nobody has needed lately. The last one stays, as the server may
-    /// have none to give when the next renewal comes.
+    /// Closes the connections that have been idle for long. One connection stays open, since the server
+    /// may be full when the next renewal comes.
     pub fn close_idle(self: &Arc<Self>) {
         let connections = &mut self.state().connections;
         let lifetime = match connections.scarce {
@@ -175,7 +178,7 @@ impl<D: Driver> Pool<D> {
         }
     }
 
-    /// For a statement that could start, but for a connection.
+    /// Checks an idle connection or opens a new one, for a statement that lacks only a connection.
     pub(super) fn prepare_connection(self: &Arc<Self>, state: &mut State<D>) {
         if state.connections.checking {
             return;
@@ -233,7 +236,7 @@ impl<D: Driver> Pool<D> {
         self.dispatch(&mut state);
     }
 
-    /// Returns when the next attempt may be made.
+    /// Records the failure, and sleeps until the next attempt to connect may be made.
     async fn handle_connect_failure(self: &Arc<Self>, failure: ConnectFailure) {
         let pause = {
             let mut state = self.state();

@@ -1,4 +1,4 @@
-//! What the pool needs of a database. The pool's tests stand in for it, to control time.
+//! What the pool needs of a database. The pool's tests use a fake, to control time.
 
 use crate::domain::Error;
 
@@ -22,8 +22,8 @@ pub trait Driver: Send + Sync + 'static {
         query: Self::Query,
     ) -> impl Future<Output = Result<Self::Row, SendFailure>> + Send;
 
-    /// Runs each call as a transaction of its own, and returns once all are durable. It may stop
-    /// early, but runs at least the first. Only a call that is alone waits long for a lock.
+    /// Runs each call as its own transaction, and returns once all are durable. It may stop early, but
+    /// runs at least the first call. A call waits long for a lock only if `is_alone` is set.
     fn run_group(
         &self,
         connection: &mut Self::Connection,
@@ -54,7 +54,7 @@ pub enum GroupReply<Row> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 pub struct Backend {
     pub pid: i32,
-    /// In microseconds since 1970. Tells it from a later process with the same pid.
+    /// In microseconds since 1970. It tells this process from a later one with the same pid.
     pub started_at: i64,
 }
 

@@ -8,12 +8,12 @@ use super::queue::FollowerKey;
 use super::{Answer, Driver, Executed, Job, Lane, Pool, Statement};
 use crate::domain::Result;
 
-/// Takes a follower back when its caller leaves.
+/// Removes the follower from the queue when dropped.
 struct Following<'a, D: Driver>(&'a Pool<D>, FollowerKey);
 
 impl<D: Driver> Pool<D> {
-    /// Sends the call right behind a release of the lane's resource, if one is sent before `until` and no
-    /// other follower has a lower place. `None` if the call has not run, and will not.
+    /// Sends the call right after a release of the lane's resource, if a release is sent before `until` resolves
+    /// and no other follower has a lower place. Returns `None` if the call has not run, and will not.
     pub async fn follow(
         self: &Arc<Self>,
         lane: &Lane,
@@ -38,7 +38,7 @@ impl<D: Driver> Pool<D> {
             biased;
             answer = &mut answered => answer,
             () = until => {
-                // This ends the wait at once, unless the call has been sent. Then it is answered within its deadline.
+                // If the call is unsent, this closes the channel. Otherwise its answer comes within the deadline.
                 drop(following);
                 answered.await
             }

@@ -8,7 +8,7 @@ use crate::domain::names::ResourceTag;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Priority {
-    /// Renew, checkpoint and release, and the look-up of a key, which they may be waiting for.
+    /// Renew, checkpoint and release. Also the look-up of keys, since those calls may be waiting for it.
     Holder,
     /// The attempts of calls that wait. They are never shed: the limit on open calls bounds their number.
     Waiter,
@@ -25,7 +25,7 @@ pub enum Tenant {
     Node,
 }
 
-/// What a statement may occupy for long, so that only a few of its kind run at once.
+/// Something that a statement may occupy for long. Only a few statements run at once for each target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     /// A resource, whose row it locks.
@@ -46,12 +46,12 @@ pub struct Lane {
     pub takes_follower: bool,
 }
 
-/// How long a caller waits for its statement.
+/// When a caller stops waiting for its statement.
 #[derive(Clone)]
 pub struct Deadline {
-    /// The caller is answered by then, whatever the database does.
+    /// The caller is answered by this time, whatever the database does.
     pub at: Instant,
-    /// Takes the statement back, unless it has been sent.
+    /// Cancelling this removes the statement from the queue. It has no effect once the statement is sent.
     pub cancel: Option<CancellationToken>,
 }
 

@@ -1,9 +1,9 @@
-//! Runs statements on kept connections, within a deadline.
+//! The connection pool. It runs each statement within a deadline.
 //!
-//! Calls that are already in line go together as a group, to share a round trip and a flush.
+//! Calls that are already queued are sent together as a group, to share a round trip and a flush.
 //!
-//! Not sqlx's pool: that one pings on every return, which adds a round trip to each call, has one
-//! queue for everybody, and replaces a connection whose backend still runs.
+//! sqlx's pool would not do. It pings a connection on every return, which adds a round trip to each
+//! call. It has one queue for all callers, and it replaces a connection whose backend still runs.
 
 mod connections;
 mod driver;
@@ -35,7 +35,7 @@ const WITHDRAWN: &str = "the call was withdrawn before its turn";
 pub struct Pool<D: Driver> {
     pub connector: D,
     state: Mutex<State<D>>,
-    /// Signalled when a backend is abandoned, for whoever looks after those.
+    /// Signalled when a backend is abandoned, so that the heartbeat can end it.
     pub abandonment: Notify,
 }
 
@@ -46,7 +46,8 @@ struct State<D: Driver> {
 }
 
 impl<D: Driver> State<D> {
-    /// The error for a call that is turned away, if the queue is the database's fault.
+    /// An error that blames the database, if it has answered nothing for a while. A call that is turned
+    /// away then gets this error, and not an overload.
     fn stall(&self) -> Option<Error> {
         (self.answered_at.elapsed() > STALL_TIME)
             .then(|| database_error("no connection came free, as it answers no statement"))
@@ -77,7 +78,7 @@ enum NotRun {
 }
 
 pub struct Executed<Row> {
-    /// Read to its end, so the transaction has committed.
+    /// The whole reply has been read, so the transaction has committed.
     pub row: Row,
     /// Just before the statement was sent.
     pub sent_at: Instant,
@@ -86,7 +87,7 @@ pub struct Executed<Row> {
 /// Takes a statement out of the queue when its caller leaves.
 struct Queued<'a, D: Driver>(&'a Arc<Pool<D>>, Id);
 
-/// While it lives, other calls with these targets keep out of groups.
+/// Keeps other calls with these targets out of groups, until it is dropped.
 struct Blocked<'a, D: Driver>(&'a Pool<D>, Lane);
 
 impl<D: Driver> Pool<D> {
@@ -102,8 +103,8 @@ impl<D: Driver> Pool<D> {
         })
     }
 
-    /// If the caller leaves, a statement that is still queued is not sent. One that was sent runs
-    /// on, and is never cancelled: under synchronous replication a cancelled commit reports success.
+    /// If the caller drops this future, a statement that is still queued is not sent. A statement that was sent is
+    /// never cancelled, since under synchronous replication a cancelled commit reports success.
     pub async fn execute(
         self: &Arc<Self>,
         mut lane: Lane,
@@ -150,7 +151,7 @@ impl<D: Driver> Pool<D> {
                 timeout_at(deadline.at, answered).await
             }
         };
-        // It has left the queue, so there is nothing to take back.
+        // The statement has left the queue, so skip the withdrawal in `drop`.
         std::mem::forget(queued);
         outcome
             .map_err(|_| database_error("no answer before the deadline"))?
@@ -169,9 +170,10 @@ impl<D: Driver> Pool<D> {
     async fn give_up(self: &Arc<Self>, deadline: &Deadline) -> Error {
         let too_late = deadline.at - TIME_TO_EXECUTE;
         let time_runs_out = async {
-            // A waiter has longer than other calls, but does not sit out a stalled database.
+            // A waiter's deadline is later than that of other calls, but it gives up as early if the
+            // database has stalled.
             let mut check_at = Instant::now() + CALL_DEADLINE - TIME_TO_EXECUTE;
-            // The groups ahead may be stuck, and then no other event would start the next.
+            // If the running groups are stuck, no other event would start the next group.
             sleep(GROUP_STUCK_TIME).await;
             self.dispatch(&mut self.state());
             loop {
@@ -191,7 +193,7 @@ impl<D: Driver> Pool<D> {
         }
     }
 
-    /// Starts what can start. Called after every change that could let something start.
+    /// Starts every statement that can run now. Call it after each change that could let a statement start.
     fn dispatch(self: &Arc<Self>, state: &mut State<D>) {
         while let Some(id) = state.queue.peek(state.connections.working()) {
             let Some(connection) = state.connections.take_trusted(&self.connector) else {
@@ -202,7 +204,8 @@ impl<D: Driver> Pool<D> {
             tokio::spawn(self.clone().send(connection, lane, jobs));
         }
         if !state.queue.is_empty() && state.connections.was_refused() {
-            // Shares follow the connections that work, so no statement would ever ask for more.
+            // After a refusal the shares shrink to the open connections, so the loop above never opens
+            // more. Try here, so that the pool can grow again.
             self.open_connection(state);
         }
     }

@@ -24,7 +24,7 @@ struct ServerState {
     limit: Option<usize>,
     is_down: bool,
     statements: usize,
-    /// A group ends early after so many calls.
+    /// If set, a group ends after this many calls.
     cut_off: Option<usize>,
 }
 

@@ -53,7 +53,8 @@ impl Login {
         send(server, &frame(startup)).await?;
         let mut request = read_request(driver, server).await?;
         self.check_method(&request)?;
-        // The driver does the exchange unless it must be bound. It checks the server's SCRAM proof.
+        // The tunnel logs in by itself only for channel binding. Otherwise it relays the exchange, and
+        // the driver checks the server's SCRAM proof.
         let steps: &[u32] = match request.code {
             ACCEPTED => &[],
             SASL_BEGIN if self.channel_binding => {
@@ -168,7 +169,8 @@ impl Request {
     }
 }
 
-/// Errors and notices go on to the driver. After an error it hangs up.
+/// Reads the server's next authentication message. Errors and notices are passed on to the driver,
+/// which hangs up after an error.
 async fn read_request(driver: &mut UnixStream, server: &mut Stream) -> Result<Request, Failure> {
     loop {
         let read =
@@ -187,7 +189,7 @@ async fn read_request(driver: &mut UnixStream, server: &mut Stream) -> Result<Re
     }
 }
 
-/// By RFC 5929, the certificate's hash with its own signature's algorithm, or SHA-256 at least.
+/// Hashes the certificate as RFC 5929 says: with the hash of its own signature, but with SHA-256 at least.
 fn binding_digest(certificate: &[u8]) -> Option<Vec<u8>> {
     let algorithm = yasna::parse_der(certificate, |reader| {
         reader.read_sequence(|fields| {

@@ -1,8 +1,8 @@
-//! Carries the driver's connections over TLS that is as strict as the URL demands.
+//! Carries the driver's connections over TLS that is as strict as the URL asks.
 //!
 //! sqlx trusts every public authority beside `sslrootcert`, has no channel binding, and answers any
-//! request for a password. It takes no TLS configuration or socket from its caller. So it connects
-//! to a Unix socket that only this process may use, and the real connection is made here.
+//! request for a password. It takes no TLS configuration or socket from its caller. So sqlx connects to
+//! a Unix socket that only this process may use, and the tunnel makes the real connection.
 
 mod login;
 mod options;
@@ -26,10 +26,10 @@ pub use options::{LoginMethods, PemSource, Roots, TlsOptions};
 use login::Login;
 use tls::Server;
 
-/// SQLSTATEs with which the tunnel reports to the driver.
+/// The SQLSTATEs of the errors that the tunnel sends to the driver.
 pub const UNREACHABLE: &str = "08006";
 const REFUSED: &str = "08001";
-/// After a failure to accept, such as for want of file descriptors.
+/// The pause after `accept` fails, as when the process has run out of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Tunnel {
@@ -41,7 +41,7 @@ pub struct Tunnel {
 
 enum Failure {
     Link(io::Error),
-    /// The server does not meet a demand.
+    /// The server does not meet a requirement of the URL.
     Refused(String),
 }
 
@@ -89,7 +89,7 @@ fn socket_folder() -> io::Result<(PathBuf, Option<tempfile::TempDir>)> {
     Ok((folder.path().to_owned(), Some(folder)))
 }
 
-/// Wherever the driver found it. It shows the password only as part of a URL.
+/// The password, from wherever the driver found it. The driver reveals it only as part of a URL.
 fn password(options: &PgConnectOptions) -> Vec<u8> {
     let url = options.clone().host("host").username("user").to_url_lossy();
     percent_decode_str(url.password().unwrap_or_default()).collect()
@@ -102,7 +102,7 @@ async fn accept(listener: UnixListener, target: Arc<(Server, Login)>) {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        // Anyone else would be logged in with this node's credentials.
+        // Refuse other processes, which would be logged in with this node's credentials.
         if !driver
             .peer_cred()
             .is_ok_and(|peer| peer.pid() == Some(this_process))
@@ -118,7 +118,7 @@ async fn accept(listener: UnixListener, target: Arc<(Server, Login)>) {
     }
 }
 
-/// Lasts as long as the driver's side does, so the driver's deadlines apply.
+/// Connects, logs in, and then relays bytes. It ends when the driver hangs up, so the driver's timeouts apply.
 async fn carry(driver: &mut UnixStream, server: &Server, login: &Login) -> Result<(), Failure> {
     let startup = login::read_frame(driver).await?;
     let mut stream = unless_hung_up(driver, server.connect()).await??;
@@ -133,7 +133,8 @@ async fn carry(driver: &mut UnixStream, server: &Server, login: &Login) -> Resul
     Ok(())
 }
 
-/// For while the driver awaits an answer, and so sends nothing.
+/// Runs `work`, but fails if the driver hangs up. Use it only while the driver awaits an answer and so
+/// sends nothing.
 async fn unless_hung_up<T>(
     driver: &mut UnixStream,
     work: impl Future<Output = T>,

@@ -1,4 +1,4 @@
-//! What a connection must meet. The default is encryption and nothing else.
+//! A connection's TLS and login options. The default is encryption with no checks.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -10,18 +10,17 @@ use rustls::pki_types::pem::PemObject;
 pub struct TlsOptions {
     /// Where to connect, if not to the host's name.
     pub address: Option<IpAddr>,
-    /// With none, any certificate will do.
+    /// The trusted authorities. With `None`, any certificate is accepted.
     pub roots: Option<Roots>,
     pub verifies_hostname: bool,
     pub revocation_lists: Option<PemSource>,
-    /// The node's own certificate and its key.
+    /// The node's own certificate and its private key.
     pub client_cert: Option<(PemSource, PemSource)>,
     pub disables_client_cert: bool,
     pub refuses_tls12: bool,
     pub refuses_tls13: bool,
-    /// Whether to leave the host's name out of the handshake.
     pub disables_sni: bool,
-    /// Whether to begin the handshake without asking first.
+    /// Whether to begin the TLS handshake without an `SSLRequest`, as `sslnegotiation=direct` asks.
     pub direct: bool,
     pub channel_binding: bool,
     pub login_methods: Option<LoginMethods>,
@@ -45,7 +44,7 @@ impl fmt::Display for Roots {
     }
 }
 
-/// `source` is the parameter or variable that gave it.
+/// Where PEM data comes from. `source` is the name of the URL parameter or variable, for messages.
 #[derive(Clone, PartialEq)]
 pub enum PemSource {
     File { source: &'static str, path: PathBuf },
@@ -53,7 +52,7 @@ pub enum PemSource {
 }
 
 impl PemSource {
-    /// Never returns an empty list. `kind` is for the message.
+    /// Never returns an empty list. `kind` names the contents in an error message.
     pub fn read<T: PemObject>(&self, kind: &str) -> Result<Vec<T>, String> {
         let bytes = match self {
             Self::Text { text, .. } => text.clone().into_bytes(),

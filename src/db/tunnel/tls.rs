@@ -16,7 +16,7 @@ use super::{Failure, Roots, TlsOptions};
 
 pub type Stream = tokio_rustls::client::TlsStream<TcpStream>;
 
-/// Its length, and the protocol's code for it.
+/// Postgres's `SSLRequest` message: its length, and then its code.
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
 const PROTOCOL_NAME: &[u8] = b"postgresql";
 
@@ -151,7 +151,7 @@ fn configure(options: &TlsOptions) -> Result<ClientConfig, String> {
     if options.direct {
         config.alpn_protocols = vec![PROTOCOL_NAME.to_vec()];
     }
-    // Channel binding and revocation need the certificate anew each time.
+    // A resumed session would skip the certificate, which channel binding and the revocation check need each time.
     config.resumption = rustls::client::Resumption::disabled();
     Ok(config)
 }

@@ -15,7 +15,7 @@ use super::{Roots, TlsOptions};
 pub struct Verifier {
     /// `None` if any certificate will do.
     chain: Option<Arc<WebPkiServerVerifier>>,
-    /// A server may show one of these as its own.
+    /// The certificates in `sslrootcert`. A server may present one of them as its own.
     self_signed: Vec<CertificateDer<'static>>,
     verifies_hostname: bool,
     provider: Arc<CryptoProvider>,
@@ -79,8 +79,8 @@ impl ServerCertVerifier for Verifier {
             Err(Error::InvalidCertificate(
                 CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
             )) if !self.verifies_hostname => Ok(ServerCertVerified::assertion()),
-            // `openssl req -x509` marks what it makes as an authority, which libpq lets a server
-            // use. The dates have been checked by this point.
+            // `openssl req -x509` marks a self-signed certificate as an authority, and libpq lets a
+            // server use such a certificate. rustls has already checked the dates.
             Err(Error::InvalidCertificate(CertificateError::Other(fault)))
                 if matches!(
                     fault.0.downcast_ref(),

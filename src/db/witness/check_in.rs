@@ -15,7 +15,7 @@ use crate::domain::Result;
 use crate::domain::wire::clock::now;
 use crate::domain::wire::{Pause, Timestamp};
 
-/// One is usual. A new server, a loss and a step of the clock take one more each.
+/// A check-in usually takes one statement. A new server, a loss and a step of the clock each take one more.
 const MAX_STATEMENTS: usize = 6;
 
 /// The database's answer to a check-in.
@@ -31,7 +31,7 @@ pub struct Findings {
     vouched_at: Option<Timestamp>,
     pub time: Timestamp,
     pub is_roll_call: bool,
-    /// That of the project that is paused longest.
+    /// The pause of the project that is paused longest.
     pub pause: Option<Pause>,
 }
 
@@ -39,12 +39,12 @@ pub struct Findings {
 #[derive(Default)]
 struct Detected {
     is_lost: bool,
-    /// With the sum of the recorded steps at that time.
+    /// A step of the clock, and the sum of the recorded steps when it was found.
     step: Option<(Micros, Micros)>,
 }
 
 impl Witness {
-    /// Also says that the node is alive for this much longer.
+    /// Checks in, and tells the database that the node is alive for `alive_for` from now.
     pub async fn check_in(
         &self,
         connector: &Connector,
@@ -56,7 +56,8 @@ impl Witness {
         self.report(connector, session).await
     }
 
-    /// For a group whose guard did not pass. Many fail at once, and one check-in serves them all.
+    /// Checks in after a group's guard did not pass, unless another check-in has succeeded since. Many
+    /// groups fail at once, and one check-in serves them all.
     pub async fn catch_up(
         &self,
         connector: &Connector,
@@ -71,7 +72,7 @@ impl Witness {
     }
 
     async fn report(&self, connector: &Connector, session: &mut Session) -> Result<Findings> {
-        // A former primary may still answer on an old connection, and must not win the node back.
+        // A former primary may still answer on an old connection, and the node must not switch back to it.
         if !self.is_current(session.epoch) {
             return Err(database_error(FORMER_SERVER));
         }
@@ -141,7 +142,7 @@ impl Witness {
 }
 
 impl Memory {
-    /// From here on, replies from the former server are refused.
+    /// Switches to the new server's epoch. From now on, replies from the former server are refused.
     fn switch_server(&mut self, findings: &Findings) {
         let is_new_timeline = findings.timeline != self.timeline;
         if is_new_timeline || findings.timeline.is_none() {
@@ -155,8 +156,10 @@ impl Memory {
         self.timeline.clone_from(&findings.timeline);
     }
 
-    /// A check-in does not wait for a synchronous standby, which may thus lack it. But a server that lacks the
-    /// report of a loss needs it again, and one that lacks a whole timeline was no standby of it.
+    /// Keeps the check-in's mark. A check-in does not wait for a synchronous standby, so its mark is
+    /// usually local: a promotion may lose it without counting as a loss. Two marks are never local. If
+    /// a server lacks the mark that reported a loss, it needs that report again. If it lacks the first
+    /// mark on a timeline, it was never a standby of that timeline.
     fn note_accepted(&mut self, guard: &Guard<'_>, findings: &Findings) {
         let is_first_on_timeline = (self.arrival.take()).is_some_and(|it| it.is_new_timeline);
         let must_last = findings.is_lost || is_first_on_timeline;

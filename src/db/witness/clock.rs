@@ -1,8 +1,9 @@
-//! Follows the database's clock by the node's own, which counts sleep and never steps.
+//! Detects steps of the database's clock by comparing it with the node's own clock, which never steps
+//! and keeps counting while the machine sleeps.
 
 use std::time::Duration;
 
-/// Since 1970 for a time by the database's clock.
+/// Microseconds. A time by the database's clock counts from 1970.
 pub type Micros = i64;
 
 /// A smaller step goes unnoticed. `clock_lead` in the SQL has the same figure.
@@ -19,7 +20,7 @@ pub struct Reading {
     pub time: Micros,
     /// The sum of the steps that the database has recorded.
     pub stepped: Micros,
-    /// The latest time that another node vouches for.
+    /// The latest database time that another node has confirmed against its own clock.
     pub vouched: Option<Micros>,
 }
 
@@ -32,7 +33,8 @@ pub struct DatabaseClock {
     start: Option<UnconfirmedStart>,
 }
 
-/// The clock may have jumped just before this node first read it, and the others not have said so yet.
+/// The database's clock may have jumped just before this node first read it, and no other node has reported that
+/// yet. Until another node confirms the time, this node assumes the largest possible jump.
 struct UnconfirmedStart {
     first_time: Micros,
     possible_jump: Micros,
@@ -68,21 +70,22 @@ impl DatabaseClock {
         }
     }
 
-    /// A time that has surely come.
+    /// A lower bound on the database's time, if its clock has not stepped.
     pub fn expected_time(&self, now: Duration) -> Micros {
         micros(now) + self.least - self.start.as_ref().map_or(0, |start| start.possible_jump)
     }
 
-    /// A clock that shows less has stepped back.
+    /// If the database's clock shows less than this, it has stepped back.
     pub fn earliest_time(&self, now: Duration) -> Micros {
         micros(now) + self.least - TOLERANCE
     }
 
-    /// Returns a step that the database has yet to record. Until it has, the node keeps to the old time.
+    /// Takes in a reading, and returns any step that the database has yet to record. Until the step is
+    /// recorded, the node keeps to the old time.
     ///
-    /// A step ahead is given as the most that it can have been, and one back as the least. A step back is
-    /// given only if this node saw it: one that started after a jump must not take that jump's record
-    /// for a mistake.
+    /// A step forward is reported at its largest possible size, and a step back at its smallest. A step
+    /// back is reported only if this node saw it. Otherwise a node that started after a jump would take
+    /// the record of that jump for a mistake, and undo it.
     pub fn follow(&mut self, reading: &Reading) -> Option<Micros> {
         let drift = micros(reading.received.saturating_sub(self.read_at)) / DRIFT;
         let recorded = reading.stepped - self.stepped;
@@ -94,7 +97,8 @@ impl DatabaseClock {
             return Some(most_step - recorded.min(0));
         }
 
-        // A slow reading says little, and must not hide a step in its width.
+        // A slow reading has wide bounds, which could hide a step. So keep the earlier bounds where
+        // they are narrower.
         if recorded == 0 {
             let small_step = 0.clamp(least_step, most_step);
             self.least = least.max(self.least - drift + small_step);

@@ -1,20 +1,20 @@
 //! The marks that a node looks for, to learn whether the database has lost a commit.
 //!
-//! A database loses commits only from the end of its log. So a mark stands for every one that was
-//! acknowledged before it was sent, and the node need keep only a few.
+//! A database loses commits only from the end of its log. So if a mark has survived, so has every commit
+//! that was acknowledged before the mark was sent. The node therefore needs to keep only a few marks.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-/// By then its holders have run out. Sweeps wait longer before they delete a mark.
+/// By then, every lease from before the mark has expired. Sweeps wait longer than this before they delete a mark.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(3 * 86_400);
 
 #[derive(Default)]
 pub struct Marks {
     last_number: i64,
     kept: Vec<Kept>,
-    /// The marks that are on their way, each with the lowest that its statement names.
+    /// The marks of the statements in flight, each with the lowest mark that its statement looks for.
     pending: BTreeMap<i64, i64>,
     deleted_below: i64,
 }
@@ -26,7 +26,7 @@ struct Kept {
     is_local: bool,
 }
 
-/// A mark to write, and those that the database must have already.
+/// A mark to write, and the earlier marks that the database must already have.
 pub struct NewMark {
     pub number: i64,
     pub earlier: Vec<i64>,
@@ -54,7 +54,7 @@ impl Marks {
         });
     }
 
-    /// Its statement has ended, in whatever way.
+    /// Call this when the mark's statement has ended, with or without success.
     pub fn end(&mut self, mark: &NewMark) {
         self.pending.remove(&mark.number);
     }

@@ -1,6 +1,6 @@
-//! A node outlives a failover or a restore, so it can tell what the database has forgotten. It keeps the
-//! marks of its last commits and follows the database's clock, and says what it finds when it checks in.
-//! `docs/architecture.md` describes the whole, under "Lost commits and clock steps".
+//! Detects lost commits and clock steps. A node outlives a failover or a restore, so it can tell what the database
+//! has forgotten. It remembers the marks of its last commits, follows the database's clock, and reports what it
+//! finds when it checks in. See "Lost commits and clock steps" in `docs/architecture.md`.
 
 mod check_in;
 mod clock;
@@ -27,7 +27,7 @@ pub const FORMER_SERVER: &str = "another server became the primary";
 /// What a node may assume about its database.
 #[derive(Clone, Copy, Default)]
 pub struct Topology {
-    /// It has no other node, as the embedded one.
+    /// The database has no other node. That is so for the embedded Postgres.
     pub is_only_node: bool,
     /// Only a standby that has every acknowledged commit is promoted.
     pub failover_is_synchronous: bool,
@@ -37,7 +37,7 @@ pub struct Witness {
     pub node_id: Uuid,
     topology: Topology,
     memory: Mutex<Memory>,
-    /// Check-ins take turns.
+    /// Lets only one check-in run at a time.
     turn: tokio::sync::Mutex<()>,
 }
 
@@ -114,8 +114,8 @@ impl Guard<'_> {
         self.witness.node_id
     }
 
-    /// Takes note of a group's reply, which may be passed on only if this succeeds. One that comes late from
-    /// a former server must not be: the node has already told the new one what it knows.
+    /// Records a group's reply. The reply may be passed on to callers only if this succeeds. It fails for a late
+    /// reply from a former server, since the node has already told the new server which commits it knows of.
     pub fn acknowledge(&self, is_marked: bool, rises: Option<&str>) -> Result<()> {
         let (memory, now) = (&mut *self.witness.memory(), now());
         if memory.epoch != self.epoch {

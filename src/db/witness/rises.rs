@@ -1,5 +1,5 @@
-//! The TTLs that were longer than their name's or their project's before. If the commit that recorded one
-//! is lost, only this memory makes the pause long enough.
+//! Remembers rises: TTLs that were longer than any that their name or project had before. If the commit that
+//! recorded a rise is lost, the node reports the rise again, so that the pause in grants is long enough.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -8,10 +8,11 @@ use serde::Serialize;
 use uuid::Uuid;
 
 const MAX_NAMES: usize = 10_000;
-/// After this the holders of an earlier rise have run out, and a lower one replaces it.
+/// After this time, the leases that relied on a rise have expired, and a lower rise may replace it.
 const RISE_LIFETIME: Duration = Duration::from_secs(48 * 3_600);
 
-/// A project's own longest has no name. The empty name stands for all of a project's names.
+/// A project and a name. `None` is for the project's own longest TTL, and the empty name stands for all
+/// of its names.
 type Subject = (Uuid, Option<String>);
 
 #[derive(Default)]
@@ -23,7 +24,7 @@ pub struct Rises {
 #[derive(Clone, Copy)]
 struct Rise {
     seconds: u32,
-    /// Of the last group that relied on it.
+    /// The mark of the last group that relied on this rise.
     mark: i64,
     used_at: Duration,
 }
@@ -53,7 +54,7 @@ impl Rises {
             }
         }
         if self.of_names.len() > MAX_NAMES {
-            // A pause for these is then longer than need be, but never too short.
+            // Keep one entry for each project. A pause may then be longer than needed, but never too short.
             for ((project_id, _), rise) in self.of_names.drain() {
                 let all_names = (project_id, Some(String::new()));
                 merge(&mut self.of_projects, all_names, rise);

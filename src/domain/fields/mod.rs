@@ -1,5 +1,4 @@
-//! The one place where input is read. Body, query, path and form values all become [`Fields`], and
-//! each request type takes its own from them.
+//! Reads all input. Body, query, path and form values become [`Fields`], which are then parsed into a request type.
 
 mod body;
 mod canonical_json;
@@ -18,7 +17,7 @@ pub const MAX_BODY_BYTES: usize = 64 * 1024;
 #[derive(Default)]
 pub struct Fields(Vec<(String, Box<RawValue>)>);
 
-/// What is read from [`Fields`]: a request of the API, or a form.
+/// A type that is parsed from [`Fields`]: a request of the API, or a form.
 pub trait Input: Sized {
     /// Any other field is refused, so that a misspelt one does not silently become a default.
     const FIELDS: &[Field];
@@ -66,7 +65,7 @@ impl Fields {
         Ok(())
     }
 
-    /// For a field that a call accepts and has no use for.
+    /// Validates and then drops a field that the call accepts but does not use.
     pub fn check_and_remove(&mut self, field: &Field) -> Result<()> {
         self.value(field)?;
         self.0.retain(|(name, _)| name != field.name);

@@ -50,8 +50,8 @@ impl Fields {
     }
 }
 
-/// The value in its usual form. `None` if it breaks the kind's rule, and an error if there is
-/// more to say than that rule.
+/// Parses and normalizes a value. Returns `None` if it breaks the kind's rule, which the caller then
+/// quotes. Returns an error if there is a more specific message.
 fn read(kind: Kind, name: &str, sent: &RawValue) -> Result<Option<Value>> {
     Ok(match kind {
         Kind::Text { min, max } => text(sent, min, max).map(Value::Text),
@@ -205,7 +205,7 @@ fn resources(name: &str, sent: &RawValue, max: usize) -> Result<Option<Vec<Strin
     Ok(Some(list))
 }
 
-/// A cursor is a row's position in hexadecimal, which needs no escaping in a URL.
+/// Decodes a cursor, which is a row's position in hexadecimal and so needs no escaping in a URL.
 fn position(sent: &RawValue) -> Option<String> {
     let bytes = hex::decode(text(sent, 1, MAX_CURSOR_CHARS)?).ok()?;
     String::from_utf8(bytes)
@@ -226,7 +226,7 @@ fn scalar(value: &RawValue) -> String {
         .to_owned()
 }
 
-/// `a, b or c`.
+/// Joins the words as `a, b or c`.
 fn alternatives(words: &[&str]) -> String {
     match words {
         [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),

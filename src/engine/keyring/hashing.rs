@@ -1,4 +1,4 @@
-//! Runs argon2 off the runtime. Projects take turns, so one with many keys delays no other's.
+//! Runs argon2 on blocking threads. Projects take turns, so a project with many keys does not delay the others.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -16,7 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(4);
 const MAX_PROJECTS: usize = 10_000;
 
 static NODE_PERMITS: Semaphore = Semaphore::const_new(CONCURRENCY);
-/// Only so many of a project's hashes are in line for a turn.
+/// Each project may have only `CONCURRENCY` hashes that run or wait for a node permit.
 static PROJECT_PERMITS: LazyLock<Cache<Uuid, Arc<Semaphore>>> =
     LazyLock::new(|| Cache::new(MAX_PROJECTS));
 

@@ -1,6 +1,6 @@
 //! Recognises API keys. argon2 runs once per key and process; after that a digest is compared.
 //!
-//! This does not say that a key is still good. Each call checks that in its own transaction.
+//! A recognised key may have been revoked or have expired. Each call checks that in its own transaction.
 
 mod hashing;
 mod lookup;
@@ -45,7 +45,8 @@ impl KnownKey {
 
 pub struct Keyring {
     known: Cache<Uuid, KnownKey>,
-    /// By digest. Merges concurrent checks of one key, and spares the database a repeated wrong one.
+    /// Recent checks, by the key's digest. Concurrent checks of a key are merged, and a wrong key that
+    /// is sent again does not reach the database.
     checks: Cache<[u8; 32], (Option<Caller>, Instant)>,
     lookup: lookup::Lookup,
     /// Checks of one key id take turns, so that wrong secrets for it hold up no other key.
@@ -72,7 +73,7 @@ impl Keyring {
 }
 
 impl Engine {
-    /// The caller of a key that the node has verified before. It waits for nothing.
+    /// The caller, if the node has already verified this key. It never waits for the database or for argon2.
     pub fn known_caller(&self, authorization: Option<&str>) -> Option<Caller> {
         let key = bearer_key(authorization).ok()?;
         self.keyring.known.get(&key.id())?.caller_if(&key.digest())
@@ -153,7 +154,7 @@ impl Engine {
     }
 }
 
-/// Makes a key that carries the database's cell. `project_id` is `None` for a project's first.
+/// Makes a key whose id contains the database's cell number. `project_id` is `None` for a new project's first key.
 pub async fn new_key(db: &Db, project_id: Option<Uuid>) -> Result<(PlainKey, HashedKey)> {
     let cell = db
         .function("find_cell")

@@ -1,7 +1,8 @@
-//! Where a node's waiting calls sleep: one room per resource, with no database connection.
+//! Where a node's waiting calls sleep, without a database connection. Each resource has a room, and
+//! each waiting call a seat in it.
 //!
-//! A room decides nothing. It rings those who should try again, on a notification, on the timer for
-//! the next expiry, or on a slow poll. One poll serves the whole room.
+//! A room decides nothing. It wakes the calls that should try again: after a notification, at the next
+//! expiry, or on a slow poll. One poll serves the whole room.
 
 mod snapshots;
 #[cfg(test)]
@@ -23,22 +24,22 @@ use crate::db::{Db, Notification, Priority};
 use crate::domain::Result;
 use crate::domain::counts::Counts;
 
-/// While a slot is on offer to someone else. Shorter than any TTL, so that the room learns of the
-/// next holder before that one can expire.
+/// The time between polls while a free slot waits for another waiter to take it. It is shorter than any
+/// TTL, so the room learns of the next lease before that lease can expire.
 const RECHECK: Duration = Duration::from_millis(500);
 const SLOW_POLL: Duration = Duration::from_secs(1);
-/// Stretches the slow poll, so that a project's rooms send at most 200 a second of each kind.
+/// Stretches the slow poll, so that a project's rooms together send at most 200 polls a second of each kind.
 const SLOW_POLL_PER_ROOM: Duration = Duration::from_millis(5);
 
 type RoomKey = (Uuid, String);
 
-/// A look at a resource on behalf of its waiters.
+/// The answer of the SQL function `peek_queue`.
 #[derive(serde::Deserialize)]
 pub struct Peek {
-    /// Those whose next attempt would be decided.
+    /// The seats whose next attempt would be granted or refused, and not told to wait.
     waiters: Vec<Uuid>,
     available: bool,
-    /// When time alone will make room. `None` if there is room, for whoever is first.
+    /// The time until a slot frees by itself. `None` if a slot is free now, for the first in the queue.
     room_in_ms: Option<u64>,
 }
 
@@ -73,14 +74,14 @@ struct Polling(Rooms, (Uuid, Poll));
 #[derive(Default)]
 struct Room {
     seats: HashMap<Uuid, Arc<Notify>>,
-    /// Whether a task polls for this room. A call that is granted at once never needs one.
+    /// Whether a task polls for this room. It starts only when a call sleeps, so an immediate grant costs no poll.
     polled: bool,
     changed: Arc<Notify>,
     feed: Option<Box<Feed>>,
     closed: CancellationToken,
 }
 
-/// One waiting call. Take it before the first attempt, so that no ring is missed.
+/// One waiting call. Take the seat before the first attempt, so that no wake-up is missed.
 pub struct Seat {
     pub seat_id: Uuid,
     rooms: Rooms,
@@ -112,7 +113,7 @@ impl Rooms {
         }
     }
 
-    /// Whether a call waits, or did within this time.
+    /// Whether a call is waiting now, or was within this time.
     pub fn used_within(&self, time: Duration) -> bool {
         let state = self.state();
         !state.rooms.is_empty() || state.used_at.is_some_and(|at| at.elapsed() < time)
@@ -150,7 +151,7 @@ impl Rooms {
         }
     }
 
-    /// For when notifications may have been missed.
+    /// Has every room poll soon, for when notifications may have been missed.
     pub fn recheck_all(&self) {
         for room in self.state().rooms.values() {
             room.changed.notify_one();
@@ -158,7 +159,8 @@ impl Rooms {
         }
     }
 
-    /// For a new server, which may lack their tickets. Each waiter's next attempt writes its own again.
+    /// Wakes every waiter after a change of server. The new server may lack their tickets, and each
+    /// waiter's next attempt writes its ticket again.
     pub fn wake_all(&self) {
         for room in self.state().rooms.values() {
             room.wake(&[], true);
@@ -214,7 +216,7 @@ impl Room {
         }
     }
 
-    /// If even a newcomer would be granted, everyone's next attempt is decided.
+    /// Wakes the named waiters. If the resource is available even to a newcomer, it wakes every seat.
     fn wake(&self, waiters: &[Uuid], available: bool) {
         if available {
             self.seats.values().for_each(|signal| signal.notify_one());

@@ -1,5 +1,5 @@
-//! Reads a resource's status for all of a room's calls that wait for it to change: on a
-//! notification, at the next expiry, and on the slow poll.
+//! Reads a resource's status once for all of a room's observers, which are the calls that wait for a
+//! change. The room reads it after a notification, at the next expiry, and on the slow poll.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,7 +21,7 @@ const LARGE_BYTES: usize = 16 * 1024;
 
 #[derive(serde::Deserialize)]
 pub struct StatusPeek {
-    /// As an admin key sees it. `None` if the version is the one that was named.
+    /// The status as an admin key sees it. `None` if the version has not changed.
     status: Option<ResourceStatus>,
     expiry_in_ms: Option<u64>,
 }
@@ -31,7 +31,7 @@ pub type PeekStatus =
     dyn Fn(RoomKey, String) -> BoxFuture<'static, Result<StatusPeek>> + Send + Sync;
 
 pub struct Snapshot {
-    /// It shows every change that had been made by then.
+    /// When the read began. The snapshot shows every change that was made before then.
     pub asked_at: Instant,
     pub status: Status,
     version: String,
@@ -42,9 +42,9 @@ pub struct Snapshot {
 
 pub type Snapshots = broadcast::Receiver<Arc<Snapshot>>;
 
-/// The part of a room that only calls that wait for a change need.
+/// The part of a room that only observers need.
 pub struct Feed {
-    /// It keeps a snapshot only until each call has taken it.
+    /// A broadcast channel, which frees a snapshot once every observer has received it.
     latest: broadcast::Sender<Arc<Snapshot>>,
     pub changed: Arc<Notify>,
     is_polled: bool,
@@ -77,8 +77,8 @@ impl Snapshot {
         }
     }
 
-    /// A large one is given to one call each time that the runtime has looked for other work. MCP and TLS
-    /// rewrite it for each caller, and no renewal should wait for all of those.
+    /// Hands out a large reply to one call at a time, and yields in between. MCP and TLS copy the reply
+    /// for each caller, and a renewal should not wait for all that copying.
     pub async fn answer_for(&self, role: Role) -> Answer {
         let reply = match role {
             Role::Admin => &self.for_admins,
@@ -96,12 +96,12 @@ impl Snapshot {
 }
 
 impl Seat {
-    /// Call it before the first attempt, so that no change is missed.
+    /// Call this before the first attempt, so that no change is missed.
     pub fn subscribe(&self) -> Snapshots {
         self.with_room(|room| room.feed.get_or_insert_default().latest.subscribe())
     }
 
-    /// The next one whose version is another than this.
+    /// Waits for the next snapshot whose version differs from `version`.
     pub async fn next_snapshot(&self, snapshots: &mut Snapshots, version: &str) -> Arc<Snapshot> {
         self.with_room(|room| {
             let feed = room.feed.get_or_insert_default();
@@ -117,7 +117,8 @@ impl Seat {
             }
         });
         loop {
-            // The error says that one was missed. The room, which sends them, outlives its seats.
+            // An error only means that a snapshot was skipped. The channel cannot close, since the room
+            // outlives its seats.
             if let Ok(snapshot) = snapshots.recv().await
                 && snapshot.version != version
             {

@@ -1,4 +1,4 @@
-//! Calls that wait: attempt, sleep until rung, attempt again. Only the last attempt has an effect.
+//! Calls that wait: attempt, sleep until woken, attempt again. Only the last attempt can grant or charge.
 
 mod observers;
 #[cfg(test)]
@@ -24,8 +24,8 @@ const LEAVE_RETRY: Duration = Duration::from_millis(500);
 const SLOW_ATTEMPT: Duration = Duration::from_secs(2);
 
 impl Engine {
-    /// The work runs in a task of its own, which outlives a client that hangs up: a ticket must be
-    /// given up, and only after the attempt that may be writing it.
+    /// Runs the attempts in a separate task, which goes on if the client hangs up. The task must then
+    /// give up the ticket, and can do so only after any attempt that is writing the ticket has ended.
     pub(super) async fn wait(
         &self,
         caller: &Caller,
@@ -66,8 +66,8 @@ impl Engine {
         answered.await.map_err(Error::internal)?
     }
 
-    /// Tries for as long as the ticket could hold others up. A stopping node's tickets all lapse
-    /// with its last heartbeat.
+    /// Gives up the ticket, and retries for as long as the ticket could hold up other waiters. A
+    /// stopping node need not retry, since its last heartbeat ends all its tickets.
     async fn leave_queue(&self, call: &Call, seat: &Seat, lapses_at: Instant) {
         let mut arguments = call.attempt(seat.seat_id, Duration::ZERO);
         arguments.operation = "leave_queue";
@@ -82,12 +82,13 @@ impl Engine {
     }
 }
 
-/// The two ways in which a waiting call reaches the database. Tests stand in for it.
+/// The two ways in which a waiting call reaches the database. Tests use a fake.
 trait Attempts {
-    /// Zero makes it the last attempt.
+    /// Sends an attempt. A `time_left` of zero makes it the last.
     async fn attempt(&mut self, time_left: Duration) -> Result<Decision>;
 
-    /// Sleeps until `woken`, unless a release takes an attempt along first.
+    /// Sleeps until `woken` and returns `None`. If a release first takes this call's attempt into its
+    /// group, this returns the attempt's result.
     async fn follow(
         &mut self,
         place: i64,
@@ -104,14 +105,14 @@ struct WaitingCall<'a> {
 }
 
 impl Attempts for WaitingCall<'_> {
-    /// A waiter does not lose its place while its attempt is in line.
+    /// Keeps the waiter's place for as long as the attempt waits for a connection.
     async fn attempt(&mut self, time_left: Duration) -> Result<Decision> {
         let deadline = Deadline {
             at: self.waits_until + CALL_DEADLINE,
             cancel: Some(self.give_up.clone()),
         };
         let arguments = self.call.attempt(self.seat.seat_id, time_left);
-        // Boxed, so that a sleeping call does not carry it.
+        // Boxed, to keep the future of a sleeping call small.
         let mut attempt = Box::pin(self.engine.db.call(
             self.call.lane.clone(),
             deadline,
@@ -153,7 +154,8 @@ struct Ending {
 }
 
 impl Ending {
-    /// A grant or a denial settles the ticket in its own transaction.
+    /// A grant or a denial deals with the ticket in its own transaction. Any other ending may leave the
+    /// ticket behind.
     fn may_hold_ticket(&self) -> bool {
         self.was_queued
             && match self.outcome.as_ref().map(|decision| &decision.outcome) {
@@ -171,7 +173,7 @@ async fn attempt_until_decided(
     give_up: &CancellationToken,
     attempts: &mut impl Attempts,
 ) -> Ending {
-    // The first attempt always has time left, so that even a slow start takes a place.
+    // The first attempt gets the whole wait, so that it takes a place even if the call was slow to start.
     let (mut time_left, mut was_queued) = (wait, false);
     let (mut is_due, mut place) = (true, None);
     let outcome = loop {
@@ -199,7 +201,8 @@ async fn attempt_until_decided(
                     None
                 }
             };
-            // A release sends its follower no notification, so one that has not run must try for itself.
+            // A release sends no notification to its follower. So a follower that was not run must
+            // attempt by itself.
             is_due |= followed.is_none();
             time_left = waits_until.saturating_duration_since(Instant::now());
             match followed {

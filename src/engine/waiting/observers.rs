@@ -1,5 +1,5 @@
-//! Calls that wait for a resource to change. After a change the room reads the status once, and each
-//! call needs only a small transaction of its own, which checks its key and charges its unit.
+//! Observers: calls that wait for a resource to change. After a change the room reads the status once.
+//! Each observer then needs only a small transaction, which checks its key and charges its unit.
 
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ impl Engine {
         let waits_until = caller.received_at + wait;
         let send = |arguments| {
             let deadline = Deadline::new(waits_until + CALL_DEADLINE);
-            // Boxed, so that a sleeping call does not carry it.
+            // Boxed, to keep the future of a sleeping call small.
             Box::pin(self.db.call(call.lane.clone(), deadline, arguments))
         };
         let mut snapshots = seat.subscribe();
@@ -45,7 +45,8 @@ impl Engine {
                 () = sleep_until(waits_until) => None,
                 snapshot = seat.next_snapshot(&mut snapshots, &version) => Some(snapshot),
             };
-            // An earlier one may be older than the caller's version, so the database is asked instead.
+            // A snapshot from before the last attempt may be older than the caller's version. In that
+            // case, loop and ask the database again.
             if let Some(snapshot) = snapshot.filter(|snapshot| snapshot.asked_at >= unchanged_at) {
                 let mut charge = Call::bare(caller, "charge_wait", call.work);
                 let status = snapshot.status.as_str().to_owned();

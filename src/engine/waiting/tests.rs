@@ -24,13 +24,13 @@ fn decided(status: Status) -> Answer {
     decision(Err(Error::refused(status, "test")))
 }
 
-/// The answers to a call's attempts, and what became of it.
+/// A fake database: it gives scripted answers, and records the attempts.
 #[derive(Default)]
 struct Script {
     answers: Vec<Answer>,
-    /// For each release that takes it along, how long its group takes and what it answers.
+    /// For each release that the call follows: how long the group takes, and the follower's answer.
     releases: Vec<(Duration, Option<Answer>)>,
-    /// The whole seconds that were left at each attempt of its own.
+    /// The whole seconds that were left at each attempt that the call sent by itself.
     times: Vec<u64>,
 }
 
@@ -61,7 +61,7 @@ async fn play(answers: Vec<Answer>, hangs_up_after: Duration) -> (Vec<u64>, Endi
     .await
 }
 
-/// Plays one call, which is rung after 10 s.
+/// Runs one call, which is woken after 10 s.
 async fn play_script(mut script: Script, hangs_up_after: Duration) -> (Vec<u64>, Ending) {
     let (rooms, _) = rooms(busy);
     let seat = seat(&rooms, 1);

@@ -13,7 +13,7 @@ pub fn request_id(headers: &HeaderMap) -> String {
         .filter(|id| (1..=MAX_REQUEST_ID_BYTES).contains(&id.len()) && id.bytes().all(is_plain));
     match sent {
         Some(id) => id.to_owned(),
-        // It is no secret, so it need not cost a system call.
+        // The id is no secret, so a fast generator without a system call is enough.
         None => Builder::from_random_bytes(fastrand::u128(..).to_le_bytes())
             .into_uuid()
             .to_string(),

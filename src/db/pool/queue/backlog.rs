@@ -1,4 +1,4 @@
-//! Tells a queue that cannot keep up from a burst.
+//! Detects a queue that is overloaded for some time, as opposed to one that has had a short burst.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::db::pool::limits::{BURST_TIME, SHORT_QUEUE, TARGET_WAIT};
 
-/// The mean time between departures follows about this many of the latest.
+/// The mean time between departures is a moving average over about this many.
 const SMOOTHING: u32 = 32;
 
 /// The length and the pace of one queue.
@@ -29,7 +29,7 @@ impl Backlog {
         }
     }
 
-    /// One has reached the front, and goes on.
+    /// Records that a statement left from the front of the queue, which updates the pace.
     pub fn advance(&mut self) {
         let now = Instant::now();
         if let Some(before) = self.moved_at.replace(now) {
@@ -38,7 +38,7 @@ impl Backlog {
         self.leave();
     }
 
-    /// One has left from anywhere, which says nothing of the pace.
+    /// Records that a statement left the queue, without updating the pace.
     pub fn leave(&mut self) {
         self.length -= 1;
         if self.length == 0 {
@@ -46,7 +46,7 @@ impl Backlog {
         }
     }
 
-    /// Whether a newcomer is better refused now than after a long wait.
+    /// Whether a new statement should be refused now, because it would wait too long.
     pub fn is_overloaded(&self) -> bool {
         let has_lasted = |since: Option<Instant>, time| since.is_some_and(|at| at.elapsed() > time);
         let length = u32::try_from(self.length).unwrap_or(u32::MAX);

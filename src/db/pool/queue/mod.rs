@@ -1,11 +1,11 @@
 //! Decides which statement gets a connection next, and which are turned away.
 //!
-//! Holders go first, and tenants take turns. A target, a tenant and a class of priority may each
-//! use only a share of the connections, so neither a stalled resource nor a flooded project can take
-//! them all. A statement whose target is busy is parked, and does not hold up those behind it.
+//! Holders go first, and tenants take turns. A target, a tenant and a class of priority may each use only a share
+//! of the connections, so neither a stalled resource nor a flooded project can take them all. A statement whose
+//! target is busy is parked in a separate line, so it does not hold up the statements behind it.
 //!
-//! Calls that may share a group have lines of their own. A group never waits long for a lock, so it
-//! counts only against its class, and takes the tenants' calls in turn.
+//! Calls that may share a group have their own lines. A group takes calls from the tenants in turn. It
+//! never waits long for a lock, so it counts only against its class's share.
 
 mod backlog;
 mod followers;
@@ -36,10 +36,10 @@ pub type Id = u64;
 pub struct Queue<T> {
     last_id: Id,
     entries: HashMap<Id, Queued<T>>,
-    /// A flow is here for as long as it is in a rotation.
+    /// The lines of the statements that are not parked. A flow has a line here exactly while it is in a rotation.
     ready: HashMap<Flow, Line>,
     classes: [Turns; 2],
-    /// The targets at which a call has left its group for a lock, and still waits.
+    /// The targets where a call has left its group to wait for a lock, and is still waiting.
     blocked: Counts<(Tenant, Target)>,
     parked: HashMap<Share, Line>,
     running: Counts<Share>,
@@ -54,7 +54,7 @@ pub struct Queue<T> {
 struct Turns {
     /// The flows of statements that are sent alone, and those of calls that go in groups.
     rotations: [VecDeque<Flow>; 2],
-    /// The two take turns as well.
+    /// The two rotations take turns as well.
     group_is_next: bool,
     waiting_for_group: usize,
     group_started_at: Option<Instant>,
@@ -115,15 +115,16 @@ impl<T> Queue<T> {
         Ok(id)
     }
 
-    /// The statement that should run next, if its shares of so many connections have room.
+    /// The statement that should run next, among those whose shares have room. `connections` is the
+    /// total that is shared out.
     pub fn peek(&mut self, connections: usize) -> Option<Id> {
         [Class::Holders, Class::Others]
             .into_iter()
             .find_map(|class| self.peek_class(class, connections))
     }
 
-    /// Takes what [`Self::peek`] named, with the rest of its group if it has one. They count as one
-    /// running statement until [`Self::finish`] is given the lane.
+    /// Removes the statement that [`Self::peek`] returned, and the rest of its group if it has one.
+    /// They count as one running statement until [`Self::finish`] is called with the returned lane.
     pub fn start(&mut self, id: Id) -> (Lane, Vec<T>) {
         let (lane, first) = self.take_in_turn(id);
         let (class, mut items) = (lane.class(), vec![first]);
@@ -169,7 +170,7 @@ impl<T> Queue<T> {
         self.unpark_at(lane);
     }
 
-    /// `None` if it has started.
+    /// Returns `None` if the statement has already started.
     pub fn withdraw(&mut self, id: Id) -> Option<T> {
         let Queued { lane, item, .. } = self.take(id, Backlog::leave)?;
         self.unpark_at(&lane);
@@ -191,7 +192,7 @@ impl<T> Queue<T> {
         {
             return Err(Error::overloaded("too many calls are queued"));
         }
-        // A tenant with nothing in line is no part of the node's overload.
+        // The node's overall backlog counts only against tenants that already have statements queued.
         let is_overloaded = parked.is_some_and(|line| line.backlog.is_overloaded())
             || self.ready.get(&lane.flow()).is_some_and(|line| {
                 line.backlog.is_overloaded()
@@ -241,8 +242,8 @@ impl<T> Queue<T> {
     }
 
     fn peek_alone(&mut self, class: Class, connections: usize) -> Option<Id> {
-        // Parking one statement can make another ready, so this counts only the flows in a row that
-        // have used up their tenant's share.
+        // `passed` counts the consecutive flows that have used up their tenant's share. It is reset
+        // when a flow is removed, since parking a statement can make another ready.
         let mut passed = 0;
         while passed < self.rotation(class, false).len() {
             let flow = self.rotation(class, false)[0];
@@ -264,7 +265,7 @@ impl<T> Queue<T> {
         &mut self.classes[class as usize].rotations[usize::from(is_grouped)]
     }
 
-    /// Parks those at the front whose target is busy.
+    /// Returns the flow's first statement whose targets have room, and parks the statements ahead of it.
     fn first_unblocked(&mut self, flow: Flow) -> Option<Id> {
         loop {
             let id = *self.ready.get(&flow)?.ids.first()?;
@@ -284,7 +285,7 @@ impl<T> Queue<T> {
             .find(|target| self.running.get(*target) >= RUNNING_PER_TARGET)
     }
 
-    /// Gives the first in line at each of these targets its chance, where there is room.
+    /// Unparks the first statement at each of the lane's targets that has room.
     fn unpark_at(&mut self, lane: &Lane) {
         for target in lane.target_shares() {
             if self.running.get(target) < RUNNING_PER_TARGET

@@ -1,4 +1,4 @@
-//! What the queue counts statements by.
+//! The keys by which the queue counts and groups statements.
 
 use crate::db::pool::lane::{Lane, Priority, Target, Tenant};
 
@@ -9,7 +9,7 @@ pub enum Class {
     Others,
 }
 
-/// What the running statements are counted by.
+/// A share of the connections. Each running statement counts against several shares.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Share {
     Class(Class),
@@ -18,7 +18,7 @@ pub enum Share {
     Target(Class, Tenant, Target),
 }
 
-/// The statements that wait in one line.
+/// Statements with the same flow wait in the same line.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Flow {
     pub tenant: Tenant,
