@@ -8,17 +8,20 @@ import (
 	"time"
 )
 
-// Forever is a Wait with no limit but the context's. It also outlasts a spent quota.
+// Forever is a Wait that ends only with the context. It also keeps waiting while the quota is
+// spent.
 const Forever time.Duration = math.MaxInt64
 
-// The server allows 60 s, which is also where many proxies cut an idle request.
+// The longest wait in one request. The server allows 60 s, but many proxies cut an idle request
+// then.
 const longestPoll = 55 * time.Second
 
 // AcquireOptions are the options of [Client.Acquire].
 type AcquireOptions struct {
 	// TTL is how long the lease lasts unless it is renewed: 1 s to 24 h. The default is a minute.
 	TTL time.Duration
-	// Wait is how long to queue: any length, or [Forever]. It also rides out a server that is down.
+	// Wait is how long to queue: any length, or [Forever]. During the wait, the client also keeps
+	// trying if the server is down.
 	Wait time.Duration
 	// Capacity above 1 makes the resource a semaphore.
 	Capacity int
@@ -34,8 +37,8 @@ type AcquireOptions struct {
 	MaxAttempts int
 	// Priority is from -100 to 100. In the queue, higher goes first. It never disturbs a holder.
 	Priority int
-	// Supersede is a number such as a build's, from 0 to 2^53-1. It gives [ErrSuperseded] if a higher
-	// one waits for the resource, or has been granted it.
+	// Supersede is an increasing number, such as a build number, from 0 to 2^53-1. It gives
+	// [ErrSuperseded] if a request with a higher number waits for the resource or has been granted it.
 	Supersede *int64
 	// AgentID is a label that others see.
 	AgentID string
@@ -43,7 +46,8 @@ type AcquireOptions struct {
 	Metadata any
 	// ProcessSessionID is a UUID that is kept with the lease.
 	ProcessSessionID string
-	// RequestID is random by default. Give [Error.RequestID] to learn an unknown outcome.
+	// RequestID is random by default. After [ErrOutcomeUnknown], pass [Error.RequestID] to find out
+	// what happened.
 	RequestID string
 }
 
@@ -66,7 +70,7 @@ func (c *Client) acquire(ctx context.Context, resource string, o AcquireOptions,
 		pause: func(retryAfter time.Duration) time.Duration { return retryAfter },
 	})
 	if is(err, ErrDenied) && details(err).QueuePosition > 0 && o.RequestID == "" {
-		// The server's advice is to send the request id again, and the caller has none.
+		// The server advises repeating the request id, but the caller never saw the generated id.
 		details(err).Message = fmt.Sprintf("%q was still busy when the wait ran out: try again later, or give a longer Wait", resource)
 	}
 	return grant, err
@@ -86,7 +90,7 @@ type waiting struct {
 
 // insist repeats a call through denials and outages, until the wait ends.
 func insist[Reply any](ctx context.Context, c *Client, ask call, w waiting) (*Reply, error) {
-	// A bare number would be read as nanoseconds.
+	// A tiny Wait is most likely a number of seconds with no unit, which Go reads as nanoseconds.
 	if w.length != 0 && w.length < time.Millisecond {
 		return nil, invalid("wait_seconds", "Wait is %v: give a duration such as time.Hour, or fencepost.Forever", w.length)
 	}
@@ -120,7 +124,8 @@ func insist[Reply any](ctx context.Context, c *Client, ask call, w waiting) (*Re
 		case !isTransient(err):
 			return nil, err
 		case !reached && isTLSFailure(err):
-			// The wait rides out an outage, which this is not.
+			// A wrong certificate or scheme is no outage, so give up after the timeout and not after the
+			// wait.
 			err = tries.pause(ctx, err, afterTheTimeout)
 		default:
 			if left > 0 && !warned && !tries.moveOn && !is(err, ErrRateLimited) && ctx.Err() == nil {

@@ -20,7 +20,8 @@ var (
 
 func isSeparator(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 
-// parseAddresses never echoes the text, which may be a key pasted in the wrong place.
+// parseAddresses never quotes the text in an error, since it may be a key pasted in the wrong
+// place.
 func parseAddresses(text string) ([]*url.URL, error) {
 	var addresses []*url.URL
 	for rest := strings.TrimFunc(text, isSeparator); ; {

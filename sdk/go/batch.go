@@ -15,16 +15,18 @@ type BatchOptions struct {
 	Metadata         any
 	ProcessSessionID string
 	RequestID        string
-	// Count, from 1 to 32, takes that many of up to 1,000 resources: those that have been free longest.
+	// Count, from 1 to 32, takes that many of up to 1,000 resources, choosing the ones that have been
+	// free longest.
 	Count int
-	// These three need a Count. Finished names are then passed over, so there may be fewer leases.
+	// RunID, UnlessCompleted and MaxAttempts need a Count. Completed and exhausted resources are
+	// skipped, so there may be fewer leases than Count.
 	RunID           string
 	UnlessCompleted bool
 	MaxAttempts     int
 }
 
-// AcquireBatch takes an exclusive lease on each of up to 32 resources, or on [BatchOptions.Count] of
-// them, or on none. It does not queue.
+// AcquireBatch takes an exclusive lease on each of up to 32 resources, or on [BatchOptions.Count]
+// of them. If too few are free, it takes none. It does not queue.
 func (c *Client) AcquireBatch(ctx context.Context, resources []string, options *BatchOptions) (*BatchGrant, error) {
 	return perform[BatchGrant](ctx, c, batchCall(resources, orDefaults(options)))
 }

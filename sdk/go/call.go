@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// The server answers within 5 s, with a 503 if it must.
+// The timeout of one attempt. The server answers within 5 s, with a 503 if it must.
 const attemptTimeout = 6 * time.Second
 
 // A call is one logical request, which is sent until it is answered or its time is up.
@@ -23,7 +23,7 @@ type call struct {
 	route  string
 	target string
 	fields fields
-	// proof is a field that every success has, so that another server's 200 is not one.
+	// requiredField must be in a successful reply, so that a 200 from some other server is refused.
 	proof   string
 	subject subject
 	// wait is how long the server is asked to wait.
@@ -31,7 +31,7 @@ type call struct {
 	// unrepeatable marks a call with no request id, which could act twice.
 	unrepeatable bool
 	anonymous    bool
-	// patience replaces the client's timeouts where it is not zero.
+	// timeouts replaces the client's timeouts, unless it is zero.
 	patience patience
 
 	// Set by prepare.
@@ -40,6 +40,7 @@ type call struct {
 	body  map[string]json.RawMessage
 }
 
+// timeouts limit a whole call, and each of its attempts.
 type patience struct{ total, attempt time.Duration }
 
 // onLease makes a call whose reply must be about that lease.
@@ -94,8 +95,8 @@ func (c *call) setSeconds(field string, d time.Duration) {
 	c.body[field] = strconv.AppendInt(nil, wholeSeconds(d), 10)
 }
 
-// request makes one attempt's request. The request id is never an Idempotency-Key header, with
-// which net/http would take a POST for one that it may send again by itself.
+// request builds one attempt. The request id is not sent as an Idempotency-Key header, because
+// net/http would then resend a POST by itself.
 func (c *call) request(ctx context.Context, base string) (*http.Request, error) {
 	var body []byte
 	if c.body != nil {
@@ -106,7 +107,7 @@ func (c *call) request(ctx context.Context, base string) (*http.Request, error) 
 	}
 	request, err := http.NewRequestWithContext(ctx, c.method, base+"/v1/"+c.path, bytes.NewReader(body))
 	if err != nil {
-		// Its message would have the path, and so a lease's id.
+		// The error of net/http is dropped, since it quotes the path, which may have a secret lease id.
 		return nil, newError(ErrConfiguration, "no request can be made to %s: check FENCEPOST_URL", base)
 	}
 	request.URL.RawQuery = c.query.Encode()
@@ -129,7 +130,8 @@ func perform[Reply any](ctx context.Context, client *Client, c call) (*Reply, er
 	for {
 		var wait time.Duration
 		if c.wait > 0 {
-			// A retry waits for what is left, or the call's end would pass for a silent node.
+			// A retry asks only for the rest of the wait. Otherwise the call would time out while the node
+			// still waits, and the node would be blamed.
 			wait = max(waitEnds.left(), time.Second)
 			c.setSeconds("timeout_seconds", wait)
 		}

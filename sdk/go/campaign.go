@@ -21,14 +21,14 @@ type CampaignOptions struct {
 	ProcessSessionID string
 }
 
-// Campaign stands for election, through outages, and calls lead for each term that it wins, as
-// [Client.Hold] calls its work. Lead must return when its context is cancelled.
+// Campaign runs for leader, and calls lead for each term that it wins, as [Client.Hold] calls its
+// work. It keeps trying through outages. Lead must return when its context is cancelled.
 //
-// When lead returns, the lease is released. The campaign then queues again if the term was lost,
-// whatever lead returned, or if lead resigned by returning nil.
+// When lead returns, the lease is released. The campaign queues again if lead returned nil, or if
+// the lease was lost, whatever lead returned.
 //
-// Campaign never returns nil. It ends with ctx, with an error that lead returns from a term that
-// was not lost, or with a refusal that no wait can mend, such as [ErrUnauthorized] or [ErrCancelled].
+// Campaign never returns nil. It ends when ctx does, when lead returns an error while the lease is
+// still held, or on a refusal that waiting cannot fix, such as [ErrUnauthorized] or [ErrCancelled].
 func (c *Client) Campaign(ctx context.Context, resource string, options *CampaignOptions, lead func(context.Context, *Lease) error) error {
 	o := orDefaults(options)
 	term, err := HoldOptions{

@@ -20,8 +20,8 @@ type Config struct {
 	Timeout time.Duration
 	// TLSConfig is for a private certificate authority or a client certificate.
 	TLSConfig *tls.Config
-	// Logger is warned of trouble that is ridden out and not returned, such as an outage during a
-	// wait. The default is [slog.Default].
+	// Logger gets warnings about errors that the client handles and does not return, such as an outage
+	// during a wait. The default is [slog.Default].
 	Logger *slog.Logger
 }
 

@@ -18,7 +18,7 @@ var processStart = time.Now()
 
 func sinceProcessStart() instant { return instant(time.Since(processStart)) }
 
-// add stops at never.
+// add returns never instead of overflowing.
 func (i instant) add(d time.Duration) instant {
 	if i == never || d > 0 && i > never-instant(d) {
 		return never
@@ -39,7 +39,7 @@ func sleepUntil(ctx context.Context, end instant) error {
 	return contextError(ctx)
 }
 
-// wholeSeconds rounds away from zero, so that no duration but zero becomes the default.
+// wholeSeconds rounds away from zero, because a zero would be read as "use the default".
 func wholeSeconds(d time.Duration) int64 {
 	seconds := int64(d / time.Second)
 	switch rest := d % time.Second; {
@@ -51,7 +51,7 @@ func wholeSeconds(d time.Duration) int64 {
 	return seconds
 }
 
-// A countdown is the part of a reply that runs down to its deadline.
+// A countdown is embedded in each reply that has a deadline, and gives it TimeLeft and Deadline.
 type countdown struct{ deadline instant }
 
 // TimeLeft returns the time from now until the holder must have stopped, or zero if that has

@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// Some sandboxes hide the time of the boot.
+// Some sandboxes hide the boot time.
 var _, hasBootTime = bootTime()
 
-// The system moves it whenever the wall clock is set.
+// bootTime reads kern.boottime, which the system shifts whenever the wall clock is set.
 func bootTime() (time.Time, bool) {
 	timeval, err := syscall.Sysctl("kern.boottime")
 	if err != nil || len(timeval) < 12 {
@@ -20,8 +20,9 @@ func bootTime() (time.Time, bool) {
 	return time.Unix(int64(seconds), int64(microseconds)*1000), true
 }
 
-// The time package's monotonic clock stands still while a Mac sleeps. The system's CLOCK_MONOTONIC
-// does not, but the standard library cannot read it. It is the wall clock less the time of the boot.
+// now returns the wall clock minus the boot time, which equals the system's CLOCK_MONOTONIC and
+// counts sleep. The standard library cannot read that clock, and the time package's own stops while
+// a Mac sleeps.
 func now() instant {
 	if !hasBootTime {
 		return sinceProcessStart()
@@ -34,7 +35,7 @@ func now() instant {
 			// With a clock that has stopped, every lease would look safe for good.
 			panic("fencepost: kern.boottime can no longer be read")
 		}
-		// Otherwise the wall clock was set between the readings.
+		// If the boot times differ, the wall clock was set between the readings, so read again.
 		if before.Equal(after) {
 			return instant(wall.Sub(after))
 		}

@@ -5,7 +5,7 @@ import (
 	"unsafe"
 )
 
-// The time package reads CLOCK_MONOTONIC, which stands still while the system sleeps.
+// CLOCK_BOOTTIME counts system sleep. The time package's CLOCK_MONOTONIC does not.
 const clockBoottime = 7
 
 // Some sandboxes lack the clock.

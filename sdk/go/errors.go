@@ -28,14 +28,16 @@ var (
 	ErrStale = errors.New("fencepost: stale")
 	// ErrQuotaExceeded means that the project has spent its units for the month.
 	ErrQuotaExceeded = errors.New("fencepost: quota exceeded")
-	// ErrRateLimited means that the call would have to wait for longer than it may take.
+	// ErrRateLimited means that there were too many calls, and that waiting for Retry-After would
+	// exceed the call's timeout.
 	ErrRateLimited = errors.New("fencepost: rate limited")
 	// ErrOutcomeUnknown means that the call got no answer, and may have taken effect. To find out,
 	// repeat it with [Error.RequestID].
 	ErrOutcomeUnknown = errors.New("fencepost: outcome unknown")
 	// ErrUnreachable means that no connection could be made, so nothing was sent.
 	ErrUnreachable = errors.New("fencepost: unreachable")
-	// ErrCapacityConflict means that the resource is in use, or pinned, with another capacity.
+	// ErrCapacityConflict means that the resource's holders or its policy have set a different
+	// capacity.
 	ErrCapacityConflict = errors.New("fencepost: capacity conflict")
 	// ErrRequestIDConflict means that the request id has been used for a different request.
 	ErrRequestIDConflict = errors.New("fencepost: request id conflict")
@@ -65,39 +67,41 @@ type Error struct {
 	Status string
 	// RetryAfter is how long the server asks the caller to wait.
 	RetryAfter time.Duration
-	// RequestID is that of a call whose outcome is unknown.
+	// RequestID is the id to repeat after [ErrOutcomeUnknown].
 	RequestID string
 	// Field names the invalid value, in the API's spelling.
 	Field string
 	// Reason says why a lease was lost, or is stale.
 	Reason Reason
-	// Receipt is that of the completed work. It is nil for a batch.
+	// Receipt describes the completed work. It is nil for a batch.
 	Receipt *Completion
 	// Attempts is how often the exhausted work has been tried.
 	Attempts int
-	// Exhausted lists the names of a completed batch that have used all their attempts instead.
+	// Exhausted lists, for a batch's [ErrCompleted], the resources that used all their attempts
+	// without completing.
 	Exhausted []string
 	// SupersededBy is the higher number.
 	SupersededBy int64
-	// CancelReason is what the admin who ended the wait gave.
+	// CancelReason is the reason given by the admin who ended the wait.
 	CancelReason string
 	// Frozen is the freeze on the Resource of a denied call, if any.
 	Frozen *Freeze
 	// Holders are the first leases that stand in the way of a denied call.
 	Holders []Holder
-	// Blocked are the slots in its way that an ended lease keeps empty.
+	// Blocked are the slots that ended leases keep empty, for a denied call.
 	Blocked []BlockedSlot
-	// LeftOut names those of "holders" and "blocked" that do not show all.
+	// LeftOut names the lists that were cut short: "holders", "blocked" or both.
 	LeftOut []string
-	// Pause is the pause in grants that was in its way, if any.
+	// Pause is the pause in grants that caused the refusal, if any.
 	Pause *Pause
 	// Busy lists the resources of a denied batch that are taken.
 	Busy []string
 	// QueuePosition is a denied caller's place in the queue, from 1.
 	QueuePosition int
-	// Capacity is the one in force, after a conflict.
+	// Capacity is the resource's actual capacity, after [ErrCapacityConflict].
 	Capacity int
-	// Resource is the one that the server named. For a batch, it is the one that caused the refusal.
+	// Resource is the resource that the server named. For a batch, it is the resource that caused the
+	// refusal.
 	Resource string
 
 	kind       error
@@ -135,8 +139,8 @@ func (e *Error) causedBy(cause error) *Error {
 	return e
 }
 
-// details returns a blank Error for one that is not ours. It does not unwrap, because the cause
-// of a context can be the loss of another lease.
+// details returns err as an *Error, or a blank Error for any other type. It does not unwrap,
+// because a context's error can wrap the loss of a different lease.
 func details(err error) *Error {
 	if ours, ok := err.(*Error); ok {
 		return ours

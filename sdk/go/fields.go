@@ -17,7 +17,7 @@ type fields map[string]any
 // always marks a value that is sent even if it is zero or nil.
 type always struct{ value any }
 
-// unlessNil marks a value of the caller's, in which 0, false and "" mean something.
+// unlessNil has the caller's value sent unless it is nil. For such a value, 0, false and "" count.
 func unlessNil(value any) any {
 	if value == nil {
 		return nil
@@ -25,7 +25,7 @@ func unlessNil(value any) any {
 	return always{value}
 }
 
-// encode is done once for a call, so that every attempt sends the same.
+// encode runs once for each call, so that every attempt sends the same bytes.
 func (f fields) encode() (map[string]json.RawMessage, error) {
 	encoded := make(map[string]json.RawMessage, len(f))
 	for name, value := range f {
@@ -83,7 +83,7 @@ func toJSON(field string, value any) (json.RawMessage, error) {
 
 func isNull(value json.RawMessage) bool { return value == nil || string(value) == "null" }
 
-// segment confines the caller's text to one segment of a path.
+// segment escapes the caller's text as one segment of a path.
 func segment(field, text string) (string, error) {
 	// Gateways resolve the dots, which would send the call to another route.
 	if text == "" || text == "." || text == ".." {

@@ -11,9 +11,11 @@ type LeaseGroup struct {
 	// Leases are in the order asked.
 	Leases []*Lease
 
-	// members are in the order granted, where the work cannot change them.
+	// members has the leases in the order granted. It is a private copy, since the work can change
+	// Leases.
 	members []*Lease
-	// work ends with any tenure, and with the caller's context, when renewals must still go on.
+	// work is the work's context. It ends when any lease ends, or with the caller's context. Renewals
+	// do not depend on it.
 	work         context.Context
 	stopWork     context.CancelCauseFunc
 	stopRenewing []func()
@@ -42,7 +44,7 @@ func (g *LeaseGroup) WaitUntilSafe(ctx context.Context) error {
 		if unsafe < 0 || ctx.Err() != nil {
 			return contextError(ctx)
 		}
-		_ = g.members[unsafe].WaitUntilSafe(waiting) // The next turn finds out why it returned.
+		_ = g.members[unsafe].WaitUntilSafe(waiting) // The next pass of the loop finds out why it returned.
 	}
 }
 
@@ -79,7 +81,8 @@ func (g *LeaseGroup) loss() error {
 	return nil
 }
 
-// A workContext consults the clock whenever it is asked.
+// A workContext checks the clock for a loss in Done and Err, so it is right before any timer has
+// run.
 type workContext struct {
 	context.Context
 	group *LeaseGroup

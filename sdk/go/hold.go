@@ -16,8 +16,8 @@ import (
 type HoldOptions struct {
 	// TTL is how long the lease outlives a process that dies: 1 s to 24 h. The default is a minute.
 	TTL time.Duration
-	// Wait is how long to queue: any length, or [Forever]. It also rides out a server that is down.
-	// By default a busy resource gives [ErrDenied] at once.
+	// Wait is how long to queue: any length, or [Forever]. During the wait, the client also keeps
+	// trying if the server is down. By default a busy resource gives [ErrDenied] at once.
 	Wait time.Duration
 	// Margin is the time that the work has to stop after a loss. It is at most half of the TTL, and
 	// a fifth by default.
@@ -39,8 +39,8 @@ type HoldOptions struct {
 	Paths []string
 	// Priority is from -100 to 100. In the queue, higher goes first. It never disturbs a holder.
 	Priority int
-	// Supersede is a number such as a build's, from 0 to 2^53-1. It gives [ErrSuperseded] if a higher
-	// one waits for the resource, or has been granted it.
+	// Supersede is an increasing number, such as a build number, from 0 to 2^53-1. It gives
+	// [ErrSuperseded] if a request with a higher number waits for the resource or has been granted it.
 	Supersede *int64
 	// MinHold keeps everyone out until this long after the grant, however soon the work ends: up to 24 h.
 	MinHold time.Duration
@@ -102,7 +102,7 @@ func (o HoldOptions) checked() (terms, error) {
 	if o.Once && (o.Mode == Shared || (len(o.Paths) > 0 && !slices.Contains(o.Paths, "."))) {
 		return terms{}, invalid("once", "a shared lease, or one on paths, cannot complete the whole name, so it cannot have Once: give the job a name of its own")
 	}
-	// The server sees it only when the work is over.
+	// Check MinHold now, since the server sees it only in the release, after the work.
 	if o.MinHold != 0 && (o.MinHold < time.Millisecond || o.MinHold > 24*time.Hour) {
 		return terms{}, invalid("min_hold_seconds", "MinHold is %v: give up to 24h, such as 30*time.Second", o.MinHold)
 	}
@@ -112,8 +112,8 @@ func (o HoldOptions) checked() (terms, error) {
 
 // run calls the work, and then records how that ended.
 func (g *LeaseGroup) run(ctx context.Context, o terms, work func(context.Context, *LeaseGroup) error) (err error) {
-	// Work that panics or exits its goroutine leaves this as it is. Nothing is recovered, so that a
-	// panic keeps its stack.
+	// If the work panics or exits its goroutine, failure keeps this value. The panic is not recovered,
+	// so that it keeps its stack.
 	failure := "panic"
 	defer func() { err = g.finish(ctx, o, failure, err) }()
 	err = work(g.work, g)
@@ -152,12 +152,13 @@ func (g *LeaseGroup) finish(ctx context.Context, o terms, failure string, workEr
 	return fmt.Errorf("%w; the work said: %w", loss, workErr)
 }
 
-// finish releases one lease. It returns a loss that the release finds, and a completion's error.
+// finish releases one lease. It returns ended if the server says that the lease had already ended,
+// and unrecorded if the completion or its result could not be recorded.
 func (l *Lease) finish(ctx context.Context, o terms, failure string) (ended, unrecorded error) {
 	loss := l.tenure.loss()
 	options := ReleaseOptions{MinHold: o.MinHold}
 	if loss != nil {
-		// The server knows of every loss but those that the holder decided on.
+		// Record a failure only for a loss that the client detected. The server knows of the others.
 		failure = ""
 		if reason := details(loss).Reason; reason == ReasonDeadline || reason == ReasonMaxHold {
 			failure = "lease lost: " + string(reason)
@@ -170,7 +171,7 @@ func (l *Lease) finish(ctx context.Context, o terms, failure string) (ended, unr
 	}
 	release, err := l.client.giveBack(ctx, l.LeaseID, l.TimeLeft(), options)
 	if options.Outcome == Completed && is(err, ErrInvalidRequest) {
-		// Only the result is at fault. The job is done, and must not run again.
+		// The server refused the result. Release without it, so that finished work does not run again.
 		unrecorded, options.Result = err, nil
 		release, err = l.client.giveBack(ctx, l.LeaseID, l.TimeLeft(), options)
 	}
@@ -185,9 +186,10 @@ func (l *Lease) finish(ctx context.Context, o terms, failure string) (ended, unr
 	return ended, unrecorded
 }
 
-// giveBack releases even if ctx has ended. It tries less hard as the lease's time runs out.
+// giveBack releases a lease even if ctx has ended. The less time the lease has left, the sooner it
+// gives up.
 func (c *Client) giveBack(ctx context.Context, leaseID string, left time.Duration, options ReleaseOptions) (*Release, error) {
-	// Each node may take this long to connect, and then one must still have time to answer.
+	// Allow at least enough time to try a connection to every node.
 	least := failoverConnectTimeout * time.Duration(len(c.transport.nodes))
 	total := min(c.timeout, max(left, least))
 	return c.release(context.WithoutCancel(ctx), leaseID, options, patience{total, max(total/3, 2*time.Second)})

@@ -26,12 +26,12 @@ type HoldAnyOptions struct {
 	ProcessSessionID string
 }
 
-// HoldAny holds some of up to 1,000 resources, as [Client.Hold] does one: those that have been free
-// longest. It has no place in a queue. With a Wait it asks again, up to 8 s apart. The loss of any
-// lease cancels the work's context, and then none is completed.
+// HoldAny is like [Client.Hold] for some of up to 1,000 resources, choosing the ones that have been
+// free longest. It has no place in a queue. With a Wait it asks again, up to 8 s apart. The loss of
+// any lease cancels the work's context, and then no lease is recorded as completed.
 //
-// With Once, each name is a task of its own. Finished ones are passed over, so the group may have
-// fewer leases, and when none is left the error is [ErrCompleted].
+// With Once, each resource is a separate task. Completed and exhausted tasks are skipped, so the
+// group may have fewer leases than Count. When no task is left, the error is [ErrCompleted].
 func (c *Client) HoldAny(ctx context.Context, resources []string, options *HoldAnyOptions, work func(context.Context, *LeaseGroup) error) error {
 	given := orDefaults(options)
 	o, err := HoldOptions{
@@ -66,9 +66,9 @@ type HoldAllOptions struct {
 	ProcessSessionID string
 }
 
-// HoldAll holds every one of up to 32 resources, as [Client.Hold] does one. With a Wait it queues
-// for them one by one in name order, so two such holds cannot deadlock. If it fails part of the way,
-// it releases what it has. The loss of any lease cancels the work's context.
+// HoldAll is like [Client.Hold] for all of up to 32 resources. With a Wait it queues for them one
+// by one in name order, so two such holds cannot deadlock. If it fails part of the way, it releases
+// what it has. The loss of any lease cancels the work's context.
 func (c *Client) HoldAll(ctx context.Context, resources []string, options *HoldAllOptions, work func(context.Context, *LeaseGroup) error) error {
 	given := orDefaults(options)
 	o, err := HoldOptions{
@@ -79,7 +79,7 @@ func (c *Client) HoldAll(ctx context.Context, resources []string, options *HoldA
 	if err != nil {
 		return err
 	}
-	// Every client goes in the byte order of UTF-8.
+	// Every SDK takes the names in UTF-8 byte order, so that two holds cannot deadlock.
 	sorted := slices.Compact(slices.Sorted(slices.Values(resources)))
 	if len(sorted) == 0 || len(sorted) > mostNames || len(sorted) != len(resources) {
 		return invalid("resources", "resources must be 1 to %d different names", mostNames)

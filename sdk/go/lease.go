@@ -17,9 +17,9 @@ type Lease struct {
 	FencingToken int64
 	// Slot tells a semaphore's holders apart, from 0. Send it with the token.
 	Slot int
-	// Mode is the lease's. A [Shared] holder must not write.
+	// Mode is the lease's mode. A [Shared] holder must not write.
 	Mode Mode
-	// Paths are in the server's spelling, or nil for the whole resource.
+	// Paths are the lease's paths as the server normalized them, or nil for the whole resource.
 	Paths []string
 	// RunID names the run, if there is one.
 	RunID string
@@ -33,7 +33,8 @@ type Lease struct {
 	client *Client
 	tenure *tenure
 	result atomic.Pointer[any]
-	// turn admits one change at a time, so that STALE can only mean that the lease has ended.
+	// turn lets one change run at a time. None can then be out of sequence, so STALE means that the
+	// lease has ended.
 	turn     chan struct{}
 	sequence int
 }
@@ -46,7 +47,7 @@ func newLease(client *Client, grant *Grant, t *tenure) *Lease {
 	}
 }
 
-// State is worked out from the clock, so it is right at once after a pause.
+// State returns the lease's state. It reads the clock, so it is right even just after a pause.
 func (l *Lease) State() State { return l.tenure.view().state }
 
 // Safe reports whether to start more work. It is false from a failed renewal until one succeeds,
@@ -77,12 +78,13 @@ func (l *Lease) WaitUntilSafe(ctx context.Context) error {
 }
 
 // SetResult sets the value that [HoldOptions.Once] puts in the receipt, as up to 32 KiB of JSON. If
-// that cannot be done, the work is still recorded as completed, and Hold returns [ErrInvalidRequest].
+// the value is too large or cannot be encoded, the work is still recorded as completed, and Hold
+// returns [ErrInvalidRequest].
 func (l *Lease) SetResult(result any) { l.result.Store(&result) }
 
-// SaveCheckpoint saves data, as up to 32 KiB of JSON, for a successor to resume from. It returns
-// [ErrLeaseLost] if the lease has ended. To save a last one in the margin after a loss, pass a
-// context made by [context.WithoutCancel].
+// SaveCheckpoint saves data, as up to 32 KiB of JSON, for the next holder to resume from. It
+// returns [ErrLeaseLost] if the lease has ended. To save a last checkpoint in the margin after a
+// loss, pass a context made by [context.WithoutCancel].
 func (l *Lease) SaveCheckpoint(ctx context.Context, data any) error {
 	return l.change(ctx, func(p patience) error {
 		save := checkpointCall(l.LeaseID, data, CheckpointOptions{Sequence: l.sequence})
@@ -114,7 +116,7 @@ func (l *Lease) Publish(ctx context.Context, metadata any) error {
 		return invalid("metadata", "metadata must be a JSON object, and cannot be nil")
 	}
 	return l.change(ctx, func(p patience) error {
-		// This is a renewal, which a lease must not get once it is over.
+		// Publishing also renews, and a lease that is lost or released must not be renewed.
 		if !l.tenure.view().running() {
 			return context.Cause(l.tenure.over)
 		}
@@ -131,14 +133,15 @@ func (l *Lease) Publish(ctx context.Context, metadata any) error {
 	})
 }
 
-// change numbers each call, so that one delayed in the network cannot undo a later one.
+// change sends one call at a time and numbers it, so that a call delayed in the network cannot undo
+// a later call.
 func (l *Lease) change(ctx context.Context, send func(patience) error) (err error) {
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
 		left := l.TimeLeft()
 		if left == 0 || l.State() == StateReleased {
-			l.tenure.view() // The deadline may have passed just now.
+			l.tenure.view() // Records the loss, if the deadline has passed just now.
 			return context.Cause(l.tenure.over)
 		}
 		l.sequence++

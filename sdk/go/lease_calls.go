@@ -10,7 +10,7 @@ import (
 type RenewOptions struct {
 	// TTL defaults to the one that the lease was acquired with.
 	TTL time.Duration
-	// Metadata, unless it is nil, replaces the lease's.
+	// Metadata replaces the lease's metadata, unless it is nil.
 	Metadata any
 	// RequestID is random by default.
 	RequestID string

@@ -15,7 +15,7 @@ const (
 	Shared    Mode = "shared"    // a reader, which excludes only writers and must not write
 )
 
-// A Reason says why a lease ended, or why its holder gave it up for lost.
+// A Reason says why a lease ended, or why its holder counts it as lost.
 type Reason string
 
 // The server gives the first three reasons, and the holder the rest.
@@ -38,8 +38,8 @@ const (
 	Failed    Outcome = "failed"
 )
 
-// A Grant is a lease that nothing renews. Go by its TimeLeft, since ValidForMS includes WaitedMS,
-// and ExpiresAt is on the database's clock.
+// A Grant is a lease that the caller must renew. Use TimeLeft to see how long it lasts: ValidForMS
+// includes WaitedMS, and ExpiresAt is on the database's clock.
 type Grant struct {
 	countdown
 	LeaseID      string      `json:"lease_id"` // a secret, with which any worker can renew or release
@@ -48,7 +48,7 @@ type Grant struct {
 	Slot         int         `json:"slot"`
 	Mode         Mode        `json:"mode"`
 	Capacity     int         `json:"capacity"`
-	Paths        []string    `json:"paths"` // in the server's spelling
+	Paths        []string    `json:"paths"` // as the server normalized them
 	RunID        string      `json:"run_id"`
 	Attempt      int         `json:"attempt"` // from 1, with UnlessCompleted
 	ExpiresAt    time.Time   `json:"expires_at"`
@@ -57,7 +57,8 @@ type Grant struct {
 	Checkpoint   *Checkpoint `json:"checkpoint"`
 	Previous     *Previous   `json:"previous"`
 	Replayed     bool        `json:"replayed"`
-	// LeftOut has "checkpoint" if that did not fit a batch's reply. Read it with [Client.Progress].
+	// LeftOut has "checkpoint" if the checkpoint did not fit a batch's reply. Read it with
+	// [Client.Progress].
 	LeftOut []string `json:"left_out"`
 }
 
@@ -187,7 +188,7 @@ type Failure struct {
 	Error    string `json:"error"` // the error's type
 }
 
-// A StaleAttempt is a call that was made with a lease whose slot another could already have had.
+// A StaleAttempt is a call made with a lease after its slot could have gone to another holder.
 type StaleAttempt struct {
 	At        time.Time `json:"at"`
 	Call      string    `json:"call"`
@@ -224,7 +225,7 @@ type LeaseRecord struct {
 	Failure             *Failure        `json:"failure"`
 	StaleAttempts       int64           `json:"stale_attempts"`
 	RecentStaleAttempts []StaleAttempt  `json:"recent_stale_attempts"`
-	TakeoverMS          *int64          `json:"takeover_ms"` // how long its slot then had no holder
+	TakeoverMS          *int64          `json:"takeover_ms"` // from its end to the next grant of its slot
 }
 
 // A LeasePage is one page of leases.

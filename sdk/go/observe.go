@@ -9,11 +9,12 @@ import (
 // The least time from a call that found no change to the next.
 const pollInterval = time.Second
 
-// Observe yields a resource's status at once and after each change, through outages. It gives the
-// latest state, and may skip steps. Calls are made only while the loop waits for its next turn.
+// Observe yields a resource's status at once and after each change, and keeps trying through
+// outages. It gives the latest state, and may skip steps. It makes no calls while the loop's body
+// runs.
 //
-// The sequence ends when the loop is left, or after it has yielded an error: that of ctx, or a
-// refusal that no wait can mend.
+// The sequence ends when the loop is left, or after it has yielded an error: the error of ctx, or a
+// refusal that waiting cannot fix.
 func (c *Client) Observe(ctx context.Context, resource string) iter.Seq2[*ResourceStatus, error] {
 	return func(yield func(*ResourceStatus, error) bool) {
 		var seen string
@@ -36,7 +37,7 @@ func (c *Client) Observe(ctx context.Context, resource string) iter.Seq2[*Resour
 	}
 }
 
-// nextStatus asks until it is answered. The version that was last seen is empty at first.
+// nextStatus retries until it gets a status. seen is the last version, or "" on the first call.
 func (c *Client) nextStatus(ctx context.Context, resource, seen string) (*ResourceStatus, error) {
 	var tries retries
 	for warned, warnedOfQuota := false, false; ; {

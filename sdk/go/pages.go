@@ -14,8 +14,9 @@ type PageOptions struct {
 
 func (o PageOptions) fields() fields { return fields{"limit": o.Limit, "cursor": o.Cursor} }
 
-// fullPage follows the cursor of a page that the server ended early, for its size or its cost, until
-// it has as many rows as the limit or the list ends. parts gives a page's rows and its cursor.
+// fullPage follows the cursor until it has as many rows as the limit or the list ends, since the
+// server may end a page early to limit its size or cost. parts returns a page's rows and its
+// cursor.
 func fullPage[Page, Row any](ctx context.Context, c *Client, list call, parts func(*Page) (*[]Row, string)) (*Page, error) {
 	limit, _ := list.fields["limit"].(int)
 	if limit == 0 {

@@ -24,8 +24,8 @@ var (
 // that of "fencepost run --once-per" and of the other SDKs.
 //
 // The period is "minute", "hour", "day", "week" or "month", or a part of a day such as "15m" or
-// "6h". One of over an hour follows the clock of the time's location, as cron does. For
-// [time.Local], a zone that cannot be read is an [ErrConfiguration].
+// "6h". A period longer than an hour follows the time's location, as cron does. For [time.Local], a
+// zone that cannot be read is an [ErrConfiguration].
 func RunIDFor(period string, at time.Time) (string, error) {
 	period = strings.TrimSpace(period)
 	if parts := capitalM.FindStringSubmatch(period); parts != nil {
@@ -42,7 +42,8 @@ func RunIDFor(period string, at time.Time) (string, error) {
 	}
 	zone := at.Location()
 	if minutes <= 60 {
-		// Cron fires in both of the hours that the local clock repeats.
+		// Short periods use UTC, so that the hour that repeats when daylight saving ends gets its own
+		// ids.
 		zone = time.UTC
 	} else if zone == time.Local && zone != time.UTC {
 		if zone, err = hostZone(); err != nil {
@@ -84,7 +85,7 @@ func partOfDay(minutes int, at time.Time) string {
 		return time.Duration(seconds) * time.Second
 	}
 	onTheClock := at.UTC().Add(offsetAt(at)).Truncate(time.Duration(minutes) * time.Minute)
-	// A start that the clock skips or repeats is read with the offset from before the change.
+	// If daylight saving skips or repeats the start time, use the offset from before the change.
 	fits := func(offset time.Duration) bool { return offsetAt(onTheClock.Add(-offset)) == offset }
 	offset := offsetAt(onTheClock.Add(-24 * time.Hour))
 	if !fits(offset) && fits(offsetAt(at)) {

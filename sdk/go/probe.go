@@ -16,15 +16,15 @@ const (
 
 var errHangs = errors.New("it hangs")
 
-// A probe tells a node that hangs from one that is waiting as it was asked to. While calls wait on
-// the node, it asks /healthz, which costs no unit.
+// A probe detects a node that hangs during a long wait, when a healthy node is silent too. While
+// calls wait on the node, it checks /healthz, which costs no unit.
 type probe struct {
 	mu      sync.Mutex
 	waiting map[context.Context]context.CancelCauseFunc
-	timer   *time.Timer // nil while no look is due or under way
+	timer   *time.Timer // nil while no check is due or under way
 }
 
-// watch cancels a call if the node stops answering, until the function that it returns is called.
+// watch cancels the call if the node stops answering. Call stop when the call has ended.
 func (n *node) watch(call context.Context, cancel context.CancelCauseFunc) (stop func()) {
 	p := &n.probe
 	p.mu.Lock()
@@ -74,6 +74,6 @@ func (n *node) answers() bool {
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 4096) // So that the connection is used again.
-	// A gateway that does not pass this route says nothing about the node.
+	// A 4xx counts as healthy, since a gateway may not pass this route.
 	return response.StatusCode < 500
 }

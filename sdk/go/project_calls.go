@@ -18,7 +18,7 @@ func (c *Client) UsageIn(ctx context.Context, month string) (*Usage, error) {
 
 // UsageBreakdownOptions are the options of [Client.UsageBreakdown].
 type UsageBreakdownOptions struct {
-	// Month is one of the last 13, such as "2026-12". The default is this month.
+	// Month is one of the last 13 months, such as "2026-12". The default is this month.
 	Month string
 	// Limit and Cursor are as in [PageOptions].
 	Limit  int
@@ -87,7 +87,8 @@ func (c *Client) RevokeKey(ctx context.Context, keyID string) (*Key, error) {
 
 // RevokeKeyOptions are the options of [Client.RevokeKeyWith].
 type RevokeKeyOptions struct {
-	// RevokeMadeKeys also revokes the keys that it made or rotated, and theirs. The caller's own is spared.
+	// RevokeMadeKeys also revokes the keys that this key made or rotated, directly or through other
+	// keys. The caller's own key is never among them.
 	RevokeMadeKeys bool
 	// RevokeLeases also revokes up to 500 leases. Repeat the call while the reply has LiveLeases.
 	RevokeLeases bool

@@ -29,20 +29,20 @@ type Key struct {
 	RevokedAt  time.Time `json:"revoked_at"`
 }
 
-// An IssuedKey is a new key with its secret, which is shown this once.
+// An IssuedKey is a new key with its secret, which is shown only in this reply.
 type IssuedKey struct {
 	Key
 	APIKey string `json:"api_key"`
 }
 
-// A RevokedKey is a key that has been revoked, and what is left of its work.
+// A RevokedKey is a revoked key, with the leases and keys that it leaves behind.
 type RevokedKey struct {
 	Key
-	RevokedKeys   int           `json:"revoked_keys"`   // by this call, of those that it made
+	RevokedKeys   int           `json:"revoked_keys"`   // other keys that this call revoked
 	RevokedLeases int           `json:"revoked_leases"` // by this call
 	LiveLeases    []LeaseRecord `json:"live_leases"`    // the first 100
 	MadeKeys      []Key         `json:"made_keys"`      // the first 100 that are active
-	// LeftOut names those of "live_leases" and "made_keys" that do not show all.
+	// LeftOut names the lists that were cut short: "live_leases", "made_keys" or both.
 	LeftOut []string `json:"left_out"`
 }
 
@@ -79,7 +79,7 @@ type UsageBreakdown struct {
 	NextCursor string     `json:"next_cursor"` // empty on the last page
 }
 
-// A NewProject comes with its first key, which is shown this once.
+// A NewProject comes with its first key, which is shown only in this reply.
 type NewProject struct {
 	ProjectID string `json:"project_id"`
 	APIKey    string `json:"api_key"`

@@ -29,7 +29,8 @@ var kindByStatus = map[string]error{
 	"NOT_FOUND":           ErrNotFound,
 }
 
-// A gateway may have the fields of a refusal too, with a status such as "error" or "404".
+// A gateway's own errors may also have "status" and "message", with a status such as "error" or
+// "404".
 var statusWord = regexp.MustCompile(`^[A-Z_]+$`)
 
 type refusal struct {
@@ -81,7 +82,7 @@ func readRefusal(base string, response *http.Response, body []byte) *Error {
 	unknown := code >= 500 || code == http.StatusRequestTimeout
 	var r refusal
 	if json.Unmarshal(body, &r) != nil || !statusWord.MatchString(r.Status) || r.Message == "" {
-		// A proxy in front of the server has its own way to say these two.
+		// A 5xx, 408 or 429 may come from a proxy, and then has no body from Fencepost.
 		r = refusal{Status: "UNAVAILABLE", Message: "try again later"}
 		if code == http.StatusTooManyRequests {
 			r.Status = "RATE_LIMITED"

@@ -30,7 +30,8 @@ func (c *Client) Progress(ctx context.Context, resource string, options *RunOpti
 type WaitOptions struct {
 	// Timeout is at most a minute. The default is 10 s.
 	Timeout time.Duration
-	// ChangedSince waits for [ResourceStatus.Version] to differ from it, and not for availability.
+	// ChangedSince is an earlier [ResourceStatus.Version]. The call then waits for the version to
+	// change, instead of for the resource to be available.
 	ChangedSince string
 }
 

@@ -19,7 +19,7 @@ type ResourceStatus struct {
 	Blocked         []BlockedSlot      `json:"blocked"`
 	Pause           *Pause             `json:"pause"`
 	Frozen          *Freeze            `json:"frozen"`
-	Supersede       *int64             `json:"supersede"` // the highest that it has been granted with
+	Supersede       *int64             `json:"supersede"` // the highest number of any grant
 	Checkpoint      *CheckpointSummary `json:"checkpoint"`
 	CompletedAt     time.Time          `json:"completed_at"`
 	Last            *LastLease         `json:"last"`
@@ -28,9 +28,10 @@ type ResourceStatus struct {
 	OverdueCause    string             `json:"overdue_cause"` // such as "no_completion", "frozen" or "failed"
 	// Attempts counts the grants with UnlessCompleted that this run has had since it was last cleared.
 	Attempts int `json:"attempts"`
-	// Exhausted is true if it has used all its MaxAttempts, and the last has ended with no completion.
+	// Exhausted is true if the run has used all its MaxAttempts, and the last attempt has ended with
+	// no completion.
 	Exhausted bool `json:"exhausted"`
-	// LeftOut names those of "holders", "blocked" and "waiters" that do not show all.
+	// LeftOut names the lists that were cut short: any of "holders", "blocked" and "waiters".
 	LeftOut []string `json:"left_out"`
 	// Version changes when a lease is granted or ends, when a holder's metadata changes, and with a freeze.
 	Version string `json:"version"`
@@ -101,14 +102,15 @@ type Cancellation struct {
 	WaiterID string `json:"waiter_id"`
 }
 
-// A Pause is a time with no grants, in which any holder that the database has forgotten runs out.
+// A Pause stops grants for a time, so that any lease that the database may have lost can expire
+// first.
 type Pause struct {
 	Cause string    `json:"cause"`
 	Until time.Time `json:"until"`
 }
 
-// A BlockedSlot is one that an ended lease keeps empty: after a revoke, or during a lock delay or
-// a minimum hold.
+// A BlockedSlot is a slot that an ended lease keeps empty: after a revoke, or during a lock delay
+// or a minimum hold.
 type BlockedSlot struct {
 	Slot        int       `json:"slot"`
 	AgentID     string    `json:"agent_id"`
@@ -118,7 +120,7 @@ type BlockedSlot struct {
 	LeaseID     string    `json:"lease_id"` // for admin keys
 }
 
-// A CheckpointSummary is a [Checkpoint] without its data, which a grant and [Progress] carry.
+// A CheckpointSummary is a [Checkpoint] without its data. A [Grant] and [Progress] have the data.
 type CheckpointSummary struct {
 	FencingToken int64     `json:"fencing_token,string"`
 	SavedAt      time.Time `json:"saved_at"`
@@ -137,7 +139,7 @@ type LastLease struct {
 // Conflicts is what stands in the way of an acquire.
 type Conflicts struct {
 	Resource string        `json:"resource"`
-	Holders  []Holder      `json:"holders"` // each with only those of its paths that conflict
+	Holders  []Holder      `json:"holders"` // each lists only the paths that conflict
 	Blocked  []BlockedSlot `json:"blocked"`
 	// NextCursor is always empty: the client has followed it.
 	NextCursor string `json:"next_cursor"`

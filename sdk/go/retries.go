@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// How often a wait without limit asks while the units are spent. The plan may change at any time.
+// The pause between tries of an endless wait while the quota is spent. The plan may be upgraded at
+// any time.
 const quotaPause = 10 * time.Second
 
 // retries paces the attempts of one call.

@@ -21,18 +21,19 @@ type scheduler struct {
 
 	mu    sync.Mutex
 	holds map[*hold]struct{}
-	// active ends when the last hold does.
+	// active is cancelled when the last hold is removed.
 	active context.Context
 	stop   context.CancelFunc
 	wake   chan struct{}
 	wakeAt instant
-	// troubled queues the leases that were locked or failed alone. Only these wait for a sender, so
-	// they hold up no others.
+	// aloneQueue has the leases that need a call of their own, because their resource was locked or
+	// their single renewal failed. Only these wait for a free sender, so they delay no other lease.
 	troubled []*hold
 	senders  int
 }
 
-// A hold is one lease's entry. The scheduler's mutex guards the fields that change.
+// A hold is the scheduler's entry for one lease. The scheduler's mutex guards the fields that
+// change.
 type hold struct {
 	leaseID string
 	tenure  *tenure
@@ -40,7 +41,7 @@ type hold struct {
 	// retryAt is zero unless the last attempt failed.
 	retryAt instant
 	tries   retries
-	// requestID is set once the lease has gone alone, and is repeated until it is answered.
+	// requestID is set while the lease is being renewed alone. Retries repeat it until one succeeds.
 	requestID string
 }
 
@@ -109,7 +110,7 @@ func (s *scheduler) sendTogether(ctx context.Context, group []*hold, tries retri
 		case "EXPIRED", "NOT_FOUND":
 			h.tenure.loseIfFinal(&Error{kind: kindByStatus[entry.Status], Reason: entry.Reason, Message: entry.Message})
 		default:
-			// Alone, it can wait for its resource's lock, or be refused.
+			// A single renewal waits for the resource's lock, or gets the reason for the refusal.
 			s.enqueueTroubled(h)
 		}
 	}
@@ -170,7 +171,7 @@ func (s *scheduler) act() {
 			continue
 		}
 		due := h.dueAt(v) <= moment
-		// One that is nearly due joins another's call, so that holds settle into few calls.
+		// A lease that is nearly due joins a call that is due, so that renewals gather into few calls.
 		nearlyDue := h.retryAt == 0 && v.renewAt.add(-h.tenure.ttl/6) <= moment
 		if h.requestID != "" && due {
 			s.enqueueTroubled(h)
@@ -220,7 +221,7 @@ func (s *scheduler) renewed(h *hold, renewal *Renewal) {
 	s.wakeFor(h)
 }
 
-// failed gives the whole group one time, so that it is retried in one call.
+// failed gives the whole group the same retry time, so that it is retried in one call.
 func (s *scheduler) failed(group []*hold, tries retries, err error) {
 	retryAt := (tries.nextAttemptAt(err)/retryStep + 1) * retryStep
 	for _, h := range group {

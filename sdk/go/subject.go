@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// A subject is what a call asks about. A reply that names anything else does not count.
+// A subject is what a call asks about. A reply about anything else is refused.
 type subject struct {
 	resource string
 	leaseID  string
@@ -30,7 +30,7 @@ type echo struct {
 // mismatch describes the other thing that a reply is about, or returns "".
 func (s subject) mismatch(body []byte) string {
 	var reply echo
-	// What cannot be read here names nothing, and is refused when the reply is decoded.
+	// A body that cannot be parsed passes here, and is refused when the reply is decoded.
 	_ = json.Unmarshal(body, &reply)
 	return s.compare(reply)
 }
@@ -44,7 +44,7 @@ func (s subject) compare(reply echo) string {
 			return fmt.Sprintf("%q, which is not under %q", *row.Resource, s.prefix)
 		}
 	}
-	// A lease's id is a secret, so the message has none.
+	// A lease's id is a secret, so it stays out of the message.
 	if s.leaseID != "" && reply.LeaseID != nil && uuidDigits(*reply.LeaseID) != uuidDigits(s.leaseID) {
 		return "another lease"
 	}

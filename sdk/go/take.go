@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// An ask gets one lease, or a batch of them, before the wait ends.
+// An acquirer gets one lease, or a batch of them, before the wait ends.
 type ask func(ctx context.Context, waitEnds instant) ([]Grant, error)
 
 func (c *Client) queueFor(resource string, o terms) ask {
@@ -39,8 +39,8 @@ func (c *Client) batchOf(resources []string, count int, o terms) ask {
 	}
 }
 
-// gather asks in turn, within one wait, and renews what it has meanwhile. If a lease is lost on the
-// way, it starts again. It keeps nothing after an error.
+// gather calls each acquirer in turn, within one wait, and renews the leases that it has so far. If
+// one of them is lost meanwhile, it releases all and starts again. After an error it releases all.
 func (c *Client) gather(ctx context.Context, o terms, asks ...ask) (*LeaseGroup, error) {
 	for waitEnds := now().add(o.Wait); ; {
 		group := newLeaseGroup(ctx)
@@ -68,10 +68,12 @@ func (c *Client) gather(ctx context.Context, o terms, asks ...ask) (*LeaseGroup,
 	}
 }
 
-// The server's advice is to repeat a request id, and a hold takes none.
+// requestIDAdvice matches the server's advice to repeat the request id, which a hold's caller
+// cannot do.
 var requestIDAdvice = regexp.MustCompile(`;[^;]*request_id.*`)
 
-// take adds leases to the group that have time left for work to start.
+// take gets leases from one acquirer, checks that they have enough time left, and adds them to the
+// group.
 func (c *Client) take(ctx context.Context, group *LeaseGroup, ask ask, timing timing, waitEnds instant) error {
 	for {
 		grants, err := ask(ctx, waitEnds)
@@ -102,7 +104,7 @@ func (c *Client) take(ctx context.Context, group *LeaseGroup, ask ask, timing ti
 	}
 }
 
-// confirm renews a grant that was slow to arrive.
+// confirm renews a grant that was slow to arrive, and checks that more than the margin is left.
 func (c *Client) confirm(ctx context.Context, grant *Grant, timing timing) error {
 	if grant.TimeLeft() <= timing.ttl*2/3 {
 		renew := renewCall(grant.LeaseID, RenewOptions{})
@@ -122,8 +124,8 @@ func (c *Client) confirm(ctx context.Context, grant *Grant, timing timing) error
 	return nil
 }
 
-// keep starts the renewals. It then reads each checkpoint that did not fit the reply, so that the
-// work cannot take it for none.
+// keep starts the renewals. It then reads each checkpoint that did not fit the reply, or the work
+// would start from the beginning.
 func (c *Client) keep(ctx context.Context, group *LeaseGroup, grants []Grant, timing timing) error {
 	leases := make([]*Lease, len(grants))
 	for i := range grants {

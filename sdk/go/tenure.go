@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A State is what a holder may believe about its lease.
+// A State tells the holder of a lease whether it may work.
 type State string
 
 // The states of a [Lease]. The last two are final.
@@ -21,7 +21,8 @@ const (
 
 type timing struct {
 	ttl, margin time.Duration
-	// attempt is short enough that a renewal which is never answered leaves time for another.
+	// attempt is the timeout of one renewal. It is short, so that an unanswered attempt leaves time
+	// for another.
 	attempt time.Duration
 }
 
@@ -38,8 +39,8 @@ func newTiming(ttl, margin time.Duration) (timing, error) {
 	return timing{ttl, margin, min(max(ttl/6, 500*time.Millisecond), attemptTimeout)}, nil
 }
 
-// A tenure is one lease's state machine. It does no I/O, and every answer consults the clock, so
-// that it is right at once after a pause, before any timer has run.
+// A tenure is the state machine of one held lease. It does no I/O, and checks the clock each time
+// it is read, so it is right after a pause even before any timer has run.
 type tenure struct {
 	timing
 	resource string
@@ -52,7 +53,7 @@ type tenure struct {
 	mu                sync.Mutex
 	state             State
 	deadline, renewAt instant
-	// trouble is what to report if the deadline comes.
+	// pendingLoss is the cause to report if the margin begins before a renewal succeeds.
 	trouble trouble
 	// settled is closed when an uncertain lease is renewed.
 	settled chan struct{}
@@ -116,7 +117,7 @@ func (t *tenure) renewed(renewal *Renewal) {
 		t.state, t.deadline = StateHeld, max(t.deadline, renewal.deadline)
 		t.renewAt, t.trouble = t.nextRenewalAt(), unanswered
 		if !renewal.Renewable {
-			// A capped lease is still asked about, to hear of a revoke or a lifted cap.
+			// Keep renewing a lease at its max_hold_seconds, to learn of a revoke or a raised limit.
 			t.renewAt, t.trouble = now().add(t.ttl/3), capped
 		}
 	})

@@ -31,7 +31,8 @@ var (
 type transport struct {
 	nodes  []*node
 	apiKey string
-	// moves only rises, so that calls which fail together move on once.
+	// moves counts the moves to the next node. It only rises, so calls that fail together move the
+	// client once.
 	moves atomic.Uint64
 }
 
@@ -40,8 +41,8 @@ type node struct {
 	// loopback is reached directly, whatever the proxy variables say.
 	loopback bool
 	pooled   *http.Transport
-	// fresh is for unrepeatable calls. On a new connection net/http resends nothing, and a node
-	// that has gone is known not to have had the call.
+	// fresh opens a new connection for each unrepeatable call. Then net/http never resends the call,
+	// and a failure to connect proves that nothing was sent.
 	fresh *http.Transport
 	probe probe
 }
@@ -57,8 +58,8 @@ func newTransport(addresses []*url.URL, apiKey string, tlsConfig *tls.Config) *t
 	return t
 }
 
-// newHTTPTransport speaks HTTP/1.1, where an attempt that times out takes its connection with it.
-// With HTTP/2, every retry would go down the same dead one.
+// newHTTPTransport uses HTTP/1.1, where an attempt that times out closes its connection. With
+// HTTP/2, every retry would reuse the same dead connection.
 func newHTTPTransport(direct bool, tlsConfig *tls.Config) *http.Transport {
 	t := &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
@@ -100,12 +101,12 @@ func (t *transport) attempt(ctx context.Context, c *call, tries *retries, timeou
 	}
 	count, moves := uint64(len(t.nodes)), t.moves.Load()
 	all, index := uint32(1)<<count-1, moves%count
-	// Other calls may have moved the client round to a node that this one has tried.
+	// Skip the nodes on which this call has failed. Other calls may have moved the client back to one.
 	for tries.failed != all && tries.failed&(1<<index) != 0 {
 		index = (index + 1) % count
 	}
 
-	// Read before connecting, so it is also before any resend of a GET by net/http.
+	// Read the clock before connecting, so that the deadline is safe even if net/http resends a GET.
 	sentAt := now()
 	response, body, err := t.exchange(ctx, t.nodes[index], c, timeout)
 	noReply := isTransient(err)
@@ -188,7 +189,7 @@ func (n *node) noReply(ctx context.Context, cause error, connected bool) error {
 	if errors.As(cause, &step) && step.Op == "proxyconnect" && errors.As(cause, &lookup) {
 		cause = errors.New("looking up the proxy: " + lookup.Err)
 	}
-	// Our own reasons to give up must not look like the end of the caller's context.
+	// The client's own timeouts must not look like the end of the caller's context.
 	if why := context.Cause(ctx); why == errTimedOut || why == errHangs {
 		cause = why
 	} else if ctx.Err() == nil && errors.Is(cause, context.DeadlineExceeded) {

@@ -13,17 +13,19 @@ const systemZone = "/etc/localtime"
 
 var (
 	namesOfUTC = regexp.MustCompile(`(?i)^((Etc/)?(UTC|GMT))?$`)
-	// A POSIX string, such as JST-9. Not every client could follow rules for daylight saving after it.
+	// A fixed POSIX offset, such as JST-9. Daylight saving rules are refused, since not every SDK can
+	// apply them.
 	posixOffset = regexp.MustCompile(`^(?:[A-Za-z]{3,}|<[\w+-]{3,}>)([+-]?)([01]?\d|2[0-3])(?::([0-5]\d))?$`)
 )
 
-// hostZone reads the zone by the rule that every Fencepost client follows. For one that it cannot
-// read, [time.Local] is UTC, and this host would name other runs than the rest.
+// hostZone reads the time zone by the rules that every Fencepost client follows. [time.Local] will
+// not do: it silently becomes UTC if the zone cannot be read, and this host would then make
+// different run ids.
 func hostZone() (*time.Location, error) {
 	text, isSet := os.LookupEnv("TZ")
 	source := fmt.Sprintf("TZ is %q, which", text)
 	if !isSet {
-		// A container with no zone keeps UTC, and Windows keeps its own elsewhere.
+		// A container with no zone file uses UTC, and Windows stores its zone elsewhere.
 		if _, err := os.Lstat(systemZone); err != nil {
 			return time.Local, nil
 		}
@@ -59,14 +61,14 @@ func namedZone(name string) (*time.Location, error) {
 	if parts := posixOffset.FindStringSubmatch(name); parts != nil {
 		hours, _ := strconv.Atoi(parts[2])
 		minutes, _ := strconv.Atoi("0" + parts[3])
-		// POSIX counts westwards.
+		// In POSIX, a positive offset is west of Greenwich.
 		seconds := -(hours*60 + minutes) * 60
 		if parts[1] == "-" {
 			seconds = -seconds
 		}
 		return time.FixedZone(name, seconds), nil
 	}
-	// Only Go knows this name.
+	// Only Go accepts this name, so refuse it as the other SDKs do.
 	if name == "Local" {
 		return nil, os.ErrNotExist
 	}

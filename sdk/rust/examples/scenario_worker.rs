@@ -284,7 +284,7 @@ async fn campaign(
     }
 }
 
-/// Gives the command that ends the term.
+/// Returns the command that ends the term.
 async fn lead(lease: &LeaseGuard, commands: &mut Receiver<String>) -> String {
     while let Some(command) = commands.recv().await {
         if command != "publish" {
@@ -306,7 +306,7 @@ struct Work {
 }
 
 impl Work {
-    /// It uses the first of the leases.
+    /// Reports the start. The work uses only the first lease.
     fn start(leases: &[LeaseGuard], options: &Options) -> Self {
         let (lease, grant) = (&leases[0], leases[0].grant());
         let resources: Vec<_> = leases.iter().map(|each| &each.grant().resource).collect();
@@ -326,7 +326,7 @@ impl Work {
         }
     }
 
-    /// After a loss it claims success, which the SDK must refuse to record.
+    /// After a loss the worker still claims success, to check that the SDK refuses to record it.
     async fn stop(
         self,
         ending: Result<&'static str, Loss>,

@@ -15,7 +15,8 @@ pub(crate) struct Addresses {
     all: Vec<Address>,
     /// Their URLs, with commas between.
     text: String,
-    /// How often the client has moved on.
+    /// How often the client has moved to the next address. Modulo their number, it is the current
+    /// index.
     moves: AtomicUsize,
 }
 
@@ -23,7 +24,7 @@ pub(crate) struct Addresses {
 pub(crate) struct Address {
     pub(crate) http: reqwest::Client,
     base: Url,
-    /// If so, it is reached directly, whatever the proxy variables say.
+    /// A loopback address is reached directly, whatever the proxy variables say.
     pub(crate) is_loopback: bool,
     pub(crate) probe: Probe,
 }
@@ -67,7 +68,8 @@ impl Addresses {
         (&self.all[moves % self.all.len()], Choice(moves))
     }
 
-    /// Calls that fail together move the client only once.
+    /// Moves to the next address. Several calls that fail on the same choice move the client only
+    /// once.
     pub(crate) fn move_on_from(&self, Choice(moves): Choice) {
         self.moves.fetch_max(moves + 1, Ordering::Relaxed);
     }
@@ -97,7 +99,7 @@ fn is_loopback(server: &Url) -> bool {
     }
 }
 
-// The text is never echoed: a key may have been pasted in its place.
+// Errors never quote the text, because a key may have been pasted in its place.
 fn parse(text: &str) -> Result<Vec<Url>> {
     let is_plain = |url: &Url| {
         matches!(url.scheme(), "http" | "https")

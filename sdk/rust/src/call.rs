@@ -17,10 +17,10 @@ use crate::wire::FencingToken;
 use crate::wire::fields::{FieldType, Request, Value};
 use crate::{Client, Error, Result, clock, transport};
 
-/// The server answers within 5 s, with a 503 if it must.
+/// The timeout of one attempt. The server answers within 5 s, with a 503 if it must.
 pub(crate) const ATTEMPT_TIME: Duration = Duration::from_secs(6);
 const SHORTEST_ATTEMPT: Duration = Duration::from_millis(50);
-/// A request is built on this, and each attempt moves its path and query to a real address.
+/// A placeholder. Each attempt copies the request's path and query to the current address.
 const ROOT: &str = "http://fencepost.invalid/v1";
 
 pub(crate) struct Call<'a> {
@@ -28,7 +28,7 @@ pub(crate) struct Call<'a> {
     request: RequestBuilder,
     request_id: Option<String>,
     subject: Subject,
-    /// How long the caller asked the server to wait. It comes on top of the other times.
+    /// How long the caller asked the server to wait. It is added to both timeouts below.
     wait: Duration,
     total_time: Duration,
     attempt_time: Duration,
@@ -37,13 +37,14 @@ pub(crate) struct Call<'a> {
 
 pub(crate) struct Answered<T> {
     pub(crate) reply: T,
-    /// When the attempt that was answered was sent.
+    /// When the successful attempt was sent. Deadlines count from here.
     pub(crate) sent_at: Duration,
 }
 
 impl Client {
-    /// `path` follows `/v1/`. A part such as `{lease_id}` stands for that field of the request, whose other
-    /// fields go in the body or the query. A request that can have a `request_id` gets one.
+    /// Builds a call. `path` follows `/v1/`, and a part such as `{lease_id}` is filled from that
+    /// field of the request. The other fields go in the body or the query. A missing `request_id`
+    /// is generated, if the request has such a field.
     pub(crate) fn call<R: Request>(
         &self,
         method: Method,
@@ -117,8 +118,8 @@ impl Client {
     }
 }
 
-/// Gateways merge slashes in a path, resolve its dots and decode it. So a name that they could alter
-/// travels in the query.
+/// Whether a gateway leaves this name alone in a path. Gateways merge slashes, resolve dots and
+/// decode escapes, so any other name is sent in the query.
 fn survives_in_path(name: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~/:@".contains(&byte);
     name.bytes().all(is_plain) && !name.split('/').any(|part| matches!(part, "" | "." | ".."))
@@ -150,7 +151,7 @@ impl Call<'_> {
         self
     }
 
-    /// For a call with no `request_id`, whose effect a second attempt could double.
+    /// Never retries after an attempt that may have had an effect. For calls with no `request_id`.
     pub(crate) fn unrepeatable(mut self) -> Self {
         self.repeatable = false;
         self
@@ -187,7 +188,7 @@ impl Call<'_> {
         let addresses = &self.client.addresses;
         let (address, choice) = addresses.current();
         let (url, request_id) = (address.url(), self.request_id.as_deref());
-        // Only a request that could not be serialized has no copy.
+        // The copy fails only if the request could not be serialized.
         let request = self.request.try_clone().and_then(|copy| copy.build().ok());
         let mut request = request
             .ok_or_else(|| Error::invalid("body", "the request has a value that cannot be sent"))?;
@@ -207,7 +208,8 @@ impl Call<'_> {
             }
         };
         let reply = reply.map_err(|cause| {
-            // A healthy node is silent too, while the wait that it was asked for lasts.
+            // A timeout within the requested wait is not the node's fault, so the client stays on
+            // that node.
             if cause.is_connect() || !cause.is_timeout() || timeout > self.wait {
                 addresses.move_on_from(choice);
             }

@@ -1,4 +1,4 @@
-//! Where the server is, and how long to try.
+//! The client and its settings.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,9 +23,9 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
 /// Every call is sent again, with the same `request_id`, until it is answered or the timeout has
 /// passed, and waits out a `Retry-After`. It needs a Tokio runtime.
 ///
-/// The URL may list several nodes of one service, with commas between. The client calls the first,
-/// and moves to the next when a node cannot be reached, does not answer, or answers with a 5xx or not
-/// as Fencepost does.
+/// The URL may list several nodes of one service, separated by commas. The client calls the first.
+/// It moves to the next when a node cannot be reached, does not answer, or gives a 5xx or a reply
+/// that is not Fencepost's.
 #[derive(Clone, Debug)]
 pub struct Client {
     pub(crate) addresses: Arc<Addresses>,
@@ -34,7 +34,8 @@ pub struct Client {
     pub(crate) reconnect_for: Duration,
     pub(crate) observer: Observer,
     pub(crate) schedulers: Schedulers,
-    /// Each release that a dropped guard has started holds a receiver.
+    /// Tracks background releases: each holds a receiver, and `finish_releases` waits until none is
+    /// left.
     pub(crate) releases: watch::Sender<()>,
 }
 
@@ -63,7 +64,7 @@ impl Client {
         }
     }
 
-    /// The server's URL, with no slash at the end. Several have commas between.
+    /// The server's URL, with no slash at the end. Several URLs are separated by commas.
     pub fn url(&self) -> &str {
         self.addresses.as_str()
     }
@@ -85,7 +86,7 @@ pub struct ClientBuilder {
 }
 
 impl ClientBuilder {
-    /// Every call but sign-up needs one.
+    /// Sets the API key, which every call except sign-up needs.
     pub fn api_key(mut self, api_key: impl Into<String>) -> Self {
         self.api_key = Some(api_key.into());
         self
@@ -97,8 +98,8 @@ impl ClientBuilder {
         self
     }
 
-    /// Gives up sooner than the timeout on a server to which a call has not managed to connect.
-    /// A call that asks to wait tries for the whole of its wait first.
+    /// Limits how long a call keeps trying to make its first connection, so that a wrong URL fails
+    /// before the timeout. The limit starts after any wait that the call asks for.
     pub fn reconnect_for(mut self, limit: Duration) -> Self {
         self.reconnect_for = limit;
         self
@@ -136,7 +137,7 @@ impl fmt::Debug for ClientBuilder {
     }
 }
 
-// The key is never echoed.
+// Errors never quote the key.
 fn bearer(api_key: &str) -> Result<HeaderValue> {
     let api_key = api_key.trim();
     if api_key.is_empty() {

@@ -8,7 +8,8 @@ use std::time::Duration;
 #[doc(inline)]
 pub use fencepost_wire::clock::{now, until};
 
-/// The longest that a timer sleeps between looks at this clock. Tokio's timers skip system sleep.
+/// The longest sleep between two readings of this clock. Tokio's timers stop while the system
+/// sleeps.
 pub(crate) const TICK: Duration = Duration::from_millis(250);
 
 /// Waits until [`now`] has reached `moment`.

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::wire::FencingToken;
 use crate::wire::fields::{FieldType, Value};
 
-/// What a call is about. Whatever its reply repeats must agree.
+/// What a call is about. If the reply has any of these fields, they must match.
 #[derive(Clone, Default)]
 pub(crate) struct Subject {
     pub(crate) resources: Vec<String>,
@@ -18,7 +18,7 @@ pub(crate) struct Subject {
     pub(crate) key_id: Option<Uuid>,
 }
 
-/// The fields by which any reply, or a row of it, names its subject.
+/// The fields in which a reply, or a row of it, says what it is about.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Echo {
@@ -45,7 +45,7 @@ impl Subject {
         }
     }
 
-    /// What else the body is about, if it is about something else.
+    /// Describes the other subject if the body is about something else. `None` if it matches.
     pub(crate) fn mismatch(&self, body: &[u8]) -> Option<String> {
         self.compare(&serde_json::from_slice(body).ok()?)
     }
@@ -54,7 +54,7 @@ impl Subject {
         if let Some(name) = echo.resource.as_ref().filter(|name| !self.covers(name)) {
             return Some(format!("another resource, {name:?}"));
         }
-        // Another's lease id would give control of its lease, so it stays out of the message.
+        // A lease id gives control of its lease, so it stays out of the message.
         if differ(self.lease_id, echo.lease_id) || differ(self.fencing_token, echo.fencing_token) {
             return Some("another lease".to_owned());
         }

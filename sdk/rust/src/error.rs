@@ -17,8 +17,8 @@ pub enum Error {
     /// Others hold the resource or it is frozen, and any wait has run out.
     #[error("{}", .0.message)]
     Denied(Box<Refusal>),
-    /// The work that the resource names has been done already. See the refusal's `receipt`, or for a pool
-    /// its `exhausted`.
+    /// The work has already been completed. See the refusal's `receipt`, or for a pool its
+    /// `exhausted`.
     #[error("{}", .0.message)]
     Completed(Box<Refusal>),
     /// The work has used all its `max_attempts`, and is not completed. See the refusal's `attempts`.
@@ -39,7 +39,7 @@ pub enum Error {
     /// The project has spent its units for the month.
     #[error("{}", .0.message)]
     QuotaExceeded(Box<Refusal>),
-    /// Too many calls, and `Retry-After` is later than this one may take.
+    /// Too many calls, and waiting for `Retry-After` would exceed this call's timeout.
     #[error("{}", .0.message)]
     RateLimited(Box<Refusal>),
     /// No answer came in time. The call may have taken effect: repeat it with this `request_id`.
@@ -52,7 +52,7 @@ pub enum Error {
     /// No connection could be made, so nothing was sent.
     #[error("{0}")]
     Unreachable(String),
-    /// The resource is in use, or pinned, with another capacity.
+    /// The resource's holders or its policy have set a different capacity.
     #[error("{}", .0.message)]
     CapacityConflict(Box<Refusal>),
     /// The `request_id` has been used for a different request.
@@ -107,7 +107,7 @@ impl Error {
         }
     }
 
-    /// How long the server asked the caller to stay away.
+    /// How long the server asked the caller to wait before it tries again.
     pub fn retry_after(&self) -> Option<Duration> {
         self.refusal()?.retry_after_seconds.map(Duration::from_secs)
     }
@@ -130,7 +130,7 @@ impl Error {
     }
 }
 
-/// The end of a lease, as its holder learnt of it.
+/// Says which lease was lost, and why.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the lease is lost: {detail}")]
 #[non_exhaustive]
@@ -167,9 +167,9 @@ pub enum LossReason {
     Released,
     /// The server says that it was revoked.
     Revoked,
-    /// No renewal was answered before the margin began.
+    /// No renewal succeeded before the margin began.
     Deadline,
-    /// It is within the margin of its policy's `max_hold_seconds`.
+    /// The lease is about to reach its policy's `max_hold_seconds`.
     MaxHold,
     /// The API key no longer works.
     Unauthorized,

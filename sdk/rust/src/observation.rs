@@ -7,7 +7,8 @@ use crate::wait_events::Reporter;
 use crate::wire::{ResourceStatus, WaitRequest};
 use crate::{Client, Error, Result, WaitEvent, clock, queue};
 
-/// Between waits that brought no change, since a node that is stopping ends them at once.
+/// The least time between waits that found no change. A node that is stopping ends each wait at
+/// once.
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The statuses of one resource. Made by [`Client::observe`].
@@ -20,7 +21,7 @@ pub struct Observation {
 }
 
 impl Client {
-    /// Follows a resource, as a follower does its leader.
+    /// Watches a resource's status, such as to follow a leader.
     pub fn observe(&self, resource: impl Into<String>) -> Observation {
         Observation {
             client: self.clone(),
@@ -31,10 +32,12 @@ impl Client {
 }
 
 impl Observation {
-    /// The status now, and from then on after each change: a lease is granted or ends, a holder's
-    /// metadata changes, or the work completes. It gives the latest state, not every step.
+    /// The first call returns the current status. Each later call waits for a change: a lease is
+    /// granted or ends, a holder's metadata changes, or the work completes. It returns the latest
+    /// state, and may skip steps.
     ///
-    /// It rides out outages, rate limits and a spent quota. Dropping the future loses nothing.
+    /// It keeps trying through outages, rate limits and a spent quota. If the future is dropped,
+    /// the next call still sees the change.
     pub async fn next(&mut self) -> Result<ResourceStatus> {
         let mut retries = Retries::connected();
         let mut reporter = Reporter::new(&self.client, true);

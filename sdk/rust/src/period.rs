@@ -9,8 +9,9 @@ use crate::{Error, Result, zone};
 
 const MINUTES_IN_A_DAY: u32 = 24 * 60;
 
-/// How often a job runs. Parse it from `minute`, `hour`, `day`, `week` or `month`, or from minutes or
-/// hours that divide a day evenly, such as `15m` or `6h`. One of over an hour follows the local clock.
+/// How often a job runs. Parse it from `minute`, `hour`, `day`, `week` or `month`, or from minutes
+/// or hours that divide a day evenly, such as `15m` or `6h`. A period longer than an hour follows
+/// local time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Period(Length);
 
@@ -35,14 +36,15 @@ impl Period {
     /// By the local calendar: `2026-12`.
     pub const MONTH: Self = Self(Length::Month);
 
-    /// The id of the period that this host's clock is in, which is the clock that cron fires by.
+    /// The run id of the current period. It uses this host's clock, as cron does.
     pub fn run_id(self) -> Result<String> {
         self.run_id_at(Timestamp::now(), zone::local)
     }
 
     fn run_id_at(self, moment: Timestamp, local: impl Fn() -> Result<TimeZone>) -> Result<String> {
         let zone = match self.0 {
-            // Cron fires in both of the hours that the local clock repeats.
+            // Short periods use UTC, so that the hour that repeats when daylight saving ends gets
+            // its own ids.
             Length::Minutes(..=60) => TimeZone::UTC,
             _ => local()?,
         };
@@ -56,7 +58,8 @@ impl Period {
         };
         let since_midnight = time.hour() as u32 * 60 + time.minute() as u32;
         let start = SignedDuration::from_mins((since_midnight - since_midnight % minutes).into());
-        // A start that the clock skips or repeats is read with the offset from before the change.
+        // If daylight saving skips or repeats the start time, use the offset from before the
+        // change.
         let start = zone.to_timestamp(date.at(0, 0, 0, 0) + start);
         let start = TimeZone::UTC.to_datetime(start.unwrap_or(moment));
         let (count, unit) = match minutes % 60 {

@@ -1,4 +1,5 @@
-//! Tells a node that hangs from one that is waiting as it was asked to. Both say nothing to the call.
+//! Detects a node that hangs during a long wait. The call cannot tell, since a healthy node is
+//! silent too.
 
 use std::time::Duration;
 
@@ -10,7 +11,8 @@ use crate::clock;
 const INTERVAL: Duration = Duration::from_secs(3);
 const TIMEOUT: Duration = Duration::from_secs(3);
 
-/// The last look at a node's `/healthz`, which costs no unit. All calls that wait there share it.
+/// The last check of a node's `/healthz`, which costs no unit. All calls that wait on the node
+/// share it.
 #[derive(Debug, Default)]
 pub(crate) struct Probe(Mutex<Look>);
 
@@ -30,7 +32,7 @@ impl Address {
             if clock::now() >= last.ended_at + INTERVAL {
                 let request = self.http.get(format!("{}/healthz", self.url()));
                 let answer = request.timeout(TIMEOUT).send().await;
-                // A gateway that does not pass this route says nothing about the node.
+                // A 4xx counts as healthy, since a gateway may not pass this route.
                 last.failed = !answer.is_ok_and(|answer| !answer.status().is_server_error());
                 last.ended_at = clock::now();
             }

@@ -12,7 +12,8 @@ use crate::wait_events::Reporter;
 use crate::wire::{AcquireRequest, BatchGrant, BatchRequest, Grant, Status};
 use crate::{Client, Error, Result, WaitEvent, clock};
 
-/// The server allows 60, which is also where many proxies cut an idle request.
+/// The longest wait in one request. The server allows 60 s, but many proxies cut an idle request
+/// then.
 pub(crate) const LONGEST_POLL_SECONDS: u32 = 55;
 /// More than a century.
 pub(crate) const FOREVER_SECONDS: u32 = u32::MAX;
@@ -31,7 +32,7 @@ pub(crate) struct Wait {
 }
 
 impl Wait {
-    /// It starts now.
+    /// A wait that starts now.
     pub(crate) fn of(seconds: Option<u32>) -> Self {
         Self {
             ends_at: clock::now() + Duration::from_secs(seconds.unwrap_or(0).into()),
@@ -97,7 +98,7 @@ pub(crate) async fn acquire(
     wait: Wait,
 ) -> Result<Grant> {
     let is_own_id = request.request_id.is_none();
-    // The same in each attempt, since the place in the queue belongs to it.
+    // Every attempt sends the same id, because the server keeps the place in the queue by that id.
     (request.request_id).get_or_insert_with(|| Uuid::new_v4().to_string());
     let mut attempts = Attempts::new(client, wait);
     loop {
@@ -121,7 +122,8 @@ pub(crate) async fn acquire(
             Err(failed) => failed,
         };
         attempts.pause_after(failed).await.map_err(|mut error| {
-            // The server's advice is to send the id again, and the caller has never seen it.
+            // The server advises repeating the `request_id`, but the caller never saw the generated
+            // id.
             if let Error::Denied(refusal) = &mut error
                 && is_own_id
                 && refusal.queue_position.is_some()

@@ -20,7 +20,7 @@ pub(crate) struct Reply {
     body: Vec<u8>,
 }
 
-/// What a refusal has in every version of the server.
+/// The two fields that a refusal has in every version of the server.
 #[derive(Deserialize)]
 struct Verdict {
     status: String,
@@ -51,7 +51,8 @@ impl Reply {
         self.code
     }
 
-    /// A refusal is checked too: another name's `COMPLETED` would make the caller skip its work.
+    /// Checks that the reply is about `subject`. Refusals are checked too, since a `COMPLETED` for
+    /// another name would make the caller skip its work.
     pub(crate) fn ensure_about(&self, subject: &Subject, url: &str) -> Result<()> {
         match subject.mismatch(&self.body) {
             None => Ok(()),
@@ -79,11 +80,12 @@ impl Reply {
     }
 
     fn refusal(&self, url: &str, request_id: Option<&str>) -> Option<Error> {
-        // A gateway may have fields of these names too, with a status such as "error" or "404".
+        // A gateway's own errors may also have `status` and `message`, with a status such as
+        // "error" or "404".
         let is_word = |status: &str| status.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'_'));
         let verdict = serde_json::from_slice::<Verdict>(&self.body).ok();
         let verdict = verdict.filter(|verdict| is_word(&verdict.status));
-        // A proxy in front of the server has its own way to say these.
+        // A 5xx, 408 or 429 may come from a proxy, and then has no message from Fencepost.
         let message = || match &verdict {
             Some(verdict) => verdict.message.clone(),
             None => format!(
@@ -129,7 +131,8 @@ fn typed(refusal: Refusal) -> Option<Error> {
     Some(variant(Box::new(refusal)))
 }
 
-/// A 2xx with any other word, such as one that a later server adds, must not pass for a success.
+/// Refuses a 2xx with any other status, such as one that a later server adds, so that it cannot
+/// pass for a success.
 pub(crate) fn expect_status(got: Status, wanted: Status) -> Result<()> {
     if got == wanted {
         return Ok(());

@@ -8,7 +8,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 /// Well below the 10 s for which the server keeps a waiter's place.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
-/// How often a wait without limit asks while the units are spent. The plan may change at any time.
+/// The pause between tries of an endless wait while the quota is spent. The plan may be upgraded at
+/// any time.
 pub(crate) const QUOTA_PAUSE: Duration = Duration::from_secs(10);
 
 /// One attempt that did not succeed.
@@ -31,14 +32,16 @@ impl From<Error> for Failed {
 
 pub(crate) struct Retries {
     backoff: Duration,
-    /// A wrong URL fails fast. `None` once a connection has been made.
+    /// When to give up if no connection has been made, so that a wrong URL fails fast. `None` after
+    /// a connection.
     connect_by: Option<Duration>,
     unknown: Option<Error>,
     addresses_left_behind: usize,
 }
 
 impl Retries {
-    /// A caller that asked to wait would also wait for a server that is restarting.
+    /// The time allowed for connecting includes `wait`, since a caller that waits should outlast a
+    /// restart.
     pub(crate) fn new(client: &Client, wait: Duration) -> Self {
         Self {
             connect_by: Some(clock::now() + wait + client.reconnect_for),
@@ -46,7 +49,7 @@ impl Retries {
         }
     }
 
-    /// For a server that is known to be the right one.
+    /// Has no separate limit on connecting. For a server that has answered before.
     pub(crate) fn connected() -> Self {
         Self {
             backoff: FIRST_BACKOFF,

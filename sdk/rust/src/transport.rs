@@ -18,7 +18,7 @@ use crate::{Error, Result};
 /// The server closes a connection that has been idle for 10 s.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// So that a dead host leaves time for the next address.
+/// Shorter, so that a dead host leaves time to try the next address.
 const CONNECT_TIMEOUT_WITH_OTHERS: Duration = Duration::from_secs(2);
 
 type Cause<'a> = &'a (dyn StdError + 'static);
@@ -49,14 +49,14 @@ pub(crate) fn connect(
         .map_err(|cause| Error::Configuration(format!("cannot set up HTTP: {cause}")))
 }
 
-/// Asks the matcher that reqwest uses.
+/// Whether the proxy for this URL uses HTTPS, by the same rules that reqwest follows.
 fn has_https_proxy(url: &Url) -> bool {
     let proxy = (url.as_str().parse().ok()).and_then(|uri| Matcher::from_system().intercept(&uri));
     proxy.is_some_and(|proxy| proxy.uri().scheme_str() == Some("https"))
 }
 
-/// Built here so that the application's choice of a process-wide provider stays its own. Plain HTTP
-/// loads no certificates, so it also works on a machine that has none.
+/// Builds the TLS settings without installing a process-wide provider, which is the application's
+/// choice. Plain HTTP loads no certificates, so it works on a machine that has none.
 fn tls(is_used: bool, root_certificates: Option<&[u8]>) -> Result<ClientConfig, Box<dyn StdError>> {
     let provider = CryptoProvider::get_default().cloned();
     #[allow(

@@ -1,4 +1,4 @@
-//! Tells a caller why an acquire is taking its time.
+//! Tells a caller why an acquire or an observation is still waiting.
 
 use std::convert::Infallible;
 use std::future::pending;
@@ -12,13 +12,14 @@ use crate::observer::{Observer, WaitEvent};
 use crate::wire::ListResourcesRequest;
 use crate::{Client, Error};
 
-/// An acquire that is answered sooner than this has not queued to speak of.
+/// How long an acquire waits before the client checks whether it is queued.
 const FIRST_LOOK: Duration = Duration::from_millis(500);
 const NEXT_LOOK: Duration = Duration::from_secs(2);
 
 impl Client {
-    /// A client whose waiting acquires, holds and observations call `observer` when they start to queue or to
-    /// retry: once for each change, not for each attempt. It must not block.
+    /// Sets a callback for acquires, holds and observations that wait. It is called when one of
+    /// them starts to queue or to retry: once for each change, not for each attempt. It must not
+    /// block.
     #[must_use]
     pub fn on_wait(mut self, observer: impl Fn(WaitEvent) + Send + Sync + 'static) -> Self {
         self.observer = Observer(Some(Arc::new(observer)));
@@ -26,7 +27,7 @@ impl Client {
     }
 }
 
-/// What one acquire has told its observer.
+/// Remembers the last event of one call, so that the callback hears only of changes.
 pub(crate) struct Reporter {
     observer: Observer,
     /// The last event's kind, and whether it was about the quota.
@@ -53,8 +54,9 @@ impl Reporter {
         self.last = kind;
     }
 
-    /// Runs beside an attempt, which says nothing until it ends. The list of resources is free, and
-    /// the name itself is the first that starts with it.
+    /// Polls beside a waiting attempt, and reports once the resource has a queue. It lists
+    /// resources because that call costs no unit. The resource is the first row, since a name sorts
+    /// before all others that start with it.
     pub(crate) async fn look_for_queue(&mut self, client: &Client, resource: &str) -> Infallible {
         let mut pause = FIRST_LOOK;
         while self.observer.0.is_some() && !self.is_queued {

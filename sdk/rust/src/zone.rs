@@ -1,4 +1,5 @@
-//! This host's time zone. Every Fencepost client reads it by one rule, or two could name one run differently.
+//! This host's time zone. Every Fencepost client reads it by the same rules, so that all make the
+//! same run ids.
 
 use std::{env, fs};
 
@@ -14,7 +15,7 @@ pub(crate) fn local() -> Result<TimeZone> {
             text.to_str().and_then(read),
             format!("TZ is {text:?}, which"),
         ),
-        // Many containers have no zone, and keep UTC. Windows keeps its own elsewhere.
+        // Many containers have no zone file, and use UTC. Windows stores its zone elsewhere.
         None if fs::symlink_metadata(SYSTEM_ZONE).is_err() => {
             return Ok(TimeZone::try_system().unwrap_or(TimeZone::UTC));
         }
@@ -50,10 +51,12 @@ fn named(name: &str) -> Option<TimeZone> {
     if let "" | "UTC" | "GMT" | "ETC/UTC" | "ETC/GMT" = name.to_ascii_uppercase().as_str() {
         return Some(TimeZone::UTC);
     }
-    // A POSIX string, such as JST-9. Not every client could follow rules for daylight saving after it.
+    // A fixed POSIX offset, such as JST-9. Daylight saving rules are refused, since not every SDK
+    // can apply them.
     if let Some(offset) = (TimeZone::posix(name).ok()).filter(|_| !name.contains(',')) {
         return Some(offset);
     }
-    // The C library, by which cron fires, knows no other spelling.
+    // Require the exact letter case, as the C library does, so that the zone is the one that cron
+    // uses.
     (TimeZone::get(name).ok()).filter(|zone| zone.iana_name() == Some(name))
 }

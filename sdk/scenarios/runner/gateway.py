@@ -54,13 +54,13 @@ http {
 
 @contextmanager
 def running_gateway(server: Server) -> Iterator[int]:
-    """Gives its port."""
+    """Starts nginx, and yields its port."""
     nginx = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin") or "nginx"
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as door:
         port = door.getsockname()[1]
         values = {"port": port, "prefix": PREFIX, "upstream": server.url}
         Path(folder, "nginx.conf").write_text(CONFIGURATION % values)
-        # It inherits the listening socket, so nothing can take the port, or come too early.
+        # nginx inherits the listening socket, so nothing can take the port or connect too early.
         door.setblocking(False)
         process = subprocess.Popen(
             [nginx, "-p", folder, "-c", "nginx.conf", "-e", "start.log"],

@@ -1,4 +1,4 @@
-"""Direct calls to the server, past the proxy: a rival worker, an operator and an observer."""
+"""Calls to the server that bypass the proxy, made as a rival worker or as an operator."""
 
 import asyncio
 from typing import Any
@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import httpx
 
-# Awkward on purpose.
+# Has characters that need escaping in a URL, on purpose.
 RESOURCE = "jobs/naïve 100%?#"
 
 
@@ -60,7 +60,7 @@ class Project:
         return await self._send(method, path, fields)
 
     async def holder_of(self, resource: str) -> str:
-        """Gives the id of its one live lease."""
+        """Returns the id of the resource's only live lease."""
         status = await self.call("status", {"resource": resource}, "")
         (holder,) = status["holders"]
         return str(holder["lease_id"])

@@ -96,7 +96,7 @@ class Proxy:
         self.addresses: list[Address] = []
 
     def add_address(self) -> str:
-        """Gives its URL."""
+        """Adds a port to the proxy, and returns its URL."""
         address = Address(functools.partial(self._serve, len(self.addresses)))
         self.addresses.append(address)
         return f"http://127.0.0.1:{address.port}{self._prefix}"
@@ -166,7 +166,7 @@ class Proxy:
     async def _ask_server(
         self, request: bytes, caller: asyncio.StreamReader | None
     ) -> tuple[bytes, bytes]:
-        """A caller that hangs up takes this connection with it, as it would with no proxy."""
+        """Forwards a request. If the caller hangs up, so does this, as if there were no proxy."""
         reader, writer = await asyncio.open_connection("127.0.0.1", self._upstream_port)
         writer.write(request)
         reply = asyncio.create_task(_read_message(reader))

@@ -56,7 +56,7 @@ def _successive(
         by_subject.setdefault(subject, []).append(each)
     for same_subject in by_subject.values():
         for first, second in itertools.pairwise(same_subject):
-            # A call for many in between may have done what the first one failed to.
+            # A `renew_many` in between may have renewed the lease, so the second call is no retry.
             if first.call != "renew" or not any(
                 first.sent_at < each.sent_at < second.sent_at for each in calls_for_many
             ):

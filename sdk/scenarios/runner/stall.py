@@ -20,7 +20,7 @@ def stalled_row(database_url: str, lease_id: str) -> Iterator[None]:
     """Locks the row of that lease's resource."""
     options = ["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1"]
     command = ["psql", *options, f"--set=id={lease_id}", database_url]
-    # The end of its input ends the transaction, also if this process dies.
+    # psql ends the transaction when its input closes, even if this process dies.
     with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as psql:
         assert psql.stdin and psql.stdout
         psql.stdin.write(_LOCK)

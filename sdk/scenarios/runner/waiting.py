@@ -14,7 +14,7 @@ def require(condition: object, problem: str) -> None:
 
 
 async def until(condition: Callable[[], object]) -> None:
-    """The caller bounds the wait."""
+    """Polls until the condition holds. It has no timeout, so the caller must set one."""
     while not condition():
         await asyncio.sleep(0.02)
 

@@ -1,4 +1,4 @@
-/** The nodes that a URL lists, and which of them a client is on. */
+/** The nodes that a URL lists, and which of them the client is using. */
 
 import type * as undici from "undici";
 
@@ -8,9 +8,12 @@ import { Probe } from "./probe.js";
 const MOST_ADDRESSES = 16;
 /** A comma that no scheme follows may be part of a path. */
 const SEPARATOR = /[,\s]+(?=https?:\/\/)/i;
-/** Within 2 s, so that a dead host leaves time for the next. undici can be 500 ms late. */
+/**
+ * Keeps a connect under 2 s, so that a dead host leaves time for the next. undici can be 500 ms
+ * late.
+ */
 const CONNECT_MS = 1500;
-/** As `URL` spells a host. It writes ::ffff:127.0.0.1 as ::ffff:7f00:1. */
+/** Matches a host as `URL` normalizes it: ::ffff:127.0.0.1 becomes ::ffff:7f00:1. */
 const LOOPBACK = /^(localhost\.?|127(\.\d+){3}|\[::1\]|\[::ffff:7f\w\w:\w+\])$/;
 const PROXY_VARIABLES = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
 
@@ -84,12 +87,12 @@ export class Addresses {
     return this.#all.length;
   }
 
-  /** The address to use, and the visit to it, for `moveOn`. */
+  /** The address to use, and the count of moves so far, to pass to `moveOn`. */
   current(): [address: Address, visit: number] {
     return [this.#all[this.#moves % this.count] as Address, this.#moves];
   }
 
-  /** Calls that fail on one visit move the client once, however late they fail. */
+  /** Moves to the next address, unless another call has moved on since `current`. */
   moveOn(visit: number): void {
     if (this.#moves === visit) this.#moves++;
   }
@@ -98,7 +101,7 @@ export class Addresses {
 function urlsIn(text: string): string[] {
   const parts = text.replace(/^[,\s]+|[,\s]+$/g, "").split(SEPARATOR);
   const urls = [...new Set(parts.map((part) => part.replace(/\/+$/, "")))];
-  // The text is not echoed: a key may have been pasted in its place.
+  // Errors never quote the text, because a key may have been pasted in its place.
   const check = "check FENCEPOST_URL or the url option.";
   if (!urls.every(isServerUrl)) {
     const each = text.includes(",") ? ", and each address needs its own http:// or https://" : "";

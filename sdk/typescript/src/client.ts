@@ -24,7 +24,7 @@ import type * as L from "./wire/leases.js";
 import type * as P from "./wire/projects.js";
 import type * as R from "./wire/resources.js";
 
-/** These have no `request_id`, so a second try after an unknown outcome could act twice. */
+/** For calls with no `request_id`, where a retry after an unknown outcome could act twice. */
 const ONE_TRY = { repeatable: false } as const;
 const SIGN_UP = { repeatable: false, needsKey: false } as const;
 
@@ -58,11 +58,12 @@ export class Client {
   }
 
   /**
-   * Holds `count` of up to 1,000 resources, as `hold` does one: those that have been free longest.
-   * It has no place in a queue. With `wait_seconds` it asks again, up to 8 s apart.
+   * Like `hold`, for `count` of up to 1,000 resources. It picks the ones that have been free
+   * longest, and has no place in a queue. With `wait_seconds` it asks again, up to 8 s apart.
    *
-   * With `once` each name is a task of its own. Finished ones are passed over, so the group may have
-   * fewer leases, and when none is left the call rejects with a `CompletedError`.
+   * With `once`, each resource is a separate task. Completed and exhausted tasks are skipped, so
+   * the group may have fewer than `count` leases. When no task is left, the call rejects with a
+   * `CompletedError`.
    */
   holdAny<T>(resources: readonly string[], work: GroupWork<T>): Promise<T>;
   holdAny<T>(
@@ -79,7 +80,7 @@ export class Client {
   }
 
   /**
-   * Holds every one of up to 32 resources, as `hold` does one.
+   * Like `hold`, for all of up to 32 resources.
    *
    * With `wait_seconds` it queues for them one by one in name order, so two such holds cannot
    * deadlock. If it fails part of the way, it releases what it has.
@@ -99,10 +100,11 @@ export class Client {
   }
 
   /**
-   * Stands for election without limit, through outages, and yields a renewed lease for each term.
+   * Runs for leader: queues without limit, through outages, and yields a lease for each term.
    *
-   * A term lasts while the loop's body runs, and `lease.signal` is aborted if it is lost. When the
-   * body ends, the lease is released and the campaign queues again. Leaving the loop ends it.
+   * A term lasts while the loop's body runs, and `lease.signal` is aborted if the lease is lost.
+   * When the body ends, the lease is released and the campaign queues again. Leaving the loop ends
+   * the campaign.
    */
   campaign(resource: string, options: O.CampaignOptions = {}): AsyncIterableIterator<Lease> {
     return campaign(this.#keeper, resource, options);
@@ -119,7 +121,7 @@ export class Client {
     return acquireBy(this.#settings, { ...options, resource }, endsAt);
   }
 
-  /** Takes an exclusive lease on every resource, or with `count` on that many, or on none. */
+  /** Takes an exclusive lease on every resource, or on `count` of them, or else on none. */
   async acquireBatch(
     resources: readonly string[],
     options: O.BatchOptions = {},
@@ -203,7 +205,10 @@ export class Client {
     return perform(this.#settings, progressCall(resource, options));
   }
 
-  /** Waits until a resource is available, or changes. A hint: to queue, use `wait_seconds`. */
+  /**
+   * Waits until a resource is available, or with `changed_since` until it changes. It reserves
+   * nothing: to queue, use `acquire` or `hold` with `wait_seconds`.
+   */
   async wait(resource: string, options: O.WaitOptions = {}): Promise<R.WaitResult> {
     return wait(this.#settings, resource, options);
   }

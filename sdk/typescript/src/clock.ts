@@ -5,16 +5,17 @@ import { uptime } from "node:os";
 /** Timers stop while the machine sleeps, so a long wait is cut into pieces that read the clock. */
 export const TICK_MS = 1000;
 
-// On macOS, Node.js reads a clock that counts sleep. On Linux it does not.
-// Uptime counts sleep but is coarse, so it only measures the sleep. The order of the readings,
-// here and in `now`, keeps a pause between the two from passing for one.
+// Node.js's monotonic clock counts system sleep on macOS, but not on Linux. There, sleep is
+// measured by how far the uptime, which is coarse, has run ahead of that clock. The readings here
+// and in `now` are ordered so that a pause between them is not mistaken for sleep.
 const countsSleep = process.platform === "linux";
 const uptimeOffset = countsSleep ? -performance.now() + uptime() * 1000 : 0;
 let sleptMs = 0;
 let wallOffset = Infinity;
 
 export function now(): number {
-  // Reading the uptime is slow. A sleep also moves the wall clock, so it is read only then.
+  // Reading the uptime is slow, so read it only after the wall clock has jumped, as it does in a
+  // sleep.
   const offset = Date.now() - performance.now();
   if (countsSleep && Math.abs(offset - wallOffset) > 20) {
     wallOffset = offset;

@@ -20,7 +20,7 @@ export class DeniedError extends FencepostError {
   holders: Holder[] = [];
   /** Slots that an ended lease keeps empty. */
   blocked: BlockedSlot[] = [];
-  /** Those of `holders` and `blocked` that do not show all. */
+  /** Names the lists that were cut short: `holders`, `blocked` or both. */
   declare left_out?: string[];
   declare queue_position?: number;
   /** For a batch, the resources that are taken. */
@@ -29,12 +29,12 @@ export class DeniedError extends FencepostError {
   declare frozen?: Freeze;
 }
 
-/** The work that the resource names has been done already. */
+/** The work on this resource, or on this run of it, has already been completed. */
 export class CompletedError extends FencepostError {
   override readonly name = "CompletedError";
   /** Absent for a batch or `holdAny`, which has `exhausted` instead. */
   declare receipt: Completion;
-  /** For those, the names that have used all their attempts. All the others are completed. */
+  /** For a batch or `holdAny`, the names that used all their attempts without completing. */
   declare exhausted?: string[];
 }
 
@@ -80,7 +80,7 @@ export class QuotaExceededError extends FencepostError {
   override readonly name = "QuotaExceededError";
 }
 
-/** Too many calls, and `Retry-After` is later than the call may take. Nothing was changed. */
+/** Too many calls, and waiting for `Retry-After` would exceed the timeout. Nothing changed. */
 export class RateLimitedError extends FencepostError {
   override readonly name = "RateLimitedError";
 }
@@ -96,7 +96,7 @@ export class UnreachableError extends FencepostError {
   override readonly name = "UnreachableError";
 }
 
-/** The resource is in use, or pinned, with another capacity. */
+/** The resource's holders or its policy have set a different capacity. */
 export class CapacityConflictError extends FencepostError {
   override readonly name = "CapacityConflictError";
   declare capacity: number;

@@ -1,4 +1,4 @@
-/** Reads a request that got no reply as the error that it stands for. */
+/** Turns a request that got no reply into the matching error. */
 
 import type { Address } from "./addresses.js";
 import * as errors from "./errors.js";

@@ -6,9 +6,9 @@ import type { Lease } from "./lease.js";
 
 export class LeaseGroup {
   constructor(
-    /** In the order asked. There is at least one. */
+    /** The leases, in the order in which their names were given. There is at least one. */
     readonly leases: readonly Lease[],
-    /** Aborted as a lease's `signal` is, and so on the loss of any of them. */
+    /** Like a lease's `signal`, but aborted on the loss of any lease in the group. */
     readonly signal: AbortSignal,
   ) {}
 

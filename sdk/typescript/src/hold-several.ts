@@ -1,4 +1,4 @@
-/** Holds of several names: which calls take them, and which options those calls cannot have. */
+/** `holdAny` and `holdAll`: which calls acquire their leases, and which options they refuse. */
 
 import { Buffer } from "node:buffer";
 
@@ -55,7 +55,7 @@ export async function holdAll<T>(
   let asks = [batchOf(names, terms)];
   if (options.wait_seconds || firstGiven(options, [...NOT_IN_A_BATCH, "run_id"])) {
     refuse(options, ["request_id"], "holdAll takes these names one by one");
-    // Every client goes in the byte order of UTF-8, so that two holds cannot deadlock.
+    // Every SDK takes the names in UTF-8 byte order, so that two holds cannot deadlock.
     const sorted = [...names].sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)));
     asks = sorted.map((name) => queueFor(name, terms));
   }

@@ -66,7 +66,7 @@ async function runAndRelease<T>(
     throw error;
   }
 
-  // Every release is tried, and no completion follows a loss that one of them finds.
+  // Try every release. Once a release finds that its lease was lost, complete no further lease.
   const errors: unknown[] = [];
   for (const [index, holding] of holdings.entries()) {
     if (errors.some((error) => error instanceof LeaseLostError))
@@ -89,7 +89,7 @@ async function finish(holding: Holding, once: boolean, result: unknown): Promise
   }
 }
 
-/** Never the message or the thrown value, which may hold a secret. */
+/** Names the error's type, but never its message or the thrown value, which may hold a secret. */
 function typeName(error: unknown): string {
   if (!(error instanceof Error || types.isNativeError(error))) return typeof error;
   // A subclass is named "Error" unless it says otherwise.
@@ -101,7 +101,7 @@ async function complete(holding: Holding, result: unknown): Promise<Release> {
   try {
     return await release(holding, { outcome: "completed", result });
   } catch (error) {
-    // Only the result is at fault. The job is done and must not run again.
+    // The result was refused. Release without it, so that finished work does not run again.
     if (error instanceof InvalidRequestError || error instanceof TypeError) {
       await release(holding, { outcome: "completed" });
     }

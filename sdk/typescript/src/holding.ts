@@ -25,7 +25,7 @@ export interface Holding extends Keeper {
   minHoldSeconds: number | undefined;
 }
 
-/** Gives the work's view of a lease. */
+/** Makes the `Lease` that the work sees. */
 export function start(
   { settings, grant, tenure }: Holding,
   signal: AbortSignal | undefined,
@@ -33,7 +33,7 @@ export function start(
   return new Lease(settings, grant, tenure, stopSignal([tenure], signal));
 }
 
-/** The same for several. Each lease's signal follows the group's. */
+/** Makes the `LeaseGroup` that the work sees. Each lease's signal follows the group's. */
 export function startGroup(holdings: Holding[], signal: AbortSignal | undefined): LeaseGroup {
   const tenures = holdings.map(({ tenure }) => tenure);
   const stop = stopSignal(tenures, signal);
@@ -63,7 +63,9 @@ function stopSignal(tenures: Tenure[], signal: AbortSignal | undefined): AbortSi
   return stop.signal;
 }
 
-/** Makes the signal right at once after the event loop was blocked, before any timer has run. */
+/**
+ * Makes the signal check the clock when it is read, so it shows a loss before any timer has run.
+ */
 function consultClock(signal: AbortSignal, tenures: Tenure[]): void {
   const inherited = Object.getPrototypeOf(signal) as AbortSignal;
   for (const name of ["aborted", "reason", "throwIfAborted"]) {
@@ -81,14 +83,14 @@ function consultClock(signal: AbortSignal, tenures: Tenure[]): void {
 export async function giveBack(holding: Holding, failure?: string): Promise<Release | undefined> {
   const { tenure } = holding;
   if (tenure.state === "lost") {
-    // The server knows of every loss but those that the holder decided on.
+    // Record a failure only for a loss that the client detected. The server knows of the others.
     const { reason } = tenure.over.reason as LeaseLostError;
     failure = ["deadline", "max_hold"].includes(reason) ? `lease lost: ${reason}` : undefined;
   }
   return tryRelease(holding, failure ? { outcome: "failed", result: { error: failure } } : {});
 }
 
-/** For leases under which no work has started: no outcome, and no minimum hold. */
+/** Releases leases whose work never started, with no outcome and no minimum hold. */
 export async function giveBackUnused(holdings: Holding[]): Promise<void> {
   for (const { tenure } of holdings) tenure.end();
   for (const holding of holdings) await tryRelease(holding, { min_hold_seconds: undefined });
@@ -110,7 +112,7 @@ export function release(
   { settings, grant, tenure, minHoldSeconds }: Holding,
   fields: ReleaseOptions,
 ): Promise<Release> {
-  // Past the deadline there is little left to release.
+  // Retry until the deadline, when the lease expires anyway, but for at least 2 s.
   const totalMs = Math.min(settings.timeoutMs, Math.max(tenure.msLeft(), 2000));
   const attemptMs = Math.max(totalMs / 3, 2000);
   const call = releaseCall(grant.lease_id, { min_hold_seconds: minHoldSeconds, ...fields });

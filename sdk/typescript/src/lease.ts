@@ -1,4 +1,4 @@
-/** What the work sees of the lease that it runs under. */
+/** What the work sees of the lease, or the group of leases, that it runs under. */
 
 import { once } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
@@ -24,7 +24,7 @@ export class Lease {
   readonly slot: number;
   /** A `shared` holder must not write. */
   readonly mode: Mode;
-  /** In the server's spelling, if the lease named any. */
+  /** The lease's paths as the server normalized them, if it named any. */
   readonly paths: readonly string[] | undefined;
   readonly run_id: string | undefined;
   /** With `once`, which attempt at the work this is, from 1. */
@@ -102,7 +102,7 @@ export class Lease {
     if (copy === null) throw new InvalidRequestError("metadata must be an object.", "metadata");
     const tenure = this.#tenure;
     await this.#inTurn(async (_, patience) => {
-      // It is a renewal, which a lost lease must not get.
+      // Publishing also renews, and a lost lease must not be renewed.
       tenure.throwIfLost();
       const call = renewalCall(this.lease_id, { metadata: copy, signal: tenure.over });
       const reply = await perform(this.#settings, call, patience);
@@ -112,7 +112,7 @@ export class Lease {
 
   /** Saves JSON for a successor to resume from. Throws `LeaseLostError` if the lease has ended. */
   async saveCheckpoint(data: unknown): Promise<void> {
-    // Copied now: the caller may change it before its turn, or between two attempts.
+    // Copy it now, since the caller may change it before it is sent, or between two attempts.
     const copy = jsonCopy("data", data);
     await this.#inTurn((sequence, patience) =>
       perform(this.#settings, saveCall(this.lease_id, copy, { sequence }), patience),
@@ -126,7 +126,7 @@ export class Lease {
     );
   }
 
-  /** One at a time, so that changes land in order and STALE can only mean that the lease ended. */
+  /** Sends changes one at a time and in order, so STALE can only mean that the lease has ended. */
   #inTurn(change: Change): Promise<void> {
     const changed = this.#saving.then(() => this.#send(change));
     this.#saving = changed.catch(() => undefined);

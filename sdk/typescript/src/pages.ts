@@ -1,4 +1,4 @@
-/** Follows the cursor of a page that the server ended early, for its size or its cost. */
+/** Follows a list's cursor, since the server may end a page early to limit its size or cost. */
 
 import type { ConflictsOptions, PageOptions } from "./options.js";
 import type { Conflicts } from "./wire/resources.js";
@@ -7,7 +7,7 @@ const DEFAULT_LIMIT = 100;
 
 export type PageOf<Rows extends string> = Record<Rows, unknown[]> & { next_cursor: string | null };
 
-/** Goes on until it has `limit` rows, or the list ends. `rows` names the page's list. */
+/** Reads until it has `limit` rows or the list ends. `rows` names the field with the rows. */
 export async function fullPage<Rows extends string, Page extends PageOf<Rows>>(
   rows: Rows,
   options: PageOptions,

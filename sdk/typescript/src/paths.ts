@@ -1,4 +1,4 @@
-/** Paths under /v1, with the caller's text confined to one segment. */
+/** Builds paths under /v1. The caller's text is escaped as a single segment. */
 
 import { InvalidRequestError } from "./errors.js";
 import { nameOf } from "./values.js";

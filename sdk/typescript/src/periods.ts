@@ -19,8 +19,8 @@ const SYNONYMS = new Map([
 ]);
 
 /**
- * The `run_id` that `once_per` uses at a given time. A period of over an hour follows this host's
- * clock, as cron does.
+ * The `run_id` that `once_per` uses at a given time. A period longer than an hour follows this
+ * host's local time, as cron does.
  */
 export function runIdFor(period: string, at: Date = new Date()): string {
   if (!types.isDate(at) || Number.isNaN(at.getTime())) {
@@ -70,11 +70,12 @@ function minutesIn(name: string): number {
 }
 
 function partOfDay(minutes: number, time: number): string {
-  // Cron fires in both of the hours that the local clock repeats, so short periods are in UTC.
+  // Short periods use UTC, so that the hour that repeats when daylight saving ends gets its own
+  // ids.
   const zone: Zone = minutes <= 60 ? () => 0 : localZone();
   const lengthMs = minutes * MINUTE_MS;
   const onTheClock = Math.floor((time + zone(time)) / lengthMs) * lengthMs;
-  // A start that the clock skips or repeats is read with the offset from before the change.
+  // If daylight saving skips or repeats the start time, use the offset from before the change.
   const offsets = [zone(onTheClock - DAY_MS), zone(time)] as const;
   const offset = offsets.find((each) => zone(onTheClock - each) === each) ?? offsets[0];
   const start = new Date(onTheClock - offset);

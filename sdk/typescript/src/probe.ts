@@ -1,4 +1,4 @@
-/** Tells a node that hangs from one that is waiting as it was asked to. Both say nothing. */
+/** Detects a node that hangs during a long wait, when a healthy node is silent too. */
 
 import type { Address, Outgoing } from "./addresses.js";
 
@@ -13,7 +13,7 @@ export class Probe {
 
   constructor(private readonly address: Address) {}
 
-  /** Calls `hangUp` if the node stops answering, until the function that this returns is called. */
+  /** Calls `hangUp` if the node stops answering. Returns a function that stops watching. */
   watch(hangUp: () => void): () => void {
     this.#waiting.add(hangUp);
     if (!this.#isRunning) this.#lookLater();
@@ -37,7 +37,7 @@ export class Probe {
       const url = new URL(`${this.address.url}/healthz`);
       const response = await this.address.fetch(url, REQUEST, AbortSignal.timeout(TIMEOUT_MS));
       await response.text();
-      // A gateway that does not pass this route says nothing about the node.
+      // A 4xx counts as healthy, since a gateway may not pass this route.
       return response.status < 500;
     } catch {
       return false;

@@ -24,7 +24,7 @@ import type { Settings } from "./settings.js";
 import { nameOf } from "./values.js";
 import type { BatchGrant, Grant, Timed } from "./wire/leases.js";
 
-/** The server allows 60, which is also where many proxies cut an idle request. */
+/** The longest wait in one request. The server allows 60 s, but many proxies cut a request then. */
 export const LONGEST_POLL_SECONDS = 55;
 
 export function waitEndsAt(waitSeconds = 0): number {
@@ -84,6 +84,7 @@ export function batchBy(
   );
 }
 
+/** Repeats a call through denials and outages, until the wait ends. */
 async function insist<Reply>(
   settings: Settings,
   subject: string,
@@ -114,7 +115,7 @@ async function insist<Reply>(
       } else if (!isPassing(error)) {
         throw error;
       } else if (!reached && isTlsFailure(error)) {
-        // The wait rides out an outage. A wrong certificate or scheme is no outage.
+        // A wrong certificate or scheme is no outage, so it gets only the timeout, not the wait.
         await retries.pauseOrThrow(error, afterTheTimeout, signal);
       } else {
         if (isWaiting && !warned && !(error instanceof RateLimitedError)) {
@@ -128,7 +129,7 @@ async function insist<Reply>(
   }
 }
 
-/** The server's advice is to send the request_id again, and the caller has none. */
+/** Replaces the server's advice to repeat the request_id, since the caller never saw that id. */
 function withoutRequestIdAdvice(denial: DeniedError, resource: string): DeniedError {
   const message =
     `${JSON.stringify(resource)} was still busy when the wait ran out: try again later, or give` +

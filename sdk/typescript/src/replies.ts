@@ -1,4 +1,4 @@
-/** Reads a reply as the value or the error that it stands for, if it is for what was asked. */
+/** Turns a reply into a value or an error, after checking that it is about what was asked. */
 
 import type { Address, Incoming } from "./addresses.js";
 import * as errors from "./errors.js";
@@ -44,7 +44,7 @@ const DETAILS = [
   "field",
 ];
 
-/** What was asked about, which the reply's fields of the same names must match. */
+/** The subject of a call. The reply's fields of the same names must match. */
 export interface Echoes {
   resource?: string;
   resources?: string[];
@@ -63,7 +63,7 @@ export function httpStatusOf(error: unknown): number | undefined {
   return error instanceof errors.FencepostError ? httpStatuses.get(error) : undefined;
 }
 
-/** `proof` is a field that the success must have, so that another server's 200 is not one. */
+/** A success must have `requiredField`, so that a 200 from some other server is refused. */
 export function readReply(
   { url }: Address,
   response: Incoming,
@@ -103,7 +103,7 @@ function checkSubject(url: string, { prefix, someOf, ...echoes }: Echoes, body: 
     for (const subject of subjects) {
       const found = subject?.[field];
       if (found === undefined || spelling(found) === spelling(asked)) continue;
-      // A lease_id is a secret.
+      // A lease_id is a secret, so it stays out of the message.
       const other = isId ? "another lease" : `${spelling(found)}, not ${spelling(asked)}`;
       throw new errors.UnexpectedReplyError(
         `${url} answered about ${other}: a gateway altered the call or mixed up replies.` +
@@ -151,7 +151,7 @@ function parseObject(text: string): Body {
 function refusal(url: string, response: Incoming, body: Body): errors.FencepostError {
   const passing = response.status >= 500 || response.status === 408;
   let status: string, message: string;
-  // A gateway may have fields of these names too, with a status such as "error" or "404".
+  // A gateway's own errors may also have these fields, with a status such as "error" or "404".
   if (
     typeof body.status === "string" &&
     /^[A-Z_]+$/.test(body.status) &&
@@ -159,7 +159,7 @@ function refusal(url: string, response: Incoming, body: Body): errors.FencepostE
   ) {
     [status, message] = [body.status, body.message];
   } else if (passing || response.status === 429) {
-    // A proxy in front of the server has its own way to say these.
+    // A 5xx, 408 or 429 may come from a proxy, and then has no body from Fencepost.
     status = passing ? "UNAVAILABLE" : "RATE_LIMITED";
     message = `${answered(url, response)}: try again later.`;
   } else {

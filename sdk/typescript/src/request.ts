@@ -18,10 +18,13 @@ import type { Settings } from "./settings.js";
 import { jsonCopy, nameOf } from "./values.js";
 import type { Timed } from "./wire/leases.js";
 
-/** The server answers within 5 s, with a 503 if it must. */
+/** The timeout of one attempt. The server answers within 5 s, with a 503 if it must. */
 export const ATTEMPT_MS = 6000;
 
-/** How often a wait without limit asks while the units are spent. The plan may change at any time. */
+/**
+ * The pause between tries of an endless wait while the quota is spent. The plan may be upgraded at
+ * any time.
+ */
 export const QUOTA_PAUSE_MS = 10_000;
 
 class TimedOut extends Error {}
@@ -42,7 +45,7 @@ export interface Call<Reply> {
 
 export interface Answered<Reply> {
   reply: Reply;
-  /** When the attempt that was answered was sent. */
+  /** When the successful attempt was sent. Deadlines count from here. */
   sentAt: number;
 }
 
@@ -58,7 +61,7 @@ export function onResource(resource: string, action: string): Target {
   return { ...resourceTarget(name, action), echoes: { resource: name } };
 }
 
-/** Copied at once, so that every attempt sends the same. */
+/** Checks and copies the fields, so that every attempt sends the same values. */
 export function checkedFields<Fields extends Abortable>({ signal, ...fields }: Fields): Fields {
   const copies = Object.entries(fields)
     .filter(([name, value]) => value !== undefined || name === "data")
@@ -72,7 +75,7 @@ export function identified<Fields extends object>(
   return { ...fields, request_id: fields.request_id ?? crypto.randomUUID() };
 }
 
-/** An unexpected reply is among these because a gateway may have lost its route for a while. */
+/** Whether to retry. An unexpected reply counts, since a gateway may lose its route for a while. */
 export function isPassing(error: unknown): error is FencepostError {
   return [OutcomeUnknownError, RateLimitedError, UnexpectedReplyError, UnreachableError].some(
     (kind) => error instanceof kind,
@@ -94,7 +97,7 @@ export class Retries {
   #unknown: OutcomeUnknownError | undefined;
   #untried: number;
 
-  /** Without `settings`, every failure is followed by a pause. */
+  /** With `settings`, untried addresses are tried at once. Without, every failure pauses. */
   constructor(settings?: Settings) {
     this.#untried = settings?.addresses.count ?? 1;
   }
@@ -163,7 +166,7 @@ export async function attempt<Reply>(
   } catch (error) {
     if (error instanceof OutcomeUnknownError) error.request_id ??= fields.request_id;
     if (signal?.aborted || !(error instanceof FencepostError && nodeFailed(error))) throw error;
-    // A healthy node, too, is silent for as long as it is asked to wait.
+    // A timeout within the requested wait is not the node's fault, so stay on that node.
     const cutShort = error.cause instanceof TimedOut && timeoutMs <= (call.waitsMs ?? 0);
     if (!cutShort) settings.addresses.moveOn(visit);
     if (settings.addresses.count > 1 && !error.message.includes(address.url)) {
@@ -173,7 +176,9 @@ export async function attempt<Reply>(
   }
 }
 
-/** Not enumerable, so that a reply still equals the server's JSON. */
+/**
+ * Adds `seconds_left` and `deadline`. They are not enumerable, so the reply still equals its JSON.
+ */
 function addDeadline(reply: { valid_for_ms?: unknown }, sentAt: number): void {
   if (typeof reply.valid_for_ms !== "number") return;
   const endsAt = sentAt + reply.valid_for_ms;
@@ -216,7 +221,7 @@ async function exchange(
   if (typeof fetch !== "function") {
     throw new ConfigurationError("There is no global fetch: in Jest, use the node environment.");
   }
-  // By hand, because Node 20 can collect a timeout that is held only by `AbortSignal.any`.
+  // Not `AbortSignal.any`: Node 20 can garbage-collect a timeout signal that only it refers to.
   const ending = new AbortController();
   const end = () => {
     ending.abort(new TimedOut("timed out"));

@@ -9,7 +9,7 @@ import type { Tenure } from "./tenure.js";
 import type { Renewal, RenewalEntry, Renewals, Timed } from "./wire/leases.js";
 
 const LEASES_PER_CALL = 500;
-/** A lease this near to being due joins another's call, so that holds settle into few calls. */
+/** A lease this close to being due joins a call that is due, so renewals gather into few calls. */
 const NEARLY_DUE_SHARE_OF_TTL = 1 / 6;
 /** Retries are rounded up to this, so that thousands of them share their wake-ups. */
 const RETRY_STEP_MS = 50;
@@ -19,7 +19,7 @@ interface Hold {
   readonly tenure: Tenure;
   sending: boolean;
   retry?: { at: number; retries: Retries };
-  /** Once a lease has gone alone, it repeats this call until it is answered. */
+  /** Set while the lease is being renewed alone. Retries repeat this call until one succeeds. */
   ownCall?: Call<Renewal & Timed>;
 }
 
@@ -137,7 +137,8 @@ export class Scheduler {
     } else if (entry?.status === "NOT_FOUND") {
       hold.tenure.lose("not_found", entry.message);
     } else {
-      // Alone, it can wait for its resource's lock, or be refused, and hold up no other lease.
+      // A single renewal waits for the resource's lock, or gets the reason for the refusal, without
+      // delaying other leases.
       void this.#sendAlone(hold);
     }
   }
@@ -155,7 +156,7 @@ export class Scheduler {
       for (const hold of group) hold.tenure.lose("deadline", why);
       return;
     }
-    // One time for the whole group, so that it is retried in one call.
+    // Give the whole group the same retry time, so that it is retried in one call.
     const retries = group.find((hold) => hold.retry)?.retry?.retries ?? new Retries(this.#settings);
     const at = Math.ceil(retries.nextAttemptAt(error) / RETRY_STEP_MS) * RETRY_STEP_MS;
     for (const hold of group) {

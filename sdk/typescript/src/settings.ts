@@ -22,7 +22,7 @@ export class Settings {
     this.addresses = new Addresses(
       String(url ?? (process.env.FENCEPOST_URL || "http://127.0.0.1:8080")),
     );
-    // The key is not echoed.
+    // The error never quotes the key.
     if (!/^[!-~]*$/.test(this.#apiKey)) {
       throw new ConfigurationError(
         "The API key has characters that no key has: check FENCEPOST_API_KEY or the api_key option.",

@@ -1,4 +1,4 @@
-/** How a hold comes by its leases, up to the moment when its work can start. */
+/** How a hold acquires its leases, up to the moment when its work can start. */
 
 import { progressCall, releaseCall, renewalCall } from "./calls.js";
 import { now } from "./clock.js";
@@ -19,8 +19,8 @@ export function queueFor(resource: string, { request }: Terms): Ask {
 }
 
 /**
- * Asks in turn, within one wait, and renews what it has meanwhile. If a lease is lost on the way, it
- * starts again. It keeps nothing after an error.
+ * Calls each acquirer in turn, within one wait, and renews the leases that it has so far. If one of
+ * them is lost meanwhile, it releases all and starts again. After an error it releases all.
  */
 export async function gather(keeper: Keeper, terms: Terms, asks: Ask[]): Promise<Holding[]> {
   const { signal, wait_seconds } = terms.request;
@@ -48,7 +48,7 @@ export async function gather(keeper: Keeper, terms: Terms, asks: Ask[]): Promise
   }
 }
 
-/** So that the work cannot take a checkpoint that did not fit the reply for none. */
+/** Reads a checkpoint that did not fit the reply, so that the work does not start over. */
 async function readLeftOut({ settings, grant }: Holding, signal?: AbortSignal): Promise<void> {
   if (!grant.left_out?.includes("checkpoint")) return;
   const call = progressCall(grant.resource, { run_id: grant.run_id, signal });
@@ -71,7 +71,8 @@ async function take(keeper: Keeper, terms: Terms, ask: Ask, endsAt: number): Pro
         holdings.push({ ...keeper, grant, tenure, minHoldSeconds: terms.minHoldSeconds });
       }
     } catch (error) {
-      // It ran out on the way here. No work has started, so it is safe to queue again.
+      // The lease expired before its grant arrived. No work has started, so it is safe to queue
+      // again.
       const ranOut = error instanceof LeaseLostError && error.reason === "expired";
       // A wait with no limit also outlasts a grant that was revoked, or could not be confirmed.
       const unconfirmed = grants.length > 0 && (isPassing(error) || error instanceof NotFoundError);
@@ -85,7 +86,7 @@ async function take(keeper: Keeper, terms: Terms, ask: Ask, endsAt: number): Pro
       }
       if (goesOn || (ranOut && now() < endsAt)) continue;
       if (error instanceof OutcomeUnknownError) {
-        // The server's advice, after the cause, is to repeat a request_id. A hold takes none.
+        // Replace the server's advice to repeat the request_id, since a hold takes none.
         const advice = "; try again later: any lease that was granted will expire";
         error.message = error.message.replace(/;.*request_id.*/, advice);
       }
@@ -102,7 +103,7 @@ async function take(keeper: Keeper, terms: Terms, ask: Ask, endsAt: number): Pro
   }
 }
 
-/** Gives the deadline. After a slow reply, it makes sure of the lease by renewing it. */
+/** Returns the deadline. A grant that was slow to arrive is renewed first. */
 async function confirm(
   settings: Settings,
   { request, timing }: Terms,

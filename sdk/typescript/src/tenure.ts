@@ -1,5 +1,5 @@
 /**
- * What a holder may believe about its lease. No I/O: every answer comes from the clock.
+ * The state of a held lease. It does no I/O, and checks the clock each time it is read.
  *
  * It cannot stop work that is already running. Only a guard in the store can refuse a late write.
  */
@@ -19,7 +19,7 @@ export type LeaseState = "held" | "uncertain" | "lost" | "released";
 export interface Timing {
   ttlMs: number;
   marginMs: number;
-  /** Short enough that a renewal which is never answered leaves time for another. */
+  /** The timeout of one renewal. It is short, so that a lost reply leaves time for a retry. */
   attemptMs: number;
 }
 
@@ -62,7 +62,7 @@ export class Tenure {
     return this.#over.signal;
   }
 
-  /** Decided here and not only by a timer, so it is right at once after a pause. */
+  /** Reads the clock, so that the state is right after a pause even before any timer has run. */
   get state(): LeaseState {
     if (!this.over.aborted && now() >= this.lossAt) this.#finish("lost", this.#trouble);
     return this.#state;
@@ -81,9 +81,9 @@ export class Tenure {
   }
 
   /**
-   * Whether work should pause: the lease is uncertain, or a renewal is due. A renewal needs many
-   * turns of the event loop, and work that blocks between them would starve it. It waits for one
-   * only: on a slow network the next is due at once.
+   * Whether work should pause: the lease is uncertain, or a renewal is due. Work that blocks the
+   * event loop would starve the renewal. The work waits for only one renewal, because on a slow
+   * network the next is due at once.
    */
   mustWait(renewalsSeen: number): boolean {
     const due = this.renewals === renewalsSeen && now() >= this.renewAt;
@@ -99,7 +99,7 @@ export class Tenure {
     this.#state = "held";
     this.deadline = Math.max(this.deadline, deadline);
     this.renewals++;
-    // A capped lease is still asked about, to hear of a revoke or a lifted cap.
+    // Keep renewing a lease at its max_hold_seconds, to learn of a revoke or a raised limit.
     this.renewAt = renewable ? this.#nextRenewalAt() : now() + this.timing.ttlMs / 3;
     this.#trouble = renewable ? UNANSWERED : CAPPED;
   }

@@ -1,4 +1,6 @@
-/** Work that looks finished to its author, and is not. */
+/**
+ * Catches work that would not be completed as its author expects: a generator, or an early exit.
+ */
 
 import { types } from "node:util";
 

@@ -8,14 +8,14 @@ import { InvalidRequestError } from "./errors.js";
 export function nameOf(field: string, value: unknown): string {
   const text: unknown = typeof value === "object" ? JSON.parse(JSON.stringify(value)) : value;
   if (typeof text !== "string") throw new InvalidRequestError(`${field} must be text.`, field);
-  // URLs and UTF-8 would turn it into another character, and so into another name.
+  // URLs and UTF-8 would replace a lone surrogate, and so change the name.
   if (/\p{Surrogate}/u.test(text)) {
     throw new InvalidRequestError(`${field} has half of a surrogate pair.`, field);
   }
   return text;
 }
 
-/** A copy that JSON carries whole. `JSON.stringify` alone turns NaN into null, and a Map into {}. */
+/** Copies through JSON, and refuses values that would change, such as NaN (null) or a Map ({}). */
 export function jsonCopy(field: string, value: unknown): unknown {
   function check(this: Record<string, unknown>, key: string, member: unknown): unknown {
     // Methods inside an object are left out, as everyone expects of JSON.
@@ -28,7 +28,10 @@ export function jsonCopy(field: string, value: unknown): unknown {
   return JSON.parse(JSON.stringify(value ?? null, check));
 }
 
-/** `original` is the value before its `toJSON`. Not by `instanceof`, which fails under Jest. */
+/**
+ * Names the kind of a value that JSON cannot carry. `original` is the value before its `toJSON`. It
+ * avoids `instanceof`, which fails under Jest.
+ */
 function lostInJson(value: unknown, original: unknown): string | undefined {
   if (typeof value === "number" && !Number.isFinite(value)) return String(value);
   if (value === null && types.isDate(original)) return "invalid Date";
@@ -39,7 +42,7 @@ function lostInJson(value: unknown, original: unknown): string | undefined {
   return undefined;
 }
 
-/** Takes a setting's text too, in which "false" would otherwise count as true. */
+/** Reads a boolean. It parses text too, since the string "false" would count as true. */
 export function switchOf(field: string, value: boolean | string | null | undefined): boolean {
   const word = String(value ?? "")
     .trim()

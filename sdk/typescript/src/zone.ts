@@ -1,4 +1,4 @@
-/** This host's time zone. Every client reads it by one rule, or two could disagree on a run's id. */
+/** This host's time zone. Every SDK reads it by the same rules, so all make the same run ids. */
 
 import { existsSync, lstatSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 
@@ -11,7 +11,9 @@ const SYSTEM_ZONE = "/etc/localtime";
 const UTC = /^((Etc\/)?(UTC|GMT))?$/i;
 /** The start of a POSIX string, such as JST-9. Rules for daylight saving may follow it. */
 const OFFSET = /^(?:[A-Za-z]{3,}|<[\w+-]{3,}>)([+-]?)(2[0-3]|[01]?\d)(?::([0-5]\d))?/;
-/** Node also knows offsets, and names such as BST, which it takes for Bangladesh's. */
+/**
+ * Zones that only Node accepts: bare offsets, and names such as BST, which it reads as Bangladesh.
+ */
 const NODES_OWN = /^([+-].*|(?!CET|EET|EST|HST|MET|MST|PRC|ROC|ROK|UCT|WET)[a-z]{3})$/i;
 const HALF_A_YEAR_MS = 182 * 86_400_000;
 
@@ -27,7 +29,7 @@ export function localZone(): Zone {
 }
 
 function systemZone(): Zone | undefined {
-  // A container with no zone keeps UTC, and Windows keeps its own elsewhere.
+  // A container with no zone file uses UTC, and Windows stores its zone elsewhere.
   if (!lstatSync(SYSTEM_ZONE, { throwIfNoEntry: false })) return nodesZone;
   return read(SYSTEM_ZONE);
 }
@@ -44,15 +46,15 @@ function read(text: string): Zone | undefined {
   }
 }
 
-/** Node has its own rules and reads no zone file, so the file's name must lead to them. */
+/** Node cannot read a zone file, so this finds the zone's name from the file's path. */
 function fromFile(path: string): Zone | undefined {
   // An image without tzdata may still have the link.
   const target = existsSync(path) ? realpathSync(path) : readlinkSync(path);
   const [, name] = /zoneinfo[^/]*\/(.+)/.exec(target) ?? [];
   if (!existsSync(path)) return name ? named(name) : undefined;
   const zone = name ? named(name) : nodesZone;
-  // A container's zone is often a host's file, mounted over one of another name. The last line of
-  // a zone file has its standard offset.
+  // In a container, the host's zone file is often mounted over a file of another name. So check the
+  // zone against the standard offset, which is on the file's last line.
   const standard = offsetIn(readFileSync(path, "latin1").trimEnd().split("\n").at(-1) ?? "");
   const times = [Date.now(), Date.now() + HALF_A_YEAR_MS];
   return times.some((time) => zone?.(time) === standard?.ms) ? zone : undefined;
@@ -61,7 +63,7 @@ function fromFile(path: string): Zone | undefined {
 function offsetIn(posix: string): { ms: number; isAll: boolean } | undefined {
   const [found, sign, hours, minutes = "0"] = OFFSET.exec(posix) ?? [];
   if (!found) return undefined;
-  // POSIX counts westwards.
+  // In POSIX, a positive offset is west of Greenwich.
   const ms = (Number(hours) * 60 + Number(minutes)) * (sign === "-" ? 60_000 : -60_000);
   return { ms, isAll: found === posix };
 }
@@ -71,7 +73,8 @@ function named(timeZone: string): Zone | undefined {
   const offset = offsetIn(timeZone);
   if (offset?.isAll) return () => offset.ms;
   const format = new Intl.DateTimeFormat("en-US", { timeZone, timeZoneName: "longOffset" });
-  // The C library, by which cron fires, knows no other spelling.
+  // Require the exact letter case, as the C library does, so that the zone is the one that cron
+  // uses.
   const known = format.resolvedOptions().timeZone;
   const isMisspelt = known !== timeZone && known.toLowerCase() === timeZone.toLowerCase();
   if (isMisspelt || NODES_OWN.test(timeZone)) return undefined;

@@ -1,4 +1,4 @@
-//! The clock of the replies' deadlines. The client crate's `clock` module describes it.
+//! The clock that a reply's deadline is measured on. The client crate's `clock` module describes it.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! How long a reply lets its caller work.
+//! Gives each reply that has `valid_for_ms` a deadline on this process's clock.
 
 use std::time::Duration;
 
@@ -8,8 +8,8 @@ use crate::clock;
 macro_rules! deadlines {
     ($($reply:ty),+) => {$(
         impl $reply {
-            /// When the lease may expire on the server, at the earliest, on [`clock::now`]. It has
-            /// passed already for a reply that a `Client` did not return.
+            /// The earliest time, on [`clock::now`], at which the server may expire the lease. Only a `Client` records
+            /// when it sent the request, so for a reply from anywhere else the deadline has already passed.
             pub fn deadline(&self) -> Duration {
                 match self.sent_at {
                     Duration::ZERO => Duration::ZERO,
@@ -17,7 +17,7 @@ macro_rules! deadlines {
                 }
             }
 
-            /// The time until the deadline. Unlike `valid_for_ms`, it leaves out any wait.
+            /// The time from now until the deadline. Unlike `valid_for_ms`, it does not include time spent waiting.
             pub fn time_left(&self) -> Duration {
                 clock::until(self.deadline())
             }

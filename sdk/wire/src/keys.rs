@@ -23,7 +23,7 @@ pub struct Key {
     pub created_at: Timestamp,
     /// `null` if that is not on record.
     pub created_by: Option<crate::Actor>,
-    /// To the minute. `null` if no use is on record.
+    /// Accurate to the minute. `null` if no use is on record.
     pub last_used_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
@@ -35,7 +35,7 @@ pub struct Key {
 pub struct IssuedKey {
     #[serde(flatten)]
     pub key: Key,
-    /// The secret. It is shown this once.
+    /// The secret. It is shown only in this reply.
     pub api_key: String,
 }
 
@@ -56,22 +56,22 @@ pub struct KeyPage {
     pub next_cursor: Option<String>,
 }
 
-/// A key that has been revoked, and what is left of its work.
+/// A revoked key, with the leases and keys that it leaves behind.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[cfg_attr(not(feature = "server"), non_exhaustive)]
 pub struct RevokedKey {
     #[serde(flatten)]
     pub key: Key,
-    /// How many of the keys that it made this call revoked.
+    /// How many other keys this call revoked, with `revoke_made_keys`.
     pub revoked_keys: u32,
     /// How many leases this call revoked: up to 500.
     pub revoked_leases: u32,
-    /// Up to 100 of its leases that are still live. With `revoke_made_keys`, those of its keys too.
+    /// Up to 100 of the key's leases that are still live. With `revoke_made_keys`, also those of the keys that it made.
     pub live_leases: Vec<Lease>,
-    /// Up to 100 active keys that it made or rotated, or that one of those made.
+    /// Up to 100 active keys that this key made or rotated, directly or through other keys.
     pub made_keys: Vec<Key>,
-    /// Those of `live_leases` and `made_keys` that do not show all.
+    /// Names the lists that were cut short: `live_leases`, `made_keys` or both.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<Vec<String>>,
 }

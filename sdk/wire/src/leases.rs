@@ -14,12 +14,12 @@ use super::{Actor, EndReason, FencingToken, JsonText, Mode, Outcome, Status, Tim
 pub struct Grant {
     /// `GRANTED`.
     pub status: Status,
-    /// Names the lease in renew, checkpoint and release. Whoever knows it can do those.
+    /// Names the lease in renew, checkpoint and release. Keep it secret: any worker that knows it can make these calls.
     pub lease_id: Uuid,
     pub resource: String,
     pub fencing_token: FencingToken,
     pub expires_at: Timestamp,
-    /// Add this to the monotonic time at which the request was sent for a deadline that is never late.
+    /// Add this to the monotonic time at which you sent the request. The sum is never later than the lease's expiry.
     pub valid_for_ms: u64,
     /// The part of `valid_for_ms` that had passed when the lease was granted, such as time in the
     /// queue. The rest is the time left.
@@ -32,20 +32,20 @@ pub struct Grant {
     /// The paths that it covers. Absent for the whole resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paths: Option<Vec<String>>,
-    /// The run of a recurring job that it is for.
+    /// The run of a recurring job that the lease is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
-    /// With `unless_completed`: which attempt at this run of the resource it is, from 1.
+    /// With `unless_completed`: the number of this attempt at the run, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
     pub replayed: bool,
-    /// The progress last saved for this run of the resource. Whole exclusive leases only.
+    /// The progress last saved for this run of the resource. Only for an exclusive lease on the whole resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint: Option<Checkpoint>,
-    /// The lease before this one. Whole exclusive leases only.
+    /// The lease before this one. Only for an exclusive lease on the whole resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous: Option<Previous>,
-    /// In a batch: `["checkpoint"]` if that did not fit the reply. Read it with the call `progress`.
+    /// In a batch: `["checkpoint"]` if the checkpoint did not fit the reply. Read it with the call `progress`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<Vec<String>>,
     /// When this process sent the request, on its own clock.
@@ -55,7 +55,7 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// What a live lease's grant would say after this renewal, but for the checkpoint and the predecessor.
+    /// Builds a grant from a live lease and its renewal. It has no `checkpoint` and no `previous`.
     #[doc(hidden)]
     pub fn of_renewed(lease: Lease, renewal: &Renewal) -> Self {
         Self {
@@ -102,7 +102,7 @@ pub struct Previous {
     pub reason: EndReason,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
-    /// The run of a recurring job that it is for.
+    /// The run of a recurring job that the lease was for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
 }
@@ -241,7 +241,7 @@ pub struct Revocation {
 pub struct Lease {
     /// `ACTIVE`, `RELEASED`, `EXPIRED` or `REVOKED`.
     pub status: Status,
-    /// Shown to `admin` keys, and to a caller that named it.
+    /// Shown to `admin` keys, and to a caller that asked for the lease by this id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lease_id: Option<Uuid>,
     pub resource: String,
@@ -253,10 +253,10 @@ pub struct Lease {
     /// The paths that it covers. Absent for the whole resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paths: Option<Vec<String>>,
-    /// The run of a recurring job that it is for.
+    /// The run of a recurring job that the lease is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
-    /// With `unless_completed`: which attempt at this run of the resource it is, from 1.
+    /// With `unless_completed`: the number of this attempt at the run, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
     /// The key that took it. Shown to `admin` keys only.
@@ -266,7 +266,7 @@ pub struct Lease {
     pub metadata: Option<JsonText>,
     pub process_session_id: Option<Uuid>,
     pub granted_at: Timestamp,
-    /// For an ended lease, the expiry that it had last.
+    /// For an ended lease, its last expiry time.
     pub expires_at: Timestamp,
     pub renewals: u64,
     pub last_renewed_at: Option<Timestamp>,
@@ -281,12 +281,12 @@ pub struct Lease {
     /// What the holder reported with its outcome. Lists leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<JsonText>,
-    /// What the result of a `failed` lease says of the cause. Lists show it too.
+    /// For a `failed` lease: the cause, taken from its result. Unlike `result`, lists include it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
-    /// How many calls were made with it when another could already have had its slot.
+    /// How many calls were made with this lease after its slot could have gone to another holder.
     pub stale_attempts: u64,
-    /// The last ten of them, oldest first.
+    /// The last ten stale attempts, oldest first.
     pub recent_stale_attempts: Vec<StaleAttempt>,
     /// For an expired or revoked lease: the time from its end to the next grant of its slot.
     pub takeover_ms: Option<u64>,
@@ -307,7 +307,7 @@ pub struct Failure {
     pub error: Option<String>,
 }
 
-/// A call made with a lease whose slot another could already have had.
+/// A call made with a lease after its slot could have gone to another holder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]

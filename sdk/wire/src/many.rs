@@ -16,7 +16,7 @@ pub struct Renewals {
     pub leases: Vec<RenewalEntry>,
 }
 
-/// What a renewal of many leases did to one.
+/// The result for one lease in a renewal of many.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -33,7 +33,7 @@ pub struct RenewalEntry {
     pub expires_at: Option<Timestamp>,
     /// As in a grant; 0 unless it was renewed.
     pub valid_for_ms: u64,
-    /// False unless it was renewed, and once a policy's `max_hold_seconds` caps it.
+    /// False if the lease was not renewed, or if a policy's `max_hold_seconds` caps it.
     pub renewable: bool,
     /// How it ended, with `EXPIRED`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,7 +57,7 @@ pub struct Releases {
     pub leases: Vec<ReleaseEntry>,
 }
 
-/// What a release of many leases did to one.
+/// The result for one lease in a release of many.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]

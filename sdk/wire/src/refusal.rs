@@ -30,7 +30,7 @@ pub struct Refusal {
     /// `DENIED`: the first 10 ended leases that are in the way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked: Option<Vec<BlockedSlot>>,
-    /// `DENIED`: those of `holders` and `blocked` that do not show all.
+    /// `DENIED`: names the lists that were cut short: `holders`, `blocked` or both.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<Vec<String>>,
     /// `DENIED`, `UNAVAILABLE`: the pause in grants that is in the way.
@@ -102,7 +102,7 @@ impl Refusal {
     }
 }
 
-/// A terminal receipt: the work that a resource names has been done.
+/// The receipt for completed work.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -113,7 +113,7 @@ pub struct Completion {
     pub agent_id: Option<String>,
     pub fencing_token: FencingToken,
     pub completed_at: Timestamp,
-    /// The run of a recurring job that it is for.
+    /// The run of a recurring job that was completed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
 }

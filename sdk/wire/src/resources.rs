@@ -22,7 +22,7 @@ pub struct ResourceStatus {
     pub version: Option<String>,
     /// Live leases.
     pub active: u32,
-    /// `null` while the resource is idle and no policy pins it.
+    /// `null` while the resource is idle and no policy sets its capacity.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub capacity: Option<u32>,
     #[cfg_attr(feature = "openapi", schema(required))]
@@ -41,22 +41,22 @@ pub struct ResourceStatus {
     /// Present while an admin has frozen it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frozen: Option<Freeze>,
-    /// The highest `supersede` number that it has been granted with.
+    /// The highest `supersede` number of any grant of the resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub supersede: Option<u64>,
     /// Acquires waiting in the queue.
     pub queued: u32,
-    /// The first 100 of them, in order. Lists of resources show only the first.
+    /// The first 100 waiters, in queue order. Lists of resources show only the first.
     pub waiters: Vec<Waiter>,
-    /// Those of `holders`, `blocked` and `waiters` that do not show all, for their number or their size.
+    /// Names the lists that were cut short for their length or size: any of `holders`, `blocked` and `waiters`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<Vec<String>>,
     /// When a holder released this run of the resource as `completed`.
     pub completed_at: Option<Timestamp>,
-    /// The grants with `unless_completed` that this run has had since it was last cleared.
+    /// How many grants with `unless_completed` this run has had since it was last cleared.
     #[serde(default)]
     pub attempts: u32,
-    /// Whether it has used all its `max_attempts`, and the last has ended with no completion.
+    /// Whether the run has used all its `max_attempts`, and the last attempt has ended with no completion.
     #[serde(default)]
     pub exhausted: bool,
     /// The saved progress that the next exclusive holder would resume from.
@@ -77,7 +77,7 @@ pub struct ResourceStatus {
     pub timed_out: Option<bool>,
 }
 
-/// A time with no grants, in which any holder that the database has forgotten runs out. Renewals go on.
+/// A pause in grants, so that any lease that the database may have lost can expire first. Renewals go on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -133,7 +133,8 @@ pub struct Cancellation {
     pub waiter_id: Uuid,
 }
 
-/// A slot that an ended lease keeps empty: after a gentle revoke, or during a lock delay or a minimum hold.
+/// A slot that an ended lease keeps empty: after a revoke without `immediate`, or during a lock delay or a minimum
+/// hold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -177,15 +178,15 @@ impl LastLease {
 #[non_exhaustive]
 pub struct Conflicts {
     pub resource: String,
-    /// Each with those of its paths that conflict.
+    /// Each holder lists only the paths that conflict.
     pub holders: Vec<Holder>,
-    /// Ended leases that still keep such a path from being granted.
+    /// Ended leases that still keep one of the paths from being granted.
     pub blocked: Vec<BlockedSlot>,
     /// Send as `cursor` for the rest of a large answer; `null` at its end.
     pub next_cursor: Option<String>,
 }
 
-/// A checkpoint without its data, which a grant and the call `progress` carry.
+/// A checkpoint without its data. A grant and the call `progress` return the data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -202,9 +203,9 @@ pub struct CheckpointSummary {
 pub struct Progress {
     pub resource: String,
     pub run_id: Option<String>,
-    /// The grants with `unless_completed` that this run has had since it was last cleared.
+    /// How many grants with `unless_completed` this run has had since it was last cleared.
     pub attempts: u32,
-    /// Whether it has used all its `max_attempts`, and the last has ended with no completion.
+    /// Whether the run has used all its `max_attempts`, and the last attempt has ended with no completion.
     pub exhausted: bool,
     #[cfg_attr(feature = "openapi", schema(required))]
     pub checkpoint: Option<Checkpoint>,
@@ -225,7 +226,7 @@ pub struct Holder {
     /// The paths that it covers. Absent for the whole resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paths: Option<Vec<String>>,
-    /// The run of a recurring job that it is for.
+    /// The run of a recurring job that the lease is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
     pub granted_at: Timestamp,
@@ -243,7 +244,7 @@ pub struct Holder {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Waiter {
-    /// Names it in `cancel`. It is the same in each repeat of its request.
+    /// Names the waiter in `cancel`. It stays the same when the waiter repeats its request.
     pub waiter_id: Uuid,
     pub agent_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -251,7 +252,7 @@ pub struct Waiter {
     /// The paths that it covers. Absent for the whole resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paths: Option<Vec<String>>,
-    /// The run of a recurring job that it is for.
+    /// The run of a recurring job that the request is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
     pub priority: i32,

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::Timestamp;
 
-/// A project's units in one UTC month. The plan and its limits are today's.
+/// A project's units in one UTC month. The plan and its limits are the current ones, also for a past month.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]

@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use time::format_description::well_known::Rfc3339;
 use time::{OffsetDateTime, UtcOffset};
 
-/// A fencing token: above every earlier token of its resource, and below 2^53.
-/// It travels as a decimal string. Compare tokens as integers.
+/// A fencing token: higher than every earlier token of its resource, and below 2^53. It is sent as a decimal string.
+/// Compare tokens as integers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[cfg_attr(feature = "openapi", schema(value_type = String, pattern = "^[0-9]{1,16}$"))]
@@ -96,7 +96,7 @@ impl JsonText {
     }
 }
 
-/// Declares an enum that travels as one of a few words. As a `literal`, utoipa would miss the word.
+/// Declares an enum that is sent as one of a few words. `$word` is a `tt` because utoipa cannot read a `literal`.
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($(#[$extra:meta])* $variant:ident = $word:tt,)+ }) => {
         $(#[$doc])*
@@ -199,7 +199,7 @@ words! {
 }
 
 impl PauseCause {
-    /// In words for people, to follow "since".
+    /// A clause for messages, written to follow "since".
     pub fn explanation(self) -> &'static str {
         match self {
             Self::NewServer => "the database has restarted or moved, and is being checked",
@@ -231,7 +231,7 @@ words! {
 }
 
 impl OverdueCause {
-    /// In words for people, to follow "because".
+    /// A clause for messages, written to follow "because".
     pub fn explanation(self) -> &'static str {
         match self {
             Self::NoCompletion => {

@@ -54,7 +54,7 @@ func (w *worker) work(ctx context.Context, leases ...*fencepost.Lease) (err erro
 		}
 		select {
 		case <-ctx.Done():
-			return nil // Even so, Hold must not call it done.
+			return nil // Hold must not record this as completed.
 		case <-time.After(20 * time.Millisecond):
 		case command := <-w.commands:
 			switch command {

@@ -1,4 +1,4 @@
-"""The nodes that a URL lists, and which of them a client is on."""
+"""The nodes that a URL lists, and which of them the client is using."""
 
 import ipaddress
 import re
@@ -39,13 +39,13 @@ class Addresses:
         self._moves = 0
 
     def current(self) -> tuple[Address, int]:
-        """The address to use, and the visit to it, for `move_on`."""
+        """The address to use, and the count of moves so far, to pass to `move_on`."""
         visit = self._moves
         return self.all[visit % len(self.all)], visit
 
     def move_on(self, visit: int) -> None:
-        """Calls that fail on one visit move the client once, however late they fail."""
-        # No lock, which another thread could be holding at a fork. A race costs one attempt.
+        """Moves to the next address, unless another call has moved on since `current`."""
+        # No lock, since another thread could hold it during a fork. A race costs only one attempt.
         if self._moves == visit:
             self._moves = visit + 1
 
@@ -53,7 +53,7 @@ class Addresses:
 def _urls(text: str) -> list[str]:
     parts = _SEPARATOR.split(re.sub(r"^[,\s]+|[,\s]+$", "", text))
     urls = list(dict.fromkeys(part.rstrip("/") for part in parts))
-    # The text is not echoed: a key may have been pasted in its place.
+    # Errors never quote the text, because a key may have been pasted in its place.
     check = "check FENCEPOST_URL or the url argument."
     if not all(map(_is_server_url, urls)):
         each = ", and each address needs its own http:// or https://" if "," in text else ""

@@ -1,4 +1,4 @@
-"""Campaigns under asyncio, where a `break` does not close the generator there and then."""
+"""Campaigns under asyncio, where `break` does not close an async generator at once."""
 
 import asyncio
 import weakref
@@ -34,7 +34,10 @@ class Campaigns:
         return campaign
 
     async def await_releases(self, seconds: float) -> None:
-        """Asyncio closes a dropped generator in a later task, which needs the client open."""
+        """Waits for campaigns that were dropped to release their leases.
+
+        Asyncio closes a dropped generator in a later task, and the client must still be open then.
+        """
         with suppress(TimeoutError):
             for term_ended in list(self._abandoned):
                 await asyncio.wait_for(term_ended.wait(), seconds)

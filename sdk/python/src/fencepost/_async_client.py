@@ -50,7 +50,7 @@ class AsyncClient:
         self._settings = Settings.resolve(url, api_key, timeout_seconds)
         self._http = AsyncConnections(self._settings, ssl_context)
         self._campaigns = Campaigns()
-        # Each lasts as long as its leases refer to it.
+        # Weak, so that a scheduler lasts only as long as its leases refer to it.
         self._schedulers: weakref.WeakValueDictionary[object, AsyncScheduler] = (
             weakref.WeakValueDictionary()
         )
@@ -211,8 +211,8 @@ class AsyncClient:
     ) -> AsyncGenerator[AsyncLease, None]:
         """Queues without limit, and yields a lease for each term, as `Client.campaign` does.
 
-        A loop's body cannot be cancelled by what it loops over. Put the work in
-        `async with lease.until_lost():`, which a loss cancels, or watch `lease.lost`.
+        A loss does not cancel the loop's body. Put the work in `async with lease.until_lost():`,
+        which a loss does cancel, or watch `lease.lost`.
         """
         fields = fields_of(
             agent_id, metadata, process_session_id, None, capacity, mode, paths, priority, supersede

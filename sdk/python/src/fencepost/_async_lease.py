@@ -18,7 +18,7 @@ from .errors import LeaseLost, Stale
 
 
 class _Lost(asyncio.Event):
-    """Reads the clock, so that it is right before the scheduler has had a turn."""
+    """An event that checks the clock, so that it shows a loss before the scheduler has run."""
 
     def __init__(self, tenures: Sequence[Tenure], scheduler: AsyncScheduler) -> None:
         super().__init__()
@@ -65,7 +65,8 @@ class _Watched(Held):
 
     @asynccontextmanager
     async def _cancelled_on_loss(self) -> AsyncIterator[None]:
-        # A timeout with no deadline is a cancel scope: it tells our cancellation from the caller's.
+        # A timeout with no deadline serves as a cancel scope: it tells a cancellation for a loss
+        # from one by the caller.
         scope = asyncio.timeout(None)
         try:
             async with scope:
@@ -109,7 +110,7 @@ class AsyncLease(BaseLease, _Watched):
         await self._in_turn(self._holding.drop())
 
     async def publish(self, metadata: Mapping[str, Any]) -> None:
-        """Replaces the lease's metadata, which observers hear of. Raises `LeaseLost` if lost."""
+        """Replaces the metadata that observers see. Raises `LeaseLost` if the lease has ended."""
         await self._in_turn(self._holding.publish(metadata))
 
     def _call_blocking(self, call: Flow[T]) -> T:
@@ -134,7 +135,7 @@ class AsyncLeaseGroup(_Watched):
     def __init__(self, leases: Sequence[AsyncLease], scheduler: AsyncScheduler) -> None:
         super().__init__([lease._tenure for lease in leases], scheduler)
         self.leases = tuple(leases)
-        """In the order asked."""
+        """The leases, in the order in which their names were given."""
 
     def _signal_loss(self) -> None:
         for lease in self.leases:
@@ -181,7 +182,7 @@ async def held(
 
 
 async def _despite_cancellation(releases: Flow[None], http: AsyncConnections) -> None:
-    """Lets the releases, which are bounded, finish before a cancellation goes on."""
+    """Lets the releases finish before a cancellation goes on. Each release has a timeout."""
     task = asyncio.create_task(run_async(releases, http))
     try:
         await asyncio.shield(task)

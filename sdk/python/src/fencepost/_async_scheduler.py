@@ -1,4 +1,4 @@
-"""Keeps an asyncio client's leases: one timer for all, and a task for each call in flight."""
+"""Renews an asyncio client's leases, with one timer for all and a task for each call."""
 
 import asyncio
 import os
@@ -34,12 +34,12 @@ class AsyncScheduler:
         if not self._leases:
             for task in self._sending:
                 task.cancel()
-            # A new one, because the old one counts the cancelled calls as in flight.
+            # Start a new schedule, because the old one counts the cancelled calls as in flight.
             self._schedule = Schedule(self._settings)
             self._set_timer()
 
     def review_soon(self) -> None:
-        """Any thread may call it."""
+        """Has the schedule check for losses now. Any thread may call it."""
         if self._loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._review)
 

@@ -23,7 +23,7 @@ _GRACE_SECONDS = 0.25
 
 
 class _Lost(threading.Event):
-    """Reads the clock, so that it is right before the scheduler has had a turn."""
+    """An event that checks the clock, so that it shows a loss before the scheduler has run."""
 
     def __init__(self, tenures: Sequence[Tenure]) -> None:
         super().__init__()
@@ -53,7 +53,7 @@ class _Watched(Held):
 
     @contextmanager
     def until_lost(self) -> Iterator[None]:
-        """Ends the block quietly on this lease's `LeaseLost` or `Stale`, so a campaign goes on."""
+        """Suppresses `LeaseLost` and `Stale` if this lease is lost, so that a campaign goes on."""
         try:
             yield
         except (LeaseLost, Stale):
@@ -80,7 +80,7 @@ class Lease(BaseLease, _Watched):
         self._in_turn(self._holding.drop())
 
     def publish(self, metadata: Mapping[str, Any]) -> None:
-        """Replaces the lease's metadata, which observers hear of. Raises `LeaseLost` if lost."""
+        """Replaces the metadata that observers see. Raises `LeaseLost` if the lease has ended."""
         self._in_turn(self._holding.publish(metadata))
 
     def _in_turn(self, change: Flow[None]) -> None:
@@ -103,7 +103,7 @@ class LeaseGroup(_Watched):
     def __init__(self, leases: Sequence[Lease]) -> None:
         super().__init__([lease._tenure for lease in leases])
         self.leases = tuple(leases)
-        """In the order asked."""
+        """The leases, in the order in which their names were given."""
 
 
 class _LossSignal:
@@ -142,7 +142,7 @@ class _LossSignal:
             except Exception:
                 log.exception("on_lost failed for %r", self._group.leases[0].resource)
 
-        # A thread of its own, so that a slow one delays neither renewals nor another's.
+        # A thread of its own, so that a slow callback delays neither renewals nor other callbacks.
         thread = threading.Thread(target=call, name="fencepost-lost", daemon=True)
         try:
             thread.start()

@@ -1,7 +1,7 @@
-"""Keeps a blocking client's leases.
+"""Renews a blocking client's leases.
 
 One thread, which does no I/O, runs the schedule while any lease is held. Each call in flight has a
-thread of its own, and the schedule limits those.
+thread of its own, and the schedule limits how many there are.
 """
 
 import os
@@ -65,7 +65,8 @@ class _Timer:
         self._thread.start()
 
     def stop(self) -> None:
-        """A renewal that is stuck in the network is not waited for: it cannot revive a lease."""
+        """Stops the thread. It does not wait for renewals in flight, which cannot revive a lease.
+        """
         self.inbox.put(None)
         if self._thread is not threading.current_thread():
             self._thread.join(_STOP_SECONDS)
@@ -100,6 +101,7 @@ class _Timer:
         self.inbox.put(partial(self.schedule.finished, attempt))
 
     def _halt_if_forked(self) -> None:
-        # Under gevent a thread survives a fork, but `threading` forgets it and fails if it ends.
+        # Under gevent a thread survives a fork, but `threading` forgets it and fails if it ends. So
+        # in the child the thread blocks for ever.
         if os.getpid() != self._pid:
             threading.Event().wait()

@@ -79,18 +79,18 @@ class Client:
     ) -> Hold[Lease]:
         """Holds a lease for the length of a `with` block, renewing it, and then releases it.
 
-        Nothing can interrupt a thread, so the block must look: call `lease.wait_until_safe()`
-        before each piece of work, or stop the work from `on_lost`, which runs in another thread.
-        Loss is signalled `margin_seconds` (a fifth of the TTL) before the lease can expire, and
-        the block then ends in `LeaseLost`.
+        Python cannot interrupt a thread, so the block must check for a loss: call
+        `lease.wait_until_safe()` before each piece of work, or stop the work from `on_lost`, which
+        runs in another thread. A loss is signalled `margin_seconds` (a fifth of the TTL by default)
+        before the lease can expire, and the block then ends in `LeaseLost`.
 
-        With `once`, a block that ends normally is recorded as completed, and from then on the
-        resource raises `Completed` instead of running the block. With `run_id` that holds for
-        that run alone. `once_per` ("day", "15m", ...) is `once` with a `run_id` from the clock.
-        With either, work that has been tried `max_attempts` times raises `Exhausted`.
+        With `once`, a block that ends normally is recorded as completed, and later holds raise
+        `Completed` instead of running the block. With `run_id`, this applies to that run only.
+        `once_per` ("day", "15m", ...) is `once` with a `run_id` from the clock. With `once` or
+        `once_per`, work that has been tried `max_attempts` times raises `Exhausted`.
 
         `wait_seconds=math.inf` queues without limit. A higher `priority` goes first. A hold with a
-        `supersede` number raises `Superseded` if a higher one waits or has been granted. With
+        `supersede` number raises `Superseded` if a higher number waits or has been granted. With
         `min_hold_seconds`, nobody is granted the lease until that long after this grant.
 
         It also decorates a function or a generator function.
@@ -139,12 +139,12 @@ class Client:
         margin_seconds: float | None = None,
         on_lost: Callable[[LeaseLost], object] | None = None,
     ) -> Hold[LeaseGroup]:
-        """Holds `count` of up to 1,000 resources, as `hold` does one: those free longest.
+        """Like `hold`, for `count` of up to 1,000 resources. It picks the ones free longest.
 
         It has no place in a queue. With `wait_seconds` it asks again, up to 8 s apart.
 
-        With `once` each name is a task of its own. Finished ones are passed over, so the group may
-        have fewer leases, and when none is left it raises `Completed`.
+        With `once`, each resource is a separate task. Completed and exhausted tasks are skipped, so
+        the group may have fewer than `count` leases. When no task is left, it raises `Completed`.
         """
         names = _values.names("resources", resources)
         fields = fields_of(agent_id, metadata, process_session_id, run_id)
@@ -182,7 +182,7 @@ class Client:
         margin_seconds: float | None = None,
         on_lost: Callable[[LeaseLost], object] | None = None,
     ) -> Hold[LeaseGroup]:
-        """Holds every one of up to 32 resources, as `hold` does one.
+        """Like `hold`, for all of up to 32 resources.
 
         With `wait_seconds` it queues for them one by one in name order, so two such holds cannot
         deadlock. If it fails part of the way, it releases what it has.
@@ -225,9 +225,9 @@ class Client:
     ) -> Generator[Lease, None, None]:
         """Queues without limit, and yields a lease for each term that it wins.
 
-        The next turn of the loop releases the lease and stands again, and leaving the loop ends the
-        campaign. The body must watch for a loss, as in `hold`. If it can raise `LeaseLost`, put it
-        in `with lease.until_lost():`.
+        The next turn of the loop releases the lease and queues again. Leaving the loop ends the
+        campaign. The body must watch for a loss, as in `hold`. If the body can raise `LeaseLost`,
+        put it in `with lease.until_lost():`.
         """
         fields = fields_of(
             agent_id, metadata, process_session_id, None, capacity, mode, paths, priority, supersede
@@ -257,7 +257,7 @@ class Client:
     ) -> AbstractContextManager[LeaseGroup]:
         if inspect.iscoroutinefunction(on_lost):
             raise Unsupported("on_lost runs in a thread, so it cannot be an async function.")
-        # No lock, which another thread could be holding at a fork. `setdefault` picks one winner.
+        # No lock, since another thread could hold it during a fork. `setdefault` is atomic.
         scheduler = self._schedulers.setdefault(os.getpid(), Scheduler(self._settings, self._http))
         return held(taking, self._settings, self._http, scheduler, on_lost)
 

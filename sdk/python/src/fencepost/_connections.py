@@ -28,20 +28,22 @@ Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 # Idle ones are dropped well before the server closes them, at 10 s.
 POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=5)
 
-# An extension of a request that waits: the URL of its node, if the client has others to move to.
+# The httpx extension that names the node to probe during a wait. It is set only if the client has
+# other nodes to move to.
 NODE_TO_PROBE = "fencepost_node"
 
-# A sleep is cut into steps, to notice a close without a lock that a fork could leave held.
+# A sleep is cut into steps, so that it notices `close`. Waking it with an event would need a lock,
+# which a fork could leave held.
 _STEP_SECONDS = 0.25
 
 _BAD_PROXY = (
     "httpx cannot use the proxy variables: check that each proxy looks like http://host:port, and"
     " that no_proxy has no IPv6 network or brackets."
 )
-# httpx passes an empty part of a name, or a port above 65535, on to the socket, which raises.
+# For an empty label in a host name, or a port above 65535, which httpx passes to the socket.
 _BAD_HOST = "A host or port is malformed: check FENCEPOST_URL and any proxy variables."
 
-# Kept from the garbage collector, which would close their sockets.
+# Pools inherited through a fork. The garbage collector would otherwise close their sockets.
 _inherited: list[object] = []
 
 
@@ -56,7 +58,7 @@ class _Pools(ABC, Generic[Http]):
             "verify": self.ssl_context,
             # httpx refuses a bad proxy variable even if no call would use it.
             "trust_env": not all(address.is_loopback for address in addresses),
-            # A mount of None is reached directly.
+            # A mount of None bypasses the proxy.
             "mounts": {address.origin: None for address in addresses if address.is_loopback},
         }
         self._pools: dict[tuple[int, asyncio.AbstractEventLoop | None], Http] = {}
@@ -72,7 +74,8 @@ class _Pools(ABC, Generic[Http]):
             problem = "A proxy variable names a SOCKS proxy: install httpx[socks], or unset it."
         except (httpx.InvalidURL, ValueError):
             problem = _BAD_PROXY
-        # Raised out here, so that it has no link to httpx's error, which can quote a password.
+        # Raised outside `except`, so that it is not chained to httpx's error, which can quote a
+        # password.
         raise ConfigurationError(problem)
 
     @abstractmethod
@@ -101,7 +104,7 @@ class _Pools(ABC, Generic[Http]):
         if pool := self._pools.get(owner):
             return pool
         self._forget_unusable()
-        # No lock, which another thread could be holding at a fork. `setdefault` picks one winner.
+        # No lock, since another thread could hold it during a fork. `setdefault` is atomic.
         return self._pools.setdefault(owner, self._new_pool())
 
     def _close(self, loop: asyncio.AbstractEventLoop | None) -> Http | None:
@@ -123,7 +126,7 @@ class Connections(_Pools[httpx.Client]):
 
     def __init__(self, settings: Settings, ssl_context: ssl.SSLContext | None) -> None:
         super().__init__(settings, ssl_context)
-        # Each with the process that opened it, and its node.
+        # Maps each socket to the process that opened it, and to its node.
         self._sockets: weakref.WeakKeyDictionary[socket.socket, tuple[int, bytes]] = (
             weakref.WeakKeyDictionary()
         )
@@ -149,12 +152,12 @@ class Connections(_Pools[httpx.Client]):
                 self._hang_up(None)
 
     def _hang_up(self, node: httpx.URL | None) -> None:
-        # Closing a socket neither wakes a thread that is reading it nor tells the server.
+        # Use shutdown, since closing a socket neither wakes its reader nor tells the server.
         for reference in self._sockets.keyrefs():
             if connection := reference():
                 pid, netloc = self._sockets[connection]
                 if pid == os.getpid() and (node is None or node.netloc == netloc):
-                    # Not a TLS socket's own method, which would leave its reader the raw bytes.
+                    # Bypass `SSLSocket.shutdown`, after which the reader would get encrypted bytes.
                     with suppress(OSError):
                         socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
@@ -168,7 +171,7 @@ class AsyncConnections(_Pools[httpx.AsyncClient]):
 
     def __init__(self, settings: Settings, ssl_context: ssl.SSLContext | None) -> None:
         super().__init__(settings, ssl_context)
-        # A timeout with no deadline is a cancel scope. Each call has one.
+        # Each call runs in a timeout with no deadline, through which `_hang_up` can cancel it.
         self._calls: dict[asyncio.Timeout, tuple[int, bytes, asyncio.AbstractEventLoop]] = {}
 
     async def send(self, request: httpx.Request) -> httpx.Response:

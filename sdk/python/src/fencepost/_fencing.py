@@ -9,12 +9,12 @@ from ._queue import log
 from ._resource_calls import verify
 from .errors import FencepostError, Stale, Unsupported
 
-# The refusal is certain already, so a slow report must not hold it back for long.
+# The write has been refused already, so a slow report must not delay the error for long.
 _REPORT_SECONDS = 3
 
 
 def slot_to_fence(lease: BaseLease) -> int | None:
-    """None for an exclusive holder, who fences every slot."""
+    """The slot to pass to a guard, or None for an exclusive holder, who fences every slot."""
     if not isinstance(lease, BaseLease):
         raise Unsupported(f"A guard needs a lease from `hold`, not {type(lease).__name__}.")
     if lease.mode == "shared":

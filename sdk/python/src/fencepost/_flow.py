@@ -1,4 +1,8 @@
-"""Protocol logic is written once, as generators that ask for I/O. Two drivers perform it."""
+"""Lets the blocking client and the asyncio client share their logic.
+
+A *flow* is a generator that yields each request or sleep that it needs, and is sent the answer.
+`run_blocking` and `run_async` perform those steps.
+"""
 
 import os
 from collections.abc import Generator
@@ -63,7 +67,7 @@ async def run_async(flow: Flow[T], http: AsyncConnections) -> T:
 
 
 def _stay_in(caller: int) -> None:
-    # Greenlets and tasks survive a fork. A call that went on in both processes would, with its one
-    # request_id, give both the same lease.
+    # Greenlets and tasks survive a fork. If a call went on in both processes, they would send the
+    # same request_id, and both get the same lease.
     if os.getpid() != caller:
         raise Unsupported("This call began before a fork, so it goes on in the parent alone.")

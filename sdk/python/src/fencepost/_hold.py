@@ -93,7 +93,7 @@ class AsyncHold(AbstractAsyncContextManager[Leases]):
 
 @contextmanager
 def _on_entry(begin: Callable[[], AbstractContextManager[Leases]]) -> Iterator[Leases]:
-    """Puts off `begin`, which reads the clock for `once_per`, until the block is entered."""
+    """Delays `begin`, which reads the clock for `once_per`, until the block is entered."""
     with begin() as leases:
         yield leases
 
@@ -107,7 +107,10 @@ async def _on_async_entry(
 
 
 def _finished(function: Callable[..., Any], value: Any) -> Any:
-    """Refuses work that has yet to run, whose kind another decorator hid."""
+    """Returns `value`, unless it is a coroutine or generator whose body has not run yet.
+
+    That happens when another decorator hides what kind of function it wraps.
+    """
     lazy = (Generator, AbstractContextManager, AbstractAsyncContextManager)
     if inspect.iscoroutine(value):
         value.close()

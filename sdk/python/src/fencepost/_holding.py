@@ -1,4 +1,4 @@
-"""The life of a held lease: save to it, give it back. `_renewing` keeps it."""
+"""The calls that a holder makes on its lease: publish, checkpoint and release."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -47,7 +47,10 @@ class Holding:
     def _change_checkpoint(
         self, method: str, reply: type[object], fields: dict[str, Any]
     ) -> Flow[None]:
-        """One at a time, so that STALE can only mean that the lease has ended."""
+        """Saves or drops the checkpoint.
+
+        Callers send one change at a time, so STALE can only mean that the lease has ended.
+        """
         tenure = self.tenure
         tenure.raise_if_too_late()
         # Numbered, so that a save delayed in the network cannot overwrite a later one.
@@ -87,7 +90,7 @@ class Holding:
             self.tenure.raise_if_lost()
 
     def failure_result(self, cause: BaseException) -> dict[str, Any] | None:
-        """What to record of work that raised. None for a service that was only told to stop."""
+        """The result to record for work that raised, or None if a service was only told to stop."""
         if isinstance(cause, GeneratorExit) or _exits_with_zero(cause):
             has_failed = self.once
         else:
@@ -106,12 +109,12 @@ class Holding:
             try:
                 release = yield from self._release("completed", result)
             except InvalidRequest:
-                # Only the result is at fault. The job is done and must not run again.
+                # The result was refused. Release without it, so that the work does not run again.
                 yield from self._release("completed")
                 raise
         else:
             failure = None if succeeded or lost else result
-            # The server does not know of a loss that the holder decided on.
+            # The server does not know of a loss that the client detected, so record it.
             if loss in ("deadline", "max_hold"):
                 failure = {"error": f"lease lost: {loss}"}
             release = yield from self._try_release("failed" if failure else None, failure)
@@ -122,7 +125,7 @@ class Holding:
             )
 
     def give_back_unused(self) -> Flow[None]:
-        """For a lease under which no work has started: no outcome, and no minimum hold."""
+        """Releases a lease whose work never started, with no outcome and no minimum hold."""
         self.min_hold_seconds = None
         yield from self._try_release(None)
 
@@ -137,21 +140,21 @@ class Holding:
         fields = identified(
             {"outcome": outcome, "result": result, "min_hold_seconds": self.min_hold_seconds}
         )
-        # Past the deadline there is little left to release.
+        # Retry until the deadline, when the lease expires anyway, but for at least 2 s.
         seconds = min(self.settings.timeout_seconds, max(self.tenure.seconds_left(), 2))
         call = lease_call("POST", self.grant.lease_id, Release, fields, "release")
         return perform(self.settings, call, seconds, max(seconds / 3, 2))
 
 
 def _is_error(cause: BaseException) -> bool:
-    """As against Ctrl-C or a cancellation."""
+    """False for Ctrl-C or a cancellation."""
     if isinstance(cause, BaseExceptionGroup):
         return any(map(_is_error, cause.exceptions))
     return isinstance(cause, Exception | SystemExit)
 
 
 def _describe(cause: BaseException) -> dict[str, Any]:
-    """Never has the error's message, which could hold a secret."""
+    """Names the error's type or exit code, but never its message, which could hold a secret."""
     if isinstance(cause, BaseExceptionGroup) and len(cause.exceptions) == 1:
         return _describe(cause.exceptions[0])
     if isinstance(cause, SystemExit) and type(cause.code) is int and 0 < cause.code < 256:

@@ -1,4 +1,4 @@
-"""The leases of one hold, from their grants to their releases. A single hold has one."""
+"""Tracks the leases of one hold, from their grants to their releases."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -28,7 +28,7 @@ def report_revoked(lease_id: str) -> None:
 
 
 class Kept:
-    """Has each lease renewed from the moment that it is added."""
+    """The leases of one hold. The scheduler renews each from the moment that it is added."""
 
     def __init__(self, scheduler: _Scheduler) -> None:
         self._scheduler = scheduler
@@ -47,7 +47,8 @@ class Kept:
         _held[holding.grant.lease_id] = holding, self._scheduler
 
     def end(self) -> list[Holding]:
-        """Ends the tenures and their renewals, and gives the leases to release."""
+        """Stops renewing, marks the leases as released, and returns them for the caller to release.
+        """
         holdings = self.holdings
         for holding in holdings:
             holding.tenure.end()
@@ -65,7 +66,7 @@ def give_back_unused(holdings: Sequence[Holding]) -> Flow[None]:
 def give_back(
     holdings: Sequence[Holding], results: Sequence[Any], *, succeeded: bool
 ) -> Flow[None]:
-    """Tries every release, and then raises the first error. No completion follows a loss."""
+    """Tries every release, then raises the first error. After a loss, no lease is completed."""
     lost = any(holding.tenure.state == "lost" for holding in holdings)
     errors = []
     for holding, result in zip(holdings, results, strict=True):

@@ -33,7 +33,8 @@ class Held:
         self._tenures[0].raise_if_over()
 
     def _pauses_until_safe(self) -> Iterator[float]:
-        """They grow, so that thousands of waiting holders leave time for the renewals."""
+        """Yields pauses until it is safe. They grow, so that many holders cannot starve renewals.
+        """
         seen, pause = [(tenure, tenure.renewals) for tenure in self._tenures], 0.005
         while any(tenure.must_wait(renewals) for tenure, renewals in seen):
             if any_lost(self._tenures):
@@ -61,7 +62,7 @@ class BaseLease(Held, ABC):
         """With `once`, which attempt at the work this is, from 1."""
         self.mode = grant.mode
         self.paths = grant.paths
-        """In the server's form. None if the lease covers the whole resource."""
+        """As the server normalized them. None if the lease covers the whole resource."""
         self.checkpoint = grant.checkpoint
         """What an earlier holder last saved, if anything."""
         self.previous = grant.previous

@@ -79,10 +79,10 @@ def acquire_batch(
     process_session_id: str | None = None,
     request_id: str | None = None,
 ) -> Flow[BatchGrant]:
-    """Takes an exclusive lease on every resource, or with `count` on that many, or on none.
+    """Takes an exclusive lease on every resource, or on `count` of them, or else on none.
 
-    `run_id`, `unless_completed` and `max_attempts` need a `count`. Finished names are then passed
-    over, so there may be fewer leases.
+    `run_id`, `unless_completed` and `max_attempts` need a `count`. Completed and exhausted
+    resources are skipped, so there may be fewer than `count` leases.
     """
     fields = {
         "resources": _values.names("resources", resources),
@@ -154,7 +154,7 @@ def release(
 
 
 def release_many(settings: Settings, lease_ids: Iterable[str]) -> Flow[Releases]:
-    """Ends up to 1,000 leases. See each entry's `status`, and repeat those `UNAVAILABLE`."""
+    """Ends up to 1,000 leases. Check each entry's `status`, and retry any that is `UNAVAILABLE`."""
     fields = {"lease_ids": _values.names("lease_ids", lease_ids)}
     return perform(settings, Call("POST", "leases/release", Releases, fields, echoes=fields))
 

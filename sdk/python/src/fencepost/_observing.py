@@ -37,7 +37,7 @@ def next_change(
         if known is None or status.version != known.version:
             return status
         retries, warned = Retries(), False
-        # A node that is shutting down ends its waits at once, so the next one is paced.
+        # A node that is shutting down ends each wait at once, so pause before the next wait.
         yield Sleep(max(asked_at + _POLL_SECONDS - _clock.now(), 0))
 
 

@@ -1,4 +1,4 @@
-"""Follows the cursor of a page that the server ended early, for its size or its cost."""
+"""Follows a list's cursor, since the server may end a page early to limit its size or cost."""
 
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -21,7 +21,7 @@ def listing(path: str, reply: type[Page], fields: dict[str, Any]) -> Call[Page]:
 
 
 def full_page(settings: Settings, call: Call[Page], rows: str) -> Flow[Page]:
-    """Goes on until it has `limit` rows, or the list ends. `rows` names the page's list."""
+    """Reads until it has `limit` rows or the list ends. `rows` names the field with the rows."""
     page = yield from perform(settings, call)
     limit = int(call.fields.get("limit") or DEFAULT_LIMIT)
     while page.next_cursor and len(found := getattr(page, rows)) < limit:

@@ -1,4 +1,4 @@
-"""The `run_id` of `once_per`. Every client forms the same one, so that they can share a job."""
+"""The `run_id` of `once_per`. Every SDK makes the same id, so that they can share a job."""
 
 import re
 import time
@@ -37,9 +37,10 @@ def run_id_at(once_per: object, timestamp: float) -> str:
         return datetime.fromtimestamp(timestamp, _zone.local()).strftime(_CALENDAR[period])
 
     minutes = _minutes(period, given)
-    # Cron fires in both of the hours that the local clock repeats, so short periods are in UTC.
+    # Short periods use UTC, so that the hour that repeats when daylight saving ends gets its own
+    # ids.
     now = datetime.fromtimestamp(timestamp, UTC if minutes <= _HOUR else _zone.local())
-    # A start that the clock skips or repeats is read with the offset from before the change.
+    # If daylight saving skips or repeats the start time, use the offset from before the change.
     midnight = now.replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
     length = timedelta(minutes=minutes)
     start = (midnight + (now - midnight) // length * length).astimezone(UTC)

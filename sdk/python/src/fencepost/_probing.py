@@ -1,4 +1,4 @@
-"""Tells a node that hangs from one that is waiting as it was asked to. Both say nothing."""
+"""Detects a node that hangs during a long wait, when a healthy node is silent too."""
 
 import threading
 import time
@@ -13,14 +13,14 @@ _TIMEOUT_SECONDS = 3
 
 
 class Prober:
-    """Serves one process. While calls wait on a node, one thread asks its free `/healthz`."""
+    """Serves one process. While calls wait on a node, a thread checks the node's `/healthz`."""
 
     def __init__(
         self, new_client: Callable[[], httpx.Client], hang_up: Callable[[httpx.URL], None]
     ) -> None:
         self._new_client, self._hang_up = new_client, hang_up
         self._lock = threading.RLock()
-        # A URL is in here for as long as its thread runs.
+        # How many calls wait on each node. A URL stays in here for as long as its thread runs.
         self._waiting: Counter[str] = Counter()
 
     @contextmanager
@@ -54,7 +54,7 @@ class Prober:
 
 def _answers(client: httpx.Client, url: str) -> bool:
     try:
-        # A gateway that does not pass this route says nothing about the node.
+        # A 4xx counts as healthy, since a gateway may not pass this route.
         return not client.get(f"{url}/healthz", timeout=_TIMEOUT_SECONDS).is_server_error
     except httpx.RequestError:
         return False

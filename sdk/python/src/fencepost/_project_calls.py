@@ -16,7 +16,7 @@ from .models import AuditPage, IssuedKey, KeyPage, NewProject, RevokedKey, Usage
 
 
 def usage(settings: Settings, *, month: str | None = None) -> Flow[Usage]:
-    """Shows the project's units for this month, or for one of the last 13, such as "2026-12"."""
+    """Shows the project's units for this month, or for one of the last 13 months ("2026-12")."""
     return perform(settings, Call("GET", "usage", Usage, {"month": month}))
 
 

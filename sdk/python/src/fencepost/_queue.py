@@ -24,7 +24,8 @@ from .models import BatchGrant, Grant
 
 log = logging.getLogger("fencepost")
 
-# The server allows 60, which is also where many proxies cut an idle request.
+# The longest wait in one request. The server allows 60 s, but many proxies cut an idle request
+# then.
 LONGEST_POLL_SECONDS = 55
 
 
@@ -55,7 +56,7 @@ def acquire_by(
         return (yield from _insist(settings, repr(resource), next_call, pause_after, ends_at))
     except Denied as denial:
         if denial.queue_position and request_id is None:
-            # The server's advice is to send the request_id again, and the caller has none.
+            # The server advises repeating the request_id, but the caller never saw that id.
             denial.args = (
                 f"{resource!r} was still busy when the wait ran out: try again later, or"
                 " give a longer wait_seconds.",
@@ -89,6 +90,7 @@ def _insist(
     pause_after: Callable[[Denied], float],
     ends_at: float,
 ) -> Flow[T]:
+    """Repeats a call through denials and outages, until the wait ends."""
     after_the_timeout = _clock.now() + settings.timeout_seconds
     after_the_wait = ends_at + settings.timeout_seconds
     retries, reached, warned = Retries(settings), False, False
@@ -112,7 +114,7 @@ def _insist(
             reached = warned_of_quota = True
             yield Sleep(QUOTA_PAUSE_SECONDS)
         except PASSING_FAULTS as error:
-            # The wait rides out an outage. A wrong certificate or scheme is no outage.
+            # A wrong certificate or scheme is no outage, so it gets only the timeout, not the wait.
             if not reached and is_tls_failure(error):
                 yield from retries.pause_or_raise(error, after_the_timeout)
                 continue

@@ -57,7 +57,7 @@ class _Verdict:
     message: str
 
     def __post_init__(self) -> None:
-        # A gateway may have fields of these names too, with a status such as "error" or "404".
+        # A gateway's own errors may also have these fields, with a status such as "error" or "404".
         if not re.fullmatch("[A-Z_]+", self.status):
             raise TypeError("not a status of Fencepost's")
 
@@ -65,7 +65,7 @@ class _Verdict:
 def refusal(
     response: httpx.Response, body: Any, request_id: str | None, url: str
 ) -> errors.FencepostError:
-    """Raises TypeError or ValueError if the reply is neither Fencepost's nor a passing fault."""
+    """Raises TypeError or ValueError for a reply not from Fencepost, except a 5xx, 408 or 429."""
     code = response.status_code
     error: errors.FencepostError
     try:
@@ -73,7 +73,7 @@ def refusal(
     except TypeError:
         if code < 500 and code not in (408, 429):
             raise
-        # A proxy in front of the server has its own way to say these.
+        # A 5xx, 408 or 429 may come from a proxy, and then has no body from Fencepost.
         verdict = _Verdict(
             "RATE_LIMITED" if code == 429 else "UNAVAILABLE",
             f"{url} answered HTTP {code}: try again later.",

@@ -16,7 +16,7 @@ from .models import Renewal, RenewalEntry
 
 @dataclass(eq=False)
 class Scheduled:
-    """A held lease, and how far its next renewal has got."""
+    """A held lease, and the state of its next renewal."""
 
     holding: Holding
     signal_loss: Callable[[], None]
@@ -33,7 +33,7 @@ class Scheduled:
 
     @property
     def ready_at(self) -> float:
-        """When it may join others that are due. Going early keeps holds on few calls."""
+        """When it may join a call for leases that are due. Renewing early saves calls."""
         early = self.holding.tenure.timing.ttl_seconds / 6 if self.retry_at is None else 0
         return self.due_at - early
 
@@ -90,14 +90,14 @@ def _read_entry(lease: Scheduled, entry: RenewalEntry) -> None:
     elif entry.status == "NOT_FOUND":
         tenure.lose("not_found", entry.message or "the server does not know it")
     elif entry.status == "UNAVAILABLE" and not lease.locked:
-        # Most locks last a moment, and a single call waits for them.
+        # Most locks are brief, and a single renewal waits for the lock.
         lease.locked, lease.retry_at = True, _clock.now()
     else:
         retry_later([lease], FencepostError(entry.message or entry.status))
 
 
 def retry_later(leases: list[Scheduled], error: FencepostError) -> None:
-    """Makes the leases uncertain. They get one time for the retry, and so stay together."""
+    """Marks the leases as uncertain, and gives them one retry time so that they stay together."""
     leases = [lease for lease in leases if lease.holding.tenure.running]
     if not leases:
         return
@@ -111,6 +111,6 @@ def retry_later(leases: list[Scheduled], error: FencepostError) -> None:
 
 
 def abandon(leases: list[Scheduled], cause: Exception) -> None:
-    """For a failure that no retry can mend, such as a client that was closed under its leases."""
+    """Marks the leases as lost, after a failure that no retry can fix, such as a closed client."""
     for lease in leases:
         lease.holding.tenure.lose("deadline", f"its renewals stopped ({cause})")

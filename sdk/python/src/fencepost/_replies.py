@@ -1,4 +1,4 @@
-"""Reads a reply as the value or the error that it stands for, if it is for what was asked."""
+"""Turns a reply into a value or an error, after checking that it is about what was asked."""
 
 import re
 from typing import Any, TypeVar
@@ -99,7 +99,7 @@ def _check_subject(address: Address, echoes: dict[str, Any], body: dict[str, Any
             if field == "lease_id" and _uuid_digits(answered) == _uuid_digits(asked):
                 continue
             if answered != asked:
-                # A lease_id is a secret.
+                # A lease_id is a secret, so it stays out of the message.
                 other = "another lease" if field == "lease_id" else f"{answered!r}, not {asked!r}"
                 raise UnexpectedReply(
                     f"{address.url} answered about {other}: a gateway altered the call or mixed"

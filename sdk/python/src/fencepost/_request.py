@@ -25,13 +25,16 @@ from .errors import (
 
 T = TypeVar("T")
 
-# The server answers within 5 s, with a 503 if it must.
+# The timeout of one attempt. The server answers within 5 s, with a 503 if it must.
 ATTEMPT_SECONDS = 6.0
-# With several addresses, so that a dead host leaves time for the next.
+# The connect timeout with several addresses. It is short, so that a dead host leaves time for the
+# next.
 CONNECT_SECONDS = 2.0
-# An unexpected reply is among them because a gateway may have lost its route for a while.
+# Errors that are retried. They include an unexpected reply, since a gateway may lose its route for
+# a while.
 PASSING_FAULTS = (OutcomeUnknown, RateLimited, UnexpectedReply, Unreachable)
-# How often a wait without limit asks while the units are spent. The plan may change at any time.
+# The pause between tries of an endless wait while the quota is spent. The plan may be upgraded at
+# any time.
 QUOTA_PAUSE_SECONDS = 10
 
 
@@ -44,14 +47,14 @@ class Call(Generic[T]):
     """None stands for an absent field, except in a checkpoint's `data` and in a PATCH."""
     query: dict[str, str] = field(default_factory=dict)
     echoes: dict[str, Any] = field(default_factory=dict)
-    """What was asked about, which the reply's fields of the same names must match."""
+    """The subject of the call. The reply's fields of the same names must match."""
     waits_seconds: float = 0
     repeatable: bool = True
     needs_key: bool = True
 
     @functools.cached_property
     def encoded(self) -> tuple[dict[str, Any], bytes | None]:
-        """The query and the body. Made once, so that every attempt sends the same."""
+        """The query and the body. Cached, so that every attempt sends the same bytes."""
         body = {
             name: value
             for name, value in self.fields.items()
@@ -78,7 +81,7 @@ class Retries:
     """Paces the attempts of one call, and remembers whether one of them may have had an effect."""
 
     def __init__(self, settings: Settings | None = None) -> None:
-        """Without `settings`, every failure is followed by a pause."""
+        """With `settings`, untried addresses are tried at once. Without, every failure pauses."""
         self._untried = len(settings.addresses.all) if settings else 1
         self._failures = 0
         self._unknown: OutcomeUnknown | None = None
@@ -126,7 +129,7 @@ def attempt(settings: Settings, call: Call[T], timeout: float) -> Flow[T]:
     try:
         return (yield from _ask(settings, address, call, max(timeout, 0.05)))
     except FencepostError as error:
-        # A healthy node, too, is silent for as long as it is asked to wait.
+        # A timeout within the requested wait is not the node's fault, so stay on that node.
         cut_short = isinstance(error.__cause__, httpx.ReadTimeout) and timeout <= call.waits_seconds
         if _node_failed(error) and not cut_short:
             settings.addresses.move_on(visit)

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 def _on(resource: str, call: Call[T]) -> Call[T]:
-    """`call.path` is the route's last word."""
+    """Points the call at a resource. On entry, `call.path` is only the route's last word."""
     name = _values.name("resource", resource)
     path, query = resource_target(name, call.path)
     return replace(call, path=path, query=query, echoes={"resource": name})
@@ -59,7 +59,7 @@ def wait(
 ) -> Flow[ResourceStatus]:
     """Waits until a resource is available, or until its `version` is not `changed_since`.
 
-    A hint: to queue for the resource, use `wait_seconds`.
+    It reserves nothing. To queue for the resource, use `acquire` or `hold` with `wait_seconds`.
     """
     fields = {"timeout_seconds": timeout_seconds, "changed_since": changed_since}
     waits = max(_values.seconds("timeout_seconds", timeout_seconds), 0)
@@ -96,7 +96,7 @@ def conflicts(
     except_agent_id: str | None = None,
     cursor: str | None = None,
 ) -> Flow[Conflicts]:
-    """Lists all the holders that are in the way of such an acquire. It grants nothing."""
+    """Lists all the holders that would conflict with a lease on `paths`. It grants nothing."""
     fields = {
         "paths": _values.paths(paths),
         "mode": mode,
@@ -200,7 +200,7 @@ def unfreeze(settings: Settings, resource: str) -> Flow[Unfrozen]:
 def cancel(
     settings: Settings, resource: str, waiter_id: str, reason: str | None = None
 ) -> Flow[Cancellation]:
-    """Ends a wait, which raises `Cancelled`. Raises `NotFound` if there is no such waiter."""
+    """Ends a wait, so that the waiter gets `Cancelled`. Raises `NotFound` if there is none."""
     # A second try would not find the waiter.
     fields = {"waiter_id": waiter_id, "reason": reason}
     call = Call("POST", "cancel", Cancellation, fields, repeatable=False)

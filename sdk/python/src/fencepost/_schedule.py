@@ -20,7 +20,7 @@ CallKind: TypeAlias = Literal["together", "alone", "slow"]
 # Each kind has its own limit, so that calls on locked resources leave room for the rest.
 _MOST_IN_FLIGHT: dict[CallKind, int] = {"together": 8, "alone": 16, "slow": 8}
 _LEASES_A_CALL = 500
-# A review reads every lease, so events that come close together share one.
+# A review scans every lease, so events that come close together share one review.
 _REVIEW_GAP_SECONDS = 0.01
 
 
@@ -36,7 +36,7 @@ class Schedule:
         self._settings = settings
         self._leases: set[Scheduled] = set()
         self._resting: set[Scheduled] = set()
-        # Those that wait for room to be sent, most urgent first. A dict is an ordered set.
+        # Leases that are ready to be sent, most urgent first. The dicts serve as ordered sets.
         self._ready: dict[Scheduled, None] = {}
         self._ready_slow: dict[Scheduled, None] = {}
         self._in_flight: Counter[CallKind] = Counter()
@@ -60,7 +60,8 @@ class Schedule:
                 self._rest(lease)
 
     def review_soon(self) -> None:
-        """For a loss that a call of the holder's own has found."""
+        """Has the next `advance` check every lease, after one of the holder's calls found a loss.
+        """
         self._review_at = -math.inf
 
     def seconds_to_sleep(self) -> float:
@@ -104,7 +105,8 @@ class Schedule:
             yield self._start("slow", self._ready_slow)
         if len(self._ready) == 1 and self._has_room("alone"):
             yield self._start("alone", self._ready)
-        # A call for many waits for no lock, so it can take those that found no room alone.
+        # A call for many leases never waits for a lock, so it takes the locked leases that are left
+        # over.
         self._ready.update(self._ready_slow)
         self._ready_slow.clear()
         while self._ready and self._has_room("together"):

@@ -25,7 +25,7 @@ class Settings:
             api_key = os.environ.get("FENCEPOST_API_KEY", "")
         addresses, api_key = Addresses(str(url)), _stripped_key(api_key)
 
-        # The key is not echoed.
+        # The error never quotes the key.
         if not re.fullmatch(r"[!-~]*", api_key):
             raise ConfigurationError(
                 "The API key has characters that no key has:"

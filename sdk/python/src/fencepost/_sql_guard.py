@@ -60,7 +60,7 @@ def fenced(
 def _fences(
     lease: BaseLease, paths: list[str] | None, name: str | None
 ) -> list[tuple[str, int | None]]:
-    """Each fence's name and slot, in one order for all holders, so that none deadlock."""
+    """Each fence's name and slot. All holders use the same order, so that they cannot deadlock."""
     slot = slot_to_fence(lease)
     name = lease.resource if name is None else _values.name("name", name)
     if paths and slot is not None:
@@ -76,7 +76,7 @@ def _fences(
 
 
 def _covered_file(lease: BaseLease, path: str) -> str:
-    """In the server's spelling, since two spellings of one file would have a fence each."""
+    """Normalizes a path as the server does, so that each file has only one fence."""
     parts = unicodedata.normalize("NFC", path).replace("\\", "/").split("/")
     file = "/".join(part for part in parts if part not in ("", "."))
     if not parts[0] or parts[-1] in ("", ".") or ".." in parts or "*" in file:

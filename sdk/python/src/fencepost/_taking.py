@@ -1,4 +1,4 @@
-"""How each kind of hold comes by its leases, up to the moment when its work can start."""
+"""How each kind of hold acquires its leases, up to the moment when its work can start."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from .errors import FencepostError, InvalidRequest, LeaseLost, OutcomeUnknown
 from .models import Grant, Release
 
 Taking: TypeAlias = Callable[[Settings, Kept], Flow[list[Holding]]]
-"""If it fails, its caller gives back what is kept."""
+"""Acquires a hold's leases. If it fails, the caller releases whatever is in the `LeaseSet`."""
 _Ask: TypeAlias = Callable[[Settings, float], Flow[list[Grant]]]
 
 _MOST_NAMES = 32
@@ -48,7 +48,7 @@ def all_of(names: list[str], terms: Terms, wait_seconds: float) -> Taking:
     if wait_seconds == 0 and all(terms.fields[name] is None for name in _NOT_IN_A_PLAIN_BATCH):
         asks = [_batch(terms.fields | {"resources": names})]
     else:
-        # Every client goes in the byte order of UTF-8, so that two holds cannot deadlock.
+        # Every SDK takes the names in UTF-8 byte order, so that two holds cannot deadlock.
         asks = [_queue_for(name, terms) for name in sorted(names, key=str.encode)]
 
     def taking(settings: Settings, kept: Kept) -> Flow[list[Holding]]:
@@ -87,7 +87,7 @@ def _batch(fields: dict[str, Any]) -> _Ask:
 def _gather(
     asks: Sequence[_Ask], terms: Terms, wait_seconds: float, settings: Settings, kept: Kept
 ) -> Flow[list[Holding]]:
-    """Asks in turn, within one wait. If a lease is lost on the way, it starts again."""
+    """Calls each acquirer in turn, within one wait. Starts again if a lease is lost meanwhile."""
     ends_at = wait_ends_at(wait_seconds)
     while True:
         for ask in asks:
@@ -107,7 +107,7 @@ def _gather(
 
 
 def _read_left_out(settings: Settings, holdings: list[Holding]) -> Flow[None]:
-    """So that the work cannot take a checkpoint that did not fit the reply for none."""
+    """Reads each checkpoint that did not fit the reply, so that the work does not start over."""
     for holding in holdings:
         grant = holding.grant
         if "checkpoint" in (grant.left_out or ()):
@@ -126,7 +126,7 @@ def _take(settings: Settings, terms: Terms, ask: _Ask, ends_at: float) -> Flow[l
                     raise
                 continue  # The grant is left to expire, and a wait without limit goes on.
         except OutcomeUnknown as unknown:
-            # The server's advice, after the cause, is to repeat a request_id. A hold takes none.
+            # Replace the server's advice to repeat the request_id, since a hold takes none.
             cause, _, advice = str(unknown).partition(";")
             if "request_id" in advice:
                 unknown.args = (
@@ -134,7 +134,8 @@ def _take(settings: Settings, terms: Terms, ask: _Ask, ends_at: float) -> Flow[l
                 )
             raise
         except LeaseLost as ended:
-            # It ran out on the way here. No work has started, so it is safe to queue again.
+            # The lease expired before its grant arrived. No work has started, so it is safe to
+            # queue again.
             if ended.reason != "expired" or _clock.now() >= ends_at:
                 raise
         else:
@@ -142,7 +143,7 @@ def _take(settings: Settings, terms: Terms, ask: _Ask, ends_at: float) -> Flow[l
 
 
 def _confirm(settings: Settings, grants: list[Grant], timing: Timing) -> Flow[list[float]]:
-    """Gives the deadlines. After a slow reply, it makes sure of the leases by renewing them."""
+    """Returns the deadlines. A grant that was slow to arrive is renewed first."""
     deadlines = []
     try:
         for grant in grants:

@@ -1,4 +1,4 @@
-"""What a holder may believe about its lease. No I/O: every answer comes from the clock.
+"""The state of a held lease. It does no I/O, and checks the clock each time it is read.
 
 It cannot stop work that is already running. Only a guard in the store can refuse a late write.
 """
@@ -38,7 +38,7 @@ class Timing:
 
     @property
     def attempt_seconds(self) -> float:
-        """Short enough that a renewal which is never answered leaves time for another."""
+        """The timeout of one renewal. It is short, so that a lost reply leaves time for a retry."""
         return min(max(self.ttl_seconds / 6, 0.5), 6.0)
 
 
@@ -62,10 +62,11 @@ class Tenure:
 
     @property
     def state(self) -> LeaseState:
-        # Before the lock, which a thread of the parent may have held at the fork.
+        # Check this before taking the lock, which a thread of the parent may have held at the fork.
         if self.inherited:
             return "lost"
-        # Decided here and not only by a timer, so it is right at once after a pause.
+        # Read the clock here and not only in a timer, so that the state is right just after a
+        # pause.
         with self._lock:
             if self._state in ("held", "uncertain") and self.ends_at <= _clock.now():
                 self._state, self._loss = "lost", self._trouble
@@ -77,7 +78,7 @@ class Tenure:
 
     @property
     def ends_at(self) -> float:
-        """When it stops running, unless it is renewed. Cheap, for a scheduler with thousands."""
+        """When the lease counts as lost unless it is renewed. It takes no lock, so it is cheap."""
         if self._state in ("lost", "released"):
             return -math.inf
         return self.deadline - self.timing.margin_seconds
@@ -91,8 +92,8 @@ class Tenure:
     def must_wait(self, renewals_seen: int) -> bool:
         """Whether work should pause: the lease is uncertain, or a renewal is due.
 
-        Under an event loop or gevent, a renewal needs many turns, and work that blocks between
-        them would starve it. It waits for one only: on a slow network the next is due at once.
+        Under an event loop or gevent, work that blocks would starve the renewal. The work waits for
+        only one renewal, because on a slow network the next is due at once.
         """
         due = self.renewals == renewals_seen and _clock.now() >= self.renew_at
         return self.state == "uncertain" or (due and self.running)
@@ -105,7 +106,8 @@ class Tenure:
             if self.running:
                 self._state, self.deadline = "held", max(self.deadline, deadline)
                 self.renewals += 1
-                # A capped lease is still asked about, to hear of a revoke or a lifted cap.
+                # Keep renewing a lease at its max_hold_seconds, to learn of a revoke or a raised
+                # limit.
                 capped_at = _clock.now() + self.timing.ttl_seconds / 3
                 self.renew_at = self._next_renewal() if renewable else capped_at
                 self._trouble = (
@@ -131,7 +133,7 @@ class Tenure:
         self.lose(reason, f"the server says that it ended ({reason})")
 
     def lose_if_ended(self, error: FencepostError) -> None:
-        """Takes the error of a call on this lease."""
+        """Marks the lease as lost if this error, from a call on the lease, is final."""
         if isinstance(error, LeaseLost):
             self.ended_on_server(error.reason)
         elif isinstance(error, NotFound | Unauthorized):

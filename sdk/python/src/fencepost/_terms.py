@@ -52,7 +52,7 @@ class Terms:
         once_per: str | None = None,
         max_attempts: int | None = None,
     ) -> "Terms":
-        """Call as the hold starts: the queue may outlast the period of `once_per`."""
+        """Call when the hold starts, so that `once_per` names the period before any wait."""
         timing = Timing.checked(ttl_seconds, margin_seconds)
         # Checked now, since the server sees it only when the work is over.
         if min_hold_seconds is not None and (

@@ -1,4 +1,4 @@
-"""One transaction on whatever holds a database connection. DB-API leaves autocommit to drivers."""
+"""Runs a transaction on any supported connection. Each driver handles autocommit differently."""
 
 import importlib
 import inspect
@@ -21,7 +21,7 @@ _DRIVERS: dict[str, Dialect] = {
     "sqlite3": "SQLite",
 }
 
-# By the id of each connection that is inside `_outermost`: what its inner blocks have raised.
+# Maps the id of each connection inside `_outermost` to the errors that its inner blocks raised.
 _in_transaction: dict[int, list[BaseException]] = {}
 
 
@@ -55,7 +55,7 @@ def transaction(db: Any) -> Iterator[tuple[Dialect, Execute]]:
 
 
 def _packages(value: object) -> set[str]:
-    """Where its class and that class's bases come from. Tracing proxies forward `__class__`."""
+    """The packages of the value's class and its bases. `__class__` sees through tracing proxies."""
     return {kind.__module__.partition(".")[0] for kind in value.__class__.__mro__}
 
 
@@ -75,7 +75,7 @@ def _execute(db: Any, statement: str, values: tuple[object, ...] = ()) -> None:
 
 
 def _with_marks(execute: Execute, dialect: Dialect) -> Execute:
-    """SQLite's driver marks a value with `?`."""
+    """Rewrites the `%s` placeholders as `?` for SQLite's driver."""
     if dialect != "SQLite":
         return execute
     return lambda statement, values: execute(statement.replace("%s", "?"), values)
@@ -97,7 +97,10 @@ def _autocommits(driver: Any, dialect: Dialect) -> bool:
 def _outermost(
     connection: object, commit: Callable[[], object], rollback: Callable[[], object]
 ) -> Iterator[None]:
-    """An inner block ends nothing: its commit would leave the rest of the outer one unfenced."""
+    """Commits or rolls back only in the outermost block.
+
+    A commit in an inner block would leave the rest of the outer block unfenced.
+    """
     if id(connection) in _in_transaction:
         try:
             yield
@@ -108,7 +111,7 @@ def _outermost(
     inner_errors = _in_transaction[id(connection)] = []
     try:
         yield
-        # The database may have undone everything, and would then take a commit in silence.
+        # After an inner error the database may have rolled back, and a commit would not say so.
         if inner_errors:
             why = "An inner `fenced` block failed, so nothing was committed."
             raise FencepostError(why) from inner_errors[0]
@@ -133,8 +136,8 @@ def _driver_transaction(db: Any, dialect: Dialect) -> AbstractContextManager[Non
 def _psycopg_transaction(db: Any) -> Iterator[None]:
     with db.transaction():
         yield
-    # After an earlier statement that block was only a savepoint, so the work is not yet committed.
-    # Inside the caller's own `transaction()`, psycopg refuses this, and that block will commit.
+    # If a transaction was already open, the block above was only a savepoint, so commit now. Inside
+    # the caller's own `transaction()`, psycopg refuses the commit, and the caller's block commits.
     try:
         db.commit()
     except db.ProgrammingError as error:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from .errors import InvalidRequest
 
-# Fields whose values come back to a reader, and so must be JSON already.
+# Fields that are read back later. Their values are not converted, so they must already be JSON.
 _STORED_AS_GIVEN = ("data", "result")
 
 
@@ -27,7 +27,7 @@ class Unchanged(enum.Enum):
 
 
 class UnusableValue(InvalidRequest, TypeError, ValueError):
-    """Also the errors that Python itself raises for such a value, which callers may catch."""
+    """Also a TypeError and a ValueError, since callers may catch those for a bad value."""
 
 
 def name(field: str, value: object) -> str:
@@ -61,7 +61,7 @@ def optional_name(field: str, value: object) -> str | None:
 
 
 def switch(field: str, value: object) -> bool:
-    """Takes a setting's text too, in which "false" would otherwise count as true."""
+    """Reads a boolean. It parses text too, since the string "false" would count as true."""
     word = str(value).strip().lower()
     if word not in ("true", "1", "false", "0", "none", ""):
         raise UnusableValue(f"{field} must be True or False.", field=field)

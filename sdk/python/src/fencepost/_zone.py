@@ -1,4 +1,5 @@
-"""This host's time zone. Every client reads it by one rule, or two could disagree on a run's id."""
+"""This host's time zone. Every SDK reads it by the same rules, so that all make the same run ids.
+"""
 
 import os
 import re
@@ -9,12 +10,13 @@ from .errors import ConfigurationError
 
 _SYSTEM_ZONE = "/etc/localtime"
 _UTC = re.compile(r"((Etc/)?(UTC|GMT))?", re.IGNORECASE)
-# A POSIX string, such as JST-9. Not every client could follow rules for daylight saving after it.
+# A fixed POSIX offset, such as JST-9. Daylight saving rules are refused, since not every SDK can
+# apply them.
 _OFFSET = re.compile(r"(?:[A-Za-z]{3,}|<[\w+-]{3,}>)([+-]?)([01]?\d|2[0-3])(?::([0-5]\d))?")
 
 
 def local() -> tzinfo | None:
-    """None leaves it to the system. A container with no zone keeps UTC, and Windows has its own."""
+    """Returns None, for the system's default, if there is no TZ and no zone file, as on Windows."""
     text = os.environ.get("TZ")
     if text is None and not os.path.lexists(_SYSTEM_ZONE):
         return None
@@ -42,7 +44,7 @@ def _named(name: str) -> tzinfo:
     if _UTC.fullmatch(name):
         return UTC
     if found := _OFFSET.fullmatch(name):
-        # POSIX counts westwards.
+        # In POSIX, a positive offset is west of Greenwich.
         offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
         return timezone(offset if found[1] == "-" else -offset)
     return ZoneInfo(name)

@@ -25,7 +25,7 @@ class Denied(FencepostError):
     blocked: Sequence[BlockedSlot] = ()
     """Slots that an ended lease keeps empty."""
     left_out: Sequence[str] = ()
-    """Those of "holders" and "blocked" that do not show all."""
+    """Names the lists that were cut short: "holders", "blocked" or both."""
     queue_position: int | None = None
     busy: Sequence[str] = ()
     """For a batch, the resources that are taken."""
@@ -34,12 +34,12 @@ class Denied(FencepostError):
 
 
 class Completed(FencepostError):
-    """The work that the resource, or its run, names has been done already."""
+    """The work on this resource, or on this run of it, has already been completed."""
 
     receipt: Completion | Any = None
     """None for a batch or `hold_any`, in which every name is completed or exhausted."""
     exhausted: Sequence[str] = ()
-    """For those, the names that have used all their attempts and are not completed."""
+    """For a batch or `hold_any`, the names that used all their attempts without completing."""
 
 
 class Exhausted(FencepostError):
@@ -83,7 +83,7 @@ class QuotaExceeded(FencepostError):
 
 
 class RateLimited(FencepostError):
-    """Too many calls, and `Retry-After` is later than the call may take. Nothing was changed."""
+    """Too many calls, and waiting for `Retry-After` would exceed the timeout. Nothing changed."""
 
 
 class OutcomeUnknown(FencepostError):
@@ -99,7 +99,7 @@ class Unreachable(FencepostError):
 
 
 class CapacityConflict(FencepostError):
-    """The resource is in use, or pinned, with another capacity."""
+    """The resource's holders or its policy have set a different capacity."""
 
     capacity: int | None = None
 

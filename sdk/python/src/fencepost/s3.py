@@ -25,7 +25,7 @@ _ALL_SLOTS = "all"
 # Room for the fences of a thousand slots.
 _POINTER_BYTES = 64 * 1024
 _ATTEMPTS = 40
-# Changed meanwhile, being changed, or gone.
+# S3's codes for an object that has changed, is being changed, or is gone.
 _CONDITION_FAILED = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 
 
@@ -46,7 +46,8 @@ def read(s3: Any, bucket: str, key: str) -> bytes | None:
         try:
             return bytes(s3.get_object(Bucket=bucket, Key=data_key)["Body"].read())
         except s3.exceptions.NoSuchKey:
-            # A write deletes the object that it replaces, but the pointer has then moved on.
+            # A write may have replaced and deleted this object, so read the pointer again. If it
+            # still names the same object, the data is really missing.
             if data_key == missing:
                 raise
             missing = data_key
@@ -54,7 +55,10 @@ def read(s3: Any, bucket: str, key: str) -> bytes | None:
 
 
 class FencedObject:
-    """An object that refuses stale holders. Making one raises its fence, or raises `Stale`."""
+    """An object that refuses writes from stale holders.
+
+    The constructor stores the lease's token as the fence, or raises `Stale`.
+    """
 
     def __init__(self, s3: Any, lease: BaseLease, bucket: str, key: str) -> None:
         slot = slot_to_fence(lease)
@@ -84,8 +88,9 @@ class FencedObject:
             if pointer.data_key == new:
                 break
             if pointer.data_key not in (old, None) or self._is_stale(pointer):
-                # Unless stale, this write counts as one that the other replaced at once. It cannot
-                # be tried again: it may really have been, and its object deleted.
+                # Another write got in. Unless this lease is stale, this write counts as done and
+                # then overwritten. It cannot be retried: it may really have been applied, and the
+                # other writer may have deleted its object.
                 self._delete(new)
                 self._unless_stale(pointer)
                 return
@@ -140,7 +145,7 @@ class FencedObject:
         return f"{self._key}.fenced/{self._lease.fencing_token}-{uuid.uuid4().hex}"
 
     def _delete(self, key: str) -> None:
-        # Nothing points to it, so a failure only wastes space. The write's outcome must stand.
+        # Nothing points to this object, so a failure only wastes space and must not fail the write.
         try:
             self._s3.delete_object(Bucket=self._bucket, Key=key)
         except Exception as error:
@@ -155,7 +160,8 @@ def _get_pointer(s3: Any, bucket: str, key: str) -> _Pointer:
     with closing(reply["Body"]) as body, suppress(ValueError):
         match reply["ContentLength"] <= _POINTER_BYTES and json.loads(body.read()):
             case {"fences": dict(fences), "data_key": None | str() as data_key}:
-                # A write deletes what the pointer names, so it must name nothing else.
+                # A write deletes the object that the pointer names, so accept only this key's own
+                # objects.
                 if data_key is None or data_key.startswith(f"{key}.fenced/"):
                     return _Pointer(fences, data_key, reply["ETag"])
     raise Unsupported(f"{key!r} holds something other than its own fences. Use a new key.")

@@ -15,8 +15,8 @@ impl Client {
     /// Acquires a lease that the caller must renew and release. [`Client::hold`] does both.
     /// Stop work by the grant's [`deadline`](Grant::deadline).
     ///
-    /// `wait_seconds` may be above the server's 60: the call is repeated and keeps its place. The
-    /// wait also covers a server that is down.
+    /// `wait_seconds` may exceed the server's limit of 60: the client repeats the call and keeps
+    /// its place in the queue. It also keeps trying during the wait if the server is down.
     pub async fn acquire(&self, request: impl Into<AcquireRequest>) -> Result<Grant> {
         let request = request.into();
         let wait = Wait::of(request.wait_seconds);
@@ -28,8 +28,8 @@ impl Client {
         self.acquire_batch_within(request, 0).await
     }
 
-    /// [`acquire_batch`](Self::acquire_batch), tried again with jitter for up to this long. It has no place in
-    /// any queue, and each denial is charged.
+    /// Repeats [`acquire_batch`](Self::acquire_batch), with jitter, for up to `wait_seconds`. It
+    /// has no place in any queue, and each denial costs a unit.
     pub async fn acquire_batch_within(
         &self,
         request: BatchRequest,
@@ -62,7 +62,8 @@ impl Client {
     }
 
     /// Ends 1 to 1,000 leases. Read each entry's `status`, as for [`renew_many`](Self::renew_many).
-    /// If a reply is lost, the next attempt finds those that it released `NOT_ACTIVE`.
+    /// If a reply is lost and the call is retried, the leases that it already released show
+    /// `NOT_ACTIVE`.
     pub async fn release_many(&self, request: impl Into<ReleaseManyRequest>) -> Result<Releases> {
         let request = request.into();
         let releases: Releases = self
@@ -129,7 +130,7 @@ impl Client {
         Ok(dropped)
     }
 
-    /// It is a POST, since a result is too large for a query.
+    /// Uses POST and not DELETE, because a result can be too large for a query string.
     pub(crate) async fn release_within(
         &self,
         request: ReleaseRequest,

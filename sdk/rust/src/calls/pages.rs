@@ -1,5 +1,5 @@
-//! The lists. The server ends a page early for its size or its cost, so each of these follows the cursor
-//! until it has `limit` rows or the list ends.
+//! The list calls. The server may end a page early to limit its size or cost, so each call follows
+//! the cursor until it has `limit` rows or the list ends.
 
 use reqwest::Method;
 
@@ -65,7 +65,7 @@ impl Client {
         full_page!(self, "keys", request, KeyPage.keys)
     }
 
-    /// All the holders that are in the way of such a lease. It grants nothing.
+    /// Lists all the holders that would conflict with a lease on these paths. It grants nothing.
     pub async fn conflicts(&self, request: impl Into<ConflictsRequest>) -> Result<Conflicts> {
         let (mut request, route) = (request.into(), "resources/{resource}/conflicts");
         let mut found: Conflicts = self.call(Method::POST, route, &request)?.send().await?;

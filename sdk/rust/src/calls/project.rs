@@ -17,7 +17,7 @@ use crate::{Client, Result};
 #[non_exhaustive]
 pub struct NewProject {
     pub project_id: Uuid,
-    /// An `admin` key. It is shown this once.
+    /// An `admin` key. It is shown only in this reply.
     pub api_key: String,
 }
 
@@ -62,7 +62,7 @@ impl Client {
         Ok(())
     }
 
-    /// Trades the token in that link for a project and its first key. Needs no key.
+    /// Exchanges the token in the mailed link for a project and its first key. Needs no key.
     pub async fn confirm_sign_up(&self, token: &str) -> Result<NewProject> {
         let call = self.call_without_key(Method::POST, ["signups", "confirm"]);
         let call = call.body(&json!({ "token": token }));

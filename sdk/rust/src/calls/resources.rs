@@ -27,8 +27,9 @@ impl Client {
         call.send().await
     }
 
-    /// Waits until a resource is available, or changes, or until `timed_out`. It grants nothing.
-    /// [`observe`](Self::observe) repeats it.
+    /// Waits until a resource is available, or with `changed_since` until it changes. If the
+    /// timeout passes first, the reply has `timed_out`. It grants nothing.
+    /// [`observe`](Self::observe) repeats this call.
     pub async fn wait(&self, request: impl Into<WaitRequest>) -> Result<ResourceStatus> {
         let request = request.into();
         let seconds = request.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);

@@ -27,7 +27,7 @@ impl Hold {
 }
 
 impl<Names> Hold<Names> {
-    /// Checks the terms, and settles those that depend on the time.
+    /// Checks the options, reads the clock for `once_per`, and starts the wait.
     pub(super) fn begin(&mut self) -> Result<(Timing, Wait)> {
         let ttl_seconds = *self.request.ttl_seconds.get_or_insert(DEFAULT_TTL_SECONDS);
         let timing = Timing::checked(ttl_seconds, self.margin)?;
@@ -50,7 +50,8 @@ impl<Names> Hold<Names> {
         Ok((timing, Wait::of(self.request.wait_seconds)))
     }
 
-    /// No work has started, so it is safe to queue again after a loss or an outage.
+    /// Calls `take` again after a loss or an outage, if the wait allows. That is safe because no
+    /// work has started.
     pub(super) async fn keep_trying<T, Taking>(
         &self,
         wait: Wait,
@@ -62,12 +63,13 @@ impl<Names> Hold<Names> {
         loop {
             let error = match take().await {
                 Ok(taken) => return Ok(taken),
-                // The caller's id would only replay.
+                // With the caller's own `request_id`, another try would only replay the same
+                // answer.
                 Err(error) if self.request.request_id.is_some() => return Err(error),
                 Err(error) => error,
             };
             let is_passing = match &error {
-                // It ran out on the way here.
+                // The lease expired before its grant arrived.
                 Error::Lost(loss) if loss.reason == LossReason::Expired && wait.has_time_left() => {
                     continue;
                 }
@@ -94,7 +96,7 @@ impl<Names> Hold<Names> {
 
     pub(super) async fn guard(&self, mut grant: Grant, timing: Timing) -> Result<LeaseGuard> {
         let client = &self.client;
-        // Without it, the work would start again from the beginning.
+        // Read a checkpoint that did not fit the reply, or the work would start from the beginning.
         if grant.left_out.take().is_some()
             && let Err(error) = client.read_checkpoint(&mut grant).await
         {
@@ -103,13 +105,14 @@ impl<Names> Hold<Names> {
         }
         let (mut deadline, mut is_capped) = (grant.deadline(), false);
         if clock::until(deadline) <= timing.ttl * 2 / 3 {
-            // The reply was slow. Make sure of the lease before any work starts.
+            // The reply was slow, so renew the lease before any work starts.
             let call = client
                 .renew_call(&grant.lease_id.into())?
                 .within(client.timeout, timing.attempt_time());
             let renewed = call.send_timed().await?.renewed();
             if matches!(&renewed, Err(Error::Lost(loss)) if loss.reason == LossReason::Revoked) {
-                // Its slot stays empty until it is released, or would have expired.
+                // A revoked lease's slot stays empty until the lease is released or would have
+                // expired.
                 client.release(grant.lease_id).await.ok();
             }
             let renewal = renewed?;
@@ -129,8 +132,8 @@ impl Client {
     /// Renews a lease that was acquired earlier, such as by another process, and goes on renewing it by its own
     /// TTL. One that has ended gives [`Error::Lost`]. For `margin`, see [`Hold::margin`].
     ///
-    /// The guard's grant has the present checkpoint. To leave the lease to a later step, end with
-    /// [`abandon`](LeaseGuard::abandon): dropping the guard releases it.
+    /// The guard's grant has the latest checkpoint. Dropping the guard releases the lease. To leave
+    /// the lease to a later step, end with [`abandon`](LeaseGuard::abandon).
     pub async fn adopt(&self, lease_id: Uuid, margin: Option<Duration>) -> Result<LeaseGuard> {
         let lease = self.get_lease(lease_id).await?;
         if lease.status != Status::Active {
@@ -173,7 +176,8 @@ fn too_little_time(mut loss: Loss, is_capped: bool) -> Error {
     loss.into()
 }
 
-/// The server's advice, after the cause, is to repeat a `request_id`. This caller never saw it.
+/// Replaces the server's advice to repeat the `request_id`, since the caller of `hold` never saw
+/// that id.
 fn with_advice_for_hold(mut error: Error) -> Error {
     if let Error::OutcomeUnknown { message, .. } = &mut error
         && message.contains("request_id")

@@ -1,4 +1,4 @@
-//! Standing for leader, term after term.
+//! Leader election: a campaign queues for a resource again after each term.
 
 use std::time::Duration;
 
@@ -6,13 +6,14 @@ use super::{Hold, LeaseGuard};
 use crate::wire::JsonText;
 use crate::{Client, Result};
 
-/// A candidate for a resource. Made by [`Client::campaign`], or from a [`Hold`] for its other terms.
+/// A candidate for leader. Made by [`Client::campaign`], or from a [`Hold`] to use its other
+/// options.
 #[derive(Clone, Debug)]
 #[must_use = "nothing is sent until `next` is awaited"]
 pub struct Campaign(Hold);
 
 impl Client {
-    /// Starts to stand for a resource, of which the holder is the leader.
+    /// Starts a campaign for a resource. Whoever holds the resource is the leader.
     pub fn campaign(&self, resource: impl Into<String>) -> Campaign {
         self.hold(resource.into()).into()
     }
@@ -45,8 +46,8 @@ impl Campaign {
         Self(self.0.metadata(metadata))
     }
 
-    /// Queues without limit, through outages, and gives the lease of the next term. End or drop the
-    /// guard of the term before first, after a loss too: leases are not re-entrant.
+    /// Queues without limit, through outages, and returns the lease of the next term. First end or
+    /// drop the previous term's guard, even after a loss: leases are not re-entrant.
     pub async fn next(&mut self) -> Result<LeaseGuard> {
         self.0.clone().acquire().await
     }

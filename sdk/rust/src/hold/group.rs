@@ -35,12 +35,12 @@ impl LeaseGroup {
         Self { leases, watch }
     }
 
-    /// In the order in which their names were given.
+    /// The leases, in the order in which their names were given.
     pub fn leases(&self) -> &[LeaseGuard] {
         &self.leases
     }
 
-    /// For work that ends each lease by itself.
+    /// Splits the group, so that the work can end each lease separately.
     pub fn into_leases(self) -> Vec<LeaseGuard> {
         self.leases
     }
@@ -67,7 +67,7 @@ impl LeaseGroup {
         }
     }
 
-    /// Gives each lease back, and gives the first error.
+    /// Releases every lease, and returns the first error.
     pub async fn release(self) -> Result<()> {
         self.end(LeaseGuard::release).await
     }
@@ -107,7 +107,7 @@ impl LeaseGroup {
 }
 
 impl GroupWatch {
-    /// That of the lease which is worst off.
+    /// The worst state among the leases.
     pub fn state(&self) -> LeaseState {
         let states: Vec<_> = self.0.iter().map(LeaseWatch::state).collect();
         [
@@ -129,12 +129,12 @@ impl GroupWatch {
             .unwrap_or_default()
     }
 
-    /// The leases all have the same.
+    /// The margin, which is the same for every lease.
     pub fn margin(&self) -> Duration {
         self.0[0].margin()
     }
 
-    /// Of the first lease that is lost, if any is.
+    /// The loss of the first lost lease, if there is one.
     pub fn loss(&self) -> Option<Loss> {
         self.0.iter().find_map(LeaseWatch::loss)
     }
@@ -149,7 +149,8 @@ impl GroupWatch {
     /// Completes when the state or the deadline differs from the one given.
     pub async fn changed_from(&self, state: LeaseState, deadline: Duration) {
         loop {
-            // Each lease is read before the group, so that no change falls between the two.
+            // Each lease is read before the group, so that a change between the two readings is not
+            // missed.
             let changes = (self.0.iter())
                 .map(|lease| Box::pin(lease.changed_from(lease.state(), lease.deadline())));
             let any_change = select_all(changes);

@@ -25,28 +25,30 @@ use crate::wire::{
 };
 use crate::{Client, Error, Loss, LossReason, Result, clock};
 
-/// How long a release is tried for once the deadline has passed, and little is left to release.
+/// A release is retried for at least this long, even if the deadline has passed.
 const SHORTEST_RELEASE: Duration = Duration::from_secs(2);
 
 /// A held lease. Its client renews it until it is released, dropped or lost.
 ///
 /// End it with [`release`](Self::release), [`complete`](Self::complete) or [`fail`](Self::fail)
-/// once the work has stopped, after a loss too. Dropping it releases it in the background, which
-/// a runtime that is shutting down may cut short (see [`Client::finish_releases`]); the lease then expires. Work that
-/// panicked, or that was to be completed, is then recorded as failed.
+/// once the work has stopped, even after a loss.
+///
+/// Dropping the guard releases the lease in the background. It records a failure if the thread is
+/// panicking, or if the hold had `unless_completed`. A runtime that shuts down may cut that release
+/// short, and the lease then expires: see [`Client::finish_releases`].
 #[derive(Debug)]
 #[must_use = "dropping the guard releases the lease"]
 pub struct LeaseGuard {
     client: Client,
     grant: Grant,
-    /// The work was asked for `unless_completed`.
+    /// Whether the lease was acquired with `unless_completed`.
     once: bool,
     min_hold_seconds: Option<u32>,
     held: Arc<Held>,
     /// `None` once the work has stopped.
     scheduled: Option<Scheduled>,
     last_sequence: Mutex<u64>,
-    /// Metadata is sent one value at a time, so that the last one stays.
+    /// Lets one `publish` run at a time, so that the last value wins.
     publishing: Mutex<()>,
 }
 
@@ -109,14 +111,15 @@ impl LeaseGuard {
         self.watch().lost().await
     }
 
-    /// Runs `work` until it ends or the lease is lost, in which case `work` is dropped. Work that
-    /// blocked past the loss and then ended gives the loss too.
+    /// Runs `work` until it ends. If the lease is lost first, drops `work` and returns the loss. It
+    /// also returns the loss if `work` blocked the thread until after the loss and then ended.
     pub async fn while_held<T>(&self, work: impl Future<Output = T>) -> Result<T, Loss> {
         race(work, self.lost(), || self.watch().loss()).await
     }
 
-    /// After the release, the slot stays empty until this long after the grant: up to 86,400. So a short job does
-    /// not run again on a host whose clock is late. A lease that expires gets none.
+    /// Keeps the slot empty after the release until this many seconds after the grant, up to
+    /// 86,400. This stops a short job from running again on a host whose clock is late. It does not
+    /// apply if the lease expires.
     pub fn set_min_hold_seconds(&mut self, seconds: Option<u32>) {
         self.min_hold_seconds = seconds.map(|seconds| seconds.min(MAX_TTL_SECONDS as u32));
     }
@@ -170,8 +173,9 @@ impl LeaseGuard {
         self.finish(None, None).await
     }
 
-    /// Gives the lease back and records that the work is done, with an optional result. Only `Ok`
-    /// means that it was recorded. A lost lease records no completion, nor does a shared one or one on paths.
+    /// Releases the lease and records that the work is done, with an optional result. Only `Ok`
+    /// means that the completion was recorded. A lease that is lost, shared or on paths records no
+    /// completion.
     pub async fn complete(self, result: Option<JsonText>) -> Result<()> {
         self.finish(Some(Outcome::Completed), result).await
     }
@@ -199,8 +203,8 @@ impl LeaseGuard {
         self.stop_renewing();
     }
 
-    /// Gives the call's sequence and the time that it may take. Saves and drops are numbered and sent
-    /// one at a time: one that is delayed in the network cannot undo a later one.
+    /// Returns the call's sequence number and its timeout. Saves and drops are numbered and sent
+    /// one at a time, so that a call delayed in the network cannot undo a later call.
     async fn begin_checkpoint_call(&self) -> Result<(MutexGuard<'_, u64>, Duration)> {
         let mut sequence = self.last_sequence.lock().await;
         *sequence += 1;
@@ -244,7 +248,8 @@ impl LeaseGuard {
                 "the lease was released, but it was shared or on paths, so the name is not completed",
             )),
             Err(error @ Error::InvalidRequest(_)) => {
-                // Only the result is at fault. Work that is done must not run again.
+                // The server refused the result. Release without it, so that finished work does not
+                // run again.
                 give_back(client, watch, self.release_request(outcome, None)).await?;
                 Err(error)
             }
@@ -263,7 +268,7 @@ impl LeaseGuard {
         request
     }
 
-    /// Says whether it was still renewing.
+    /// Returns whether the lease was still being renewed.
     fn stop_renewing(&mut self) -> bool {
         self.watch().end();
         self.scheduled.take().is_some()
@@ -271,7 +276,7 @@ impl LeaseGuard {
 }
 
 impl Client {
-    /// Waits for the releases that dropped guards have started, which the end of the process would cut short.
+    /// Waits for the background releases of dropped guards. Call it before the process exits.
     pub async fn finish_releases(&self) {
         self.releases.closed().await;
     }
@@ -299,13 +304,14 @@ impl Drop for LeaseGuard {
     }
 }
 
-/// Runs `work` until it ends or `lost` completes. `loss` says whether that is due by now.
+/// Runs `work` until it ends or `lost` completes. `loss` checks the clock for a loss without
+/// waiting.
 pub(super) async fn race<T>(
     work: impl Future<Output = T>,
     lost: impl Future<Output = Loss>,
     loss: impl Fn() -> Option<Loss>,
 ) -> Result<T, Loss> {
-    // After a blocking step, the clock knows of a loss before any timer has fired.
+    // After a blocking step, the clock can show a loss before any timer has fired.
     let lost_by_now = poll_fn(|_| loss().map_or(Poll::Pending, Poll::Ready));
     tokio::select! {
         biased;
@@ -319,7 +325,8 @@ pub(super) fn cause(error: &str) -> Option<JsonText> {
     JsonText::of(&json!({ "error": error })).ok()
 }
 
-/// The server does not know of a loss that the holder decided on, and would show a plain release.
+/// The failure to record for a loss that the client detected. Without it, history would show a
+/// plain release.
 fn cause_of(loss: &Loss) -> Option<JsonText> {
     matches!(loss.reason, LossReason::Deadline | LossReason::MaxHold).then_some(())?;
     cause(&format!("lease lost: {}", loss.reason))

@@ -1,4 +1,4 @@
-//! The terms of a lease to hold.
+//! The options of a hold.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::queue::FOREVER_SECONDS;
 use crate::wire::{AcquireRequest, JsonText, Mode};
 use crate::{Client, Period};
 
-/// The terms of a lease to hold, or of [`Several`](super::Several). Made by [`Client::hold`],
+/// A builder for holding one lease, or [`Several`](super::Several). Made by [`Client::hold`],
 /// [`Client::hold_all`] and [`Client::hold_any`].
 #[derive(Clone, Debug)]
 #[must_use = "nothing is sent until `acquire` is awaited"]
@@ -28,7 +28,7 @@ pub struct Hold<Names = One> {
 pub struct One;
 
 impl Client {
-    /// Starts to ask for a lease that renews itself until it is released. It takes the resource's name, or
+    /// Prepares to hold a lease that is renewed until it is released. Takes the resource's name, or
     /// a whole request.
     pub fn hold(&self, request: impl Into<AcquireRequest>) -> Hold {
         Hold::new(self, request.into(), One)
@@ -54,8 +54,8 @@ impl<Names> Hold<Names> {
         self
     }
 
-    /// How long to wait in the queue; it may be hours. It also covers a server that is down.
-    /// Default 0.
+    /// How long to wait in the queue; it may be hours. During the wait, the client also keeps
+    /// trying if the server is down. Default 0.
     pub fn wait_seconds(mut self, seconds: u32) -> Self {
         self.request.wait_seconds = Some(seconds);
         self
@@ -79,13 +79,15 @@ impl<Names> Hold<Names> {
         self
     }
 
-    /// `Semaphore` with no capacity takes the pinned or current one.
+    /// Sets the mode. `Semaphore` with no capacity uses the policy's capacity, or that of the
+    /// current holders.
     pub fn mode(mut self, mode: Mode) -> Self {
         self.request.mode = Some(mode);
         self
     }
 
-    /// Holds beside other shared leases, and keeps exclusive ones out. A shared holder must not write.
+    /// Asks for a shared lease, which allows other shared leases and keeps exclusive ones out. A
+    /// shared holder must not write.
     pub fn shared(self) -> Self {
         self.mode(Mode::Shared)
     }
@@ -109,8 +111,8 @@ impl<Names> Hold<Names> {
         self.unless_completed()
     }
 
-    /// Names the acquire, so that a repeat gives a second guard of the same lease. Ending either
-    /// guard releases it. The default is a new id for each acquire.
+    /// Sets the acquire's `request_id`. Repeating it gives a second guard of the same lease, and
+    /// ending either guard releases the lease. The default is a new id for each acquire.
     pub fn request_id(mut self, request_id: impl Into<String>) -> Self {
         self.request.request_id = Some(request_id.into());
         self
@@ -135,7 +137,8 @@ impl<Names> Hold<Names> {
     }
 
     /// Gives [`Error::Completed`](crate::Error::Completed) if a holder has completed the resource.
-    /// It does not go with [`shared`](Self::shared) or [`paths`](Self::paths), which cannot complete one.
+    /// It cannot be combined with [`shared`](Self::shared) or [`paths`](Self::paths), since such a
+    /// lease cannot complete a resource.
     pub fn unless_completed(mut self) -> Self {
         self.must_complete = true;
         self.request.unless_completed = Some(true);
@@ -155,7 +158,8 @@ impl<Names> Hold<Names> {
         self
     }
 
-    /// A number such as a build's. Gives [`Error::Superseded`](crate::Error::Superseded) if a higher one waits for
+    /// An increasing number, such as a build number. Gives
+    /// [`Error::Superseded`](crate::Error::Superseded) if a request with a higher number waits for
     /// the resource or has been granted it.
     pub fn supersede(mut self, number: u64) -> Self {
         self.request.supersede = Some(number);
@@ -168,7 +172,8 @@ impl<Names> Hold<Names> {
         self
     }
 
-    /// The same terms for each term of a campaign.
+    /// Adapts the options to a campaign: each term needs a new `request_id`, and waits without
+    /// limit.
     pub(super) fn for_campaign(mut self) -> Self {
         self.request.request_id = None;
         self.wait_forever()

@@ -14,7 +14,7 @@ use crate::retries::{Failed, Retries};
 use crate::wire::{Renewal, RenewalEntry, Renewals, Status};
 use crate::{Client, Error, Loss, clock};
 
-/// What it takes to renew one lease.
+/// What the scheduler needs to renew one lease.
 #[derive(Debug)]
 pub(super) struct Held {
     pub(super) lease_id: Uuid,
@@ -28,7 +28,8 @@ impl Held {
         let deadline = deadline.max(self.watch.deadline());
         let due_at = match renewable {
             true => self.timing.renew_at(deadline),
-            // A capped lease is still asked about, to hear of a revoke or a lifted cap.
+            // Keep renewing a lease at its `max_hold_seconds`, to learn of a revoke or a raised
+            // limit.
             false => clock::now() + self.timing.ttl / 3,
         };
         self.watch.renewed(deadline, renewable, due_at);
@@ -40,7 +41,8 @@ impl Held {
         }
     }
 
-    /// Says whether the entry settles this renewal.
+    /// Applies this lease's entry of a reply. Returns false if the lease must be renewed alone
+    /// instead.
     fn settle(&self, entry: &RenewalEntry) -> bool {
         match entry.status {
             Status::Renewed => self.renewed(entry.deadline(), entry.renewable),
@@ -58,7 +60,7 @@ pub(super) struct Outcome {
     pub(super) unsettled: Vec<Arc<Held>>,
 }
 
-/// Repeats one `request_id` until it is answered or the lease ends. Each attempt takes one of `turns`.
+/// Repeats one `request_id` until it is answered or the lease ends. Each attempt takes a permit.
 pub(super) async fn renew_alone(
     client: Client,
     lease: Arc<Held>,
@@ -97,7 +99,8 @@ async fn repeat(call: &Call<'_>, lease: &Held, turns: &Semaphore) {
     }
 }
 
-/// Repeats one call for those of the leases that have not ended, until it is answered.
+/// Renews the leases in one call, retried until it is answered. Leases that end meanwhile are left
+/// out.
 pub(super) async fn renew_together(client: Client, mut leases: Vec<Arc<Held>>) -> Outcome {
     let mut retries = Retries::connected();
     let entries = loop {

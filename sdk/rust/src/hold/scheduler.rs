@@ -29,7 +29,7 @@ pub(super) struct Scheduled {
     lease: Arc<Held>,
 }
 
-/// It stops when its last lease has left.
+/// The scheduler's task stops when its last lease is removed.
 struct Scheduler {
     shared: Arc<Shared>,
     task: AbortHandle,
@@ -127,7 +127,7 @@ async fn run(client: Client, shared: Arc<Shared>) {
     }
 }
 
-/// The renewals that are on their way. Each lease is in at most one.
+/// The renewal calls in flight. Each lease is in at most one call.
 struct Calls {
     client: Client,
     running: JoinSet<Outcome>,
@@ -143,7 +143,7 @@ impl Calls {
         }
     }
 
-    /// For leases of one resource.
+    /// Renews each lease in a call of its own. The leases must all be on one resource.
     fn send_alone(&mut self, leases: Vec<Arc<Held>>) {
         let turns = Arc::new(Semaphore::new(CALLS_ON_ONE_RESOURCE));
         for lease in leases {
@@ -153,13 +153,13 @@ impl Calls {
         }
     }
 
-    /// Sends again what has not been settled, and returns the rest.
+    /// Sends each unsettled lease again, alone, and returns the settled leases.
     fn follow_up(&mut self, outcome: Outcome) -> Vec<Arc<Held>> {
         let Outcome {
             settled,
             mut unsettled,
         } = outcome;
-        // Each resource has its own turns, so that a stalled one delays no other.
+        // Each resource has its own permits, so that a stalled resource delays no other.
         unsettled.sort_by(|first, second| first.resource.cmp(&second.resource));
         for leases in unsettled.chunk_by(|first, second| first.resource == second.resource) {
             self.send_alone(leases.to_vec());

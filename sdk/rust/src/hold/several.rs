@@ -20,8 +20,8 @@ pub struct Several {
 }
 
 impl Client {
-    /// Starts to ask for a lease on each of up to 32 resources. With a wait it takes them one by one in the
-    /// order of their names, each through its queue, so that two such holds cannot deadlock.
+    /// Prepares to hold a lease on each of up to 32 resources. With a wait, it queues for them one
+    /// by one in name order, so that two such holds cannot deadlock.
     pub fn hold_all(
         &self,
         resources: impl IntoIterator<Item = impl Into<String>>,
@@ -29,9 +29,12 @@ impl Client {
         self.hold(String::new()).all_of(resources)
     }
 
-    /// Starts to ask for exclusive leases on `count` of up to 1,000 resources: those that have been free
-    /// longest. With [`unless_completed`](Hold::unless_completed) each is a task of its own, and fewer are
-    /// granted if fewer are unfinished. With a wait it tries again, and has no place in any queue.
+    /// Prepares to hold exclusive leases on `count` of up to 1,000 resources, choosing the ones
+    /// that have been free longest. With a wait, it repeats the request and has no place in any
+    /// queue.
+    ///
+    /// With [`unless_completed`](Hold::unless_completed), each resource is a separate task. Fewer
+    /// than `count` leases are granted if fewer tasks are unfinished.
     pub fn hold_any(
         &self,
         resources: impl IntoIterator<Item = impl Into<String>>,
@@ -42,7 +45,7 @@ impl Client {
 }
 
 impl Hold {
-    /// These terms for [`Client::hold_all`], in place of this resource.
+    /// Like [`Client::hold_all`], with this hold's options. Its own resource is ignored.
     pub fn all_of(self, resources: impl IntoIterator<Item = impl Into<String>>) -> Hold<Several> {
         let resources = resources.into_iter().map(Into::into).collect();
         Hold {
@@ -59,7 +62,7 @@ impl Hold {
         }
     }
 
-    /// These terms for [`Client::hold_any`], in place of this resource.
+    /// Like [`Client::hold_any`], with this hold's options. Its own resource is ignored.
     pub fn any_of(
         self,
         resources: impl IntoIterator<Item = impl Into<String>>,
@@ -167,7 +170,8 @@ impl Hold<Several> {
                 }
             }
             if let Some(loss) = held.iter().find_map(|lease| lease.watch().loss()) {
-                // Queueing for it while holding a later name could deadlock.
+                // Start again: queueing for the lost name while holding a later name could
+                // deadlock.
                 give_back(std::mem::take(&mut held)).await;
                 if !wait.has_time_left() {
                     return Err(loss.into());
@@ -183,7 +187,7 @@ impl Hold<Several> {
     }
 }
 
-/// For leases under which no work has started.
+/// Releases leases under which no work has started, and ignores errors.
 async fn give_back(leases: impl IntoIterator<Item = LeaseGuard>) {
     join_all(leases.into_iter().map(LeaseGuard::release)).await;
 }

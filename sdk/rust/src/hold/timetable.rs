@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::renewer::Held;
 
 pub(super) struct Timetable {
-    /// By address, since two guards can have one lease id.
+    /// Keyed by the address of the `Held`, since two guards can have the same lease id.
     entries: HashMap<usize, Entry>,
     /// No lease is due before this.
     next_due_at: Duration,
@@ -46,7 +46,8 @@ impl Timetable {
         self.entries.remove(&key(lease));
     }
 
-    /// For a lease from [`take_due`](Self::take_due) whose renewal has been answered.
+    /// Schedules a lease from [`take_due`](Self::take_due) again, once its renewal has been
+    /// answered.
     pub(super) fn put_back(&mut self, lease: Arc<Held>) {
         if self.entries.contains_key(&key(&lease)) && lease.watch.is_live() {
             self.add(lease);
@@ -57,8 +58,8 @@ impl Timetable {
         self.next_due_at
     }
 
-    /// If any lease is due, all that are due or nearly due. So holds gather into a few calls, and the
-    /// entries are read only a few times in a TTL.
+    /// If any lease is due, returns every lease that is due or nearly due. This gathers renewals
+    /// into few calls, and scans the entries only a few times in a TTL.
     pub(super) fn take_due(&mut self, now: Duration) -> Vec<Arc<Held>> {
         let mut taken = Vec::new();
         if now < self.next_due_at {
@@ -79,7 +80,8 @@ impl Timetable {
                 self.next_due_at = self.next_due_at.min(due_at);
             }
         }
-        // A call takes the shortest timeout among its leases, so like ones go together.
+        // A call uses the shortest timeout among its leases, so leases with similar TTLs go
+        // together.
         taken.sort_by_key(|lease| lease.timing.ttl);
         taken
     }

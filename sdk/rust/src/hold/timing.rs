@@ -27,17 +27,18 @@ impl Timing {
         Ok(Self { ttl, margin })
     }
 
-    /// Short enough that a renewal which is never answered leaves time for another.
+    /// The timeout of one renewal attempt. It is short, so that an unanswered attempt leaves time
+    /// for another.
     pub(super) fn attempt_time(self) -> Duration {
         (self.ttl / 6).clamp(Duration::from_millis(500), ATTEMPT_TIME)
     }
 
-    /// How early a renewal may be sent to share a call with one that is due.
+    /// How early a lease may be renewed, to share a call with a lease that is due.
     pub(super) fn earliness(self) -> Duration {
         self.ttl / 6
     }
 
-    /// A third of the way through the TTL, or a little before, so that holders spread out.
+    /// When to renew: a third of the way through the TTL, with jitter so that holders spread out.
     pub(super) fn renew_at(self, deadline: Duration) -> Duration {
         deadline.saturating_sub(self.ttl.mul_f64((20.0 + fastrand::f64()) / 30.0))
     }

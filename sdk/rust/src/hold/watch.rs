@@ -1,4 +1,4 @@
-//! What a holder may believe about its lease. No I/O: every answer comes from the clock.
+//! The state of a held lease. It does no I/O, and checks the clock each time it is read.
 
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ pub struct LeaseWatch {
 struct Tenure {
     state: LeaseState,
     deadline: Duration,
-    /// When the next renewal starts. It moves on only when one succeeds.
+    /// When the next renewal is due. Only a successful renewal changes it.
     renewal_due_at: Duration,
     /// Why the lease is lost, or would be if the margin began now.
     cause: (LossReason, String),
@@ -45,13 +45,13 @@ fn silence() -> (LossReason, String) {
 }
 
 impl LeaseWatch {
-    /// Worked out from the clock at each call, so it is right at once after a pause.
+    /// The lease's state. Each call reads the clock, so the state is right even just after a pause.
     pub fn state(&self) -> LeaseState {
         self.update(|_| false);
         self.tenure.borrow().state
     }
 
-    /// When the lease may expire on the server, at the earliest, on [`clock::now`].
+    /// The earliest time, on [`clock::now`], at which the server may expire the lease.
     pub fn deadline(&self) -> Duration {
         self.tenure.borrow().deadline
     }
@@ -78,8 +78,9 @@ impl LeaseWatch {
         self.until(Self::loss).await
     }
 
-    /// Waits while the lease is uncertain, and for a renewal that is due: work that blocks the
-    /// runtime between calls of this would otherwise starve it. `Ok` means that it is safe to start.
+    /// Waits while the lease is uncertain. It also waits for a renewal that is due, so that work
+    /// which blocks the runtime between calls cannot starve renewals. `Ok` means that it is safe to
+    /// start work.
     pub async fn until_safe(&self) -> Result<(), Loss> {
         let due_at = self.renewal_due_at();
         let is_due = due_at <= clock::now();
@@ -113,7 +114,8 @@ impl LeaseWatch {
             }
             tokio::select! {
                 _ = changes.changed() => {}
-                // This timer skips system sleep, after which the scheduler calls `reset_timers`.
+                // This timer stops during system sleep, so the scheduler calls `reset_timers`
+                // afterwards.
                 () = tokio::time::sleep(clock::until(loss_at)) => {}
             }
         }
@@ -147,7 +149,7 @@ impl LeaseWatch {
         self.until(|lease| (!lease.is_live()).then_some(())).await;
     }
 
-    /// Has everyone who waits on the lease read the clock again.
+    /// Wakes every task that waits on the lease, so that it reads the clock again.
     pub(super) fn reset_timers(&self) {
         self.tenure.send_modify(|_| {});
     }
@@ -175,7 +177,8 @@ impl LeaseWatch {
         self.update(|tenure| tenure.enter(LeaseState::Uncertain, (LossReason::Deadline, detail)));
     }
 
-    /// Loses the lease if the error proves it gone, and says whether it does.
+    /// Marks the lease as lost if no retry can mend the error. Returns whether the error was of
+    /// that kind.
     pub(super) fn lose_if_fatal(&self, error: &Error) -> bool {
         let cause = match error {
             Error::Lost(loss) => (loss.reason, loss.detail.clone()),
@@ -201,7 +204,7 @@ impl LeaseWatch {
         self.deadline().saturating_sub(self.margin)
     }
 
-    /// Applies a change, unless the lease is over or the clock says that it now is.
+    /// Applies a change to a live lease. If the margin has begun, marks the lease as lost instead.
     fn update(&self, change: impl FnOnce(&mut Tenure) -> bool) {
         self.tenure.send_if_modified(|tenure| match tenure.state {
             LeaseState::Lost | LeaseState::Released => false,

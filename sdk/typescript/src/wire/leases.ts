@@ -22,11 +22,11 @@ export interface Previous {
   run_id?: string;
 }
 
-/** What the client adds to a reply that has `valid_for_ms`. Neither is copied with the reply. */
+/** What the client adds to a reply that has `valid_for_ms`. A copy of the reply lacks both. */
 export interface Timed {
   /** The time left at this moment. It never reaches past the server's expiry. */
   readonly seconds_left: number;
-  /** When to have stopped, on the scale of `performance.now()`. */
+  /** The time by which the work must have stopped, comparable with `performance.now()`. */
   readonly deadline: number;
 }
 
@@ -44,7 +44,7 @@ export interface Grant {
   slot: number;
   mode: Mode;
   capacity: number;
-  /** In the server's spelling. Absent if the lease named none. */
+  /** As the server normalized them. Absent if the lease named none. */
   paths?: string[];
   run_id?: string;
   /** With `unless_completed`: which attempt at this run it is, from 1. */
@@ -52,7 +52,9 @@ export interface Grant {
   replayed: boolean;
   checkpoint?: Checkpoint;
   previous?: Previous;
-  /** In a batch: `["checkpoint"]` if that did not fit the reply. Read it with `progress`. */
+  /**
+   * In a batch: `["checkpoint"]` if the checkpoint did not fit the reply. `progress` returns it.
+   */
   left_out?: string[];
 }
 
@@ -87,7 +89,10 @@ export interface Release {
   replayed: boolean;
 }
 
-/** A lease that a call for many did nothing to. `UNAVAILABLE` means that its resource was locked. */
+/**
+ * A lease that `renewMany` or `releaseMany` left unchanged. `UNAVAILABLE` means that its resource
+ * was locked.
+ */
 export interface RefusedEntry {
   status: "NOT_FOUND" | "FORBIDDEN" | "UNAVAILABLE";
   lease_id: string;
@@ -175,7 +180,7 @@ export interface Failure {
 /** A lease as the server has it, live or ended. */
 export interface LeaseRecord {
   status: "ACTIVE" | "RELEASED" | "EXPIRED" | "REVOKED";
-  /** Shown to `admin` keys, and to a caller that named it. */
+  /** Shown to `admin` keys, and to a caller that asked for the lease by this id. */
   lease_id?: string;
   resource: string;
   agent_id: string | null;

@@ -14,27 +14,27 @@ export interface Key {
   created_at: string;
   /** `null` if that is not on record. */
   created_by: Actor | null;
-  /** To the minute. `null` if no use is on record. */
+  /** Accurate to the minute. `null` if no use is on record. */
   last_used_at: string | null;
   expires_at: string | null;
   revoked_at: string | null;
 }
 
 export interface IssuedKey extends Key {
-  /** Shown this once. */
+  /** The secret. It is shown only in this reply. */
   api_key: string;
 }
 
-/** A key that has been revoked, and what is left of its work. */
+/** A revoked key, with the leases and keys that it leaves behind. */
 export interface RevokedKey extends Key {
-  /** How many of the keys that it made this call revoked. */
+  /** How many other keys this call revoked, with `revoke_made_keys`. */
   revoked_keys: number;
   revoked_leases: number;
   /** Up to 100 of its leases that are still live. */
   live_leases: LeaseRecord[];
-  /** Up to 100 active keys that it made or rotated, or that one of those made. */
+  /** Up to 100 active keys that this key made or rotated, directly or through other keys. */
   made_keys: Key[];
-  /** Those of `live_leases` and `made_keys` that do not show all. */
+  /** Names the lists that were cut short: `live_leases`, `made_keys` or both. */
   left_out?: string[];
 }
 
@@ -72,7 +72,7 @@ export interface UsageBreakdown {
 
 export interface NewProject {
   project_id: string;
-  /** Shown this once. */
+  /** The secret. It is shown only in this reply. */
   api_key: string;
 }
 

@@ -19,7 +19,7 @@ export interface Holder {
 }
 
 export interface Waiter {
-  /** Names it in `cancel`. It is the same in each repeat of its request. */
+  /** Names the waiter in `cancel`. It stays the same when the waiter repeats its request. */
   waiter_id: string;
   priority: number;
   supersede?: number;
@@ -42,7 +42,7 @@ export interface BlockedSlot {
   lease_id?: string;
 }
 
-/** A time with no grants, in which any holder that the database has forgotten runs out. */
+/** A pause in grants, so that any lease that the database may have lost can expire first. */
 export interface Pause {
   cause: "new_server" | "lost_commits" | "unconfirmed_history" | "operator";
   until: string;
@@ -78,23 +78,23 @@ export interface ResourceStatus {
   queued: number;
   waiters: Waiter[];
   completed_at: string | null;
-  /** The grants with `unless_completed` that this run has had since it was last cleared. */
+  /** How many grants with `unless_completed` this run has had since it was last cleared. */
   attempts: number;
-  /** Whether it has used all its `max_attempts`, and the last has ended with no completion. */
+  /** Whether the run has used all its `max_attempts`, and the last attempt ended unfinished. */
   exhausted: boolean;
-  /** Without its data, which a grant and `progress` carry. */
+  /** The checkpoint without its data. A grant and `progress` return the data. */
   checkpoint: { fencing_token: string; saved_at: string } | null;
   /** Changes on a grant, an end, new metadata, a completion or a freeze. */
   version: string;
   blocked: BlockedSlot[];
-  /** Those of `holders`, `blocked` and `waiters` that do not show all. */
+  /** Names the lists that were cut short: any of `holders`, `blocked` and `waiters`. */
   left_out?: string[];
   pause?: Pause;
   frozen?: Freeze;
-  /** The highest `supersede` number that it has been granted with. */
+  /** The highest `supersede` number of any grant of the resource. */
   supersede?: number;
   last: LastLease | null;
-  /** Over all runs. */
+  /** The latest completion of any run. */
   last_completed_at: string | null;
   overdue: boolean;
   /** Present while it is overdue. */
@@ -118,7 +118,7 @@ export interface Progress extends Pick<ResourceStatus, "resource" | "attempts" |
 /** What stands in the way of an acquire. It grants nothing. */
 export interface Conflicts {
   resource: string;
-  /** Each with only those of its `paths` that conflict. */
+  /** Each holder lists only the `paths` that conflict. */
   holders: Holder[];
   blocked: BlockedSlot[];
   /** Always `null`: the client has followed it. */

@@ -48,7 +48,7 @@ pub const NAME_CURSOR: Field = cursor(|name| Some(name.to_owned()));
 pub const NUMBER_CURSOR: Field = cursor(|number| Some(number.parse::<i64>().ok()?.to_string()));
 pub const ID_CURSOR: Field = cursor(|id| Some(id.parse::<uuid::Uuid>().ok()?.to_string()));
 
-/// `check` gives the usual form of a position in the list, if it is one.
+/// A cursor field. `check` returns the position in its normal form, or `None` if the position is malformed.
 pub const fn cursor(check: fn(&str) -> Option<String>) -> Field {
     Field::new(Kind::Cursor(check)).advice("The next_cursor of the page before.")
 }

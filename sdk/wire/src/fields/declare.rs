@@ -2,8 +2,8 @@
 
 /// Declares a request: its struct, its builder, and the table of its fields.
 ///
-/// `new` takes the fields in the first braces. Each of those after `optional` is kept in an `Option`,
-/// and has a method that sets it. A field's doc comment is also its description in the OpenAPI document.
+/// `new` takes the required fields, which are in the first braces. Each field after `optional` is an `Option`, and has
+/// a method that sets it. A field's doc comment is also its description in the OpenAPI document.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! request {
@@ -73,7 +73,7 @@ macro_rules! request {
         }
     };
 
-    // What a builder takes for a field of a type, and how it makes that type of it.
+    // `@takes` is the type of a builder's argument. `@keeps` converts the argument to the field's type.
     (@takes String) => { impl Into<String> };
     (@takes Vec String) => { impl IntoIterator<Item = impl Into<String>> };
     (@takes Vec $item:ident) => { impl Into<Vec<$item>> };
@@ -83,7 +83,7 @@ macro_rules! request {
     (@keeps $value:ident, Vec $item:ident) => { $value.into() };
     (@keeps $value:ident, $($type:ident)+) => { $value };
 
-    // A name or ids alone stand for a request that needs nothing else.
+    // A request with no required field gets `Default`. A request that needs only a name or ids gets `From`.
     (@shorthand $name:ident) => {
         impl Default for $name {
             fn default() -> Self {

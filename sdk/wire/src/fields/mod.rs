@@ -1,5 +1,5 @@
-//! What a request's fields may hold. The server's parser, its OpenAPI document and its MCP tools all
-//! read it from here. It is no part of the client's interface.
+//! The types and limits of request fields. The server's parser, its OpenAPI document and its MCP tools all read them
+//! from here. This module is not part of the client's public interface.
 
 pub mod common;
 mod declare;
@@ -7,7 +7,7 @@ mod value;
 
 pub use value::{FieldType, Value};
 
-/// Below 2^53, where a float still holds every integer.
+/// The largest integer that is safe in a 64-bit float, which is how JavaScript reads JSON numbers.
 pub const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
 pub const MAX_REQUEST_ID_CHARS: usize = 128;
 pub const MAX_RESOURCE_CHARS: usize = 512;
@@ -18,10 +18,10 @@ pub trait Request: Sized {
     const DESCRIPTION: &str;
     const FIELDS: &[Field];
 
-    /// `read` gives each field's value, which must be of that field's kind.
+    /// Builds the request. `read` returns each field's value, which must be of that field's kind.
     fn from_values<E>(read: impl FnMut(&Field) -> Result<Value, E>) -> Result<Self, E>;
 
-    /// In the order of [`Self::FIELDS`].
+    /// The fields' values, in the order of [`Self::FIELDS`].
     fn values(&self) -> Vec<Value>;
 
     fn named_values(&self) -> impl Iterator<Item = (&'static str, Value)> {
@@ -40,7 +40,7 @@ pub struct Field {
     /// The field's doc comment, for the OpenAPI document.
     pub description: &'static str,
     pub example: &'static str,
-    /// For MCP. An agent has no manual, so this says what to send.
+    /// The field's description for MCP. An agent has no manual, so this says what to send.
     pub advice: &'static str,
 }
 
@@ -73,19 +73,19 @@ pub enum Kind {
         max_bytes: usize,
     },
     Resource,
-    /// Different resources.
+    /// A list of resource names, with no duplicates.
     Resources {
         max: usize,
     },
-    /// Different lease ids.
+    /// A list of lease ids, with no duplicates.
     LeaseIds {
         max: usize,
     },
     Paths,
-    /// Text, where a UUID's letter case does not count.
+    /// Any text. If it is a UUID, its letter case is ignored.
     RequestId,
     Token,
-    /// Read as the position that it stands for. The function checks that and gives its usual form.
+    /// An encoded position in a list. The function checks the decoded position and returns its normal form.
     Cursor(fn(&str) -> Option<String>),
 }
 
@@ -97,7 +97,7 @@ pub enum Presence {
 }
 
 impl Field {
-    /// Optional, and with no name yet.
+    /// An optional field with no name yet.
     pub const fn new(kind: Kind) -> Self {
         Self {
             name: "",

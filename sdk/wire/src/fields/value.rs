@@ -1,4 +1,4 @@
-//! A field's value, apart from the Rust type that a request keeps it in.
+//! A field's value, independent of the Rust type that the request stores it in.
 
 use serde::de::value::{Error, StrDeserializer};
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,7 @@ impl Value {
         }
     }
 
-    /// For a value that was read by its field's definition.
+    /// Converts to the field's Rust type. Panics if the value is of another kind.
     pub fn into_field<T: FieldType>(self) -> T {
         T::from_value(self).expect("a field's type fits its kind")
     }

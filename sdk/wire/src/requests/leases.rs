@@ -52,7 +52,8 @@ request! {
             .advice("With unless_completed: gives EXHAUSTED once the work has been tried this often."),
         /// In the queue, higher goes first. The default is 0. It never disturbs a holder.
         priority: i32 = Field::integer(-100, 100).advice("In the queue, higher goes first. Default 0."),
-        /// A number such as a build's. Answer `SUPERSEDED` if a higher one waits for the resource or has been granted it.
+        /// An increasing number, such as a build number. Answer `SUPERSEDED` if a request with a higher number waits
+        /// for the resource or has been granted it.
         supersede: u64 = Field::integer(0, MAX_SAFE_INTEGER)
             .advice("A number such as a build's. Gives SUPERSEDED if a higher one waits or has been granted."),
     }
@@ -70,14 +71,15 @@ request! {
         metadata: JsonText = METADATA,
         request_id: String = REQUEST_ID,
         process_session_id: Uuid = SESSION_ID,
-        /// Take this many: those that have been free longest, and among new names the first given.
+        /// Take this many resources. The ones that have been free longest go first, and new names go in the order
+        /// given.
         count: u32 = Field::integer(1, MAX_BATCH as i64),
         /// With `count`: which run of each resource this is.
         run_id: String = RUN_ID.advice("For a recurring job, which run this is, such as today's date."),
-        /// With `count`: pass over completed resources, and answer `COMPLETED` if no other is left.
+        /// With `count`: skip completed resources, and answer `COMPLETED` if no other is left.
         unless_completed: bool = Field::new(Kind::Flag)
             .advice("Set for tasks that must be done only once: passes over those that have been."),
-        /// With `unless_completed`: also pass over those that have had this many attempts.
+        /// With `unless_completed`: also skip resources that have had this many attempts.
         max_attempts: u32 = MAX_ATTEMPTS
             .advice("With unless_completed: also passes over tasks that have been tried this often."),
     }
@@ -88,9 +90,9 @@ request! {
     pub struct RenewRequest {
         lease_id: Uuid = LEASE_ID,
     } optional {
-        /// Counted from now. The default is the acquire's.
+        /// Counted from now. The default is the TTL that the lease was acquired with.
         ttl_seconds: u32 = TTL_SECONDS,
-        /// An object of up to 1 KiB. It replaces the lease's.
+        /// An object of up to 1 KiB. It replaces the lease's metadata.
         metadata: JsonText = METADATA.advice("Up to 1 KiB. It replaces what others are shown of your lease."),
         request_id: String = REQUEST_ID,
         process_session_id: Uuid = SESSION_ID,
@@ -152,7 +154,7 @@ request! {
     pub struct DropCheckpointRequest {
         lease_id: Uuid = LEASE_ID,
     } optional {
-        /// Counts with the lease's saves, so that a delayed one cannot bring the checkpoint back.
+        /// Shares one sequence with the lease's saves, so that a delayed save cannot bring the checkpoint back.
         sequence: u64 = SEQUENCE,
         request_id: String = REQUEST_ID,
         process_session_id: Uuid = SESSION_ID,
@@ -179,7 +181,7 @@ request! {
 }
 
 impl AcquireRequest {
-    /// The same terms for a batch of these resources. The error names a field that a batch cannot have.
+    /// A batch request for these resources with the same options. The error names a field that a batch cannot have.
     #[doc(hidden)]
     pub fn for_batch(
         &self,

@@ -8,12 +8,12 @@ use crate::{Role, Timestamp, request};
 
 const KEY_ID: Field = Field::new(Kind::Uuid);
 const MONTH: Field = Field::new(Kind::Month);
-/// It starts with a day.
+/// A position in the breakdown starts with a date and a space.
 const BREAKDOWN_CURSOR: Field =
     cursor(|position| (position.get(10..11) == Some(" ")).then(|| position.to_owned()));
 
 request! {
-    /// Makes an API key, with no more reach than the caller's.
+    /// Makes an API key, with no more rights than the caller's key.
     pub struct KeyRequest {} optional {
         /// The default is the role's name.
         name: String = Field::text(1, 128),
@@ -39,7 +39,8 @@ request! {
     pub struct RevokeKeyRequest {
         key_id: Uuid = KEY_ID,
     } optional {
-        /// Also revoke the keys that it made or rotated, and those that these made. The caller's own key is spared.
+        /// Also revoke the keys that this key made or rotated, directly or through other keys. The caller's own key is
+        /// never among them.
         revoke_made_keys: bool = Field::new(Kind::Flag),
         /// Also revoke up to 500 live leases of the keys. Repeat the call while `live_leases` is not empty.
         revoke_leases: bool = Field::new(Kind::Flag),
@@ -69,7 +70,7 @@ request! {
 request! {
     /// Reads the project's units in one month.
     pub struct UsageRequest {} optional {
-        /// One of the last 13, such as `2026-12`. The default is this month
+        /// One of the last 13 months, such as `2026-12`. The default is this month
         month: String = MONTH,
     }
 }
@@ -77,7 +78,7 @@ request! {
 request! {
     /// Lists which key spent a month's units on what.
     pub struct UsageBreakdownRequest {} optional {
-        /// One of the last 13, such as `2026-12`. The default is this month
+        /// One of the last 13 months, such as `2026-12`. The default is this month
         month: String = MONTH,
         limit: u32 = LIMIT,
         /// The `next_cursor` of the page before.

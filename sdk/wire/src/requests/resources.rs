@@ -37,7 +37,8 @@ request! {
         timeout_seconds: u32 = Field::integer(1, MAX_WAIT_SECONDS)
             .default(DEFAULT_TIMEOUT_SECONDS)
             .advice("How long to wait. Default 10. Use 4, since some clients give up after 5 seconds."),
-        /// The `version` of an earlier status. Wait until it changes, and not until the resource is available.
+        /// The `version` of an earlier status. The call then waits for the version to change, instead of for the
+        /// resource to be available.
         changed_since: String = Field::text(1, 128)
             .advice("The version of an earlier status, to wait for any change of holders instead of for the resource."),
     }
@@ -49,7 +50,7 @@ request! {
         resource: String = RESOURCE,
         fencing_token: FencingToken = Field::new(Kind::Token).advice("From a GRANTED result: a decimal string."),
     } optional {
-        /// The token is then `CURRENT` only if its lease is exclusive, and covers them all.
+        /// With paths, the token is `CURRENT` only if its lease is exclusive and covers every path.
         paths: Vec<String> = PATHS
             .advice("The files that you are about to write. It then checks that your lease covers them."),
         /// What the caller is about to do. History shows it if the token is stale.

@@ -22,7 +22,7 @@ class _Timed:
 
     @property
     def deadline(self) -> float:
-        """When to have stopped, on the scale of `time.monotonic()`."""
+        """The time by which the work must have stopped, comparable with `time.monotonic()`."""
         return time.monotonic() + self._ends_at - _clock.now()
 
     def _count_from(self, sent_at: float) -> None:
@@ -72,7 +72,7 @@ class Grant(_Timed):
     checkpoint: Checkpoint | None = None
     previous: Previous | None = None
     left_out: list[str] | None = None
-    """In a batch: ["checkpoint"] if that did not fit the reply. Read it with `progress`."""
+    """In a batch: ["checkpoint"] if the checkpoint did not fit the reply. `progress` returns it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +163,7 @@ class Completion:
 
 @dataclass(frozen=True, kw_only=True)
 class StaleAttempt:
-    """A call made with a lease whose slot another could already have had."""
+    """A call made with a lease after its slot could have gone to another holder."""
 
     at: datetime
     call: str

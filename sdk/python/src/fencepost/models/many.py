@@ -8,7 +8,10 @@ from .leases import _Timed
 
 @dataclass(frozen=True, kw_only=True)
 class RenewalEntry(_Timed):
-    """`RENEWED`, `EXPIRED`, `NOT_FOUND`, `FORBIDDEN`, or `UNAVAILABLE`: renew that one alone."""
+    """One lease's result: `RENEWED`, `EXPIRED`, `NOT_FOUND`, `FORBIDDEN` or `UNAVAILABLE`.
+
+    `UNAVAILABLE` means that its resource was locked. Renew that lease alone.
+    """
 
     lease_id: str
     status: str
@@ -30,7 +33,10 @@ class Renewals:
 
 @dataclass(frozen=True, kw_only=True)
 class ReleaseEntry:
-    """`RELEASED`, `NOT_ACTIVE`, `NOT_FOUND`, `FORBIDDEN`, or `UNAVAILABLE`: it is still held."""
+    """One lease's result: `RELEASED`, `NOT_ACTIVE`, `NOT_FOUND`, `FORBIDDEN` or `UNAVAILABLE`.
+
+    `UNAVAILABLE` means that its resource was locked, and the lease was not released.
+    """
 
     lease_id: str
     status: str

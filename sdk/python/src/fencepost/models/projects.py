@@ -19,31 +19,31 @@ class Key:
     created_at: datetime
     created_by: Actor | None = None
     last_used_at: datetime | None = None
-    """To the minute. None if no use is on record."""
+    """Accurate to the minute. None if no use is on record."""
     expires_at: datetime | None = None
     revoked_at: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class IssuedKey(Key):
-    """A new key. Its secret is shown this once."""
+    """A new key. Its secret is shown only in this reply."""
 
     api_key: str = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RevokedKey(Key):
-    """A key that has been revoked, and what is left of its work."""
+    """A revoked key, with the leases and keys that it leaves behind."""
 
     revoked_keys: int = 0
-    """How many of the keys that it made this call revoked."""
+    """How many other keys this call revoked, with `revoke_made_keys`."""
     revoked_leases: int = 0
     live_leases: list[LeaseRecord] = field(default_factory=list, hash=False)
     """Up to 100 of its leases that are still live."""
     made_keys: list[Key] = field(default_factory=list, hash=False)
-    """Up to 100 active keys that it made or rotated, or that one of those made."""
+    """Up to 100 active keys that this key made or rotated, directly or through other keys."""
     left_out: list[str] | None = field(default=None, hash=False)
-    """Those of "live_leases" and "made_keys" that do not show all."""
+    """Names the lists that were cut short: "live_leases", "made_keys" or both."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +90,7 @@ class UsageBreakdown:
 
 @dataclass(frozen=True, kw_only=True)
 class NewProject:
-    """A confirmed sign-up. Its key is shown this once."""
+    """A confirmed sign-up. Its key is shown only in this reply."""
 
     project_id: str
     api_key: str = field(repr=False)

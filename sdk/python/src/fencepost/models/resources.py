@@ -30,7 +30,7 @@ class Waiter:
     """An acquire in a resource's queue."""
 
     waiter_id: str = ""
-    """Names it in `cancel`. It is the same in each repeat of its request."""
+    """Names the waiter in `cancel`. It stays the same when the waiter repeats its request."""
     agent_id: str | None = None
     mode: str
     paths: list[str] | None = None
@@ -55,7 +55,7 @@ class BlockedSlot:
 
 @dataclass(frozen=True, kw_only=True)
 class Pause:
-    """A time with no grants, in which any holder that the database has forgotten runs out."""
+    """A pause in grants, so that any lease that the database may have lost can expire first."""
 
     cause: str
     until: datetime
@@ -95,7 +95,7 @@ class Conflicts:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckpointSummary:
-    """A checkpoint without its data, which a grant and `progress` carry."""
+    """A checkpoint without its data. A grant and `progress` return the data."""
 
     fencing_token: int
     saved_at: datetime
@@ -115,24 +115,24 @@ class ResourceStatus:
     pause: Pause | None = None
     frozen: Freeze | None = None
     supersede: int | None = None
-    """The highest `supersede` number that it has been granted with."""
+    """The highest `supersede` number of any grant of the resource."""
     queued: int
     waiters: list[Waiter]
     completed_at: datetime | None = None
     attempts: int = 0
-    """The grants with `unless_completed` that this run has had since it was last cleared."""
+    """How many grants with `unless_completed` this run has had since it was last cleared."""
     exhausted: bool = False
-    """Whether it has used all its `max_attempts`, and the last has ended with no completion."""
+    """Whether the run has used all its `max_attempts`, and the last attempt ended unfinished."""
     checkpoint: CheckpointSummary | None = None
     timed_out: bool | None = None
     version: str
     """Opaque. Pass it to `wait` as `changed_since`."""
     blocked: list[BlockedSlot]
     left_out: list[str] | None = None
-    """Those of "holders", "blocked" and "waiters" that do not show all."""
+    """Names the lists that were cut short: any of "holders", "blocked" and "waiters"."""
     last: LastLease | None = None
     last_completed_at: datetime | None = None
-    """Over all runs, where `completed_at` is one run's."""
+    """The latest completion of any run. `completed_at` is for one run only."""
     overdue: bool
     overdue_cause: str | None = None
     """Why it is overdue, such as "no_completion", "frozen" or "failed"."""
