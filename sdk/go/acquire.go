@@ -59,13 +59,13 @@ func (c *Client) Acquire(ctx context.Context, resource string, options *AcquireO
 
 // acquire repeats one request id until waitEnds, which keeps its place in the queue.
 func (c *Client) acquire(ctx context.Context, resource string, o AcquireOptions, waitEnds instant) (*Grant, error) {
-	acquire := call{method: http.MethodPost, route: "leases", proof: "fencing_token", subject: subject{resource: resource}, fields: fields{
+	acquire := call{method: http.MethodPost, route: "leases", requiredField: "fencing_token", subject: subject{resource: resource}, fields: fields{
 		"resource": resource, "ttl_seconds": o.TTL, "capacity": o.Capacity, "mode": string(o.Mode),
 		"paths": o.Paths, "run_id": o.RunID, "unless_completed": o.UnlessCompleted, "max_attempts": o.MaxAttempts,
 		"agent_id": o.AgentID, "metadata": unlessNil(o.Metadata), "process_session_id": o.ProcessSessionID,
 		"priority": o.Priority, "supersede": o.Supersede, "request_id": requestID(o.RequestID),
 	}}
-	grant, err := insist[Grant](ctx, c, acquire, waiting{
+	grant, err := retryUntilGranted[Grant](ctx, c, acquire, waiting{
 		resource: resource, length: o.Wait, ends: waitEnds, queues: true,
 		pause: func(retryAfter time.Duration) time.Duration { return retryAfter },
 	})
@@ -88,8 +88,8 @@ type waiting struct {
 	pause func(retryAfter time.Duration) time.Duration
 }
 
-// insist repeats a call through denials and outages, until the wait ends.
-func insist[Reply any](ctx context.Context, c *Client, ask call, w waiting) (*Reply, error) {
+// retryUntilGranted repeats a call through denials and outages, until the wait ends.
+func retryUntilGranted[Reply any](ctx context.Context, c *Client, ask call, w waiting) (*Reply, error) {
 	// A tiny Wait is most likely a number of seconds with no unit, which Go reads as nanoseconds.
 	if w.length != 0 && w.length < time.Millisecond {
 		return nil, invalid("wait_seconds", "Wait is %v: give a duration such as time.Hour, or fencepost.Forever", w.length)

@@ -32,7 +32,7 @@ func (c *Client) AcquireBatch(ctx context.Context, resources []string, options *
 }
 
 func batchCall(resources []string, o BatchOptions) call {
-	batch := call{method: http.MethodPost, route: "leases/batch", proof: "leases", subject: subject{count: o.Count}, fields: fields{
+	batch := call{method: http.MethodPost, route: "leases/batch", requiredField: "leases", subject: subject{count: o.Count}, fields: fields{
 		"resources": resources, "ttl_seconds": o.TTL, "agent_id": o.AgentID, "metadata": unlessNil(o.Metadata),
 		"count": o.Count, "run_id": o.RunID, "unless_completed": o.UnlessCompleted, "max_attempts": o.MaxAttempts,
 		"process_session_id": o.ProcessSessionID, "request_id": requestID(o.RequestID),

@@ -24,15 +24,15 @@ type call struct {
 	target string
 	fields fields
 	// requiredField must be in a successful reply, so that a 200 from some other server is refused.
-	proof   string
-	subject subject
+	requiredField string
+	subject       subject
 	// wait is how long the server is asked to wait.
 	wait time.Duration
 	// unrepeatable marks a call with no request id, which could act twice.
 	unrepeatable bool
 	anonymous    bool
 	// timeouts replaces the client's timeouts, unless it is zero.
-	patience patience
+	timeouts timeouts
 
 	// Set by prepare.
 	path  string
@@ -41,17 +41,17 @@ type call struct {
 }
 
 // timeouts limit a whole call, and each of its attempts.
-type patience struct{ total, attempt time.Duration }
+type timeouts struct{ total, attempt time.Duration }
 
 // onLease makes a call whose reply must be about that lease.
-func onLease(method, leaseID, action, proof string, f fields) call {
+func onLease(method, leaseID, action, requiredField string, f fields) call {
 	route := strings.TrimSuffix("leases/{lease_id}/"+action, "/")
-	return call{method: method, route: route, target: leaseID, proof: proof, fields: f, subject: subject{leaseID: leaseID}}
+	return call{method: method, route: route, target: leaseID, requiredField: requiredField, fields: f, subject: subject{leaseID: leaseID}}
 }
 
 // onResource makes a call whose reply must be about that resource.
-func onResource(method, resource, action, proof string, f fields) call {
-	return call{method: method, route: "resources/{resource}/" + action, target: resource, proof: proof, fields: f, subject: subject{resource: resource}}
+func onResource(method, resource, action, requiredField string, f fields) call {
+	return call{method: method, route: "resources/{resource}/" + action, target: resource, requiredField: requiredField, fields: f, subject: subject{resource: resource}}
 }
 
 var plainName = regexp.MustCompile(`^[\w.~/:@-]+$`)
@@ -121,11 +121,11 @@ func perform[Reply any](ctx context.Context, client *Client, c call) (*Reply, er
 	if err := c.prepare(); err != nil {
 		return nil, err
 	}
-	if c.patience == (patience{}) {
-		c.patience = patience{client.timeout, attemptTimeout}
+	if c.timeouts == (timeouts{}) {
+		c.timeouts = timeouts{client.timeout, attemptTimeout}
 	}
 	waitEnds := now().add(c.wait)
-	giveUpAt := waitEnds.add(c.patience.total)
+	giveUpAt := waitEnds.add(c.timeouts.total)
 	var tries retries
 	for {
 		var wait time.Duration
@@ -136,7 +136,7 @@ func perform[Reply any](ctx context.Context, client *Client, c call) (*Reply, er
 			c.setSeconds("timeout_seconds", wait)
 		}
 		reply := new(Reply)
-		answerBy := min(now().add(wait).add(c.patience.attempt), giveUpAt)
+		answerBy := min(now().add(wait).add(c.timeouts.attempt), giveUpAt)
 		err := client.transport.attempt(ctx, &c, &tries, answerBy.left(), reply)
 		if err == nil {
 			return reply, nil

@@ -192,7 +192,7 @@ func (c *Client) giveBack(ctx context.Context, leaseID string, left time.Duratio
 	// Allow at least enough time to try a connection to every node.
 	least := failoverConnectTimeout * time.Duration(len(c.transport.nodes))
 	total := min(c.timeout, max(left, least))
-	return c.release(context.WithoutCancel(ctx), leaseID, options, patience{total, max(total/3, 2*time.Second)})
+	return c.release(context.WithoutCancel(ctx), leaseID, options, timeouts{total, max(total/3, 2*time.Second)})
 }
 
 // typeName gives the first exported type in an error's chain, and never its message, which may

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-const mostNames = 32
+const maxNames = 32
 
 // HoldAnyOptions are the options of [Client.HoldAny]. They mean what they do in [HoldOptions].
 type HoldAnyOptions struct {
@@ -81,18 +81,18 @@ func (c *Client) HoldAll(ctx context.Context, resources []string, options *HoldA
 	}
 	// Every SDK takes the names in UTF-8 byte order, so that two holds cannot deadlock.
 	sorted := slices.Compact(slices.Sorted(slices.Values(resources)))
-	if len(sorted) == 0 || len(sorted) > mostNames || len(sorted) != len(resources) {
-		return invalid("resources", "resources must be 1 to %d different names", mostNames)
+	if len(sorted) == 0 || len(sorted) > maxNames || len(sorted) != len(resources) {
+		return invalid("resources", "resources must be 1 to %d different names", maxNames)
 	}
-	var asks []ask
+	var acquirers []acquirer
 	if o.Wait == 0 && o.RunID == "" && o.Capacity == 0 && o.Mode == "" && o.Paths == nil && o.Priority == 0 && o.Supersede == nil {
-		asks = append(asks, c.batchOf(resources, 0, o))
+		acquirers = append(acquirers, c.batchOf(resources, 0, o))
 	} else {
 		for _, resource := range sorted {
-			asks = append(asks, c.queueFor(resource, o))
+			acquirers = append(acquirers, c.queueFor(resource, o))
 		}
 	}
-	group, err := c.gather(ctx, o, asks...)
+	group, err := c.gather(ctx, o, acquirers...)
 	if err != nil {
 		return err
 	}

@@ -86,9 +86,9 @@ func (l *Lease) SetResult(result any) { l.result.Store(&result) }
 // returns [ErrLeaseLost] if the lease has ended. To save a last checkpoint in the margin after a
 // loss, pass a context made by [context.WithoutCancel].
 func (l *Lease) SaveCheckpoint(ctx context.Context, data any) error {
-	return l.change(ctx, func(p patience) error {
+	return l.change(ctx, func(limits timeouts) error {
 		save := checkpointCall(l.LeaseID, data, CheckpointOptions{Sequence: l.sequence})
-		save.patience = p
+		save.timeouts = limits
 		_, err := perform[Saved](ctx, l.client, save)
 		return err
 	})
@@ -96,9 +96,9 @@ func (l *Lease) SaveCheckpoint(ctx context.Context, data any) error {
 
 // DropCheckpoint lets the next holder start afresh. It returns [ErrLeaseLost] if the lease has ended.
 func (l *Lease) DropCheckpoint(ctx context.Context) error {
-	return l.change(ctx, func(p patience) error {
+	return l.change(ctx, func(limits timeouts) error {
 		drop := dropCall(l.LeaseID, CheckpointOptions{Sequence: l.sequence})
-		drop.patience = p
+		drop.timeouts = limits
 		_, err := perform[CheckpointDropped](ctx, l.client, drop)
 		return err
 	})
@@ -115,7 +115,7 @@ func (l *Lease) Publish(ctx context.Context, metadata any) error {
 	if isNull(encoded) {
 		return invalid("metadata", "metadata must be a JSON object, and cannot be nil")
 	}
-	return l.change(ctx, func(p patience) error {
+	return l.change(ctx, func(limits timeouts) error {
 		// Publishing also renews, and a lease that is lost or released must not be renewed.
 		if !l.tenure.view().running() {
 			return context.Cause(l.tenure.over)
@@ -124,7 +124,7 @@ func (l *Lease) Publish(ctx context.Context, metadata any) error {
 		defer cancel()
 		defer context.AfterFunc(l.tenure.over, cancel)()
 		renew := renewCall(l.LeaseID, RenewOptions{Metadata: encoded})
-		renew.patience = p
+		renew.timeouts = limits
 		renewal, err := perform[Renewal](ctx, l.client, renew)
 		if err == nil {
 			l.tenure.renewed(renewal)
@@ -135,7 +135,7 @@ func (l *Lease) Publish(ctx context.Context, metadata any) error {
 
 // change sends one call at a time and numbers it, so that a call delayed in the network cannot undo
 // a later call.
-func (l *Lease) change(ctx context.Context, send func(patience) error) (err error) {
+func (l *Lease) change(ctx context.Context, send func(timeouts) error) (err error) {
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
@@ -145,7 +145,7 @@ func (l *Lease) change(ctx context.Context, send func(patience) error) (err erro
 			return context.Cause(l.tenure.over)
 		}
 		l.sequence++
-		err = send(patience{min(l.client.timeout, left), attemptTimeout})
+		err = send(timeouts{min(l.client.timeout, left), attemptTimeout})
 	case <-ctx.Done():
 		err = contextError(ctx)
 	}

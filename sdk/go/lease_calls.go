@@ -44,10 +44,10 @@ type ReleaseOptions struct {
 
 // Release ends a lease. One that has ended already is not an error: see [Release.Status].
 func (c *Client) Release(ctx context.Context, leaseID string, options *ReleaseOptions) (*Release, error) {
-	return c.release(ctx, leaseID, orDefaults(options), patience{})
+	return c.release(ctx, leaseID, orDefaults(options), timeouts{})
 }
 
-func (c *Client) release(ctx context.Context, leaseID string, o ReleaseOptions, p patience) (*Release, error) {
+func (c *Client) release(ctx context.Context, leaseID string, o ReleaseOptions, limits timeouts) (*Release, error) {
 	result, err := toJSON("result", o.Result)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (c *Client) release(ctx context.Context, leaseID string, o ReleaseOptions, 
 		f["result"] = result
 	}
 	release := onLease(http.MethodPost, leaseID, "release", "lease_id", f)
-	release.patience = p
+	release.timeouts = limits
 	return perform[Release](ctx, c, release)
 }
 
@@ -126,7 +126,7 @@ type ListLeasesOptions struct {
 func (c *Client) ListLeases(ctx context.Context, options *ListLeasesOptions) (*LeasePage, error) {
 	o := orDefaults(options)
 	f := fields{"prefix": o.Prefix, "agent_id": o.AgentID, "limit": o.Limit, "cursor": o.Cursor}
-	list := call{method: http.MethodGet, route: "leases", proof: "leases", fields: f, subject: subject{prefix: o.Prefix}}
+	list := call{method: http.MethodGet, route: "leases", requiredField: "leases", fields: f, subject: subject{prefix: o.Prefix}}
 	return fullPage(ctx, c, list, (*LeasePage).parts)
 }
 
@@ -144,6 +144,46 @@ type IncidentsOptions struct {
 func (c *Client) Incidents(ctx context.Context, options *IncidentsOptions) (*LeasePage, error) {
 	o := orDefaults(options)
 	f := fields{"prefix": o.Prefix, "limit": o.Limit, "cursor": o.Cursor}
-	list := call{method: http.MethodGet, route: "incidents", proof: "leases", fields: f, subject: subject{prefix: o.Prefix}}
+	list := call{method: http.MethodGet, route: "incidents", requiredField: "leases", fields: f, subject: subject{prefix: o.Prefix}}
 	return fullPage(ctx, c, list, (*LeasePage).parts)
+}
+
+type entries[Entry any] struct {
+	Leases []Entry `json:"leases"`
+}
+
+type renewals entries[RenewalEntry]
+
+func (r *renewals) countFrom(sentAt instant) {
+	for i := range r.Leases {
+		r.Leases[i].countFrom(sentAt)
+	}
+}
+
+func manyCall(action string, leaseIDs []string, ttl time.Duration) call {
+	many := call{method: http.MethodPost, route: "leases/" + action, requiredField: "leases", fields: fields{"lease_ids": leaseIDs, "ttl_seconds": ttl}}
+	for _, id := range leaseIDs {
+		many.subject.rows = append(many.subject.rows, subject{leaseID: id})
+	}
+	return many
+}
+
+// RenewManyOptions are the options of [Client.RenewMany].
+type RenewManyOptions struct {
+	// TTL defaults to each lease's own.
+	TTL time.Duration
+}
+
+// RenewMany extends up to 1,000 leases, and answers in the order asked. A lease that is not renewed
+// is no error: see each entry's Status.
+func (c *Client) RenewMany(ctx context.Context, leaseIDs []string, options *RenewManyOptions) ([]RenewalEntry, error) {
+	reply, err := perform[renewals](ctx, c, manyCall("renew", leaseIDs, orDefaults(options).TTL))
+	return orDefaults(reply).Leases, err
+}
+
+// ReleaseMany ends up to 1,000 leases, and answers in the order asked. A lease that is not released
+// is no error: see each entry's Status.
+func (c *Client) ReleaseMany(ctx context.Context, leaseIDs []string) ([]ReleaseEntry, error) {
+	reply, err := perform[entries[ReleaseEntry]](ctx, c, manyCall("release", leaseIDs, 0))
+	return orDefaults(reply).Leases, err
 }

@@ -31,7 +31,7 @@ func (n *node) watch(call context.Context, cancel context.CancelCauseFunc) (stop
 	defer p.mu.Unlock()
 	if p.timer == nil {
 		p.waiting = map[context.Context]context.CancelCauseFunc{}
-		p.timer = time.AfterFunc(probeInterval, n.look)
+		p.timer = time.AfterFunc(probeInterval, n.check)
 	}
 	p.waiting[call] = cancel
 	return func() {
@@ -44,7 +44,7 @@ func (n *node) watch(call context.Context, cancel context.CancelCauseFunc) (stop
 	}
 }
 
-func (n *node) look() {
+func (n *node) check() {
 	answers := n.answers()
 	p := &n.probe
 	p.mu.Lock()

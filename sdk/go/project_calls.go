@@ -13,7 +13,7 @@ func (c *Client) Usage(ctx context.Context) (*Usage, error) {
 
 // UsageIn returns the project's units in one of the last 13 months, such as "2026-12".
 func (c *Client) UsageIn(ctx context.Context, month string) (*Usage, error) {
-	return perform[Usage](ctx, c, call{method: http.MethodGet, route: "usage", proof: "units_used", fields: fields{"month": month}})
+	return perform[Usage](ctx, c, call{method: http.MethodGet, route: "usage", requiredField: "units_used", fields: fields{"month": month}})
 }
 
 // UsageBreakdownOptions are the options of [Client.UsageBreakdown].
@@ -29,19 +29,19 @@ type UsageBreakdownOptions struct {
 func (c *Client) UsageBreakdown(ctx context.Context, options *UsageBreakdownOptions) (*UsageBreakdown, error) {
 	o := orDefaults(options)
 	f := fields{"month": o.Month, "limit": o.Limit, "cursor": o.Cursor}
-	list := call{method: http.MethodGet, route: "usage/breakdown", proof: "rows", fields: f}
+	list := call{method: http.MethodGet, route: "usage/breakdown", requiredField: "rows", fields: f}
 	return fullPage(ctx, c, list, (*UsageBreakdown).parts)
 }
 
 // Audit returns one page of who changed what, newest first. It needs an admin key with no prefix.
 func (c *Client) Audit(ctx context.Context, options *PageOptions) (*AuditPage, error) {
-	list := call{method: http.MethodGet, route: "audit", proof: "entries", fields: orDefaults(options).fields()}
+	list := call{method: http.MethodGet, route: "audit", requiredField: "entries", fields: orDefaults(options).fields()}
 	return fullPage(ctx, c, list, (*AuditPage).parts)
 }
 
 // ListKeys returns one page of the project's keys. It needs an admin key.
 func (c *Client) ListKeys(ctx context.Context, options *PageOptions) (*KeyPage, error) {
-	list := call{method: http.MethodGet, route: "keys", proof: "keys", fields: orDefaults(options).fields()}
+	list := call{method: http.MethodGet, route: "keys", requiredField: "keys", fields: orDefaults(options).fields()}
 	return fullPage(ctx, c, list, (*KeyPage).parts)
 }
 
@@ -61,7 +61,7 @@ type KeyOptions struct {
 func (c *Client) CreateKey(ctx context.Context, options *KeyOptions) (*IssuedKey, error) {
 	o := orDefaults(options)
 	f := fields{"name": o.Name, "role": string(o.Role), "prefix": o.Prefix, "expires_at": o.ExpiresAt}
-	return perform[IssuedKey](ctx, c, call{method: http.MethodPost, route: "keys", proof: "api_key", fields: f, unrepeatable: true})
+	return perform[IssuedKey](ctx, c, call{method: http.MethodPost, route: "keys", requiredField: "api_key", fields: f, unrepeatable: true})
 }
 
 // RotateKeyOptions are the options of [Client.RotateKey].
@@ -73,7 +73,7 @@ type RotateKeyOptions struct {
 // RotateKey replaces a key. It needs an admin key, and is not retried after an unknown outcome.
 func (c *Client) RotateKey(ctx context.Context, keyID string, options *RotateKeyOptions) (*IssuedKey, error) {
 	f := fields{"overlap_seconds": orDefaults(options).Overlap}
-	return perform[IssuedKey](ctx, c, call{method: http.MethodPost, route: "keys/{key_id}/rotate", target: keyID, proof: "api_key", fields: f, unrepeatable: true})
+	return perform[IssuedKey](ctx, c, call{method: http.MethodPost, route: "keys/{key_id}/rotate", target: keyID, requiredField: "api_key", fields: f, unrepeatable: true})
 }
 
 // RevokeKey ends a key, and none of its leases. It needs an admin key.
@@ -100,14 +100,14 @@ type RevokeKeyOptions struct {
 func (c *Client) RevokeKeyWith(ctx context.Context, keyID string, options *RevokeKeyOptions) (*RevokedKey, error) {
 	o := orDefaults(options)
 	f := fields{"revoke_made_keys": o.RevokeMadeKeys, "revoke_leases": o.RevokeLeases, "immediate": o.Immediate}
-	return perform[RevokedKey](ctx, c, call{method: http.MethodDelete, route: "keys/{key_id}", target: keyID, proof: "key_id", fields: f})
+	return perform[RevokedKey](ctx, c, call{method: http.MethodDelete, route: "keys/{key_id}", target: keyID, requiredField: "key_id", fields: f})
 }
 
 // SignUp asks the server to mail a confirmation link. It needs no key, and is not retried after an
 // unknown outcome.
 func (c *Client) SignUp(ctx context.Context, email, project string) error {
 	f := fields{"email": email, "project": project}
-	_, err := perform[struct{}](ctx, c, call{method: http.MethodPost, route: "signups", proof: "status", fields: f, unrepeatable: true, anonymous: true})
+	_, err := perform[struct{}](ctx, c, call{method: http.MethodPost, route: "signups", requiredField: "status", fields: f, unrepeatable: true, anonymous: true})
 	return err
 }
 
@@ -115,5 +115,5 @@ func (c *Client) SignUp(ctx context.Context, email, project string) error {
 // not retried after an unknown outcome.
 func (c *Client) ConfirmSignUp(ctx context.Context, token string) (*NewProject, error) {
 	f := fields{"token": token}
-	return perform[NewProject](ctx, c, call{method: http.MethodPost, route: "signups/confirm", proof: "api_key", fields: f, unrepeatable: true, anonymous: true})
+	return perform[NewProject](ctx, c, call{method: http.MethodPost, route: "signups/confirm", requiredField: "api_key", fields: f, unrepeatable: true, anonymous: true})
 }

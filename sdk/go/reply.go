@@ -66,7 +66,7 @@ func readReply(base string, response *http.Response, body []byte, c *call, reply
 		return err
 	}
 	var present map[string]json.RawMessage
-	if json.Unmarshal(body, &present) != nil || isNull(present[c.proof]) || json.Unmarshal(body, reply) != nil {
+	if json.Unmarshal(body, &present) != nil || isNull(present[c.requiredField]) || json.Unmarshal(body, reply) != nil {
 		return notFencepost(base, response)
 	}
 	if renewal, ok := reply.(*Renewal); ok && renewal.Status == "EXPIRED" {

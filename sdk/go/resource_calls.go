@@ -110,7 +110,7 @@ type ListResourcesOptions struct {
 func (c *Client) ListResources(ctx context.Context, options *ListResourcesOptions) (*ResourcePage, error) {
 	o := orDefaults(options)
 	f := fields{"prefix": o.Prefix, "overdue": o.Overdue, "limit": o.Limit, "cursor": o.Cursor}
-	list := call{method: http.MethodGet, route: "resources", proof: "resources", fields: f, subject: subject{prefix: o.Prefix}}
+	list := call{method: http.MethodGet, route: "resources", requiredField: "resources", fields: f, subject: subject{prefix: o.Prefix}}
 	return fullPage(ctx, c, list, (*ResourcePage).parts)
 }
 

@@ -28,8 +28,8 @@ type scheduler struct {
 	wakeAt instant
 	// aloneQueue has the leases that need a call of their own, because their resource was locked or
 	// their single renewal failed. Only these wait for a free sender, so they delay no other lease.
-	troubled []*hold
-	senders  int
+	aloneQueue []*hold
+	senders    int
 }
 
 // A hold is the scheduler's entry for one lease. The scheduler's mutex guards the fields that
@@ -111,18 +111,18 @@ func (s *scheduler) sendTogether(ctx context.Context, group []*hold, tries retri
 			h.tenure.loseIfFinal(&Error{kind: kindByStatus[entry.Status], Reason: entry.Reason, Message: entry.Message})
 		default:
 			// A single renewal waits for the resource's lock, or gets the reason for the refusal.
-			s.enqueueTroubled(h)
+			s.enqueueAlone(h)
 		}
 	}
 }
 
-// sendTroubled works through the queue until it is empty.
-func (s *scheduler) sendTroubled() {
+// drainAloneQueue works through the queue until it is empty.
+func (s *scheduler) drainAloneQueue() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(s.troubled) > 0 {
-		h := s.troubled[0]
-		s.troubled[0], s.troubled = nil, s.troubled[1:]
+	for len(s.aloneQueue) > 0 {
+		h := s.aloneQueue[0]
+		s.aloneQueue[0], s.aloneQueue = nil, s.aloneQueue[1:]
 		s.mu.Unlock()
 		s.sendAlone(h)
 		s.mu.Lock()
@@ -174,7 +174,7 @@ func (s *scheduler) act() {
 		// A lease that is nearly due joins a call that is due, so that renewals gather into few calls.
 		nearlyDue := h.retryAt == 0 && v.renewAt.add(-h.tenure.ttl/6) <= moment
 		if h.requestID != "" && due {
-			s.enqueueTroubled(h)
+			s.enqueueAlone(h)
 		} else if h.requestID == "" && (due || nearlyDue) {
 			together, anyDue = append(together, h), anyDue || due
 		}
@@ -206,12 +206,12 @@ func (s *scheduler) send(group []*hold) {
 	go s.sendTogether(s.active, group, tries)
 }
 
-func (s *scheduler) enqueueTroubled(h *hold) {
+func (s *scheduler) enqueueAlone(h *hold) {
 	h.sending = true
-	s.troubled = append(s.troubled, h)
+	s.aloneQueue = append(s.aloneQueue, h)
 	if s.senders < singleCallsAtOnce {
 		s.senders++
-		go s.sendTroubled()
+		go s.drainAloneQueue()
 	}
 }
 
@@ -226,7 +226,7 @@ func (s *scheduler) failed(group []*hold, tries retries, err error) {
 	retryAt := (tries.nextAttemptAt(err)/retryStep + 1) * retryStep
 	for _, h := range group {
 		h.tenure.loseIfFinal(err)
-		h.tenure.doubt(err)
+		h.tenure.markUncertain(err)
 		h.sending, h.retryAt, h.tries = false, retryAt, tries
 		s.wakeFor(h)
 	}

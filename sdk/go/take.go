@@ -8,9 +8,9 @@ import (
 )
 
 // An acquirer gets one lease, or a batch of them, before the wait ends.
-type ask func(ctx context.Context, waitEnds instant) ([]Grant, error)
+type acquirer func(ctx context.Context, waitEnds instant) ([]Grant, error)
 
-func (c *Client) queueFor(resource string, o terms) ask {
+func (c *Client) queueFor(resource string, o terms) acquirer {
 	request := AcquireOptions{
 		TTL: o.timing.ttl, Wait: o.Wait, Capacity: o.Capacity, Mode: o.Mode, Paths: o.Paths, RunID: o.RunID,
 		UnlessCompleted: o.Once, MaxAttempts: o.MaxAttempts, Priority: o.Priority, Supersede: o.Supersede,
@@ -26,7 +26,7 @@ func (c *Client) queueFor(resource string, o terms) ask {
 }
 
 // batchOf asks for count of the resources, or with 0 for all.
-func (c *Client) batchOf(resources []string, count int, o terms) ask {
+func (c *Client) batchOf(resources []string, count int, o terms) acquirer {
 	request := BatchOptions{
 		TTL: o.timing.ttl, Count: count, RunID: o.RunID, UnlessCompleted: o.Once, MaxAttempts: o.MaxAttempts,
 		AgentID: o.AgentID, Metadata: o.Metadata, ProcessSessionID: o.ProcessSessionID,
@@ -34,19 +34,19 @@ func (c *Client) batchOf(resources []string, count int, o terms) ask {
 	label := strings.Join(resources[:min(len(resources), 3)], ", ")
 	return func(ctx context.Context, waitEnds instant) ([]Grant, error) {
 		w := waiting{resource: label, length: o.Wait, ends: waitEnds, pause: batchPauses()}
-		batch, err := insist[BatchGrant](ctx, c, batchCall(resources, request), w)
+		batch, err := retryUntilGranted[BatchGrant](ctx, c, batchCall(resources, request), w)
 		return orDefaults(batch).Leases, err
 	}
 }
 
 // gather calls each acquirer in turn, within one wait, and renews the leases that it has so far. If
 // one of them is lost meanwhile, it releases all and starts again. After an error it releases all.
-func (c *Client) gather(ctx context.Context, o terms, asks ...ask) (*LeaseGroup, error) {
+func (c *Client) gather(ctx context.Context, o terms, acquirers ...acquirer) (*LeaseGroup, error) {
 	for waitEnds := now().add(o.Wait); ; {
 		group := newLeaseGroup(ctx)
 		var err, loss error
-		for _, ask := range asks {
-			err = c.take(ctx, group, ask, o.timing, waitEnds)
+		for _, acquire := range acquirers {
+			err = c.take(ctx, group, acquire, o.timing, waitEnds)
 			if loss = group.loss(); err != nil || loss != nil {
 				break
 			}
@@ -74,9 +74,9 @@ var requestIDAdvice = regexp.MustCompile(`;[^;]*request_id.*`)
 
 // take gets leases from one acquirer, checks that they have enough time left, and adds them to the
 // group.
-func (c *Client) take(ctx context.Context, group *LeaseGroup, ask ask, timing timing, waitEnds instant) error {
+func (c *Client) take(ctx context.Context, group *LeaseGroup, acquire acquirer, timing timing, waitEnds instant) error {
 	for {
-		grants, err := ask(ctx, waitEnds)
+		grants, err := acquire(ctx, waitEnds)
 		for i := 0; err == nil && i < len(grants); i++ {
 			err = c.confirm(ctx, &grants[i], timing)
 		}
@@ -108,7 +108,7 @@ func (c *Client) take(ctx context.Context, group *LeaseGroup, ask ask, timing ti
 func (c *Client) confirm(ctx context.Context, grant *Grant, timing timing) error {
 	if grant.TimeLeft() <= timing.ttl*2/3 {
 		renew := renewCall(grant.LeaseID, RenewOptions{})
-		renew.patience = patience{c.timeout, timing.attempt}
+		renew.timeouts = timeouts{c.timeout, timing.attempt}
 		renewal, err := perform[Renewal](ctx, c, renew)
 		if err != nil {
 			return err

@@ -54,23 +54,23 @@ type tenure struct {
 	state             State
 	deadline, renewAt instant
 	// pendingLoss is the cause to report if the margin begins before a renewal succeeds.
-	trouble trouble
+	pendingLoss lossCause
 	// settled is closed when an uncertain lease is renewed.
 	settled chan struct{}
 }
 
-type trouble struct {
+type lossCause struct {
 	reason Reason
 	why    string
 }
 
 var (
-	unanswered = trouble{ReasonDeadline, "no renewal was answered in time"}
-	capped     = trouble{ReasonMaxHold, "it reached its policy's max_hold_seconds"}
+	unanswered = lossCause{ReasonDeadline, "no renewal was answered in time"}
+	capped     = lossCause{ReasonMaxHold, "it reached its policy's max_hold_seconds"}
 )
 
 func newTenure(resource string, timing timing, deadline instant, stopWork context.CancelCauseFunc) *tenure {
-	t := &tenure{timing: timing, resource: resource, state: StateHeld, deadline: deadline, trouble: unanswered, stopWork: stopWork}
+	t := &tenure{timing: timing, resource: resource, state: StateHeld, deadline: deadline, pendingLoss: unanswered, stopWork: stopWork}
 	t.over, t.cancelOver = context.WithCancelCause(context.Background())
 	t.renewAt = t.nextRenewalAt()
 	return t
@@ -115,35 +115,35 @@ func (t *tenure) renewed(renewal *Renewal) {
 			close(t.settled)
 		}
 		t.state, t.deadline = StateHeld, max(t.deadline, renewal.deadline)
-		t.renewAt, t.trouble = t.nextRenewalAt(), unanswered
+		t.renewAt, t.pendingLoss = t.nextRenewalAt(), unanswered
 		if !renewal.Renewable {
 			// Keep renewing a lease at its max_hold_seconds, to learn of a revoke or a raised limit.
-			t.renewAt, t.trouble = now().add(t.ttl/3), capped
+			t.renewAt, t.pendingLoss = now().add(t.ttl/3), capped
 		}
 	})
 }
 
-func (t *tenure) doubt(err error) {
+func (t *tenure) markUncertain(err error) {
 	t.update(func() {
 		if t.state == StateHeld {
 			t.settled = make(chan struct{})
 		}
 		t.state = StateUncertain
-		t.trouble = trouble{ReasonDeadline, "it could not be renewed in time: " + details(err).Message}
+		t.pendingLoss = lossCause{ReasonDeadline, "it could not be renewed in time: " + details(err).Message}
 	})
 }
 
 // loseIfFinal ends the tenure if the error is one that no retry can mend.
 func (t *tenure) loseIfFinal(err error) {
-	var final trouble
+	var final lossCause
 	switch refusal := details(err); refusal.kind {
 	case ErrLeaseLost, ErrStale:
 		reason := cmp.Or(refusal.Reason, ReasonExpired)
-		final = trouble{reason, "the server says that it ended (" + string(reason) + ")"}
+		final = lossCause{reason, "the server says that it ended (" + string(reason) + ")"}
 	case ErrUnauthorized:
-		final = trouble{ReasonUnauthorized, refusal.Message}
+		final = lossCause{ReasonUnauthorized, refusal.Message}
 	case ErrNotFound:
-		final = trouble{ReasonNotFound, refusal.Message}
+		final = lossCause{ReasonNotFound, refusal.Message}
 	default:
 		return
 	}
@@ -163,12 +163,12 @@ func (t *tenure) end() {
 
 func (t *tenure) running() bool {
 	if t.over.Err() == nil && now() >= t.deadline.add(-t.margin) {
-		t.lose(t.trouble)
+		t.lose(t.pendingLoss)
 	}
 	return t.over.Err() == nil
 }
 
-func (t *tenure) lose(cause trouble) {
+func (t *tenure) lose(cause lossCause) {
 	t.state = StateLost
 	loss := lost(cause.reason, "the lease on %q is lost: %s", t.resource, cause.why)
 	t.cancelOver(loss)

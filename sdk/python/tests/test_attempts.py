@@ -91,6 +91,6 @@ def test_a_list_that_lost_its_prefix_on_the_way_is_refused(client, resource, mon
     client.acquire(resource)
     monkeypatch.setattr(httpx.Client, "send", without_prefix)
     # It would otherwise be retried for the whole timeout.
-    monkeypatch.setattr("fencepost._request.PASSING_FAULTS", ())
+    monkeypatch.setattr("fencepost._request.TRANSIENT_ERRORS", ())
     with pytest.raises(fencepost.UnexpectedReply, match="not under 'elsewhere/'"):
         getattr(client, call)(prefix="elsewhere/", limit=1)

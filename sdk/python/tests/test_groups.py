@@ -86,7 +86,7 @@ def test_a_reply_about_other_names_is_refused(client, names, intercept, monkeypa
         return httpx.Response(200, json=body | {"leases": leases})
 
     intercept(alter)
-    monkeypatch.setattr("fencepost._request.PASSING_FAULTS", ())
+    monkeypatch.setattr("fencepost._request.TRANSIENT_ERRORS", ())
     with pytest.raises(fencepost.UnexpectedReply, match="up to 2 of the names"):
         client.acquire_batch(names, count=2)
 

@@ -8,7 +8,7 @@ use reqwest::Url;
 use crate::probe::Probe;
 use crate::{Error, Result, transport};
 
-const MOST_ADDRESSES: usize = 16;
+const MAX_ADDRESSES: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Addresses {
@@ -124,9 +124,9 @@ fn parse(text: &str) -> Result<Vec<Url>> {
         if !(urls.iter()).any(|known| known.as_str().trim_end_matches('/') == bare) {
             urls.push(url);
         }
-        if urls.len() > MOST_ADDRESSES {
+        if urls.len() > MAX_ADDRESSES {
             return Err(Error::Configuration(format!(
-                "a client takes at most {MOST_ADDRESSES} addresses: check FENCEPOST_URL"
+                "a client takes at most {MAX_ADDRESSES} addresses: check FENCEPOST_URL"
             )));
         }
     }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use crate::addresses::Addresses;
 use crate::hold::Schedulers;
-use crate::observer::Observer;
+use crate::wait_events::WaitCallback;
 use crate::{Error, Result};
 
 /// Where `fencepost serve` listens unless it is told otherwise.
@@ -32,7 +32,7 @@ pub struct Client {
     pub(crate) authorization: Option<HeaderValue>,
     pub(crate) timeout: Duration,
     pub(crate) reconnect_for: Duration,
-    pub(crate) observer: Observer,
+    pub(crate) on_wait: WaitCallback,
     pub(crate) schedulers: Schedulers,
     /// Tracks background releases: each holds a receiver, and `finish_releases` waits until none is
     /// left.
@@ -122,7 +122,7 @@ impl ClientBuilder {
         Ok(Client {
             addresses: Arc::new(addresses),
             authorization: self.api_key.as_deref().map(bearer).transpose()?,
-            observer: Observer::default(),
+            on_wait: WaitCallback::default(),
             schedulers: Schedulers::default(),
             releases: watch::Sender::default(),
             timeout: self.timeout,

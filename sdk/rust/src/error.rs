@@ -113,7 +113,7 @@ impl Error {
     }
 
     /// Whether the same call may well succeed later, with nothing changed by the caller.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         matches!(
             self,
             Self::OutcomeUnknown { .. }

@@ -10,7 +10,6 @@ mod echo;
 mod error;
 mod hold;
 mod observation;
-mod observer;
 mod period;
 mod probe;
 mod queue;
@@ -29,5 +28,5 @@ pub use hold::{
     Campaign, GroupWatch, Hold, LeaseGroup, LeaseGuard, LeaseState, LeaseWatch, One, Several,
 };
 pub use observation::Observation;
-pub use observer::WaitEvent;
 pub use period::Period;
+pub use wait_events::WaitEvent;

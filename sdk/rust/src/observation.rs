@@ -43,7 +43,7 @@ impl Observation {
         let mut reporter = Reporter::new(&self.client, true);
         loop {
             let began_at = clock::now();
-            let next_at = match self.look().await {
+            let next_at = match self.fetch().await {
                 Ok(mut status) => {
                     status.timed_out = None;
                     let before = self.last.replace(status.clone());
@@ -57,7 +57,7 @@ impl Observation {
                     reporter.report(WaitEvent::Retrying(error));
                     clock::now() + QUOTA_PAUSE
                 }
-                Err(error) if error.is_passing() => {
+                Err(error) if error.is_transient() => {
                     let mut failed = Failed::from(error);
                     failed.retry_after = failed.error.retry_after().unwrap_or_default();
                     let pause = retries.pause_after(&failed);
@@ -70,7 +70,7 @@ impl Observation {
         }
     }
 
-    async fn look(&self) -> Result<ResourceStatus> {
+    async fn fetch(&self) -> Result<ResourceStatus> {
         let Some(version) = self.last.as_ref().and_then(|last| last.version.as_ref()) else {
             return self.client.status(&self.resource).await;
         };

@@ -14,10 +14,10 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 /// The last check of a node's `/healthz`, which costs no unit. All calls that wait on the node
 /// share it.
 #[derive(Debug, Default)]
-pub(crate) struct Probe(Mutex<Look>);
+pub(crate) struct Probe(Mutex<Check>);
 
 #[derive(Debug, Default)]
-struct Look {
+struct Check {
     ended_at: Duration,
     failed: bool,
 }

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::call::{ATTEMPT_TIME, Answered};
 use crate::reply::expect_status;
-use crate::retries::{Failed, QUOTA_PAUSE, Retries};
+use crate::retries::{Failed, QUOTA_PAUSE, Retries, jittered};
 use crate::wait_events::Reporter;
 use crate::wire::{AcquireRequest, BatchGrant, BatchRequest, Grant, Status};
 use crate::{Client, Error, Result, WaitEvent, clock};
@@ -81,7 +81,7 @@ impl Attempts {
             }
             _ => {
                 let next_at = self.retries.next_attempt_at(&failed, self.give_up_at)?;
-                if failed.error.is_passing() {
+                if failed.error.is_transient() {
                     self.reporter.report(WaitEvent::Retrying(failed.error));
                 }
                 next_at
@@ -153,7 +153,7 @@ pub(crate) async fn acquire_batch(
             attempts.reporter.report(WaitEvent::Busy(refusal.clone()));
             // A holder may release long before `retry_after`.
             let longest = pause.min(failed.retry_after.max(FIRST_POOL_PAUSE));
-            failed.retry_after = longest.mul_f64(0.5 + fastrand::f64() / 2.0);
+            failed.retry_after = jittered(longest);
             pause = LONGEST_POOL_PAUSE.min(pause * 2);
         }
         attempts.pause_after(failed).await?;

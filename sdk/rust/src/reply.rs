@@ -22,7 +22,7 @@ pub(crate) struct Reply {
 
 /// The two fields that a refusal has in every version of the server.
 #[derive(Deserialize)]
-struct Verdict {
+struct BasicRefusal {
     status: String,
     message: String,
 }
@@ -83,11 +83,11 @@ impl Reply {
         // A gateway's own errors may also have `status` and `message`, with a status such as
         // "error" or "404".
         let is_word = |status: &str| status.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'_'));
-        let verdict = serde_json::from_slice::<Verdict>(&self.body).ok();
-        let verdict = verdict.filter(|verdict| is_word(&verdict.status));
+        let basic = serde_json::from_slice::<BasicRefusal>(&self.body).ok();
+        let basic = basic.filter(|basic| is_word(&basic.status));
         // A 5xx, 408 or 429 may come from a proxy, and then has no message from Fencepost.
-        let message = || match &verdict {
-            Some(verdict) => verdict.message.clone(),
+        let message = || match &basic {
+            Some(basic) => basic.message.clone(),
             None => format!(
                 "{url} answered HTTP {}: try again later",
                 self.code.as_u16()
@@ -105,7 +105,7 @@ impl Reply {
             refusal.retry_after_seconds = self.retry_after_seconds.map(u64::from);
             return typed(refusal);
         }
-        known.or(verdict.map(|Verdict { status, message }| Error::Other { status, message }))
+        known.or(basic.map(|BasicRefusal { status, message }| Error::Other { status, message }))
     }
 }
 

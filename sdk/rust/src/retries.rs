@@ -12,6 +12,11 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 /// any time.
 pub(crate) const QUOTA_PAUSE: Duration = Duration::from_secs(10);
 
+/// From half of `pause` to all of it, so that clients do not retry in step.
+pub(crate) fn jittered(pause: Duration) -> Duration {
+    pause.mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
 /// One attempt that did not succeed.
 pub(crate) struct Failed {
     pub(crate) error: Error,
@@ -68,9 +73,9 @@ impl Retries {
             self.addresses_left_behind += 1;
             return Duration::ZERO;
         }
-        let jittered = self.backoff.mul_f64(0.5 + fastrand::f64() / 2.0);
+        let pause = jittered(self.backoff);
         self.backoff = (self.backoff * 2).min(LONGEST_BACKOFF);
-        jittered.max(failed.retry_after)
+        pause.max(failed.retry_after)
     }
 
     /// When to make the next attempt, or the error that ends the call.

@@ -56,16 +56,19 @@ http {
 def running_gateway(server: Server) -> Iterator[int]:
     """Starts nginx, and yields its port."""
     nginx = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin") or "nginx"
-    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as door:
-        port = door.getsockname()[1]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
+        port = listener.getsockname()[1]
         values = {"port": port, "prefix": PREFIX, "upstream": server.url}
         Path(folder, "nginx.conf").write_text(CONFIGURATION % values)
         # nginx inherits the listening socket, so nothing can take the port or connect too early.
-        door.setblocking(False)
+        listener.setblocking(False)
         process = subprocess.Popen(
             [nginx, "-p", folder, "-c", "nginx.conf", "-e", "start.log"],
-            env={"NGINX": f"{door.fileno()};"},
-            pass_fds=[door.fileno()],
+            env={"NGINX": f"{listener.fileno()};"},
+            pass_fds=[listener.fileno()],
         )
         try:
             yield port

@@ -5,7 +5,7 @@ import type * as undici from "undici";
 import { ConfigurationError } from "./errors.js";
 import { Probe } from "./probe.js";
 
-const MOST_ADDRESSES = 16;
+const MAX_ADDRESSES = 16;
 /** A comma that no scheme follows may be part of a path. */
 const SEPARATOR = /[,\s]+(?=https?:\/\/)/i;
 /**
@@ -88,13 +88,13 @@ export class Addresses {
   }
 
   /** The address to use, and the count of moves so far, to pass to `moveOn`. */
-  current(): [address: Address, visit: number] {
+  current(): [address: Address, moves: number] {
     return [this.#all[this.#moves % this.count] as Address, this.#moves];
   }
 
   /** Moves to the next address, unless another call has moved on since `current`. */
-  moveOn(visit: number): void {
-    if (this.#moves === visit) this.#moves++;
+  moveOn(moves: number): void {
+    if (this.#moves === moves) this.#moves++;
   }
 }
 
@@ -109,9 +109,9 @@ function urlsIn(text: string): string[] {
       `The URL must look like https://host[:port], with no user or query${each}: ${check}`,
     );
   }
-  if (urls.length > MOST_ADDRESSES) {
+  if (urls.length > MAX_ADDRESSES) {
     throw new ConfigurationError(
-      `The URL can list at most ${String(MOST_ADDRESSES)} addresses: ${check}`,
+      `The URL can list at most ${String(MAX_ADDRESSES)} addresses: ${check}`,
     );
   }
   return urls;

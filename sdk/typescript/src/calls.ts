@@ -9,7 +9,7 @@ import type {
   RenewOptions,
   RunOptions,
 } from "./options.js";
-import { type Call, identified, onLease, onResource } from "./request.js";
+import { type Call, withRequestId, onLease, onResource } from "./request.js";
 import { isGiven, nameOf, namesOf } from "./values.js";
 import type {
   BatchGrant,
@@ -28,32 +28,32 @@ export function batchCall(
 ): Call<BatchGrant<Grant & Timed>> {
   const [resources, count] = [namesOf(names), options.count];
   const echoes = isGiven(count) ? { someOf: { resources, count } } : { resources };
-  const fields = identified({ ...options, resources });
-  return { method: "POST", path: "leases/batch", proof: "leases", fields, echoes };
+  const fields = withRequestId({ ...options, resources });
+  return { method: "POST", path: "leases/batch", requiredField: "leases", fields, echoes };
 }
 
 export function progressCall(resource: string, fields: RunOptions): Call<Progress> {
-  return { method: "GET", ...onResource(resource, "progress"), proof: "attempts", fields };
+  return { method: "GET", ...onResource(resource, "progress"), requiredField: "attempts", fields };
 }
 
 export function renewalCall(leaseId: string, options: RenewOptions): Call<Renewal & Timed> {
-  const fields = identified(options);
-  return { method: "POST", ...onLease(leaseId, "renew"), proof: "valid_for_ms", fields };
+  const fields = withRequestId(options);
+  return { method: "POST", ...onLease(leaseId, "renew"), requiredField: "valid_for_ms", fields };
 }
 
 export function releaseCall(leaseId: string, options: ReleaseOptions): Call<Release> {
-  const fields = identified(options);
-  return { method: "POST", ...onLease(leaseId, "release"), proof: "lease_id", fields };
+  const fields = withRequestId(options);
+  return { method: "POST", ...onLease(leaseId, "release"), requiredField: "lease_id", fields };
 }
 
 export function saveCall(leaseId: string, data: unknown, options: CheckpointOptions): Call<Saved> {
-  const fields = identified({ ...options, data });
-  return { method: "PUT", ...onLease(leaseId, "checkpoint"), proof: "lease_id", fields };
+  const fields = withRequestId({ ...options, data });
+  return { method: "PUT", ...onLease(leaseId, "checkpoint"), requiredField: "lease_id", fields };
 }
 
 export function dropCall(leaseId: string, options: CheckpointOptions): Call<CheckpointDropped> {
-  const fields = identified(options);
-  return { method: "DELETE", ...onLease(leaseId, "checkpoint"), proof: "lease_id", fields };
+  const fields = withRequestId(options);
+  return { method: "DELETE", ...onLease(leaseId, "checkpoint"), requiredField: "lease_id", fields };
 }
 
 export function manyCall<Reply extends { leases: unknown }>(
@@ -66,5 +66,5 @@ export function manyCall<Reply extends { leases: unknown }>(
   }
   const echoes = { lease_ids: Array.from(leaseIds, (id) => nameOf("lease_ids", id)) };
   const fields = { ...options, ...echoes };
-  return { method: "POST", path: `leases/${action}`, proof: "leases", fields, echoes };
+  return { method: "POST", path: `leases/${action}`, requiredField: "leases", fields, echoes };
 }

@@ -7,10 +7,9 @@ import {
   renewalCall,
   saveCall,
 } from "./calls.js";
-import { campaign } from "./campaign.js";
-import { type GroupWork, hold, type Work } from "./hold.js";
+import { campaign, type GroupWork, hold, type Work } from "./hold.js";
 import { holdAll, holdAny } from "./hold-several.js";
-import type { Keeper } from "./holding.js";
+import type { HoldContext } from "./holding.js";
 import type { Lease } from "./lease.js";
 import { observe, status, wait } from "./observe.js";
 import type * as O from "./options.js";
@@ -36,11 +35,11 @@ function under(path: string, prefix: string | undefined): Target {
 /** Talks to one project. Calls are retried with one `request_id`, and refusals are thrown. */
 export class Client {
   readonly #settings: Settings;
-  readonly #keeper: Keeper;
+  readonly #context: HoldContext;
 
   constructor(options: O.ClientOptions = {}) {
     this.#settings = new Settings(options);
-    this.#keeper = { settings: this.#settings, scheduler: new Scheduler(this.#settings) };
+    this.#context = { settings: this.#settings, scheduler: new Scheduler(this.#settings) };
   }
 
   /**
@@ -54,7 +53,7 @@ export class Client {
   hold<T>(resource: string, options: O.HoldOptions, work: Work<T>): Promise<T>;
   hold<T>(resource: string, ...rest: [Work<T>] | [O.HoldOptions, Work<T>]): Promise<T> {
     const [options, work] = rest.length === 1 ? [{}, rest[0]] : rest;
-    return hold(this.#keeper, resource, options, work);
+    return hold(this.#context, resource, options, work);
   }
 
   /**
@@ -76,7 +75,7 @@ export class Client {
     ...rest: [GroupWork<T>] | [O.HoldAnyOptions, GroupWork<T>]
   ): Promise<T> {
     const [options, work] = rest.length === 1 ? [{}, rest[0]] : rest;
-    return holdAny(this.#keeper, resources, options, work);
+    return holdAny(this.#context, resources, options, work);
   }
 
   /**
@@ -96,7 +95,7 @@ export class Client {
     ...rest: [GroupWork<T>] | [O.HoldAllOptions, GroupWork<T>]
   ): Promise<T> {
     const [options, work] = rest.length === 1 ? [{}, rest[0]] : rest;
-    return holdAll(this.#keeper, resources, options, work);
+    return holdAll(this.#context, resources, options, work);
   }
 
   /**
@@ -107,7 +106,7 @@ export class Client {
    * the campaign.
    */
   campaign(resource: string, options: O.CampaignOptions = {}): AsyncIterableIterator<Lease> {
-    return campaign(this.#keeper, resource, options);
+    return campaign(this.#context, resource, options);
   }
 
   /** Yields the status now and after each change, through outages. It may skip to the latest. */
@@ -339,11 +338,11 @@ export class Client {
   #call<Reply>(
     method: Call<Reply>["method"],
     target: string | Target,
-    proof: NoInfer<Call<Reply>["proof"]>,
+    requiredField: NoInfer<Call<Reply>["requiredField"]>,
     fields: object,
     rules: Pick<Call<Reply>, "repeatable" | "needsKey"> = {},
   ): Promise<Reply> {
     const where = typeof target === "string" ? { path: target } : target;
-    return perform<Reply>(this.#settings, { method, ...where, proof, fields, ...rules });
+    return perform<Reply>(this.#settings, { method, ...where, requiredField, fields, ...rules });
   }
 }

@@ -1,4 +1,4 @@
-/** Turns a request that got no reply into the matching error. */
+/** Turns a request that got no reply into the matching error, and warns of handled errors. */
 
 import type { Address } from "./addresses.js";
 import * as errors from "./errors.js";
@@ -31,6 +31,11 @@ export function noReply({ isLoopback, url }: Address, failure: Error): errors.Fe
 /** A wrong certificate or scheme, which no wait will mend. */
 export function isTlsFailure(error: errors.FencepostError): boolean {
   return error instanceof errors.UnreachableError && TLS_FAILED.test(reason(rootCause(error)));
+}
+
+/** Warns of an error that the client handles and does not throw. */
+export function warn(what: string, error: Error): void {
+  process.emitWarning(`${what} ${error.message}`, "FencepostWarning");
 }
 
 function rootCause(error: Error): NodeJS.ErrnoException {

@@ -3,10 +3,9 @@
 import { types } from "node:util";
 
 import { InvalidRequestError, LeaseLostError } from "./errors.js";
-import type { LeaseGroup } from "./group.js";
-import { giveBack, type Holding, type Keeper, release, startGroup } from "./holding.js";
-import type { Lease } from "./lease.js";
-import type { HoldOptions } from "./options.js";
+import { giveBack, type Holding, type HoldContext, release, start, startGroup } from "./holding.js";
+import type { Lease, LeaseGroup } from "./lease.js";
+import type { CampaignOptions, HoldOptions } from "./options.js";
 import { gather, queueFor } from "./taking.js";
 import { checkedTerms, type Terms } from "./terms.js";
 import { checkWork, refuseGenerator, warnOnExit } from "./unfinished.js";
@@ -18,15 +17,39 @@ export type GroupWork<T> = (group: LeaseGroup) => T | Promise<T>;
 const ANOTHER_WAS_LOST = "lease lost: another in its group";
 
 export async function hold<T>(
-  keeper: Keeper,
+  context: HoldContext,
   resource: string,
   options: HoldOptions,
   work: Work<T>,
 ): Promise<T> {
   checkWork(work);
   const terms = checkedTerms(options);
-  const holdings = await gather(keeper, terms, [queueFor(resource, terms)]);
+  const holdings = await gather(context, terms, [queueFor(resource, terms)]);
   return run(holdings, terms, ({ leases }) => work(leases[0] as Lease));
+}
+
+/** Leader election: yields a lease for each term, and queues again between terms. */
+export async function* campaign(
+  context: HoldContext,
+  resource: string,
+  options: CampaignOptions,
+): AsyncGenerator<Lease, void, undefined> {
+  if ("wait_seconds" in options) {
+    const message = "A campaign takes no wait_seconds: to end it, abort its signal.";
+    throw new InvalidRequestError(message, "wait_seconds");
+  }
+  const terms = checkedTerms({ ...options, wait_seconds: Infinity });
+  if (terms.once)
+    throw new InvalidRequestError("A campaign has no end, so it cannot have once.", "once");
+  for (;;) {
+    const [holding] = (await gather(context, terms, [queueFor(resource, terms)])) as [Holding];
+    try {
+      yield start(holding, options.signal);
+    } finally {
+      holding.tenure.end();
+      await giveBack(holding);
+    }
+  }
 }
 
 export async function run<T>(holdings: Holding[], terms: Terms, work: GroupWork<T>): Promise<T> {

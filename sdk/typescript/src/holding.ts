@@ -4,8 +4,8 @@ import { setMaxListeners } from "node:events";
 
 import { releaseCall } from "./calls.js";
 import type { LeaseLostError } from "./errors.js";
-import { LeaseGroup } from "./group.js";
-import { Lease } from "./lease.js";
+import { warn } from "./failures.js";
+import { Lease, LeaseGroup } from "./lease.js";
 import type { ReleaseOptions } from "./options.js";
 import { perform } from "./request.js";
 import type { Scheduler } from "./scheduler.js";
@@ -14,12 +14,12 @@ import type { Tenure } from "./tenure.js";
 import type { Grant, Release } from "./wire/leases.js";
 
 /** What all the holds of one client share. */
-export interface Keeper {
+export interface HoldContext {
   settings: Settings;
   scheduler: Scheduler;
 }
 
-export interface Holding extends Keeper {
+export interface Holding extends HoldContext {
   grant: Grant;
   tenure: Tenure;
   minHoldSeconds: number | undefined;
@@ -103,7 +103,7 @@ async function tryRelease(holding: Holding, fields: ReleaseOptions): Promise<Rel
   } catch (error) {
     const isLost = tenure.state === "lost";
     const left = `The lease on ${JSON.stringify(grant.resource)} may be left to expire.`;
-    if (!isLost) process.emitWarning(`${left} ${(error as Error).message}`, "FencepostWarning");
+    if (!isLost) warn(left, error as Error);
     return undefined;
   }
 }

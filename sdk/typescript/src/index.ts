@@ -6,9 +6,8 @@
 
 export { Client } from "./client.js";
 export * from "./errors.js";
-export type { LeaseGroup } from "./group.js";
 export type { GroupWork, Work } from "./hold.js";
-export type { Lease } from "./lease.js";
+export type { Lease, LeaseGroup } from "./lease.js";
 export type * from "./options.js";
 export { runIdFor } from "./periods.js";
 export type { LeaseState } from "./tenure.js";

@@ -6,7 +6,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { dropCall, renewalCall, saveCall } from "./calls.js";
 import { now, sleepUntil } from "./clock.js";
 import { InvalidRequestError } from "./errors.js";
-import { type Patience, perform } from "./request.js";
+import { type Timeouts, perform } from "./request.js";
 import type { Settings } from "./settings.js";
 import type { LeaseState, Tenure } from "./tenure.js";
 import { jsonCopy } from "./values.js";
@@ -14,7 +14,7 @@ import type { Checkpoint, Grant, Mode, Previous } from "./wire/leases.js";
 
 const RENEWAL_POLL_MS = 10;
 
-type Change = (sequence: number, patience: Patience) => Promise<unknown>;
+type Change = (sequence: number, timeouts: Timeouts) => Promise<unknown>;
 
 export class Lease {
   readonly resource: string;
@@ -101,11 +101,11 @@ export class Lease {
     // The server would read null as "no change".
     if (copy === null) throw new InvalidRequestError("metadata must be an object.", "metadata");
     const tenure = this.#tenure;
-    await this.#inTurn(async (_, patience) => {
+    await this.#inTurn(async (_, timeouts) => {
       // Publishing also renews, and a lost lease must not be renewed.
       tenure.throwIfLost();
       const call = renewalCall(this.lease_id, { metadata: copy, signal: tenure.over });
-      const reply = await perform(this.#settings, call, patience);
+      const reply = await perform(this.#settings, call, timeouts);
       tenure.renewed(now() + reply.seconds_left * 1000, reply.renewable);
     });
   }
@@ -114,15 +114,15 @@ export class Lease {
   async saveCheckpoint(data: unknown): Promise<void> {
     // Copy it now, since the caller may change it before it is sent, or between two attempts.
     const copy = jsonCopy("data", data);
-    await this.#inTurn((sequence, patience) =>
-      perform(this.#settings, saveCall(this.lease_id, copy, { sequence }), patience),
+    await this.#inTurn((sequence, timeouts) =>
+      perform(this.#settings, saveCall(this.lease_id, copy, { sequence }), timeouts),
     );
   }
 
   /** Lets the next holder start afresh. Throws `LeaseLostError` if the lease has ended. */
   async dropCheckpoint(): Promise<void> {
-    await this.#inTurn((sequence, patience) =>
-      perform(this.#settings, dropCall(this.lease_id, { sequence }), patience),
+    await this.#inTurn((sequence, timeouts) =>
+      perform(this.#settings, dropCall(this.lease_id, { sequence }), timeouts),
     );
   }
 
@@ -146,5 +146,31 @@ export class Lease {
       tenure.throwIfLost();
       throw error;
     }
+  }
+}
+
+/** The leases of `holdAny` or `holdAll`. */
+export class LeaseGroup {
+  constructor(
+    /** The leases, in the order in which their names were given. There is at least one. */
+    readonly leases: readonly Lease[],
+    /** Like a lease's `signal`, but aborted on the loss of any lease in the group. */
+    readonly signal: AbortSignal,
+  ) {}
+
+  /** Whether to start more work: true while every lease is safe. */
+  get safe(): boolean {
+    return this.leases.every((lease) => lease.safe);
+  }
+
+  /** Call before each piece of work. Waits until the group is safe, and throws if `signal` is aborted. */
+  async waitUntilSafe(): Promise<void> {
+    do await Promise.all(this.leases.map((lease) => lease.waitUntilSafe()));
+    while (!this.safe);
+  }
+
+  /** Resolves once `signal` is aborted. */
+  async waitUntilAborted(): Promise<void> {
+    if (!this.signal.aborted) await once(this.signal, "abort");
   }
 }

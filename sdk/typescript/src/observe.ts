@@ -2,10 +2,10 @@
 
 import { now, sleepUntil } from "./clock.js";
 import { QuotaExceededError, RateLimitedError } from "./errors.js";
-import { isTlsFailure } from "./failures.js";
+import { isTlsFailure, warn } from "./failures.js";
 import type { Abortable, RunOptions, WaitOptions } from "./options.js";
 import { LONGEST_POLL_SECONDS } from "./queue.js";
-import { isPassing, onResource, perform, QUOTA_PAUSE_MS, Retries } from "./request.js";
+import { isTransient, onResource, perform, QUOTA_PAUSE_MS, Retries } from "./request.js";
 import type { Settings } from "./settings.js";
 import type { ResourceStatus, WaitResult } from "./wire/resources.js";
 
@@ -18,7 +18,12 @@ export function status(
   fields: RunOptions,
 ): Promise<ResourceStatus> {
   const target = onResource(resource, "status");
-  return perform<ResourceStatus>(settings, { method: "GET", ...target, proof: "version", fields });
+  return perform<ResourceStatus>(settings, {
+    method: "GET",
+    ...target,
+    requiredField: "version",
+    fields,
+  });
 }
 
 export function wait(
@@ -31,7 +36,7 @@ export function wait(
   return perform<WaitResult>(settings, {
     method: "POST",
     ...target,
-    proof: "timed_out",
+    requiredField: "timed_out",
     fields,
     waitsMs,
   });
@@ -83,16 +88,16 @@ async function throughOutages(
     } catch (error) {
       if (error instanceof QuotaExceededError) {
         const waiting = `Waiting for units, to observe ${JSON.stringify(resource)}.`;
-        if (!warnedOfQuota) process.emitWarning(`${waiting} ${error.message}`, "FencepostWarning");
+        if (!warnedOfQuota) warn(waiting, error);
         warnedOfQuota = true;
         await sleepUntil(now() + QUOTA_PAUSE_MS, signal);
         continue;
       }
       // A wrong certificate or scheme is no outage.
-      if (!isPassing(error) || (!reached && isTlsFailure(error))) throw error;
+      if (!isTransient(error) || (!reached && isTlsFailure(error))) throw error;
       if (!warned && !(error instanceof RateLimitedError)) {
         const trying = `Still trying to observe ${JSON.stringify(resource)}.`;
-        process.emitWarning(`${trying} ${error.message}`, "FencepostWarning");
+        warn(trying, error);
         warned = true;
       }
       await sleepUntil(retries.nextAttemptAt(error), signal);

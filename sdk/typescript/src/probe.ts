@@ -16,20 +16,20 @@ export class Probe {
   /** Calls `hangUp` if the node stops answering. Returns a function that stops watching. */
   watch(hangUp: () => void): () => void {
     this.#waiting.add(hangUp);
-    if (!this.#isRunning) this.#lookLater();
+    if (!this.#isRunning) this.#checkLater();
     return () => this.#waiting.delete(hangUp);
   }
 
-  #lookLater(): void {
+  #checkLater(): void {
     this.#isRunning = this.#waiting.size > 0;
-    if (this.#isRunning) setTimeout(() => void this.#look(), INTERVAL_MS).unref();
+    if (this.#isRunning) setTimeout(() => void this.#check(), INTERVAL_MS).unref();
   }
 
-  async #look(): Promise<void> {
+  async #check(): Promise<void> {
     if (this.#waiting.size > 0 && !(await this.#answers())) {
       for (const hangUp of this.#waiting) hangUp();
     }
-    this.#lookLater();
+    this.#checkLater();
   }
 
   async #answers(): Promise<boolean> {

@@ -8,15 +8,15 @@ import {
   QuotaExceededError,
   RateLimitedError,
 } from "./errors.js";
-import { isTlsFailure } from "./failures.js";
+import { isTlsFailure, warn } from "./failures.js";
 import type { AcquireOptions, BatchOptions } from "./options.js";
 import {
   ATTEMPT_MS,
   attempt,
   type Call,
   checkedFields,
-  identified,
-  isPassing,
+  withRequestId,
+  isTransient,
   QUOTA_PAUSE_MS,
   Retries,
 } from "./request.js";
@@ -40,7 +40,7 @@ export async function acquireBy(
   endsAt: number,
 ): Promise<Grant & Timed> {
   const resource = nameOf("resource", request.resource);
-  const identity = identified(checkedFields({ ...request, resource, wait_seconds: undefined }));
+  const identity = withRequestId(checkedFields({ ...request, resource, wait_seconds: undefined }));
   const nextCall = (): Call<Grant & Timed> => {
     const poll = Math.ceil(Math.min(Math.max(endsAt - now(), 0) / 1000, LONGEST_POLL_SECONDS));
     const fields = { ...identity, wait_seconds: poll };
@@ -48,14 +48,20 @@ export async function acquireBy(
     return {
       method: "POST",
       path: "leases",
-      proof: "valid_for_ms",
+      requiredField: "valid_for_ms",
       fields,
       echoes,
       waitsMs: poll * 1000,
     };
   };
   try {
-    return await insist(settings, JSON.stringify(resource), nextCall, (ms) => ms, endsAt);
+    return await retryUntilGranted(
+      settings,
+      JSON.stringify(resource),
+      nextCall,
+      (ms) => ms,
+      endsAt,
+    );
   } catch (error) {
     const hadPlace = error instanceof DeniedError && error.queue_position;
     throw hadPlace && !request.request_id ? withoutRequestIdAdvice(error, resource) : error;
@@ -75,7 +81,7 @@ export function batchBy(
     backoffMs = Math.min(backoffMs * 2, 8000);
     return Math.min(backoffMs, retryAfterMs || backoffMs) * (0.5 + Math.random() / 2);
   };
-  return insist(
+  return retryUntilGranted(
     settings,
     `a batch of ${String(resources.length)} names`,
     () => call,
@@ -85,7 +91,7 @@ export function batchBy(
 }
 
 /** Repeats a call through denials and outages, until the wait ends. */
-async function insist<Reply>(
+async function retryUntilGranted<Reply>(
   settings: Settings,
   subject: string,
   nextCall: () => Call<Reply>,
@@ -109,10 +115,10 @@ async function insist<Reply>(
         await sleepUntil(Math.min(retryAt, endsAt), signal);
       } else if (error instanceof QuotaExceededError && endsAt === Infinity) {
         const waiting = `Waiting for units, to acquire ${subject}.`;
-        if (!warnedOfQuota) process.emitWarning(`${waiting} ${error.message}`, "FencepostWarning");
+        if (!warnedOfQuota) warn(waiting, error);
         reached = warnedOfQuota = true;
         await sleepUntil(now() + QUOTA_PAUSE_MS, signal);
-      } else if (!isPassing(error)) {
+      } else if (!isTransient(error)) {
         throw error;
       } else if (!reached && isTlsFailure(error)) {
         // A wrong certificate or scheme is no outage, so it gets only the timeout, not the wait.
@@ -120,7 +126,7 @@ async function insist<Reply>(
       } else {
         if (isWaiting && !warned && !(error instanceof RateLimitedError)) {
           const waiting = `Still trying for ${subject}, until the wait runs out.`;
-          process.emitWarning(`${waiting} ${error.message}`, "FencepostWarning");
+          warn(waiting, error);
           warned = true;
         }
         await retries.pauseOrThrow(error, afterTheWait, signal);

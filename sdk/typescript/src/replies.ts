@@ -68,7 +68,7 @@ export function readReply(
   { url }: Address,
   response: Incoming,
   text: string,
-  { proof, echoes = {} }: { proof: string | null; echoes?: Echoes },
+  { requiredField, echoes = {} }: { requiredField: string | null; echoes?: Echoes },
 ): Body {
   const body = parseObject(text);
   checkSubject(url, echoes, body);
@@ -81,7 +81,7 @@ export function readReply(
     const reason = body.reason as EndReason;
     throw new errors.LeaseLostError(`The lease has ended (${reason}): stop the work.`, reason);
   }
-  if (proof !== null && !(proof in body)) throw notFencepost(url, response);
+  if (requiredField !== null && !(requiredField in body)) throw notFencepost(url, response);
   return body;
 }
 

@@ -33,7 +33,7 @@ export interface Call<Reply> {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   /** A field that every success has, or null if the body is not used. */
-  proof: (keyof Reply & string) | null;
+  requiredField: (keyof Reply & string) | null;
   /** The call's fields, and the caller's signal. */
   fields: Abortable & { request_id?: string };
   query?: Record<string, string>;
@@ -69,14 +69,14 @@ export function checkedFields<Fields extends Abortable>({ signal, ...fields }: F
   return { ...Object.fromEntries(copies), signal } as Fields;
 }
 
-export function identified<Fields extends object>(
+export function withRequestId<Fields extends object>(
   fields: Fields & { request_id?: string },
 ): Fields & { request_id: string } {
   return { ...fields, request_id: fields.request_id ?? crypto.randomUUID() };
 }
 
 /** Whether to retry. An unexpected reply counts, since a gateway may lose its route for a while. */
-export function isPassing(error: unknown): error is FencepostError {
+export function isTransient(error: unknown): error is FencepostError {
   return [OutcomeUnknownError, RateLimitedError, UnexpectedReplyError, UnreachableError].some(
     (kind) => error instanceof kind,
   );
@@ -117,7 +117,7 @@ export class Retries {
   }
 }
 
-export interface Patience {
+export interface Timeouts {
   totalMs?: number;
   attemptMs?: number;
 }
@@ -125,7 +125,7 @@ export interface Patience {
 export async function perform<Reply>(
   settings: Settings,
   call: Call<Reply>,
-  { totalMs = settings.timeoutMs, attemptMs = ATTEMPT_MS }: Patience = {},
+  { totalMs = settings.timeoutMs, attemptMs = ATTEMPT_MS }: Timeouts = {},
 ): Promise<Reply> {
   call = { ...call, fields: checkedFields(call.fields) };
   const waitsMs = call.waitsMs ?? 0;
@@ -135,7 +135,7 @@ export async function perform<Reply>(
     try {
       return (await attempt(settings, call, Math.min(attemptMs + waitsMs, giveUpAt - now()))).reply;
     } catch (error) {
-      if (!isPassing(error)) throw error;
+      if (!isTransient(error)) throw error;
       const mayHaveActed =
         error instanceof OutcomeUnknownError || error instanceof UnexpectedReplyError;
       if (call.repeatable === false && mayHaveActed) throw error;
@@ -152,7 +152,7 @@ export async function attempt<Reply>(
 ): Promise<Answered<Reply>> {
   const { signal, ...fields } = call.fields;
   signal?.throwIfAborted();
-  const [address, visit] = settings.addresses.current();
+  const [address, moves] = settings.addresses.current();
   const [url, request] = build(settings, address, call, fields);
   const sentAt = now();
   try {
@@ -168,7 +168,7 @@ export async function attempt<Reply>(
     if (signal?.aborted || !(error instanceof FencepostError && nodeFailed(error))) throw error;
     // A timeout within the requested wait is not the node's fault, so stay on that node.
     const cutShort = error.cause instanceof TimedOut && timeoutMs <= (call.waitsMs ?? 0);
-    if (!cutShort) settings.addresses.moveOn(visit);
+    if (!cutShort) settings.addresses.moveOn(moves);
     if (settings.addresses.count > 1 && !error.message.includes(address.url)) {
       error.message = `${address.url}: ${error.message}`;
     }

@@ -161,7 +161,7 @@ export class Scheduler {
     const at = Math.ceil(retries.nextAttemptAt(error) / RETRY_STEP_MS) * RETRY_STEP_MS;
     for (const hold of group) {
       hold.tenure.loseIfFinal(error);
-      hold.tenure.doubt(error.message);
+      hold.tenure.markUncertain(error.message);
       hold.sending = false;
       hold.retry = { at, retries };
       this.#wakeFor(hold);

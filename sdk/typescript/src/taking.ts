@@ -3,18 +3,18 @@
 import { progressCall, releaseCall, renewalCall } from "./calls.js";
 import { now } from "./clock.js";
 import { LeaseLostError, NotFoundError, OutcomeUnknownError } from "./errors.js";
-import { giveBackUnused, type Holding, type Keeper } from "./holding.js";
+import { giveBackUnused, type Holding, type HoldContext } from "./holding.js";
 import { acquireBy, waitEndsAt } from "./queue.js";
-import { isPassing, perform } from "./request.js";
+import { isTransient, perform } from "./request.js";
 import type { Settings } from "./settings.js";
 import { Tenure } from "./tenure.js";
 import type { Terms } from "./terms.js";
 import type { Grant, Timed } from "./wire/leases.js";
 
 /** Gets one lease, or a batch of them, before the wait ends. */
-export type Ask = (settings: Settings, endsAt: number) => Promise<(Grant & Timed)[]>;
+export type Acquirer = (settings: Settings, endsAt: number) => Promise<(Grant & Timed)[]>;
 
-export function queueFor(resource: string, { request }: Terms): Ask {
+export function queueFor(resource: string, { request }: Terms): Acquirer {
   return async (settings, endsAt) => [await acquireBy(settings, { ...request, resource }, endsAt)];
 }
 
@@ -22,16 +22,20 @@ export function queueFor(resource: string, { request }: Terms): Ask {
  * Calls each acquirer in turn, within one wait, and renews the leases that it has so far. If one of
  * them is lost meanwhile, it releases all and starts again. After an error it releases all.
  */
-export async function gather(keeper: Keeper, terms: Terms, asks: Ask[]): Promise<Holding[]> {
+export async function gather(
+  context: HoldContext,
+  terms: Terms,
+  acquirers: Acquirer[],
+): Promise<Holding[]> {
   const { signal, wait_seconds } = terms.request;
   const endsAt = waitEndsAt(wait_seconds);
   for (;;) {
     const holdings: Holding[] = [];
     let lost: Holding | undefined;
     try {
-      for (const ask of asks) {
-        const taken = await take(keeper, terms, ask, endsAt);
-        for (const { grant, tenure } of taken) keeper.scheduler.add(grant.lease_id, tenure);
+      for (const acquire of acquirers) {
+        const taken = await take(context, terms, acquire, endsAt);
+        for (const { grant, tenure } of taken) context.scheduler.add(grant.lease_id, tenure);
         holdings.push(...taken);
         for (const holding of taken) await readLeftOut(holding, signal);
         lost = holdings.find(({ tenure }) => !tenure.running());
@@ -55,27 +59,33 @@ async function readLeftOut({ settings, grant }: Holding, signal?: AbortSignal): 
   grant.checkpoint = (await perform(settings, call)).checkpoint ?? undefined;
 }
 
-async function take(keeper: Keeper, terms: Terms, ask: Ask, endsAt: number): Promise<Holding[]> {
-  const { settings } = keeper;
+async function take(
+  context: HoldContext,
+  terms: Terms,
+  acquire: Acquirer,
+  endsAt: number,
+): Promise<Holding[]> {
+  const { settings } = context;
   for (;;) {
     let grants: (Grant & Timed)[] = [];
     const holdings: Holding[] = [];
     try {
-      grants = await ask(settings, endsAt);
+      grants = await acquire(settings, endsAt);
       for (const grant of grants) {
         const tenure = new Tenure(
           grant.resource,
           terms.timing,
           await confirm(settings, terms, grant),
         );
-        holdings.push({ ...keeper, grant, tenure, minHoldSeconds: terms.minHoldSeconds });
+        holdings.push({ ...context, grant, tenure, minHoldSeconds: terms.minHoldSeconds });
       }
     } catch (error) {
       // The lease expired before its grant arrived. No work has started, so it is safe to queue
       // again.
       const ranOut = error instanceof LeaseLostError && error.reason === "expired";
       // A wait with no limit also outlasts a grant that was revoked, or could not be confirmed.
-      const unconfirmed = grants.length > 0 && (isPassing(error) || error instanceof NotFoundError);
+      const unconfirmed =
+        grants.length > 0 && (isTransient(error) || error instanceof NotFoundError);
       const goesOn = endsAt === Infinity && (error instanceof LeaseLostError || unconfirmed);
       // A revoked lease's slot stays empty until it is released, and the rest of a batch may be live.
       const revoked = error instanceof LeaseLostError && error.reason === "revoked";

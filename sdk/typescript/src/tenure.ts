@@ -38,13 +38,13 @@ export function checkedTiming(ttlSeconds: number, marginSeconds = ttlSeconds / 5
   return { ttlMs, marginMs: marginSeconds * 1000, attemptMs };
 }
 
-type Trouble = [reason: LossReason, why: string];
-const UNANSWERED: Trouble = ["deadline", "no renewal was answered in time"];
-const CAPPED: Trouble = ["max_hold", "it reached its policy's max_hold_seconds"];
+type LossCause = [reason: LossReason, why: string];
+const UNANSWERED: LossCause = ["deadline", "no renewal was answered in time"];
+const CAPPED: LossCause = ["max_hold", "it reached its policy's max_hold_seconds"];
 
 export class Tenure {
   #state: LeaseState = "held";
-  #trouble = UNANSWERED;
+  #pendingLoss = UNANSWERED;
   readonly #over = new AbortController();
   renewals = 0;
   renewAt: number;
@@ -64,7 +64,7 @@ export class Tenure {
 
   /** Reads the clock, so that the state is right after a pause even before any timer has run. */
   get state(): LeaseState {
-    if (!this.over.aborted && now() >= this.lossAt) this.#finish("lost", this.#trouble);
+    if (!this.over.aborted && now() >= this.lossAt) this.#finish("lost", this.#pendingLoss);
     return this.#state;
   }
 
@@ -101,13 +101,13 @@ export class Tenure {
     this.renewals++;
     // Keep renewing a lease at its max_hold_seconds, to learn of a revoke or a raised limit.
     this.renewAt = renewable ? this.#nextRenewalAt() : now() + this.timing.ttlMs / 3;
-    this.#trouble = renewable ? UNANSWERED : CAPPED;
+    this.#pendingLoss = renewable ? UNANSWERED : CAPPED;
   }
 
-  doubt(why: string): void {
+  markUncertain(why: string): void {
     if (!this.running()) return;
     this.#state = "uncertain";
-    this.#trouble = ["deadline", `it could not be renewed in time. ${why}`];
+    this.#pendingLoss = ["deadline", `it could not be renewed in time. ${why}`];
   }
 
   lose(reason: LossReason, why: string): void {
@@ -135,7 +135,7 @@ export class Tenure {
     if (this.state === "lost") this.over.throwIfAborted();
   }
 
-  #finish(state: LeaseState, [reason, why]: Trouble): void {
+  #finish(state: LeaseState, [reason, why]: LossCause): void {
     this.#state = state;
     const message = `The lease on ${JSON.stringify(this.resource)} is lost: ${why}`;
     this.#over.abort(new LeaseLostError(message.replace(/\.?$/, "."), reason));

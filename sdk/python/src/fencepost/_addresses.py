@@ -8,7 +8,7 @@ import httpx
 
 from .errors import ConfigurationError
 
-MOST_ADDRESSES = 16
+MAX_ADDRESSES = 16
 # A comma that no scheme follows may be part of a path.
 _SEPARATOR = re.compile(r"[,\s]+(?=https?://)", re.IGNORECASE)
 
@@ -40,14 +40,14 @@ class Addresses:
 
     def current(self) -> tuple[Address, int]:
         """The address to use, and the count of moves so far, to pass to `move_on`."""
-        visit = self._moves
-        return self.all[visit % len(self.all)], visit
+        moves = self._moves
+        return self.all[moves % len(self.all)], moves
 
-    def move_on(self, visit: int) -> None:
+    def move_on(self, moves: int) -> None:
         """Moves to the next address, unless another call has moved on since `current`."""
         # No lock, since another thread could hold it during a fork. A race costs only one attempt.
-        if self._moves == visit:
-            self._moves = visit + 1
+        if self._moves == moves:
+            self._moves = moves + 1
 
 
 def _urls(text: str) -> list[str]:
@@ -60,8 +60,8 @@ def _urls(text: str) -> list[str]:
         raise ConfigurationError(
             f"The URL must look like https://host[:port], with no user or query{each}: {check}"
         )
-    if len(urls) > MOST_ADDRESSES:
-        raise ConfigurationError(f"The URL can list at most {MOST_ADDRESSES} addresses: {check}")
+    if len(urls) > MAX_ADDRESSES:
+        raise ConfigurationError(f"The URL can list at most {MAX_ADDRESSES} addresses: {check}")
     return urls
 
 

@@ -13,9 +13,8 @@ from ._async_campaign import Campaigns
 from ._async_lease import AsyncLease, AsyncLeaseGroup, held
 from ._async_scheduler import AsyncScheduler
 from ._connections import AsyncConnections
-from ._flow import Flow, run_async
+from ._flow import Flow, describe_as_method, run_async
 from ._hold import AsyncHold
-from ._methods import describe
 from ._observing import next_change
 from ._settings import Settings
 from ._taking import Taking
@@ -32,7 +31,7 @@ def _awaitable(
     async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await run_async(call(self._settings, *args, **kwargs), self._http)
 
-    describe(method, call, "AsyncClient")
+    describe_as_method(method, call, "AsyncClient")
     return method
 
 

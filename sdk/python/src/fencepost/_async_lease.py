@@ -9,7 +9,7 @@ from ._async_scheduler import AsyncScheduler
 from ._connections import AsyncConnections, Connections
 from ._flow import Flow, T, run_async, run_blocking
 from ._holding import Holding
-from ._keeping import Kept, give_back, give_back_unused
+from ._keeping import LeaseSet, give_back, give_back_unused
 from ._lease import BaseLease, Held, any_lost
 from ._settings import Settings
 from ._taking import Taking
@@ -152,14 +152,14 @@ async def held(
     *,
     cancel_on_loss: bool,
 ) -> AsyncIterator[AsyncLeaseGroup]:
-    kept = Kept(scheduler)
+    lease_set = LeaseSet(scheduler)
     try:
-        holdings = await run_async(taking(settings, kept), http)
+        holdings = await run_async(taking(settings, lease_set), http)
         group = AsyncLeaseGroup([AsyncLease(each, http, scheduler) for each in holdings], scheduler)
-        kept.signal_loss = group._signal_loss
+        lease_set.signal_loss = group._signal_loss
 
         async def finish(results: list[Any], *, succeeded: bool) -> None:
-            if not kept.end():
+            if not lease_set.end():
                 holdings[0].leave_to_parent(succeeded=succeeded)
                 return
             group._signal_loss()
@@ -177,7 +177,7 @@ async def held(
             raise
         await finish([lease.result for lease in group.leases], succeeded=True)
     finally:
-        if unused := kept.end():
+        if unused := lease_set.end():
             await _despite_cancellation(give_back_unused(unused), http)
 
 

@@ -10,7 +10,7 @@ from ._blocking_scheduler import Scheduler
 from ._connections import Connections
 from ._flow import Flow, T, run_blocking
 from ._holding import Holding
-from ._keeping import Kept, give_back, give_back_unused
+from ._keeping import LeaseSet, give_back, give_back_unused
 from ._lease import BaseLease, Held, any_lost
 from ._queue import log
 from ._settings import Settings
@@ -160,15 +160,15 @@ def held(
     scheduler: Scheduler,
     on_lost: Callable[[LeaseLost], object] | None,
 ) -> Iterator[LeaseGroup]:
-    kept = Kept(scheduler)
+    lease_set = LeaseSet(scheduler)
     try:
-        holdings = run_blocking(taking(settings, kept), http)
+        holdings = run_blocking(taking(settings, lease_set), http)
         group = LeaseGroup([Lease(holding, http, scheduler) for holding in holdings])
         signal = _LossSignal(group, on_lost)
-        kept.signal_loss = signal.send
+        lease_set.signal_loss = signal.send
 
         def finish(results: list[Any], *, succeeded: bool) -> None:
-            if not kept.end():
+            if not lease_set.end():
                 holdings[0].leave_to_parent(succeeded=succeeded)
                 return
             # `on_lost` may be what stops the work, so it finishes before the release.
@@ -188,5 +188,5 @@ def held(
             raise
         finish([lease.result for lease in group.leases], succeeded=True)
     finally:
-        if unused := kept.end():
+        if unused := lease_set.end():
             run_blocking(give_back_unused(unused), http)

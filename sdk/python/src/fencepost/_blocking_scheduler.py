@@ -65,8 +65,7 @@ class _Timer:
         self._thread.start()
 
     def stop(self) -> None:
-        """Stops the thread. It does not wait for renewals in flight, which cannot revive a lease.
-        """
+        """Stops the thread without waiting for renewals in flight, which cannot revive a lease."""
         self.inbox.put(None)
         if self._thread is not threading.current_thread():
             self._thread.join(_STOP_SECONDS)

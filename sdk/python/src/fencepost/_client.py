@@ -11,9 +11,8 @@ from . import _lease_calls, _project_calls, _resource_calls, _taking, _values
 from ._blocking_lease import Lease, LeaseGroup, held
 from ._blocking_scheduler import Scheduler
 from ._connections import Connections
-from ._flow import Flow, run_blocking
+from ._flow import Flow, describe_as_method, run_blocking
 from ._hold import Hold
-from ._methods import describe
 from ._observing import next_change
 from ._settings import Settings
 from ._taking import Taking
@@ -31,7 +30,7 @@ def _blocking(
     def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
         return run_blocking(call(self._settings, *args, **kwargs), self._http)
 
-    describe(method, call, "Client")
+    describe_as_method(method, call, "Client")
     return method
 
 

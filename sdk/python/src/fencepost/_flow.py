@@ -4,10 +4,11 @@ A *flow* is a generator that yields each request or sleep that it needs, and is 
 `run_blocking` and `run_async` perform those steps.
 """
 
+import inspect
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, get_args
 
 import httpx
 
@@ -30,7 +31,7 @@ def run_blocking(flow: Flow[T], http: Connections) -> T:
     answer: Answer = None
     caller = os.getpid()
     while True:
-        _stay_in(caller)
+        _raise_if_forked(caller)
         try:
             step = flow.send(answer)
         except StopIteration as end:
@@ -50,7 +51,7 @@ async def run_async(flow: Flow[T], http: AsyncConnections) -> T:
     answer: Answer = None
     caller = os.getpid()
     while True:
-        _stay_in(caller)
+        _raise_if_forked(caller)
         try:
             step = flow.send(answer)
         except StopIteration as end:
@@ -66,7 +67,25 @@ async def run_async(flow: Flow[T], http: AsyncConnections) -> T:
             answer = error
 
 
-def _stay_in(caller: int) -> None:
+def describe_as_method(method: Callable[..., Any], call: Callable[..., Any], client: str) -> None:
+    """Makes a flow look like a method of a client, to `help`, `inspect` and `mock`."""
+    signature = inspect.signature(call)
+    settings, *parameters = signature.parameters.values()
+    this = settings.replace(name="self", annotation=inspect.Parameter.empty)
+    returns = get_args(signature.return_annotation)[-1]
+    attributes = {
+        "__name__": call.__name__,
+        "__qualname__": f"{client}.{call.__name__}",
+        "__doc__": call.__doc__,
+        "__annotations__": {each.name: each.annotation for each in parameters}
+        | {"return": returns},
+        "__signature__": inspect.Signature([this, *parameters], return_annotation=returns),
+    }
+    for name, value in attributes.items():
+        setattr(method, name, value)
+
+
+def _raise_if_forked(caller: int) -> None:
     # Greenlets and tasks survive a fork. If a call went on in both processes, they would send the
     # same request_id, and both get the same lease.
     if os.getpid() != caller:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ._flow import Flow
 from ._queue import log
-from ._request import Call, identified, lease_call, perform
+from ._request import Call, lease_call, perform, with_request_id
 from ._settings import Settings
 from ._tenure import Tenure
 from .errors import FencepostError, InvalidRequest, LeaseLost, Stale
@@ -56,7 +56,7 @@ class Holding:
         # Numbered, so that a save delayed in the network cannot overwrite a later one.
         self._sequence += 1
         seconds = min(self.settings.timeout_seconds, max(tenure.seconds_left(), 0.05))
-        fields = identified(fields | {"sequence": self._sequence})
+        fields = with_request_id(fields | {"sequence": self._sequence})
         call = lease_call(method, self.grant.lease_id, reply, fields, "checkpoint")
         try:
             yield from perform(self.settings, call, seconds)
@@ -137,7 +137,7 @@ class Holding:
             return None
 
     def _release(self, outcome: str | None, result: Any = None) -> Flow[Release]:
-        fields = identified(
+        fields = with_request_id(
             {"outcome": outcome, "result": result, "min_hold_seconds": self.min_hold_seconds}
         )
         # Retry until the deadline, when the lease expires anyway, but for at least 2 s.
@@ -172,4 +172,6 @@ def _exits_with_zero(cause: BaseException) -> bool:
 
 
 def renewal_call(grant: Grant, metadata: Mapping[str, Any] | None = None) -> Call[Renewal]:
-    return lease_call("POST", grant.lease_id, Renewal, identified({"metadata": metadata}), "renew")
+    return lease_call(
+        "POST", grant.lease_id, Renewal, with_request_id({"metadata": metadata}), "renew"
+    )

@@ -27,7 +27,7 @@ def report_revoked(lease_id: str) -> None:
         scheduler.review_soon()
 
 
-class Kept:
+class LeaseSet:
     """The leases of one hold. The scheduler renews each from the moment that it is added."""
 
     def __init__(self, scheduler: _Scheduler) -> None:
@@ -47,8 +47,7 @@ class Kept:
         _held[holding.grant.lease_id] = holding, self._scheduler
 
     def end(self) -> list[Holding]:
-        """Stops renewing, marks the leases as released, and returns them for the caller to release.
-        """
+        """Stops renewing the leases, and returns them for the caller to release."""
         holdings = self.holdings
         for holding in holdings:
             holding.tenure.end()

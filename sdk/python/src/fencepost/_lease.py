@@ -33,8 +33,7 @@ class Held:
         self._tenures[0].raise_if_over()
 
     def _pauses_until_safe(self) -> Iterator[float]:
-        """Yields pauses until it is safe. They grow, so that many holders cannot starve renewals.
-        """
+        """Yields pauses until it is safe. They grow, so that polling does not starve renewals."""
         seen, pause = [(tenure, tenure.renewals) for tenure in self._tenures], 0.005
         while any(tenure.must_wait(renewals) for tenure, renewals in seen):
             if any_lost(self._tenures):

@@ -7,7 +7,7 @@ from . import _values
 from ._flow import Flow
 from ._pages import full_page, listing
 from ._queue import acquire_by, batch_call, wait_ends_at
-from ._request import Call, identified, lease_call, perform
+from ._request import Call, lease_call, perform, with_request_id
 from ._settings import Settings
 from .models import (
     BatchGrant,
@@ -113,7 +113,7 @@ def renew(
         "metadata": metadata,
         "process_session_id": process_session_id,
     }
-    call = lease_call("POST", lease_id, Renewal, identified(fields, request_id), "renew")
+    call = lease_call("POST", lease_id, Renewal, with_request_id(fields, request_id), "renew")
     return perform(settings, call)
 
 
@@ -149,7 +149,7 @@ def release(
         "min_hold_seconds": min_hold_seconds,
         "process_session_id": process_session_id,
     }
-    call = lease_call("POST", lease_id, Release, identified(fields, request_id), "release")
+    call = lease_call("POST", lease_id, Release, with_request_id(fields, request_id), "release")
     return perform(settings, call)
 
 
@@ -170,7 +170,7 @@ def checkpoint(
 ) -> Flow[Saved]:
     """Saves JSON for the next holder. Raises `Stale` if the lease has ended."""
     fields = {"data": data, "sequence": sequence, "process_session_id": process_session_id}
-    call = lease_call("PUT", lease_id, Saved, identified(fields, request_id), "checkpoint")
+    call = lease_call("PUT", lease_id, Saved, with_request_id(fields, request_id), "checkpoint")
     return perform(settings, call)
 
 
@@ -183,7 +183,7 @@ def drop_checkpoint(
     request_id: str | None = None,
 ) -> Flow[CheckpointDropped]:
     """Lets the next holder start afresh. Raises `Stale` if the lease has ended."""
-    fields = identified(
+    fields = with_request_id(
         {"sequence": sequence, "process_session_id": process_session_id}, request_id
     )
     call = lease_call("DELETE", lease_id, CheckpointDropped, fields, "checkpoint")

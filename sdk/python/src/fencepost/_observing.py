@@ -3,7 +3,7 @@
 from . import _clock, _resource_calls
 from ._flow import Flow, Sleep
 from ._queue import LONGEST_POLL_SECONDS, is_tls_failure, log
-from ._request import PASSING_FAULTS, QUOTA_PAUSE_SECONDS, Retries
+from ._request import QUOTA_PAUSE_SECONDS, TRANSIENT_ERRORS, Retries
 from ._settings import Settings
 from .errors import QuotaExceeded
 from .models import ResourceStatus
@@ -19,14 +19,14 @@ def next_change(
     while True:
         asked_at = _clock.now()
         try:
-            status = yield from _look(settings, resource, known)
+            status = yield from _fetch(settings, resource, known)
         except QuotaExceeded as spent:
             if not warned_of_quota:
                 log.warning("Waiting for units, to observe %r. %s", resource, spent)
             warned_of_quota = True
             yield Sleep(QUOTA_PAUSE_SECONDS)
             continue
-        except PASSING_FAULTS as error:
+        except TRANSIENT_ERRORS as error:
             if known is None and is_tls_failure(error):
                 raise
             if not warned:
@@ -41,7 +41,7 @@ def next_change(
         yield Sleep(max(asked_at + _POLL_SECONDS - _clock.now(), 0))
 
 
-def _look(settings: Settings, resource: str, known: ResourceStatus | None) -> Flow[ResourceStatus]:
+def _fetch(settings: Settings, resource: str, known: ResourceStatus | None) -> Flow[ResourceStatus]:
     if known is None:
         return _resource_calls.status(settings, resource)
     return _resource_calls.wait(

@@ -11,12 +11,12 @@ from . import _clock, _values
 from ._flow import Flow, Sleep, T
 from ._request import (
     ATTEMPT_SECONDS,
-    PASSING_FAULTS,
     QUOTA_PAUSE_SECONDS,
+    TRANSIENT_ERRORS,
     Call,
     Retries,
     attempt,
-    identified,
+    with_request_id,
 )
 from ._settings import Settings
 from .errors import Denied, InvalidRequest, QuotaExceeded, RateLimited
@@ -40,7 +40,7 @@ def acquire_by(
     settings: Settings, fields: dict[str, Any], ends_at: float, request_id: str | None = None
 ) -> Flow[Grant]:
     resource = _values.name("resource", fields["resource"])
-    fields = identified(fields | {"resource": resource}, request_id)
+    fields = with_request_id(fields | {"resource": resource}, request_id)
 
     def next_call() -> Call[Grant]:
         poll = math.ceil(min(max(ends_at - _clock.now(), 0), LONGEST_POLL_SECONDS))
@@ -53,7 +53,11 @@ def acquire_by(
         return denial.retry_after_seconds or 0
 
     try:
-        return (yield from _insist(settings, repr(resource), next_call, pause_after, ends_at))
+        return (
+            yield from _retry_until_granted(
+                settings, repr(resource), next_call, pause_after, ends_at
+            )
+        )
     except Denied as denial:
         if denial.queue_position and request_id is None:
             # The server advises repeating the request_id, but the caller never saw that id.
@@ -67,7 +71,9 @@ def acquire_by(
 def batch_call(fields: dict[str, Any], request_id: str | None = None) -> Call[BatchGrant]:
     names, count = fields["resources"], fields.get("count")
     echoes: dict[str, Any] = {"resources": names} if count is None else {"some_of": (names, count)}
-    return Call("POST", "leases/batch", BatchGrant, identified(fields, request_id), echoes=echoes)
+    return Call(
+        "POST", "leases/batch", BatchGrant, with_request_id(fields, request_id), echoes=echoes
+    )
 
 
 def batch_by(settings: Settings, fields: dict[str, Any], ends_at: float) -> Flow[BatchGrant]:
@@ -80,10 +86,10 @@ def batch_by(settings: Settings, fields: dict[str, Any], ends_at: float) -> Flow
         return min(backoff, denial.retry_after_seconds or backoff) * random.uniform(0.5, 1)
 
     subject = f"a batch of {len(fields['resources'])} names"
-    return _insist(settings, subject, lambda: call, pause_after, ends_at)
+    return _retry_until_granted(settings, subject, lambda: call, pause_after, ends_at)
 
 
-def _insist(
+def _retry_until_granted(
     settings: Settings,
     subject: str,
     next_call: Callable[[], Call[T]],
@@ -113,7 +119,7 @@ def _insist(
                 log.warning("Waiting for units, to acquire %s. %s", subject, spent)
             reached = warned_of_quota = True
             yield Sleep(QUOTA_PAUSE_SECONDS)
-        except PASSING_FAULTS as error:
+        except TRANSIENT_ERRORS as error:
             # A wrong certificate or scheme is no outage, so it gets only the timeout, not the wait.
             if not reached and is_tls_failure(error):
                 yield from retries.pause_or_raise(error, after_the_timeout)

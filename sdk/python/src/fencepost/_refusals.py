@@ -52,7 +52,7 @@ class _Details:
 
 
 @dataclass
-class _Verdict:
+class _BasicRefusal:
     status: str
     message: str
 
@@ -69,24 +69,24 @@ def refusal(
     code = response.status_code
     error: errors.FencepostError
     try:
-        verdict = decode(_Verdict, body)
+        basic = decode(_BasicRefusal, body)
     except TypeError:
         if code < 500 and code not in (408, 429):
             raise
         # A 5xx, 408 or 429 may come from a proxy, and then has no body from Fencepost.
-        verdict = _Verdict(
+        basic = _BasicRefusal(
             "RATE_LIMITED" if code == 429 else "UNAVAILABLE",
             f"{url} answered HTTP {code}: try again later.",
         )
         body = {}
 
     if code >= 500 or code == 408:
-        error = errors.OutcomeUnknown(verdict.message, request_id=request_id)
-    elif verdict.status == "UNAUTHORIZED":
-        error = errors.Unauthorized(f"{verdict.message.rstrip('.')} (see FENCEPOST_API_KEY).")
+        error = errors.OutcomeUnknown(basic.message, request_id=request_id)
+    elif basic.status == "UNAUTHORIZED":
+        error = errors.Unauthorized(f"{basic.message.rstrip('.')} (see FENCEPOST_API_KEY).")
     else:
-        error = _BY_STATUS.get(verdict.status, errors.FencepostError)(verdict.message)
-    error.status = verdict.status
+        error = _BY_STATUS.get(basic.status, errors.FencepostError)(basic.message)
+    error.status = basic.status
 
     header = response.headers.get("Retry-After", "")
     if header.isdecimal():

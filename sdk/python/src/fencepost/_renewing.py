@@ -106,7 +106,7 @@ def retry_later(leases: list[Scheduled], error: FencepostError) -> None:
     log.warning("Could not renew the lease on %r%s: %s", resource, others, error)
     retry_at = _clock.now() + min(lease.pause_after(error) for lease in leases)
     for lease in leases:
-        lease.holding.tenure.doubt(str(error))
+        lease.holding.tenure.mark_uncertain(str(error))
         lease.retry_at = retry_at
 
 

@@ -32,7 +32,7 @@ ATTEMPT_SECONDS = 6.0
 CONNECT_SECONDS = 2.0
 # Errors that are retried. They include an unexpected reply, since a gateway may lose its route for
 # a while.
-PASSING_FAULTS = (OutcomeUnknown, RateLimited, UnexpectedReply, Unreachable)
+TRANSIENT_ERRORS = (OutcomeUnknown, RateLimited, UnexpectedReply, Unreachable)
 # The pause between tries of an endless wait while the quota is spent. The plan may be upgraded at
 # any time.
 QUOTA_PAUSE_SECONDS = 10
@@ -73,7 +73,7 @@ def lease_call(
     return Call(method, lease_path(lease_id, *action), reply, fields, echoes=echoes)
 
 
-def identified(fields: dict[str, Any], request_id: str | None = None) -> dict[str, Any]:
+def with_request_id(fields: dict[str, Any], request_id: str | None = None) -> dict[str, Any]:
     return fields | {"request_id": str(uuid.uuid4()) if request_id is None else request_id}
 
 
@@ -117,7 +117,7 @@ def perform(
         timeout = min(attempt_seconds + call.waits_seconds, give_up_at - _clock.now())
         try:
             return (yield from attempt(settings, call, timeout))
-        except PASSING_FAULTS as error:
+        except TRANSIENT_ERRORS as error:
             if isinstance(error, OutcomeUnknown | UnexpectedReply) and not call.repeatable:
                 raise
             yield from retries.pause_or_raise(error, give_up_at)
@@ -125,14 +125,14 @@ def perform(
 
 def attempt(settings: Settings, call: Call[T], timeout: float) -> Flow[T]:
     """Asks the client's current address, and moves the client on if that node fails."""
-    address, visit = settings.addresses.current()
+    address, moves = settings.addresses.current()
     try:
         return (yield from _ask(settings, address, call, max(timeout, 0.05)))
     except FencepostError as error:
         # A timeout within the requested wait is not the node's fault, so stay on that node.
         cut_short = isinstance(error.__cause__, httpx.ReadTimeout) and timeout <= call.waits_seconds
         if _node_failed(error) and not cut_short:
-            settings.addresses.move_on(visit)
+            settings.addresses.move_on(moves)
             if len(settings.addresses.all) > 1 and address.url not in str(error):
                 error.args = (f"{address.url}: {error}",)
         raise

@@ -18,8 +18,8 @@ from ._settings import Settings
 CallKind: TypeAlias = Literal["together", "alone", "slow"]
 
 # Each kind has its own limit, so that calls on locked resources leave room for the rest.
-_MOST_IN_FLIGHT: dict[CallKind, int] = {"together": 8, "alone": 16, "slow": 8}
-_LEASES_A_CALL = 500
+_MAX_IN_FLIGHT: dict[CallKind, int] = {"together": 8, "alone": 16, "slow": 8}
+_LEASES_PER_CALL = 500
 # A review scans every lease, so events that come close together share one review.
 _REVIEW_GAP_SECONDS = 0.01
 
@@ -35,7 +35,7 @@ class Schedule:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._leases: set[Scheduled] = set()
-        self._resting: set[Scheduled] = set()
+        self._idle: set[Scheduled] = set()
         # Leases that are ready to be sent, most urgent first. The dicts serve as ordered sets.
         self._ready: dict[Scheduled, None] = {}
         self._ready_slow: dict[Scheduled, None] = {}
@@ -45,11 +45,11 @@ class Schedule:
 
     def add(self, lease: Scheduled) -> None:
         self._leases.add(lease)
-        self._rest(lease)
+        self._mark_idle(lease)
 
     def remove(self, lease: Scheduled) -> None:
         self._leases.discard(lease)
-        self._resting.discard(lease)
+        self._idle.discard(lease)
         self._ready.pop(lease, None)
         self._ready_slow.pop(lease, None)
 
@@ -57,11 +57,10 @@ class Schedule:
         self._in_flight[attempt.kind] -= 1
         for lease in attempt.leases:
             if lease in self._leases:
-                self._rest(lease)
+                self._mark_idle(lease)
 
     def review_soon(self) -> None:
-        """Has the next `advance` check every lease, after one of the holder's calls found a loss.
-        """
+        """Has the next `advance` check every lease, after a holder's call found a loss."""
         self._review_at = -math.inf
 
     def seconds_to_sleep(self) -> float:
@@ -77,8 +76,8 @@ class Schedule:
     def _wake_at(self) -> float:
         return max(self._review_at, self._reviewed_at + _REVIEW_GAP_SECONDS)
 
-    def _rest(self, lease: Scheduled) -> None:
-        self._resting.add(lease)
+    def _mark_idle(self, lease: Scheduled) -> None:
+        self._idle.add(lease)
         self._review_at = min(self._review_at, lease.due_at, lease.holding.tenure.ends_at)
 
     def _review(self, now: float) -> None:
@@ -88,15 +87,15 @@ class Schedule:
                 self.remove(lease)
                 lease.signal_loss()
 
-        if any(lease.due_at <= now for lease in self._resting):
-            ready = [lease for lease in self._resting if lease.ready_at <= now]
-            self._resting.difference_update(ready)
+        if any(lease.due_at <= now for lease in self._idle):
+            ready = [lease for lease in self._idle if lease.ready_at <= now]
+            self._idle.difference_update(ready)
             for lease in sorted(ready, key=lambda each: each.holding.tenure.ends_at):
                 (self._ready_slow if lease.locked else self._ready)[lease] = None
 
         self._reviewed_at = now
         self._review_at = min(
-            min((lease.due_at for lease in self._resting), default=math.inf),
+            min((lease.due_at for lease in self._idle), default=math.inf),
             min((lease.holding.tenure.ends_at for lease in self._leases), default=math.inf),
         )
 
@@ -113,10 +112,10 @@ class Schedule:
             yield self._start("together", self._ready)
 
     def _has_room(self, kind: CallKind) -> bool:
-        return self._in_flight[kind] < _MOST_IN_FLIGHT[kind]
+        return self._in_flight[kind] < _MAX_IN_FLIGHT[kind]
 
     def _start(self, kind: CallKind, ready: dict[Scheduled, None]) -> Attempt:
-        leases = list(islice(ready, _LEASES_A_CALL if kind == "together" else 1))
+        leases = list(islice(ready, _LEASES_PER_CALL if kind == "together" else 1))
         for lease in leases:
             del ready[lease]
         self._in_flight[kind] += 1

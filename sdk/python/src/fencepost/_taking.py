@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 from . import _clock
 from ._flow import Flow, Sleep
 from ._holding import Holding, renewal_call
-from ._keeping import Kept, give_back_unused
+from ._keeping import LeaseSet, give_back_unused
 from ._queue import acquire_by, batch_by, log, wait_ends_at
-from ._request import PASSING_FAULTS, identified, lease_call, perform
+from ._request import TRANSIENT_ERRORS, lease_call, perform, with_request_id
 from ._resource_calls import progress
 from ._settings import Settings
 from ._tenure import Tenure, Timing
@@ -20,11 +20,11 @@ from ._terms import Terms
 from .errors import FencepostError, InvalidRequest, LeaseLost, OutcomeUnknown
 from .models import Grant, Release
 
-Taking: TypeAlias = Callable[[Settings, Kept], Flow[list[Holding]]]
+Taking: TypeAlias = Callable[[Settings, LeaseSet], Flow[list[Holding]]]
 """Acquires a hold's leases. If it fails, the caller releases whatever is in the `LeaseSet`."""
-_Ask: TypeAlias = Callable[[Settings, float], Flow[list[Grant]]]
+_Acquirer: TypeAlias = Callable[[Settings, float], Flow[list[Grant]]]
 
-_MOST_NAMES = 32
+_MAX_NAMES = 32
 _NOT_IN_A_PLAIN_BATCH = ("capacity", "mode", "paths", "run_id", "priority", "supersede")
 
 
@@ -41,28 +41,28 @@ def any_of(names: list[str], count: int, terms: Terms, wait_seconds: float) -> T
 
 
 def all_of(names: list[str], terms: Terms, wait_seconds: float) -> Taking:
-    if not 1 <= len(names) == len(set(names)) <= _MOST_NAMES:
+    if not 1 <= len(names) == len(set(names)) <= _MAX_NAMES:
         raise InvalidRequest(
-            f"resources must be 1 to {_MOST_NAMES} different names.", field="resources"
+            f"resources must be 1 to {_MAX_NAMES} different names.", field="resources"
         )
     if wait_seconds == 0 and all(terms.fields[name] is None for name in _NOT_IN_A_PLAIN_BATCH):
-        asks = [_batch(terms.fields | {"resources": names})]
+        acquirers = [_batch(terms.fields | {"resources": names})]
     else:
         # Every SDK takes the names in UTF-8 byte order, so that two holds cannot deadlock.
-        asks = [_queue_for(name, terms) for name in sorted(names, key=str.encode)]
+        acquirers = [_queue_for(name, terms) for name in sorted(names, key=str.encode)]
 
-    def taking(settings: Settings, kept: Kept) -> Flow[list[Holding]]:
-        holdings = yield from _gather(asks, terms, wait_seconds, settings, kept)
+    def taking(settings: Settings, lease_set: LeaseSet) -> Flow[list[Holding]]:
+        holdings = yield from _gather(acquirers, terms, wait_seconds, settings, lease_set)
         return sorted(holdings, key=lambda holding: names.index(holding.grant.resource))
 
     return taking
 
 
 def next_term(resource: str, terms: Terms) -> Taking:
-    def taking(settings: Settings, kept: Kept) -> Flow[list[Holding]]:
+    def taking(settings: Settings, lease_set: LeaseSet) -> Flow[list[Holding]]:
         while True:
             try:
-                return (yield from one(resource, terms, math.inf)(settings, kept))
+                return (yield from one(resource, terms, math.inf)(settings, lease_set))
             except LeaseLost as loss:
                 log.warning("A term was lost before it began, so the campaign goes on. %s", loss)
                 yield Sleep(1)
@@ -70,40 +70,44 @@ def next_term(resource: str, terms: Terms) -> Taking:
     return taking
 
 
-def _queue_for(resource: str, terms: Terms) -> _Ask:
-    def ask(settings: Settings, ends_at: float) -> Flow[list[Grant]]:
+def _queue_for(resource: str, terms: Terms) -> _Acquirer:
+    def acquire(settings: Settings, ends_at: float) -> Flow[list[Grant]]:
         return [(yield from acquire_by(settings, terms.fields | {"resource": resource}, ends_at))]
 
-    return ask
+    return acquire
 
 
-def _batch(fields: dict[str, Any]) -> _Ask:
-    def ask(settings: Settings, ends_at: float) -> Flow[list[Grant]]:
+def _batch(fields: dict[str, Any]) -> _Acquirer:
+    def acquire(settings: Settings, ends_at: float) -> Flow[list[Grant]]:
         return (yield from batch_by(settings, fields, ends_at)).leases
 
-    return ask
+    return acquire
 
 
 def _gather(
-    asks: Sequence[_Ask], terms: Terms, wait_seconds: float, settings: Settings, kept: Kept
+    acquirers: Sequence[_Acquirer],
+    terms: Terms,
+    wait_seconds: float,
+    settings: Settings,
+    lease_set: LeaseSet,
 ) -> Flow[list[Holding]]:
     """Calls each acquirer in turn, within one wait. Starts again if a lease is lost meanwhile."""
     ends_at = wait_ends_at(wait_seconds)
     while True:
-        for ask in asks:
-            for holding in (yield from _take(settings, terms, ask, ends_at)):
-                kept.add(holding)
-            yield from _read_left_out(settings, kept.holdings)
+        for acquire in acquirers:
+            for holding in (yield from _take(settings, terms, acquire, ends_at)):
+                lease_set.add(holding)
+            yield from _read_left_out(settings, lease_set.holdings)
             try:
-                for holding in kept.holdings:
+                for holding in lease_set.holdings:
                     holding.tenure.raise_if_lost()
             except LeaseLost:
-                yield from give_back_unused(kept.end())
+                yield from give_back_unused(lease_set.end())
                 if _clock.now() >= ends_at:
                     raise
                 break
         else:
-            return kept.holdings
+            return lease_set.holdings
 
 
 def _read_left_out(settings: Settings, holdings: list[Holding]) -> Flow[None]:
@@ -115,13 +119,15 @@ def _read_left_out(settings: Settings, holdings: list[Holding]) -> Flow[None]:
             holding.grant = replace(grant, checkpoint=found.checkpoint, left_out=None)
 
 
-def _take(settings: Settings, terms: Terms, ask: _Ask, ends_at: float) -> Flow[list[Holding]]:
+def _take(
+    settings: Settings, terms: Terms, acquire: _Acquirer, ends_at: float
+) -> Flow[list[Holding]]:
     while True:
         try:
-            grants = yield from ask(settings, ends_at)
+            grants = yield from acquire(settings, ends_at)
             try:
                 deadlines = yield from _confirm(settings, grants, terms.timing)
-            except PASSING_FAULTS:
+            except TRANSIENT_ERRORS:
                 if ends_at < math.inf:
                     raise
                 continue  # The grant is left to expire, and a wait without limit goes on.
@@ -156,7 +162,7 @@ def _confirm(settings: Settings, grants: list[Grant], timing: Timing) -> Flow[li
         # A revoked lease's slot stays empty until it is released, and the others may be live.
         for each in grants:
             if ended.reason == "revoked" or each is not grant:
-                call = lease_call("POST", each.lease_id, Release, identified({}), "release")
+                call = lease_call("POST", each.lease_id, Release, with_request_id({}), "release")
                 with suppress(FencepostError):
                     yield from perform(settings, call, timing.attempt_seconds)
         raise

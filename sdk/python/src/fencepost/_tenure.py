@@ -15,6 +15,10 @@ from .errors import FencepostError, InvalidRequest, LeaseLost, NotFound, Unautho
 
 LeaseState: TypeAlias = Literal["held", "uncertain", "lost", "released"]
 
+# Causes of a loss: the reason, and the words for the error's message.
+_UNANSWERED = ("deadline", "no renewal was answered in time")
+_CAPPED = ("max_hold", "it reached its policy's max_hold_seconds")
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -53,7 +57,7 @@ class Tenure:
         self._lock = threading.RLock()  # Re-entrant: a signal handler may read the state.
         self._state: LeaseState = "held"
         self._loss: tuple[str, str] | None = None
-        self._trouble: tuple[str, str] = ("deadline", "no renewal was answered in time")
+        self._pending_loss: tuple[str, str] = _UNANSWERED
 
     @property
     def inherited(self) -> bool:
@@ -69,7 +73,7 @@ class Tenure:
         # pause.
         with self._lock:
             if self._state in ("held", "uncertain") and self.ends_at <= _clock.now():
-                self._state, self._loss = "lost", self._trouble
+                self._state, self._loss = "lost", self._pending_loss
             return self._state
 
     @property
@@ -110,17 +114,16 @@ class Tenure:
                 # limit.
                 capped_at = _clock.now() + self.timing.ttl_seconds / 3
                 self.renew_at = self._next_renewal() if renewable else capped_at
-                self._trouble = (
-                    ("deadline", "no renewal was answered in time")
-                    if renewable
-                    else ("max_hold", "it reached its policy's max_hold_seconds")
-                )
+                self._pending_loss = _UNANSWERED if renewable else _CAPPED
 
-    def doubt(self, why: str) -> None:
+    def mark_uncertain(self, why: str) -> None:
         with self._lock:
             if self.running:
                 self._state = "uncertain"
-                self._trouble = ("deadline", f"it could not be renewed in time. {why.rstrip('.')}")
+                self._pending_loss = (
+                    "deadline",
+                    f"it could not be renewed in time. {why.rstrip('.')}",
+                )
 
     def lose(self, reason: str, why: str) -> None:
         if self.inherited:  # The lock may have been held at the fork.

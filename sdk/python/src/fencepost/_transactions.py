@@ -40,14 +40,14 @@ def transaction(db: Any) -> Iterator[tuple[Dialect, Execute]]:
         connection = db if hasattr(db, "exec_driver_sql") else db.connection()
         driver = connection.connection.dbapi_connection
         dialect = _dialect(driver)
-        execute = _with_marks(connection.exec_driver_sql, dialect)
+        execute = _with_placeholders(connection.exec_driver_sql, dialect)
         if _autocommits(driver, dialect):
             raise Unsupported("SQLAlchemy opens no transaction at the isolation level AUTOCOMMIT.")
         # Not the driver's connection, which the commit hands to the pool's next user.
         scope = _outermost(connection, db.commit, db.rollback)
     else:
         dialect = _dialect(db)
-        execute = _with_marks(partial(_execute, db), dialect)
+        execute = _with_placeholders(partial(_execute, db), dialect)
         is_psycopg = "psycopg" in packages
         scope = _psycopg_transaction(db) if is_psycopg else _driver_transaction(db, dialect)
     with scope:
@@ -74,7 +74,7 @@ def _execute(db: Any, statement: str, values: tuple[object, ...] = ()) -> None:
         cursor.execute(statement, values)
 
 
-def _with_marks(execute: Execute, dialect: Dialect) -> Execute:
+def _with_placeholders(execute: Execute, dialect: Dialect) -> Execute:
     """Rewrites the `%s` placeholders as `?` for SQLite's driver."""
     if dialect != "SQLite":
         return execute

@@ -1,5 +1,4 @@
-"""This host's time zone. Every SDK reads it by the same rules, so that all make the same run ids.
-"""
+"""This host's time zone. Every SDK reads it by the same rules, so all make the same run ids."""
 
 import os
 import re

@@ -68,15 +68,15 @@ impl<Names> Hold<Names> {
                 Err(error) if self.request.request_id.is_some() => return Err(error),
                 Err(error) => error,
             };
-            let is_passing = match &error {
+            let is_transient = match &error {
                 // The lease expired before its grant arrived.
                 Error::Lost(loss) if loss.reason == LossReason::Expired && wait.has_time_left() => {
                     continue;
                 }
                 Error::Lost(loss) => loss.reason != LossReason::MaxHold,
-                error => error.is_passing(),
+                error => error.is_transient(),
             };
-            if !(wait.is_endless && is_passing) {
+            if !(wait.is_endless && is_transient) {
                 return Err(with_advice_for_hold(error));
             }
             let pause = error.retry_after().unwrap_or(PAUSE_BEFORE_QUEUEING_AGAIN);

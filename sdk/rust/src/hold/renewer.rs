@@ -37,7 +37,7 @@ impl Held {
 
     fn failed(&self, error: &Error) {
         if !self.watch.lose_if_fatal(error) {
-            self.watch.doubt(error);
+            self.watch.mark_uncertain(error);
         }
     }
 
@@ -64,13 +64,13 @@ pub(super) struct Outcome {
 pub(super) async fn renew_alone(
     client: Client,
     lease: Arc<Held>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 ) -> Outcome {
     match client.renew_call(&lease.lease_id.into()) {
         Ok(call) => tokio::select! {
             biased;
             () = lease.watch.ended() => {}
-            () = repeat(&call, &lease, &turns) => {}
+            () = repeat(&call, &lease, &permits) => {}
         },
         Err(error) => lease.failed(&error),
     }
@@ -80,16 +80,16 @@ pub(super) async fn renew_alone(
     }
 }
 
-async fn repeat(call: &Call<'_>, lease: &Held, turns: &Semaphore) {
+async fn repeat(call: &Call<'_>, lease: &Held, permits: &Semaphore) {
     let mut retries = Retries::connected();
     loop {
-        let turn = turns.acquire().await;
+        let permit = permits.acquire().await;
         // A process that wakes from a pause must not extend a lease that it has given up.
         if !lease.watch.is_live() {
             return;
         }
         let attempted = call.attempt::<Renewal>(lease.timing.attempt_time()).await;
-        drop(turn);
+        drop(permit);
         let failed = match attempted.and_then(|answered| Ok(answered.renewed()?)) {
             Ok(renewal) => return lease.renewed(renewal.deadline(), renewal.renewable),
             Err(failed) => failed,

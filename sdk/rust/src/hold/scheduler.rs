@@ -99,7 +99,7 @@ async fn run(client: Client, shared: Arc<Shared>) {
         client,
         running: JoinSet::new(),
     };
-    let mut last_look = (clock::now(), Instant::now());
+    let mut last_reading = (clock::now(), Instant::now());
     loop {
         let next_due_at = lock(&shared.timetable).next_due_at();
         let settled = tokio::select! {
@@ -108,8 +108,8 @@ async fn run(client: Client, shared: Arc<Shared>) {
             Some(Ok(outcome)) = calls.running.join_next() => calls.follow_up(outcome),
         };
         let (now, awake) = (clock::now(), Instant::now());
-        let has_slept = now - last_look.0 > awake - last_look.1 + SHORTEST_SLEEP_NOTICED;
-        last_look = (now, awake);
+        let has_slept = now - last_reading.0 > awake - last_reading.1 + SHORTEST_SLEEP_NOTICED;
+        last_reading = (now, awake);
 
         let due = {
             let mut timetable = lock(&shared.timetable);
@@ -145,11 +145,11 @@ impl Calls {
 
     /// Renews each lease in a call of its own. The leases must all be on one resource.
     fn send_alone(&mut self, leases: Vec<Arc<Held>>) {
-        let turns = Arc::new(Semaphore::new(CALLS_ON_ONE_RESOURCE));
+        let permits = Arc::new(Semaphore::new(CALLS_ON_ONE_RESOURCE));
         for lease in leases {
             let client = self.client.clone();
             self.running
-                .spawn(renew_alone(client, lease, Arc::clone(&turns)));
+                .spawn(renew_alone(client, lease, Arc::clone(&permits)));
         }
     }
 

@@ -91,8 +91,8 @@ impl Hold<Several> {
                 return Err(Error::invalid(field, message));
             }
             _ => {
-                self.check_for_turns()?;
-                self.keep_trying(wait, || self.take_in_turn(timing, wait))
+                self.check_one_by_one()?;
+                self.keep_trying(wait, || self.take_one_by_one(timing, wait))
                     .await?
             }
         };
@@ -102,7 +102,7 @@ impl Hold<Several> {
         Ok(LeaseGroup::new(leases))
     }
 
-    fn check_for_turns(&self) -> Result<()> {
+    fn check_one_by_one(&self) -> Result<()> {
         let (request, resources) = (&self.request, &self.names.resources);
         let different = BTreeSet::from_iter(resources).len();
         let (field, message) =
@@ -155,7 +155,7 @@ impl Hold<Several> {
         }
     }
 
-    async fn take_in_turn(&self, timing: Timing, wait: Wait) -> Result<Vec<LeaseGuard>> {
+    async fn take_one_by_one(&self, timing: Timing, wait: Wait) -> Result<Vec<LeaseGuard>> {
         let resources = &self.names.resources;
         let in_order = Vec::from_iter(BTreeSet::from_iter(resources));
         let mut held: Vec<LeaseGuard> = Vec::new();

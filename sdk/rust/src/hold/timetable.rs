@@ -73,7 +73,7 @@ impl Timetable {
         self.next_due_at = Duration::MAX;
         for entry in waiting {
             let due_at = entry.lease.watch.renewal_due_at();
-            if is_any_due && due_at <= now + entry.lease.timing.earliness() {
+            if is_any_due && due_at <= now + entry.lease.timing.max_early() {
                 entry.is_being_sent = true;
                 taken.push(Arc::clone(&entry.lease));
             } else {

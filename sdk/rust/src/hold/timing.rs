@@ -34,7 +34,7 @@ impl Timing {
     }
 
     /// How early a lease may be renewed, to share a call with a lease that is due.
-    pub(super) fn earliness(self) -> Duration {
+    pub(super) fn max_early(self) -> Duration {
         self.ttl / 6
     }
 

@@ -39,7 +39,7 @@ struct Tenure {
     cause: (LossReason, String),
 }
 
-fn silence() -> (LossReason, String) {
+fn no_renewal_in_time() -> (LossReason, String) {
     let detail = "no renewal was answered in time";
     (LossReason::Deadline, detail.to_owned())
 }
@@ -131,7 +131,7 @@ impl LeaseWatch {
             state: LeaseState::Held,
             deadline,
             renewal_due_at,
-            cause: silence(),
+            cause: no_renewal_in_time(),
         });
         Self {
             lease_id,
@@ -160,7 +160,7 @@ impl LeaseWatch {
 
     pub(super) fn renewed(&self, deadline: Duration, renewable: bool, next_due_at: Duration) {
         let cause = if renewable {
-            silence()
+            no_renewal_in_time()
         } else {
             let detail = "it reached its policy's max_hold_seconds";
             (LossReason::MaxHold, detail.to_owned())
@@ -172,7 +172,7 @@ impl LeaseWatch {
         });
     }
 
-    pub(super) fn doubt(&self, error: &Error) {
+    pub(super) fn mark_uncertain(&self, error: &Error) {
         let detail = format!("it could not be renewed in time; {error}");
         self.update(|tenure| tenure.enter(LeaseState::Uncertain, (LossReason::Deadline, detail)));
     }
@@ -197,7 +197,7 @@ impl LeaseWatch {
 
     /// The work has stopped, so nothing that happens from now on is a loss.
     pub(super) fn end(&self) {
-        self.update(|tenure| tenure.enter(LeaseState::Released, silence()));
+        self.update(|tenure| tenure.enter(LeaseState::Released, no_renewal_in_time()));
     }
 
     fn loss_at(&self) -> Duration {
@@ -225,5 +225,48 @@ impl Tenure {
 }
 
 #[cfg(test)]
-#[path = "watch_tests.rs"]
-mod tests;
+mod tests {
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn lease_with(time_left: Duration) -> LeaseWatch {
+        LeaseWatch::new(Uuid::nil(), clock::now() + time_left, MINUTE, Duration::MAX)
+    }
+
+    #[test]
+    fn a_renewal_ends_the_doubt_and_never_shortens_the_deadline() {
+        let lease = lease_with(MINUTE * 5);
+        let deadline = lease.deadline();
+        lease.mark_uncertain(&Error::Unreachable("down".into()));
+        assert_eq!(lease.state(), LeaseState::Uncertain);
+        lease.renewed(deadline - MINUTE, true, Duration::MAX);
+        assert_eq!(lease.state(), LeaseState::Held);
+        assert_eq!(lease.deadline(), deadline);
+    }
+
+    #[test]
+    fn a_renewal_that_arrives_within_the_margin_revives_nothing() {
+        let lease = lease_with(MINUTE);
+        lease.renewed(clock::now() + MINUTE * 5, true, Duration::MAX);
+        assert_eq!(lease.loss().unwrap().reason, LossReason::Deadline);
+        lease.end();
+        assert_eq!(lease.state(), LeaseState::Lost);
+    }
+
+    #[test]
+    fn nothing_after_a_release_is_a_loss() {
+        let lease = lease_with(MINUTE * 5);
+        lease.end();
+        lease.lose_if_fatal(&Loss::ended(Uuid::nil(), None).into());
+        assert_eq!(lease.state(), LeaseState::Released);
+        assert!(lease.loss().is_none());
+    }
+
+    #[tokio::test]
+    async fn the_clock_alone_signals_a_loss() {
+        let lease = lease_with(MINUTE + Duration::from_millis(20));
+        assert_eq!(lease.lost().await.reason, LossReason::Deadline);
+        assert!(lease.until_safe().await.is_err());
+    }
+}
