@@ -1,8 +1,10 @@
 //! README.md. `scripts/checks/install` runs its `cargo install`.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use nix::sys::signal::Signal;
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::desk::{AT_THE_GATE, Desk, noon_zone};
@@ -12,6 +14,7 @@ use crate::client::site::isolated;
 use crate::support::Node;
 
 const PAGE: &str = "README.md";
+const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 
 #[test]
 fn no_command_is_left_untested() {
@@ -20,12 +23,49 @@ fn no_command_is_left_untested() {
     let names: Vec<_> = commands
         .map(|block| block.name.expect(&block.text))
         .collect();
-    assert_eq!(names, ["install", "test", "serve", "acquire", "run"]);
+    assert_eq!(
+        names,
+        ["install", "serve", "curl", "acquire", "run", "test"]
+    );
     let all_checks = fs::read_to_string(in_checkout("scripts/test")).unwrap();
     assert!(all_checks.contains(&format!(
         "scripts/lib/with-few-programs {} ",
         example(PAGE, "test").trim()
     )));
+}
+
+#[tokio::test]
+async fn curl_acquires_renews_and_releases_with_the_saved_key() {
+    let home = TempDir::new().unwrap();
+    let mut serve = isolated("sh", home.path());
+    serve.args(["-c", &format!("exec {}", example(PAGE, "serve"))]);
+    let mut server = Node::run(serve.env("FENCEPOST_LISTEN", "127.0.0.1:0"));
+
+    // The README names the default data folder and port. This server has its own of each.
+    let share = home.path().join(".local/share");
+    fs::create_dir_all(&share).unwrap();
+    symlink(home.path().join("data"), share.join("fencepost")).unwrap();
+    let script = example(PAGE, "curl");
+    assert!(script.contains(DEFAULT_URL), "{script}");
+    let mut shell = isolated("sh", home.path());
+    shell.args(["-ec", &script.replace(DEFAULT_URL, &server.url)]);
+    shell.env("HOME", home.path()).env("no_proxy", "*");
+
+    let printed = Process::start(&mut shell).ended().await.exits(0).stdout;
+    let replies: Vec<Value> = printed
+        .lines()
+        .map(|line| serde_json::from_str(line).expect(&printed))
+        .collect();
+    let [grant, renewal, release] = &replies[..] else {
+        panic!("expected three replies: {printed}");
+    };
+    assert_eq!(grant["status"], "GRANTED", "{printed}");
+    assert_eq!(grant["resource"], "report", "{printed}");
+    assert!(grant["fencing_token"].is_string(), "{printed}");
+    assert_eq!(renewal["status"], "RENEWED", "{printed}");
+    assert_eq!(renewal["fencing_token"], grant["fencing_token"]);
+    assert_eq!(release["status"], "RELEASED", "{printed}");
+    assert!(server.stop(Signal::SIGINT).await.success());
 }
 
 #[tokio::test]
