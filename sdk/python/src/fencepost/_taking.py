@@ -140,9 +140,10 @@ def _take(
                 )
             raise
         except LeaseLost as ended:
-            # The lease expired before its grant arrived. No work has started, so it is safe to
-            # queue again.
-            if ended.reason != "expired" or _clock.now() >= ends_at:
+            # The lease ended before its grant arrived. No work has started, so it is safe to
+            # queue again. Only a wait without limit does so after a revoke.
+            may_queue_again = ended.reason == "expired" and _clock.now() < ends_at
+            if not may_queue_again and ends_at < math.inf:
                 raise
         else:
             return (yield from _begin(settings, terms, grants, deadlines))
