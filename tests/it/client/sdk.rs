@@ -141,3 +141,19 @@ async fn ordinary_values_are_saved_as_they_are_or_refused() {
         "null"
     );
 }
+
+#[tokio::test]
+async fn each_step_that_adopts_a_lease_can_save_checkpoints() {
+    let site = Site::new().await;
+    let client = client(&site);
+    let mut lease = client.hold("a").ttl_seconds(600).acquire().await.unwrap();
+    let id = lease.grant().lease_id;
+    for step in ["build", "test", "deploy"] {
+        lease.save_checkpoint(&"begun").await.unwrap();
+        lease.save_checkpoint(&step).await.unwrap();
+        lease.abandon();
+        lease = client.adopt(id, None).await.unwrap();
+        let saved = lease.grant().checkpoint.as_ref().unwrap();
+        assert_eq!(saved.data.as_str(), json!(step).to_string());
+    }
+}

@@ -150,7 +150,12 @@ impl Client {
         {
             self.read_checkpoint(&mut grant).await?;
         }
-        let guard = LeaseGuard::start(self.clone(), grant, false, timing, renewal.deadline());
+        // Earlier holders of this lease have used checkpoint sequences that we cannot read. The
+        // database's time of this renewal, in microseconds, is higher than any of them.
+        let renewed_at = grant.expires_at.0 - Duration::from_millis(grant.valid_for_ms);
+        let sequence = u64::try_from(renewed_at.unix_timestamp_nanos() / 1000).unwrap_or(0);
+        let mut guard = LeaseGuard::start(self.clone(), grant, false, timing, renewal.deadline());
+        guard.number_checkpoints_after(sequence);
         let Some(loss) = guard.watch().loss() else {
             return Ok(guard);
         };

@@ -80,6 +80,10 @@ impl LeaseGuard {
         }
     }
 
+    pub(super) fn number_checkpoints_after(&mut self, sequence: u64) {
+        *self.last_sequence.get_mut() = sequence;
+    }
+
     /// The grant as it arrived, with the slot and any `checkpoint` to resume from.
     pub fn grant(&self) -> &Grant {
         &self.grant
