@@ -4,7 +4,7 @@
   <parent>
     <groupId>fencepost</groupId>
     <artifactId>fencepost-parent</artifactId>
-    <version>0.1.1</version>
+    <version>0.2.0</version>
   </parent>
   <artifactId>fencepost-shedlock</artifactId>
   <description>A ShedLock LockProvider on Fencepost</description>

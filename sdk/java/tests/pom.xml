@@ -4,7 +4,7 @@
   <parent>
     <groupId>fencepost</groupId>
     <artifactId>fencepost-parent</artifactId>
-    <version>0.1.1</version>
+    <version>0.2.0</version>
   </parent>
   <artifactId>fencepost-tests</artifactId>
   <description>The tests of the other modules, and the workers that the shared checks drive</description>

@@ -14,12 +14,12 @@
     <dependency>
       <groupId>fencepost</groupId>
       <artifactId>fencepost-client</artifactId>
-      <version>0.1.1</version>
+      <version>0.2.0</version>
     </dependency>
     <dependency>
       <groupId>fencepost</groupId>
       <artifactId>fencepost-junit</artifactId>
-      <version>0.1.1</version>
+      <version>0.2.0</version>
       <scope>test</scope>
     </dependency>
     <dependency>
