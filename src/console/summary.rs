@@ -120,12 +120,8 @@ pub fn last_run(resource: &Inspection) -> Answer {
 }
 
 pub fn stale_attempts(resource: &Inspection) -> Answer {
-    let latest = (resource.offenders.first()).and_then(|offender| {
-        Some((
-            &offender.lease,
-            offender.lease.recent_stale_attempts.last()?,
-        ))
-    });
+    let latest = (resource.stale_leases.first())
+        .and_then(|entry| Some((&entry.lease, entry.lease.recent_stale_attempts.last()?)));
     let Some((lease, attempt)) = latest else {
         let leases = if resource.has_older_leases {
             "Of the last 1,000 leases, this"

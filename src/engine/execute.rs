@@ -89,7 +89,7 @@ impl Engine {
             Box::pin(self.confirm_units(caller, &call)).await?;
         }
         if call.shows_spending {
-            Box::pin(self.catch_up_on_spending(caller.project_id)).await;
+            Box::pin(self.flush_spending(caller.project_id)).await;
         }
         let mut secret = None;
         if call.work == Work::NewKey {

@@ -16,7 +16,7 @@ const SMALL_BATCH: u64 = 100;
 const LEASES_ENDED: &str = "fencepost_leases_ended_total";
 
 #[derive(Clone, Copy)]
-pub struct Sweeping {
+pub struct SweepSettings {
     pub interval: Duration,
     /// How long ended leases, receipts, progress and the audit trail are kept.
     pub history_retention: Duration,
@@ -50,7 +50,7 @@ impl Engine {
 
     /// Runs every kind of sweep. The kinds take turns batch by batch, so a kind that has a backlog or
     /// fails does not hold up the others.
-    pub(super) async fn sweep(self, settings: Sweeping) {
+    pub(super) async fn sweep(self, settings: SweepSettings) {
         let turn = Mutex::new(());
         // A receipt's replay needs its lease, so leases are kept at least as long.
         let history_retention = settings.history_retention.max(settings.receipt_retention);

@@ -27,7 +27,7 @@ use uuid::Uuid;
 pub use call::Checked;
 pub use execute::Reply;
 pub use keyring::new_key;
-pub use maintenance::Sweeping;
+pub use maintenance::SweepSettings;
 pub use open_calls::max_connections;
 
 use crate::db::{Db, Topology};
@@ -83,15 +83,15 @@ impl Engine {
     }
 
     /// Joins the cluster and starts the node's background work.
-    pub async fn start(&self, sweeping: Sweeping, topology: Topology) -> Result<()> {
+    pub async fn start(&self, sweep_settings: SweepSettings, topology: Topology) -> Result<()> {
         let heartbeat = self.start_heartbeat(topology);
         self.db.while_starting(heartbeat).await?;
         self.spawn_until_stop(self.clone().listen());
         self.spawn_until_stop(self.clone().keep_places());
-        self.spawn_until_stop(self.clone().sweep(sweeping));
-        self.spawn_until_stop(self.clone().collect_lease_ends(sweeping.interval));
-        self.spawn_until_stop(self.clone().watch_backends(sweeping.interval));
-        self.spawn_until_stop(self.clone().keep_writing_spending(sweeping.interval));
+        self.spawn_until_stop(self.clone().sweep(sweep_settings));
+        self.spawn_until_stop(self.clone().collect_lease_ends(sweep_settings.interval));
+        self.spawn_until_stop(self.clone().watch_backends(sweep_settings.interval));
+        self.spawn_until_stop(self.clone().keep_writing_spending(sweep_settings.interval));
         Ok(())
     }
 
@@ -106,7 +106,7 @@ impl Engine {
 
     /// Writes this node's usage counts for the project, so that the next read includes them. If that
     /// fails, the read lacks the last few seconds.
-    pub async fn catch_up_on_spending(&self, project_id: Uuid) {
+    pub async fn flush_spending(&self, project_id: Uuid) {
         let _ = timeout(
             Duration::from_secs(1),
             self.db.write_spending(Some(project_id)),

@@ -169,15 +169,15 @@ pub struct Inspection {
     pub queue: Queue,
     /// Whether a lease on it has had paths.
     pub is_tree: bool,
-    pub holders: Generations,
+    pub holders: LeasePage,
     pub next_to_expire: Option<Lease>,
     pub blocked: Blocked,
-    pub history: Generations,
-    /// If set, `stale_count`, `offenders` and `takeover` do not cover the oldest leases.
+    pub history: LeasePage,
+    /// If set, `stale_count`, `stale_leases` and `takeover` do not cover the oldest leases.
     pub has_older_leases: bool,
     pub stale_count: u64,
     /// Ended leases that were used again, the latest attempt first.
-    pub offenders: Vec<Generation>,
+    pub stale_leases: Vec<LeaseEntry>,
     pub takeover: Option<Takeover>,
 }
 
@@ -198,7 +198,7 @@ impl Inspection {
 #[derive(Debug, Deserialize)]
 pub struct Blocked {
     pub count: u64,
-    pub first: Vec<Generation>,
+    pub first: Vec<LeaseEntry>,
 }
 
 impl Blocked {
@@ -209,14 +209,14 @@ impl Blocked {
 
 /// A page of leases.
 #[derive(Debug, Deserialize)]
-pub struct Generations {
-    pub generations: Vec<Generation>,
+pub struct LeasePage {
+    pub entries: Vec<LeaseEntry>,
     pub next_cursor: Option<String>,
 }
 
 /// A lease, with what the API's history leaves out.
 #[derive(Debug, Deserialize)]
-pub struct Generation {
+pub struct LeaseEntry {
     pub lease: Lease,
     pub slot_free_at: Timestamp,
     pub checkpointed_at: Option<Timestamp>,
@@ -226,8 +226,8 @@ pub struct Generation {
 /// A lease that expired or was revoked, and the next in its slot.
 #[derive(Debug, Deserialize)]
 pub struct Takeover {
-    pub from: Generation,
-    pub to: Generation,
+    pub from: LeaseEntry,
+    pub to: LeaseEntry,
 }
 
 /// What stays active if a key is revoked: the keys that it made, and the live leases of the key and

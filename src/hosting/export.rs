@@ -163,7 +163,7 @@ impl Hosting {
                 "this account has two exports under way; wait for one to end, or cancel it";
             return Err(Error::refused(Status::RateLimited, message));
         }
-        self.engine.catch_up_on_spending(project_id).await;
+        self.engine.flush_spending(project_id).await;
         Ok(stream::try_unfold(download, |mut download| async {
             let chunk = download.export.next_chunk().await?;
             Ok(chunk.map(|chunk| (chunk, download)))

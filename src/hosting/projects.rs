@@ -18,7 +18,7 @@ use crate::ops::Operation;
 const LARGEST_SHOWN: i32 = 20;
 const RESOURCES_PER_PAGE: i32 = 50;
 /// As many as a row of the timeline has room for.
-const GENERATIONS_PER_PAGE: i32 = 10;
+const LEASES_PER_PAGE: i32 = 10;
 
 /// A project that the signed-in account has access to. Only [`Hosting::open_project`] makes one.
 pub struct OpenProject {
@@ -146,7 +146,7 @@ impl Hosting {
             .project_function("inspect_resource", project.project_id))
         .bind(request.resource.as_str())
         .bind(below_token.unwrap_or(i64::MAX))
-        .bind(GENERATIONS_PER_PAGE)
+        .bind(LEASES_PER_PAGE)
         .bind(after_slot.and_then(|slot| slot.parse::<i32>().ok()))
         .fetch()
         .await
@@ -159,7 +159,7 @@ impl Hosting {
 
     /// `month` is one that the API has accepted.
     pub async fn usage_by_day(&self, project: &OpenProject, month: &str) -> Result<DailyUsage> {
-        self.engine.catch_up_on_spending(project.project_id).await;
+        self.engine.flush_spending(project.project_id).await;
         let largest = if project.is_admin() { LARGEST_SHOWN } else { 0 };
         let usage = self.db.project_function("usage_by_day", project.project_id);
         let usage = usage.bind(month).bind(largest).listing();

@@ -37,7 +37,7 @@ impl<Facts> Deref for Question<Facts> {
 pub struct Shown(pub String);
 
 pub trait Facts: DeserializeOwned {
-    /// The question's name in `ask.sql`.
+    /// The question's name in the SQL function `ask`.
     const QUESTION: &str;
     /// Completes the error "this project has no such …".
     const SUBJECT: &str;

@@ -11,7 +11,7 @@ use url::Url;
 use super::Result;
 use crate::db::{DatabaseUrl, Db, Migrator, Topology};
 use crate::embedded::{DATABASE, PORT, USER};
-use crate::engine::{Engine, Sweeping};
+use crate::engine::{Engine, SweepSettings};
 use crate::hosting::operator::{Label, Operator};
 use crate::http::{self, Listener};
 use crate::{api, console};
@@ -31,7 +31,7 @@ impl Server {
     /// The server runs until the runtime is dropped.
     pub async fn start(sockets: &Path) -> Result<Self> {
         let database = DatabaseUrl::socket(sockets, PORT, USER, DATABASE);
-        let sweeping = Sweeping {
+        let sweep_settings = SweepSettings {
             interval: LONGER_THAN_THE_DEMO,
             history_retention: LONGER_THAN_THE_DEMO,
             receipt_retention: LONGER_THAN_THE_DEMO,
@@ -48,7 +48,7 @@ impl Server {
             is_only_node: true,
             ..Topology::default()
         };
-        engine.start(sweeping, topology).await?;
+        engine.start(sweep_settings, topology).await?;
         let name = Label::parse("name", "demo")?;
         let project = Operator::new(db).create_project(&name, "unlimited").await?;
 

@@ -115,13 +115,13 @@ impl Serve {
             tokio::spawn(metrics.serve(http::metrics_router()?, None, timeouts, stop.clone()));
         }
         let db = self.open(database).await?;
-        let (engine, sweeping) = (Engine::new(db.clone()), self.sweeping());
+        let (engine, sweep_settings) = (Engine::new(db.clone()), self.sweep_settings());
         let topology = Topology {
             is_only_node: database.embedded.is_some(),
             failover_is_synchronous: self.failover == Failover::Synchronous,
         };
-        engine.start(sweeping, topology).await?;
-        let hosting = Hosting::start(db, engine.clone(), hosting, sweeping.interval);
+        engine.start(sweep_settings, topology).await?;
+        let hosting = Hosting::start(db, engine.clone(), hosting, sweep_settings.interval);
         let front_ends = api::router(engine.clone())
             .merge(api::hosting_router(hosting.clone()))
             .merge(mcp::router(engine.clone()))

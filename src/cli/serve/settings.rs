@@ -10,7 +10,7 @@ use super::hosting::HostingArgs;
 use crate::cli::database::DatabaseArgs;
 use crate::cli::logging::Format;
 use crate::cli::parsing::duration;
-use crate::engine::Sweeping;
+use crate::engine::SweepSettings;
 
 const PROMISED_RECEIPT_RETENTION: Duration = Duration::from_secs(86_400);
 /// Longer than a year, so that a yearly job still finds its last run.
@@ -122,13 +122,13 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn sweeping(&self) -> Sweeping {
+    pub fn sweep_settings(&self) -> SweepSettings {
         if self.receipt_retention < PROMISED_RECEIPT_RETENTION {
             tracing::warn!(
                 "--receipt-retention is below 24h: a late retry can have a second effect"
             );
         }
-        Sweeping {
+        SweepSettings {
             interval: self.sweep_interval,
             history_retention: self.history_retention,
             receipt_retention: self.receipt_retention,

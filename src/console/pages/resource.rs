@@ -102,10 +102,9 @@ pub async fn come_back(InProject(visit, project): InProject) -> Page {
 }
 
 fn is_tree(resource: &Inspection) -> bool {
-    let mut leases = (resource.holders.generations.iter())
+    let mut leases = (resource.holders.entries.iter())
         .chain(&resource.blocked.first)
-        .chain(&resource.history.generations);
+        .chain(&resource.history.entries);
     let mut waiters = resource.queue.waiters.iter();
-    leases.any(|generation| generation.lease.is_partial())
-        || waiters.any(|waiter| waiter.is_partial())
+    leases.any(|entry| entry.lease.is_partial()) || waiters.any(|waiter| waiter.is_partial())
 }

@@ -10,7 +10,7 @@ use time::Duration;
 use super::show::{ShowCount, ShowHolder, ShowLease, ShowTime};
 use crate::domain::coverage::Covers;
 use crate::domain::wire::{Lease, Mode, Timestamp};
-use crate::hosting::dashboard::{Generation, Inspection};
+use crate::hosting::dashboard::{Inspection, LeaseEntry};
 use scale::{Scale, Tick, anchor, round};
 
 const MAX_LANES: usize = 16;
@@ -87,9 +87,9 @@ impl Timeline {
     pub fn new(resource: &Inspection, is_newest_page: bool) -> Option<Self> {
         // Add the holders and the blocked slots, which can be older than every lease on this page
         // of the history.
-        let occupants = (resource.holders.generations.iter()).chain(&resource.blocked.first);
+        let occupants = (resource.holders.entries.iter()).chain(&resource.blocked.first);
         let occupants = occupants.filter(|_| is_newest_page);
-        let rows = rows(resource.history.generations.iter().chain(occupants));
+        let rows = rows(resource.history.entries.iter().chain(occupants));
         let drawn = || rows.iter().take(MAX_LANES).flatten();
         let now = Some(resource.now).filter(|_| is_newest_page);
         let spans: Vec<_> = drawn()
@@ -108,7 +108,7 @@ impl Timeline {
         for row in rows.iter().take(MAX_LANES) {
             let slot = row[0].lease.slot;
             let has_slot = last_slot != Some(slot) && !row.iter().any(|one| one.lease.is_partial());
-            let bar = |one: &&Generation| Bar::new(one, &scale, resource.now, shared_digits);
+            let bar = |one: &&LeaseEntry| Bar::new(one, &scale, resource.now, shared_digits);
             let mut bars: Vec<_> = row.iter().map(bar).collect();
             label_gaps(&mut bars);
             lanes.push(Lane {
@@ -132,21 +132,21 @@ impl Timeline {
 }
 
 /// The leases of each lane, oldest first. A lease goes into its slot's first lane that is free by then.
-fn rows<'a>(generations: impl Iterator<Item = &'a Generation>) -> Vec<Vec<&'a Generation>> {
-    let in_order: BTreeMap<_, _> = generations
+fn rows<'a>(entries: impl Iterator<Item = &'a LeaseEntry>) -> Vec<Vec<&'a LeaseEntry>> {
+    let in_order: BTreeMap<_, _> = entries
         .map(|one| ((one.lease.slot, one.lease.fencing_token), one))
         .collect();
-    let mut rows = Vec::<Vec<&Generation>>::new();
-    for generation in in_order.into_values() {
-        let lease = &generation.lease;
-        let has_room = |row: &&mut Vec<&Generation>| {
+    let mut rows = Vec::<Vec<&LeaseEntry>>::new();
+    for entry in in_order.into_values() {
+        let lease = &entry.lease;
+        let has_room = |row: &&mut Vec<&LeaseEntry>| {
             let before = &row[row.len() - 1].lease;
             let free_at = taken_over_at(before).unwrap_or(end(before));
             before.slot == lease.slot && free_at <= lease.granted_at
         };
         match rows.iter_mut().find(has_room) {
-            Some(row) => row.push(generation),
-            None => rows.push(vec![generation]),
+            Some(row) => row.push(entry),
+            None => rows.push(vec![entry]),
         }
     }
     rows
@@ -185,8 +185,8 @@ impl Bar {
         }
     }
 
-    fn new(generation: &Generation, scale: &Scale, now: Timestamp, shared_digits: usize) -> Self {
-        let lease = &generation.lease;
+    fn new(entry: &LeaseEntry, scale: &Scale, now: Timestamp, shared_digits: usize) -> Self {
+        let lease = &entry.lease;
         let stretch = |from, to| Stretch {
             x: scale.x(from),
             width: round(scale.x(to) - scale.x(from)).max(THINNEST_BAR),
@@ -198,19 +198,15 @@ impl Bar {
         let whole = stretch(lease.granted_at, end(lease));
         let (holder, token) = (lease.agent_id.named(), lease.fencing_token.to_string());
         let renewals = lease.renewals.of("renewal");
-        let stale = generation
-            .lease
-            .recent_stale_attempts
-            .iter()
-            .map(|attempt| {
-                let operation = attempt.operation.as_ref().map(|text| format!(" ({text})"));
-                let what = format!(
-                    "Rejected: {}{} by {holder}",
-                    attempt.call,
-                    operation.unwrap_or_default()
-                );
-                mark(&what, attempt.at)
-            });
+        let stale = entry.lease.recent_stale_attempts.iter().map(|attempt| {
+            let operation = attempt.operation.as_ref().map(|text| format!(" ({text})"));
+            let what = format!(
+                "Rejected: {}{} by {holder}",
+                attempt.call,
+                operation.unwrap_or_default()
+            );
+            mark(&what, attempt.at)
+        });
         let elapsed = stretch(lease.granted_at, lease.ended_at.unwrap_or(now)).width;
         Self {
             elapsed,
@@ -231,9 +227,7 @@ impl Bar {
             renewals,
             fate: lease.fate(),
             renewal: lease.last_renewed_at.map(|at| mark("Last renewal", at)),
-            checkpoint: generation
-                .checkpointed_at
-                .map(|at| mark("Last checkpoint", at)),
+            checkpoint: entry.checkpointed_at.map(|at| mark("Last checkpoint", at)),
             gap: taken_over_at(lease)
                 .map(|at| stretch(end(lease), at))
                 .zip(lease.takeover_gap()),
@@ -254,16 +248,16 @@ fn taken_over_at(lease: &Lease) -> Option<Timestamp> {
 }
 
 /// The times that get a mark, apart from the lease's start and end.
-fn moments(generation: &Generation) -> impl Iterator<Item = Timestamp> {
-    let lease = &generation.lease;
-    let stale = generation
+fn moments(entry: &LeaseEntry) -> impl Iterator<Item = Timestamp> {
+    let lease = &entry.lease;
+    let stale = entry
         .lease
         .recent_stale_attempts
         .iter()
         .map(|attempt| attempt.at);
     [
         lease.last_renewed_at,
-        generation.checkpointed_at,
+        entry.checkpointed_at,
         taken_over_at(lease),
     ]
     .into_iter()

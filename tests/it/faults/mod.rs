@@ -20,4 +20,4 @@ mod pgbouncer;
 mod raw_http;
 mod recovery;
 mod replication;
-mod unheard_grant;
+mod undelivered_grant;

@@ -31,26 +31,26 @@ begin
             'failures', failures_json(caller, p_name),
             'queue', queue_json(caller, p_name, null),
             'is_tree', coalesce(res.is_tree, false),
-            'holders', holder_generations(res, caller, p_after_slot),
+            'holders', holder_entries(res, caller, p_after_slot),
             'next_to_expire', (
                 select lease_json(lease, caller, false)
                 from (select lease from occupants where is_live order by expires_at limit 1) soonest),
             'blocked', json_build_object(
                 'count', (select count(*) from occupants where not is_live and slot_frees_at(lease, res, caller) > caller.now),
-                'first', blocked_generations(res, caller)),
-            'history', past_generations(res, caller, p_below_token, v_limit),
+                'first', blocked_entries(res, caller)),
+            'history', past_entries(res, caller, p_below_token, v_limit),
             'has_older_leases', exists (
                 select from leases where project_id = p_project and resource = p_name
                   and token < (select min(token) from recent)),
             'stale_count', (select coalesce(sum((lease).stale_attempts), 0) from recent where stale_at is not null),
-            'offenders', array(
-                select generation_json(lease, res, caller)
+            'stale_leases', array(
+                select lease_entry_json(lease, res, caller)
                 from (select lease from recent where stale_at is not null order by stale_at desc limit 10) latest),
             'takeover', (
-                select json_build_object('from', generation_json(lost.lease, res, caller), 'to', successor)
+                select json_build_object('from', lease_entry_json(lost.lease, res, caller), 'to', successor)
                 from (select * from recent where taken_over_at is not null and (lease).cover is null
                       order by taken_over_at desc limit 1) lost,
-                lateral (select generation_json(lease, res, caller) as successor from recent
+                lateral (select lease_entry_json(lease, res, caller) as successor from recent
                          where slot = lost.slot and token > lost.token order by token limit 1) next))
         from (select) one left join resources res on res.project_id = p_project and res.name = p_name);
 end $$;
@@ -59,45 +59,45 @@ end $$;
 create function table_bytes() returns integer
 language sql immutable as $$ select 128 * 1024 $$;
 
-create function holder_generations(res resources, caller standing, p_after_slot integer) returns json
+create function holder_entries(res resources, caller standing, p_after_slot integer) returns json
 language plpgsql stable as $$
 declare
     v_rows refcursor;
 begin
     open v_rows for
-        select generation_json(lease, res, caller), slot::text from leases lease
+        select lease_entry_json(lease, res, caller), slot::text from leases lease
         where project_id = res.project_id and resource = res.name and holds_slot and slot > coalesce(p_after_slot, -1)
           and end_reason_at(lease, caller.now) is null
         order by lease.slot;
-    return page_json('generations', v_rows, 50, table_bytes());
+    return page_json('entries', v_rows, 50, table_bytes());
 end $$;
 
-create function blocked_generations(res resources, caller standing) returns json
+create function blocked_entries(res resources, caller standing) returns json
 language plpgsql stable as $$
 declare
     v_rows refcursor;
 begin
     open v_rows for
-        select generation_json(lease, res, caller), slot::text from leases lease
+        select lease_entry_json(lease, res, caller), slot::text from leases lease
         where project_id = res.project_id and resource = res.name and holds_slot
           and end_reason_at(lease, caller.now) is not null and slot_frees_at(lease, res, caller) > caller.now
         order by slot_frees_at(lease, res, caller), lease.slot limit 50;
     return (take_page(v_rows, 50, table_bytes())).entries;
 end $$;
 
-create function past_generations(res resources, caller standing, p_below_token bigint, p_limit integer) returns json
+create function past_entries(res resources, caller standing, p_below_token bigint, p_limit integer) returns json
 language plpgsql stable as $$
 declare
     v_rows refcursor;
 begin
     open v_rows for
-        select generation_json(lease, res, caller), token::text from leases lease
+        select lease_entry_json(lease, res, caller), token::text from leases lease
         where project_id = res.project_id and resource = res.name and token < p_below_token order by lease.token desc;
-    return page_json('generations', v_rows, p_limit, table_bytes());
+    return page_json('entries', v_rows, p_limit, table_bytes());
 end $$;
 
--- A generation is one lease, as a row of the tables on a resource's page.
-create function generation_json(lease leases, res resources, caller standing) returns json
+-- One lease, as a row of the tables on a resource's page.
+create function lease_entry_json(lease leases, res resources, caller standing) returns json
 language sql stable as $$
     select json_build_object(
         'lease', lease_json(lease, caller, false),

@@ -19,20 +19,20 @@ import java.util.UUID;
  *
  * @param path the route under {@code /v1/}
  * @param subject what is asked about. A reply that names anything else does not count
- * @param proof fields that every success has, so that another server's 200 is not one
+ * @param requiredFields fields that every success has, so that another server's 200 is not one
  */
-record Call(String method, String path, ObjectNode fields, ObjectNode subject, List<String> proof) {
+record Call(String method, String path, ObjectNode fields, ObjectNode subject, List<String> requiredFields) {
     static Call acquire(String resource, ObjectNode fields) {
         fields.put("resource", resource).put("request_id", UUID.randomUUID().toString());
-        List<String> proof = List.of("resource", "lease_id", "fencing_token", "valid_for_ms", "mode");
-        return new Call("POST", "leases", fields, Json.object().put("resource", resource), proof);
+        List<String> requiredFields = List.of("resource", "lease_id", "fencing_token", "valid_for_ms", "mode");
+        return new Call("POST", "leases", fields, Json.object().put("resource", resource), requiredFields);
     }
 
-    static Call onLease(String method, String leaseId, String action, ObjectNode fields, String proof) {
+    static Call onLease(String method, String leaseId, String action, ObjectNode fields, String requiredField) {
         fields.put("request_id", UUID.randomUUID().toString());
         ObjectNode subject = Json.object().put("lease_id", leaseId);
         return new Call(
-                method, "leases/" + escape(leaseId) + "/" + action, fields, subject, List.of("lease_id", proof));
+                method, "leases/" + escape(leaseId) + "/" + action, fields, subject, List.of("lease_id", requiredField));
     }
 
     static Call renew(String leaseId, ObjectNode fields) {
@@ -51,9 +51,9 @@ record Call(String method, String path, ObjectNode fields, ObjectNode subject, L
     }
 
     /** The name goes in the query, where a gateway that tidies paths leaves it alone. */
-    static Call onResource(String method, String resource, String action, ObjectNode fields, String proof) {
+    static Call onResource(String method, String resource, String action, ObjectNode fields, String requiredField) {
         String path = "resources/-/" + action + "?resource=" + escape(resource);
-        return new Call(method, path, fields, Json.object().put("resource", resource), List.of("resource", proof));
+        return new Call(method, path, fields, Json.object().put("resource", resource), List.of("resource", requiredField));
     }
 
     boolean waits() {
@@ -88,7 +88,7 @@ record Call(String method, String path, ObjectNode fields, ObjectNode subject, L
             refusal.httpStatus = code;
             throw refusal;
         }
-        if (!proof.stream().allMatch(reply::hasNonNull)) {
+        if (!requiredFields.stream().allMatch(reply::hasNonNull)) {
             throw notFencepost(base, code);
         }
         if (reply.path("status").asText().equals("EXPIRED")) {

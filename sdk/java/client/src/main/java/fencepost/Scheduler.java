@@ -188,7 +188,7 @@ final class Scheduler {
         long retryAt = (retries.nextAttemptAt(error) / RETRY_STEP + 1) * RETRY_STEP;
         for (Hold hold : group) {
             hold.lease.loseIfFinal(error);
-            hold.lease.tenure.doubt(error);
+            hold.lease.tenure.markUncertain(error);
             hold.isSending = false;
             hold.retryAt = retryAt;
             hold.retries = retries;

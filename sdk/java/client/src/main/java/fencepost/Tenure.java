@@ -48,7 +48,7 @@ final class Tenure {
     private long deadline;
     private long renewAt;
     /** What the loss will be if time runs out. */
-    private Loss trouble = Loss.UNANSWERED;
+    private Loss pendingLoss = Loss.UNANSWERED;
 
     Tenure(long ttl, long margin, long deadline) {
         this.ttl = ttl;
@@ -66,7 +66,7 @@ final class Tenure {
     synchronized State state() {
         if ((state == State.HELD || state == State.UNCERTAIN) && Clock.now() >= lossAt()) {
             state = State.LOST;
-            lost.complete(trouble);
+            lost.complete(pendingLoss);
         }
         return state;
     }
@@ -99,14 +99,14 @@ final class Tenure {
             boolean renewable = renewal.json().path("renewable").asBoolean();
             // A capped lease is still asked about, to hear of a revoke or a lifted cap.
             renewAt = renewable ? nextRenewalAt() : Clock.now() + ttl / 3;
-            trouble = renewable ? Loss.UNANSWERED : Loss.CAPPED;
+            pendingLoss = renewable ? Loss.UNANSWERED : Loss.CAPPED;
         }
     }
 
-    synchronized void doubt(RuntimeException error) {
+    synchronized void markUncertain(RuntimeException error) {
         if (isRunning()) {
             state = State.UNCERTAIN;
-            trouble = new Loss(Loss.UNANSWERED.reason, "it could not be renewed in time: " + error.getMessage());
+            pendingLoss = new Loss(Loss.UNANSWERED.reason, "it could not be renewed in time: " + error.getMessage());
         }
     }
 
