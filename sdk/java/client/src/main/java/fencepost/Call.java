@@ -32,7 +32,11 @@ record Call(String method, String path, ObjectNode fields, ObjectNode subject, L
         fields.put("request_id", UUID.randomUUID().toString());
         ObjectNode subject = Json.object().put("lease_id", leaseId);
         return new Call(
-                method, "leases/" + escape(leaseId) + "/" + action, fields, subject, List.of("lease_id", requiredField));
+                method,
+                "leases/" + escape(leaseId) + "/" + action,
+                fields,
+                subject,
+                List.of("lease_id", requiredField));
     }
 
     static Call renew(String leaseId, ObjectNode fields) {
@@ -53,7 +57,8 @@ record Call(String method, String path, ObjectNode fields, ObjectNode subject, L
     /** The name goes in the query, where a gateway that tidies paths leaves it alone. */
     static Call onResource(String method, String resource, String action, ObjectNode fields, String requiredField) {
         String path = "resources/-/" + action + "?resource=" + escape(resource);
-        return new Call(method, path, fields, Json.object().put("resource", resource), List.of("resource", requiredField));
+        return new Call(
+                method, path, fields, Json.object().put("resource", resource), List.of("resource", requiredField));
     }
 
     boolean waits() {
