@@ -53,6 +53,11 @@ pub async fn assert_opened_whole(db: &Database, node: &Node, saved_rows: &Value,
         assert_kept(reading, &api.get(path).await.body, path);
     }
     assert_replayed(&api, &notes.receipts).await;
+    // Since 0.2.0 a node can tell that its tables came from a dump. The operator ends that pause.
+    if saved_rows.get("project_ttls").is_some() {
+        assert!(api.status("held").await["pause"].is_object());
+        db.admin(&["end-pause"]);
+    }
     leases_carry_on(&api, notes).await;
     progress_is_handed_over(&api, notes).await;
     access_is_as_it_was(&api, notes).await;
