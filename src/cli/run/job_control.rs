@@ -9,7 +9,7 @@ use nix::sys::signal::killpg;
 use nix::unistd::getpgrp;
 
 use super::group::Group;
-use super::signals::{stop_own_group, stop_this_process};
+use super::signals::{Signals, Stop};
 use super::terminal::{Holder, Terminal};
 
 /// If no shell suspends it, a background job that keeps asking for the terminal would loop without
@@ -36,7 +36,7 @@ impl Job {
         }
     }
 
-    pub fn on_signal(&mut self, signal: Signal) {
+    pub fn on_signal(&mut self, signal: Signal, signals: &mut Signals) {
         match signal {
             // Another process in the pipeline, such as a pager, wants the terminal back.
             SIGTTIN | SIGTTOU if self.terminal.holder() != Holder::Neither => {
@@ -44,7 +44,7 @@ impl Job {
                 killpg(getpgrp(), SIGCONT).ok();
             }
             SIGTSTP | SIGTTIN | SIGTTOU if self.command_is_stopped => {
-                self.suspend(stop_this_process)
+                self.suspend(Stop::ThisProcess, signals)
             }
             SIGTSTP | SIGTTIN | SIGTTOU => {
                 self.suspension_requested = true;
@@ -60,7 +60,7 @@ impl Job {
         }
     }
 
-    pub fn on_command_stopped(&mut self, cause: Signal) {
+    pub fn on_command_stopped(&mut self, cause: Signal, signals: &mut Signals) {
         self.command_is_stopped = true;
         let wants_terminal = matches!(cause, SIGTTIN | SIGTTOU);
         let holder = self.terminal.holder();
@@ -68,21 +68,20 @@ impl Job {
             self.terminal.lend(self.group.id);
             self.resume();
         } else if self.suspension_requested {
-            self.suspend(stop_this_process);
+            self.suspend(Stop::ThisProcess, signals);
         } else if wants_terminal || holder == Holder::Command {
             // Without the wrapper, the terminal would have stopped the shell's whole job, so do the same.
-            self.suspend(stop_own_group);
+            self.suspend(Stop::OwnGroup, signals);
         }
     }
 
     /// The lease is not renewed during a suspension. If that lasts too long, the watchdog kills the group.
-    fn suspend(&mut self, stop: fn()) {
+    fn suspend(&mut self, stop: Stop, signals: &mut Signals) {
         self.terminal.take_back();
-        stop();
+        signals.suspend(stop);
         if self.terminal.holder() == Holder::Neither {
             thread::sleep(BACKGROUND_PAUSE);
         }
-        self.resume();
     }
 
     fn resume(&mut self) {

@@ -3,7 +3,7 @@
 //! They are blocked and waited for, not handled, so the command inherits the dispositions that this
 //! process was started with: under `nohup`, it still ignores SIGHUP.
 
-use std::mem::MaybeUninit;
+use std::mem::{self, MaybeUninit};
 use std::process::ExitCode;
 use std::time::Duration;
 use std::{future, io, ptr, thread};
@@ -22,15 +22,23 @@ const STOP_REQUESTS: [Signal; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM];
 /// The stop requests that also prevent a restart. SIGHUP is left out, because services commonly reload on it.
 const END_REQUESTS: [Signal; 3] = [SIGINT, SIGQUIT, SIGTERM];
 /// Sent by this process to itself. Pending signals are taken lowest number first, so this one comes
-/// after every stop request that was sent before it.
+/// after every stop request and job control signal that was sent before it.
 const END_MARKER: Signal = SIGURG;
 const END_MARKER_TIMEOUT: Duration = Duration::from_secs(2);
 const JOB_CONTROL: [Signal; 5] = [SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH];
+
+#[derive(PartialEq)]
+pub enum Stop {
+    ThisProcess,
+    OwnGroup,
+}
 
 pub struct Signals {
     received: mpsc::Receiver<Signal>,
     first_stop_request: Option<Signal>,
     was_told_to_end: bool,
+    /// A suspension is over, and the signals that began and ended it have yet to be read.
+    is_waking: bool,
     pub original_mask: SigSet,
 }
 
@@ -61,13 +69,22 @@ impl Signals {
             received,
             first_stop_request: None,
             was_told_to_end: false,
+            is_waking: false,
             original_mask,
         })
     }
 
     pub async fn next(&mut self) -> Signal {
-        let Some(signal) = self.received.recv().await else {
-            return future::pending().await;
+        let signal = loop {
+            match self.received.recv().await {
+                None => return future::pending().await,
+                Some(SIGTSTP | SIGCONT) if self.is_waking => {}
+                Some(END_MARKER) if self.is_waking => {
+                    self.is_waking = false;
+                    break SIGCONT;
+                }
+                Some(signal) => break signal,
+            }
         };
         if STOP_REQUESTS.contains(&signal) {
             self.first_stop_request.get_or_insert(signal);
@@ -76,10 +93,32 @@ impl Signals {
         signal
     }
 
+    /// Returns when this process is continued, or at once if no shell could continue it. Either way,
+    /// [`Self::next`] then gives exactly one SIGCONT. If the command were continued twice, the second
+    /// time could cross with its next stop and wake only a part of its group.
+    pub fn suspend(&mut self, stop: Stop) {
+        // This one is for this thread alone, so the thread that waits for signals cannot take it. It
+        // is pending before the group stops, so an `fg` that comes at once cancels it.
+        raise(SIGTSTP).ok();
+        if stop == Stop::OwnGroup {
+            killpg(getpgrp(), SIGTSTP).ok();
+        }
+        take_default_action(SIGTSTP);
+        if !mem::replace(&mut self.is_waking, true) {
+            kill(getpid(), END_MARKER).ok();
+        }
+    }
+
     /// The first request to stop that this process has been sent, even if it has yet to be read.
     pub async fn stop_request(&mut self) -> Option<Signal> {
-        kill(getpid(), END_MARKER).ok();
-        let read_all = async { while self.next().await != END_MARKER {} };
+        let read_all = async {
+            // Two pending markers would merge into one.
+            while self.is_waking {
+                self.next().await;
+            }
+            kill(getpid(), END_MARKER).ok();
+            while self.next().await != END_MARKER {}
+        };
         tokio::time::timeout(END_MARKER_TIMEOUT, read_all)
             .await
             .ok();
@@ -98,7 +137,7 @@ impl Signals {
     pub async fn request_to_quit(&mut self) -> Signal {
         loop {
             match self.next().await {
-                SIGTSTP => stop_this_process(),
+                SIGTSTP => self.suspend(Stop::ThisProcess),
                 signal if QUITTING.contains(&signal) => return signal,
                 _ => {}
             }
@@ -108,29 +147,18 @@ impl Signals {
 
 extern "C" fn do_nothing(_: libc::c_int) {}
 
-pub fn stop_this_process() {
-    with_default_action(SIGTSTP, raise);
-}
-
-/// Stops this process and the rest of its group with a single signal. With two separate signals, an
-/// `fg` could come between them and leave this process stopped. Call this on the main thread, to
-/// which Linux offers the signal first.
-pub fn stop_own_group() {
-    with_default_action(SIGTSTP, |signal| killpg(getpgrp(), signal));
-}
-
-/// Sends a signal that stops or ends this process as if it were not caught.
-fn with_default_action(signal: Signal, send: fn(Signal) -> nix::Result<()>) {
+/// Lets a pending signal stop or end this process, as if it were not caught.
+fn take_default_action(signal: Signal) {
     let only = SigSet::from(signal);
     only.thread_unblock().ok();
-    send(signal).ok();
     only.thread_block().ok();
 }
 
 /// Ends this process with the signal. It returns only in a container's first process, which is
 /// exempt from default actions.
 pub fn die_of(signal: Signal) -> ExitCode {
-    with_default_action(signal, raise);
+    raise(signal).ok();
+    take_default_action(signal);
     ExitCode::from(128 + signal as u8)
 }
 

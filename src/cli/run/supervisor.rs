@@ -205,9 +205,9 @@ impl<'a> Supervisor<'a> {
             self.watchdog.kill_at(kill_deadline(&self.lease)).ok();
             tokio::select! {
                 biased;
-                signal = self.signals.next() => self.job.on_signal(signal),
+                signal = self.signals.next() => self.job.on_signal(signal, self.signals),
                 change = self.job.group.next_change() => match change {
-                    Change::Stopped(cause) => self.job.on_command_stopped(cause),
+                    Change::Stopped(cause) => self.job.on_command_stopped(cause, self.signals),
                     Change::Ended(status) => return Some(status),
                 },
                 () = self.lease.changed_from(state, deadline) => {}
