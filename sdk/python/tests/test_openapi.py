@@ -61,7 +61,7 @@ ARGUMENTS = {
 
 
 @dataclasses.dataclass
-class Refusal(_refusals._Details, _refusals._Verdict):
+class Refusal(_refusals._Details, _refusals._BasicRefusal):
     """What the SDK copies to an error."""
 
 

@@ -89,6 +89,11 @@ def _each_loss_is_signalled_once(play: Play) -> None:
 def _nothing_outlives_the_work(play: Play) -> None:
     stopped_at = play.worker.named("stopped")[0]["at"]
     releases, renewals = play.proxy.calls("release"), play.proxy.calls("renew")
+    # A grant that was revoked on its way is released before any work, to free its slot.
+    expired = {each.lease_id for each in renewals if each.reply.get("status") == "EXPIRED"}
+    started = play.worker.named("started")[0]
+    unused = expired - {started["lease_id"]}
+    releases = [e for e in releases if e.lease_id not in unused or e.sent_at > started["at"]]
     require(releases, "no release was sent")
     require(releases[0].sent_at >= stopped_at, "the release came before the work had stopped")
     late = [each for each in renewals if each.sent_at > stopped_at + IN_FLIGHT_SECONDS]
