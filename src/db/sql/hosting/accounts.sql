@@ -15,7 +15,7 @@ begin
     v_wait := throttle('address ' || mailbox(p_email), p_per_address, interval '1 hour');
     if v_wait is not null then
         return refuse_throttled('too many links were asked for this address', v_wait);
-    elsif exists (select from outbox order by due_at offset 10000) then
+    elsif is_outbox_full() then
         return refuse(null, 'UNAVAILABLE', 'too much mail is waiting to be sent; try again later');
     end if;
     if p_project_name is not null or exists (select from accounts where email = p_email) then
@@ -66,8 +66,7 @@ begin
         v_made := add_project(account, p_project, link.project_name, p_key, p_key_hash, p_free_projects);
     end if;
     if p_session_hash is not null then
-        insert into sessions (secret_hash, account_id, expires_at)
-        values (p_session_hash, account.id, clock() + seconds(p_session_seconds));
+        perform start_session(p_session_hash, account.id, p_session_seconds);
     end if;
     if p_session_hash is not null or not v_made.refused then
         delete from outbox where id = link.mail_id;
@@ -129,3 +128,8 @@ begin
     delete from accounts where id = p_account;
     return answer(null, 'null');
 end $$;
+
+create function start_session(p_secret_hash bytea, p_account uuid, p_seconds integer) returns void
+language sql as $$
+    insert into sessions (secret_hash, account_id, expires_at) values (p_secret_hash, p_account, clock() + seconds(p_seconds))
+$$;

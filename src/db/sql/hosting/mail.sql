@@ -136,3 +136,6 @@ language sql stable as $$
     union
     select email_of(account_id) from project_members where project_id = p_project and role = 'admin'
 $$;
+
+create function is_outbox_full() returns boolean
+language sql as $$ select exists (select from outbox order by due_at offset 10000) $$;

@@ -28,7 +28,7 @@ begin
     elsif p_email = email_of(owner_of(p_project))
           or exists (select from project_members where project_id = p_project and email_of(account_id) = p_email) then
         return refuse(null, 'INVALID_REQUEST', 'that address is in the project already', 'email');
-    elsif exists (select from outbox order by due_at offset 10000) then
+    elsif is_outbox_full() then
         return refuse(null, 'UNAVAILABLE', 'too much mail is waiting to be sent; try again later');
     end if;
     v_reply := refuse_full_team(p_project, p_email);
@@ -83,8 +83,7 @@ begin
         return null;
     end if;
     if v_is_new then
-        insert into sessions (secret_hash, account_id, expires_at)
-        values (p_session_hash, account.id, clock() + seconds(p_session_seconds));
+        perform start_session(p_session_hash, account.id, p_session_seconds);
     end if;
     perform delete_invitations(array[invitation.id]);
     if project_access(invitation.project_id, account.id) is null then
